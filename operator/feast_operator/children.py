@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, dig
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import NAMESPACE, store_named_by
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.diff import DIGEST
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.fields import applied_by
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.readiness import container_trouble, unfinished
+from ansible_collections.feastops.k8s.plugins.module_utils._live.diff import DIGEST
+from ansible_collections.feastops.k8s.plugins.module_utils._live.managed_fields import applied_by
+from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import container_trouble, unfinished
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from .mirror import Change

@@ -15,7 +15,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client impor
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import FeastOpsError, InputError
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import METRICS_PORT
 from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile import go_operator
+from ansible_collections.feastops.k8s.plugins.module_utils._live import takeover as go_operator
 
 from . import metrics
 from .runs import Runs

@@ -13,9 +13,9 @@ from typing import Generic, TypeVar
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.connection import Connection
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError, ClusterError
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 
 Summary = TypeVar("Summary")
 

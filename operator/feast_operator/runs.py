@@ -12,8 +12,8 @@ from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError, ClusterError
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.transport import Transport
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from .watcher import Watcher, change_of

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import yaml
 
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.kinds import KINDS
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import HEALTH_PORT
 from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS
 
 from .runner.to_watcher import SOCKET_VARIABLE
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, dig, digest
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile import owners
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.ownership import owner_ref
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.stored_status import (
+from ansible_collections.feastops.k8s.plugins.module_utils._live.ownership import owner_ref
+from ansible_collections.feastops.k8s.plugins.module_utils._live.status import (
     condition_of,
     status_of,
 )
+from ansible_collections.feastops.k8s.plugins.module_utils._observe import stores as owners
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import sources
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import PAUSED, Store
 

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.connection import Connection
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.kinds import KINDS, Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS, Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import MANAGED, NAME, query
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.mlflow import addresses
+from ansible_collections.feastops.k8s.plugins.module_utils._observe.mlflow import addresses
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.plan import STAGE_OF_KIND
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.kinds import Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from tests.support.cluster import DISCOVERY, eventually
 from tests.support.manifests import SHARED_STORES, case, services, store
 from tests.support.modules import changes

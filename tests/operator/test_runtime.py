@@ -10,8 +10,8 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ClusterError
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from lab import control_plane, operator_process
 from lab.state import Process
 from tests.support import cluster

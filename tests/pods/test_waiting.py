@@ -5,7 +5,7 @@ import re
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile import waiting
+from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting import waiting
 from tests.support import backends
 from tests.support.backends import GIT_TOKEN, GIT_URL
 from tests.support.manifests import NO_AUTH, secret, services, store

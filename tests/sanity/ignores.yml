@@ -6,8 +6,11 @@
     - plugins/module_utils/_ansible/installs.py
     - plugins/module_utils/_ansible/runs.py
     - plugins/module_utils/_cluster/*.py
+    - plugins/module_utils/_commands/**/*.py
     - plugins/module_utils/_input/*.py
     - plugins/module_utils/_install/*.py
+    - plugins/module_utils/_live/*.py
+    - plugins/module_utils/_observe/*.py
     - plugins/module_utils/_reconcile/**/*.py
     - plugins/module_utils/_render/**/*.py
     - plugins/module_utils/_spec/**/*.py

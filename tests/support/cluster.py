@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from urllib.parse import parse_qs, urlsplit
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.kinds import KINDS, Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS, Ref
 from lab import control_plane
 from tests.support.modules import call
 from tests.support.paths import CASES

@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.masking import readable
+from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import readable
 from ansible_collections.feastops.k8s.plugins.module_utils._render.pods import CONTAINER_RESTRICTIONS, POD_RESTRICTIONS
 from lab.node.images import FEAST
 from tests.support.cluster import Space

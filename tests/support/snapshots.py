@@ -4,10 +4,10 @@ import json
 import re
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import concurrently
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.kinds import KINDS, Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, leaves, without
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.diff import DIGEST, content
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.survey import CHILD_KINDS
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS, Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._live.diff import DIGEST, content
+from ansible_collections.feastops.k8s.plugins.module_utils._observe.snapshot import CHILD_KINDS
 from tests.support.cluster import DISCOVERY
 
 CLAIM = "PersistentVolumeClaim"

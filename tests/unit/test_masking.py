@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.diagnosis import LOG_LINES, log_end
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.masking import mask, readable, secret_values
+from ansible_collections.feastops.k8s.plugins.module_utils._observe.diagnosis import LOG_LINES, log_end
+from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import mask, readable, secret_values
 from tests.support.manifests import SHARED_STORES, secret, store
 from tests.support.modules import config_text, pod_of, render
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.kinds import Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 from feast_operator.children import Child, has_drifted
 from feast_operator.mirror import Change

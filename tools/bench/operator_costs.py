@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client, concurrently
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, to_base64
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from lab import cache, control_plane, operator_process
 from lab.errors import LabError
 from lab.operator_process import Operator

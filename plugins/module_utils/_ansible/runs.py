@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from .._cluster.client import Client
+from .._commands import info
+from .._commands.job import running
+from .._commands.job.order import Order
+from .._commands.render import render_input
 from .._data import Object, filled
 from .._errors import InputError
 from .._input.documents import Document, load_documents
-from .._reconcile import engine, info
-from .._reconcile.jobs import running
-from .._reconcile.jobs.order import Order
-from .._reconcile.rendering import render_input
+from .._reconcile import engine
 from .._reconcile.settings import Settings
 from .._spec.defaults import Facts
 from .._spec.names import DNS_LABEL

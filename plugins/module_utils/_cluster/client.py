@@ -10,10 +10,10 @@ from http import HTTPStatus
 from typing import Any, Self, TypeVar
 
 from .._data import Object, filled
+from .._kinds import KINDS, Ref
 from .._labels import MANAGER
 from .connection import POOL_SIZE, Connection
 from .errors import ApiError, ClusterError
-from .kinds import KINDS, Ref
 from .transport import Transport
 
 PAGE_SIZE = 500

@@ -20,9 +20,9 @@ from urllib.parse import urlencode
 from urllib3.exceptions import HTTPError
 
 from .._data import dig
+from .._kinds import Ref
 from .client import Client
 from .errors import ApiError, ClusterError
-from .kinds import Ref
 
 MOST_OUTPUT = 4 << 20
 """Bytes that are kept, from the end."""

@@ -13,9 +13,9 @@ from urllib.parse import urlencode
 import urllib3
 
 from .._data import Object, filled
+from .._kinds import KINDS, by_name
 from .connection import Connection
 from .errors import ApiError, ClusterError
-from .kinds import KINDS, by_name
 from .transport import Transport
 
 _PAGE_SIZE = 100

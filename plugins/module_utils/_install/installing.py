@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from .._cluster.client import Client
 from .._cluster.errors import ApiError, ClusterError
-from .._cluster.kinds import Ref
 from .._data import Object, dig, without
+from .._kinds import Ref
 from .._labels import FINALIZER, query
-from .._reconcile import go_operator
-from .._reconcile.readiness import container_trouble, unfinished
+from .._live import takeover as go_operator
+from .._live.readiness import container_trouble, unfinished
 from . import crd, manifests
 from .manifests import Installation
 from .shard import Shard

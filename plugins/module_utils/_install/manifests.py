@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .._cluster.kinds import KINDS
 from .._data import Object, filled, merge_patch
+from .._kinds import KINDS
 from .._labels import MANAGER, OPERATOR_HOME
 from .._render.rbac import binding
 from .._spec.defaults import Facts

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from .._cluster.kinds import KINDS
 from .._data import Object
-from .._reconcile.survey import CHILD_KINDS
+from .._kinds import KINDS
+from .._observe.snapshot import CHILD_KINDS
 from .._render.rbac import CLUSTER_ROLES, GRANTED_IN_NAMESPACE, RBAC, rule
 
 _READ = "get list watch"

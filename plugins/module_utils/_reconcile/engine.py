@@ -8,11 +8,11 @@ from .._cluster.client import Client
 from .._data import Object, filled
 from .._errors import InputError
 from .._stages import STAGES, idle_result
-from .finishing import finish
+from .applying.stages import Stage
 from .plan import Plan, Step, StorePlan
-from .planner import make_plan
+from .planning.planner import make_plan
+from .reporting.finish import finish
 from .settings import Settings
-from .stages import Stage
 
 _MOST_SUMMARISED = 50
 

@@ -12,9 +12,9 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from .._cluster.errors import ApiError
-from .._cluster.kinds import Ref
 from .._data import Object
 from .._errors import FeastOpsError, InputError, SpecError
+from .._kinds import Ref
 from .._spec.defaults import Facts
 from .._spec.store import Identity
 from .._stages import STAGES

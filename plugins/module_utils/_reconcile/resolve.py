@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from .._cluster.kinds import Ref
 from .._data import Object, dig
 from .._errors import Lacking, Problem, SpecError, dotted
+from .._kinds import Ref
+from .._live.status import condition_of
 from .._render.children import render
 from .._render.endpoints import service_hostnames
 from .._render.rbac import borrowable
 from .._spec.defaults import Facts, with_defaults
 from .._spec.references import TRUSTED_BUNDLE, read_references
 from .._spec.store import Identity, Store
-from .stored_status import condition_of
 
 _BUNDLE_LABEL = "config.openshift.io/inject-trusted-cabundle"
 

@@ -1,0 +1,128 @@
+"""Feast commands as a Job: create it, follow its pod, read its logs, and clear it away."""
+
+from __future__ import annotations
+
+import secrets
+import time
+
+from ..._cluster.client import Client
+from ..._cluster.errors import ApiError
+from ..._data import Object, dig
+from ..._kinds import Ref
+from ..._observe.diagnosis import GRACE, KILLED, UNEXPLAINED_KILL, causes, obstacles, waiting_for
+from ..._render.extensions.metadata import labels_and_annotations
+from ..._render.job import command_container, job_spec
+from ..._render.objects import child
+from ..._spec.store import Store
+from .order import Clock, Order, Outcome
+
+_LOG_LINES = 20_000
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0
+# At its own deadline a Job deletes its pod, and the logs with it. That is only for when we are no longer there.
+_MARGIN = 60
+_MAX_NAME = 63
+
+
+def job_for(store: Store, owner: Object, deployment: Object, commands: list[list[str]], order: Order) -> Object:
+    """The store's labels keep its configuration from being pruned, and its owner takes it along when it goes."""
+    spec = job_spec(
+        store, deployment, commands, resources=order.resources, deadline=order.deadline + _MARGIN, git_ref=order.git_ref
+    )
+    spec["ttlSecondsAfterFinished"] = max(order.keep_failed, _MARGIN)
+    # With a name of our own choosing, a request that is sent again cannot start a second Job.
+    suffix = f"-run-{secrets.token_hex(3)}"
+    name = store.id.child()[: _MAX_NAME - len(suffix)] + suffix
+    job = child(store, "batch/v1", "Job", name, "job", spec=spec)
+    labels_and_annotations([job], store)
+    reference = {key: owner[key] for key in ("apiVersion", "kind")}
+    job["metadata"]["ownerReferences"] = [reference | {key: owner["metadata"][key] for key in ("name", "uid")}]
+    return job
+
+
+def run_as_job(client: Client, manifest: Object, clock: Clock, *, keep_failed: bool) -> Outcome:
+    ref = Ref.of(manifest)
+    try:
+        job = client.create(manifest)
+    except ApiError as error:
+        if not error.conflict or not (earlier := client.get(ref)):
+            raise
+        job = earlier
+    pod, trouble = _follow(client, job, clock)
+    outcome = Outcome({"job": ref.name}, trouble=trouble)
+    try:
+        if pod:
+            _collect(client, pod, outcome)
+        if outcome.rc == KILLED and not outcome.trouble:
+            outcome.trouble = f"was {UNEXPLAINED_KILL}"
+    finally:
+        if not keep_failed or (outcome.rc == 0 and not trouble):
+            client.delete(ref, job["metadata"]["uid"])
+        elif dig(pod, "status", "phase") not in ("Succeeded", "Failed") and client.get(ref):
+            # Or it could yet run, after the task has reported that it did not.
+            client.patch(ref, {"spec": {"activeDeadlineSeconds": 1}})
+    return outcome
+
+
+def _follow(client: Client, job: Object, clock: Clock) -> tuple[Object | None, str]:
+    """The pod as it was last seen, and what went wrong other than an exit status."""
+    ref, pause, troubled_since = Ref.of(job), _FIRST_PAUSE, None
+    selector = f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}"
+    while True:
+        pod = next(iter(client.list("Pod", ref.namespace, selector)), None)
+        if pod and pod["status"].get("phase") in ("Succeeded", "Failed"):
+            ended = [cause.text for cause in causes(pod)] or [pod["status"].get("message")]
+            return pod, f"failed: {ended[0]}" if ended[0] else ""
+        if not pod and _is_over(client.get(ref)):
+            return None, "lost its pod, which something else deleted; run again"
+        stuck = next((cause.text for cause in causes(pod)), None) if pod else _refusal(client, job)
+        troubled_since = (troubled_since or clock.elapsed) if stuck else None
+        if troubled_since and (clock.elapsed - troubled_since >= GRACE or clock.left <= 0):
+            return pod, f"cannot start: {stuck}"
+        doing = (waiting_for(pod) or f"pod {pod['metadata']['name']} is running") if pod else "it has no pod yet"
+        if clock.left <= 0:
+            details = "; ".join([doing, *(obstacles(client, pod) if pod else ())])
+            return pod, f"{clock.overrun} ({details}); mend the cause, or raise deadline"
+        clock.report(f"Job {ref.name}: {doing}")
+        time.sleep(pause)
+        pause = min(pause * 2, _LONGEST_PAUSE)
+
+
+def _is_over(job: Object | None) -> bool:
+    conditions = dig(job, "status", "conditions") or ()
+    return not job or any(it["type"] in ("Failed", "Complete") and it["status"] == "True" for it in conditions)
+
+
+def _refusal(client: Client, job: Object) -> str | None:
+    """A Job has no condition for pods that admission refuses. Only its events tell."""
+    fields = f"involvedObject.uid={job['metadata']['uid']},reason=FailedCreate"
+    try:
+        events = client.list("Event", job["metadata"]["namespace"], fields=fields)
+    except ApiError as error:
+        if error.forbidden:
+            return None
+        raise
+    return f"its pod is refused: {events[-1]['message']}; change resources to suit, or the limit" if events else None
+
+
+def _collect(client: Client, pod: Object, outcome: Outcome) -> None:
+    """Follows the containers in their order, up to the first that did not succeed. Sidecars are passed over."""
+    outcome.place["pod"] = pod["metadata"]["name"]
+    statuses = (*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ()))
+    states = {status["name"]: status["state"] for status in statuses}
+    steps = [it["name"] for it in pod["spec"].get("initContainers", ()) if it.get("restartPolicy") != "Always"]
+    for name in (*steps, *(it["name"] for it in pod["spec"]["containers"])):
+        is_command = name == command_container(outcome.started)
+        if not is_command and name not in steps:
+            continue
+        outcome.rc = dig(states, name, "terminated", "exitCode")
+        if name not in states or "waiting" in states[name]:
+            return
+        outcome.started += is_command
+        if is_command or outcome.rc != 0:
+            try:
+                outcome.outputs.append(client.log(Ref.of(pod), name, _LOG_LINES))
+            except ApiError as error:
+                outcome.outputs.append("")
+                outcome.trouble = outcome.trouble or f"has ended, but its log is lost: {error}"
+        if outcome.rc != 0:
+            return

@@ -1,0 +1,56 @@
+"""The `featurestore_render` module: a run's objects from the input alone."""
+
+from __future__ import annotations
+
+from .._data import Object, filled
+from .._errors import Lacking, Problem, SpecError
+from .._kinds import Ref
+from .._live.diff import masked
+from .._live.ownership import name_clash
+from .._reconcile.plan import STAGE_OF_KIND, StorePlan
+from .._reconcile.resolve import Rendered, World, resolve
+from .._reconcile.settings import Settings
+from .._spec.cautions import cautions
+from .._spec.manifest import read_input
+from .._spec.store import Store
+
+_NO_CLUSTER = Problem(
+    (),
+    "no cluster was asked: what a store refers to must be in the input, and the options openshift and "
+    "service_monitors say which APIs to count on",
+)
+
+
+def render_input(settings: Settings, *, mask_secrets: bool) -> Object:
+    given = read_input(settings.documents(), settings.namespace, "default")
+    companions = {Ref.of(item): item for item in given.companions}
+    peers = {manifest.id: manifest.store for manifest in given.manifests if manifest.store}
+    world = World(companions.get, lambda _identity: None, peers)
+    resources: dict[Ref, Object] = {}
+    warnings, errors, stages = given.warnings, [], list(dict.fromkeys(STAGE_OF_KIND.values()))
+    for manifest in given.manifests:
+        store = StorePlan(id=manifest.id, origin=manifest.origin)
+        notices = manifest.warnings
+        with store.failing_alone():
+            if not manifest.store:
+                raise SpecError(manifest.problems)
+            notices += cautions(manifest.store, settings.facts)
+            rendered = _resolved(manifest.store, settings, world)
+            for item in sorted(rendered.objects, key=lambda item: stages.index(STAGE_OF_KIND[item["kind"]])):
+                ref = Ref.of(item)
+                if ref in resources and ref.namespace and (ref.kind, ref.name) not in rendered.borrowable:
+                    raise name_clash(ref, "an earlier store")
+                resources.setdefault(ref, masked(item) if mask_secrets else item)
+        warnings += (store.describe(str(notice)) for notice in notices)
+        errors += [store.describe(store.error)] if store.error else []
+    result = {"changed": False, **filled(warnings=warnings)}
+    return result | ({"failed": True, "msg": "\n".join(errors)} if errors else {"resources": list(resources.values())})
+
+
+def _resolved(store: Store, settings: Settings, world: World) -> Rendered:
+    try:
+        return resolve(store, settings.facts, world)
+    except SpecError as error:
+        if not any(isinstance(problem, Lacking) for problem in error.problems):
+            raise
+        raise SpecError([*error.problems, _NO_CLUSTER]) from error

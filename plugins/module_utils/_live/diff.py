@@ -1,0 +1,66 @@
+"""Objects as people should see them: without the server's bookkeeping, and without secret values."""
+
+from __future__ import annotations
+
+import yaml
+
+from .._data import Object, dig, filled, without
+from .._kinds import Ref
+from .._labels import REVISION
+from .._render.containers import CONFIG_VARIABLE
+
+DIGEST = "feast.dev/applied-digest"
+"""Of the manifest that we last applied. `managedFields` cannot show what was dropped from inside an atomic list."""
+
+MASK = "<masked>"
+"""Not base64, so the API server refuses a Secret that holds it."""
+
+_NOISE = (DIGEST, REVISION, "kubectl.kubernetes.io/last-applied-configuration")
+_NO_WRAPPING = 2**31 - 1
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+def content(item: Object) -> Object:
+    """What a write can change."""
+    keys = ("name", "namespace", "labels", "annotations", "ownerReferences")
+    return {**without(item, "status"), "metadata": filled(**{key: item["metadata"].get(key) for key in keys})}
+
+
+def masked(item: Object, before: Object | None = None) -> Object:
+    """A Secret keeps its keys, and shows which of them differ from `before`."""
+    if item["kind"] != "Secret" or "data" not in item:
+        return item
+    old = dig(before, "data") or {}
+    data = {key: MASK if old.get(key, value) == value else "<masked, changed>" for key, value in item["data"].items()}
+    return {**item, "data": data}
+
+
+def diff(ref: Ref, before: Object | None, after: Object | None) -> Object:
+    return {
+        "before_header": str(ref),
+        "after_header": str(ref),
+        "before": _text(masked(before)) if before else "",
+        "after": _text(masked(after, before)) if after else "",
+    }
+
+
+def literal_configs(workload: Object) -> list[Object]:
+    """The variables in which the Go operator put the configuration, passwords and all."""
+    pod = dig(workload, "spec", "template", "spec") or {}
+    return [
+        variable
+        for container in (*pod.get("initContainers", ()), *pod.get("containers", ()))
+        for variable in container.get("env", ())
+        if variable["name"] in (CONFIG_VARIABLE, CONFIG_VARIABLE.removeprefix("TMP_")) and "value" in variable
+    ]
+
+
+def _text(item: Object) -> str:
+    shown = content(item)
+    metadata = shown["metadata"]
+    annotations = without(metadata.get("annotations", {}), *_NOISE)
+    shown["metadata"] = {**without(metadata, "annotations"), **filled(annotations=annotations)}
+    text: str = yaml.dump(shown, Dumper=_DUMPER, allow_unicode=True, width=_NO_WRAPPING)
+    for variable in literal_configs(item):
+        text = text.replace(variable["value"], MASK) if variable["value"] else text
+    return text
