@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from . import editions
 from .models.authz import Authz
 from .models.base import Reference
 from .models.cron_job import CronContainers, CronJob
@@ -39,6 +40,8 @@ class Facts:
     remote_hostname: str = ""
     """Of the registry that `feastRef` names."""
     remote_service_ca: bool = False
+    edition: int = field(default_factory=editions.newest)
+    """The edition of our rendering to use. A running store keeps its own until it is upgraded."""
 
 
 def default_image(store: Store, facts: Facts) -> str:

@@ -14,7 +14,7 @@ from .._labels import MANAGED_BY, MANAGER
 from .cautions import empty_keys
 from .checks import name_problems, store_problems
 from .embedded import Schema, likely_key, unknown_field
-from .store import PROTECTED, Identity, Store
+from .store import Identity, Store
 from .validation import drop_empty_keys, validate
 
 _COMPANION_FIELDS = {
@@ -107,7 +107,7 @@ def read_manifest(document: Document, identity: Identity, *, specs: bool = True)
     manifest.warnings += empty_keys(empty)
     manifest.problems += problems
     if spec:
-        store = Store(identity, spec, protected=manifest.annotations.get(PROTECTED) == "true")
+        store = Store.of(identity, spec, manifest.annotations)
         manifest.problems += store_problems(store)
         manifest.store = None if manifest.problems else store
     return manifest

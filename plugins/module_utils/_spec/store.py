@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -59,6 +60,11 @@ class Store:
     protected: bool = False
     service_ca: frozenset[str] = field(default_factory=frozenset)
     """The roles whose certificate OpenShift issues; `remote` if it issues that of the remote registry."""
+
+    @classmethod
+    def of(cls, identity: Identity, spec: Spec, annotations: Mapping[str, str]) -> Store:
+        """Make a store from its spec and those annotations of its manifest that change its objects."""
+        return cls(identity, spec, protected=annotations.get(PROTECTED) == "true")
 
     @property
     def online(self) -> OnlineStore | None:
