@@ -62,7 +62,7 @@ lint: setup
 	ruff format --check .
 	mypy --package ansible_collections.feastops.k8s.plugins --package bench --package demo --package lab --package generate \
 	  --package sanity --package feast_operator
-	lint-imports --no-logo --cache-dir .cache/import-linter
+	PYTHONPATH="$$PYTHONPATH:operator" lint-imports --no-logo --cache-dir .cache/import-linter
 	ansible-lint --offline </dev/null
 	"$$(python -c 'from lab import programs; print(programs.actionlint())')" .github/workflows/*.yml
 

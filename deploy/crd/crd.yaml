@@ -5027,6 +5027,37 @@ spec:
             description: What runs, as the operator last saw it.
             type: object
             properties:
+              applied:
+                description: The spec with its defaults, as it was last deployed in full.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              clientConfigMap:
+                description: The ConfigMap with the `feature_store.yaml` for clients.
+                type: string
+              cronJob:
+                description: The store's CronJob.
+                type: string
+              feastVersion:
+                description: The version of Feast that the configuration is written for.
+                type: string
+              selector:
+                description: The label selector of the servers' pods.
+                type: string
+              serviceHostnames:
+                description: Each server's `host:port` inside the cluster.
+                type: object
+                additionalProperties:
+                  type: string
+              externalAddresses:
+                description: Each exposed server's address outside the cluster.
+                type: object
+                additionalProperties:
+                  type: string
+              pendingUpgrade:
+                description: What this release would change in the pods, once they are upgraded.
+                type: array
+                items:
+                  type: string
               phase:
                 description: '`Ready`, `Pending` or `Failed`.'
                 type: string
@@ -5035,13 +5066,14 @@ spec:
                 type: integer
                 format: int64
               conditions:
-                description: One for each component, and `FeatureStore` for the whole.
+                description: One for each component, `FeatureStore` for the whole, and `Stalled` while a rollout cannot finish
+                  by itself.
                 type: array
                 items:
                   type: object
                   properties:
                     type:
-                      description: A component, or `FeatureStore` for the whole.
+                      description: A component, `FeatureStore` for the whole, or `Stalled`.
                       type: string
                     status:
                       description: Whether it holds.
@@ -5067,36 +5099,10 @@ spec:
                   required:
                   - type
                   - status
-              applied:
-                description: The spec with its defaults, as it was last deployed.
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
-              clientConfigMap:
-                description: The ConfigMap with the `feature_store.yaml` for clients.
-                type: string
-              cronJob:
-                description: The store's CronJob.
-                type: string
-              feastVersion:
-                description: The version of Feast that the configuration is written for.
-                type: string
-              serviceHostnames:
-                description: Each server's `host:port` inside the cluster.
-                type: object
-                additionalProperties:
-                  type: string
-              externalAddresses:
-                description: Each exposed server's address outside the cluster.
-                type: object
-                additionalProperties:
-                  type: string
               replicas:
                 description: Pods that are ready.
                 type: integer
                 format: int32
-              selector:
-                description: The label selector of those pods.
-                type: string
               scalingStatus:
                 description: Set if the store is scaled.
                 type: object
@@ -5109,6 +5115,46 @@ spec:
                     description: Pods that should run.
                     type: integer
                     format: int32
+              wanted:
+                description: The spec that the last run was given.
+                type: object
+                properties:
+                  generation:
+                    description: Its number, which grows with each edit of the spec.
+                    type: integer
+                    format: int64
+                  specDigest:
+                    description: A digest of the spec as it was written, if that is valid.
+                    type: string
+              deployed:
+                description: The spec whose objects were last all written. `applied` shows it.
+                type: object
+                properties:
+                  generation:
+                    description: Its number, which grows with each edit of the spec.
+                    type: integer
+                    format: int64
+                  specDigest:
+                    description: A digest of the spec as it was written, if that is valid.
+                    type: string
+                  deploymentDigest:
+                    description: A digest of the servers' Deployment, which that object carries too.
+                    type: string
+              lastReady:
+                description: The last spec that a run saw rolled out and ready.
+                type: object
+                properties:
+                  generation:
+                    description: Its number, which grows with each edit of the spec.
+                    type: integer
+                    format: int64
+                  specDigest:
+                    description: A digest of the spec as it was written, if that is valid.
+                    type: string
+                  spec:
+                    description: That spec with its defaults. It is left out while `applied` is the same.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
   - name: v1alpha1
     served: true
     storage: false
@@ -7983,6 +8029,37 @@ spec:
             description: What runs, as the operator last saw it.
             type: object
             properties:
+              applied:
+                description: The spec with its defaults, as it was last deployed in full.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              clientConfigMap:
+                description: The ConfigMap with the `feature_store.yaml` for clients.
+                type: string
+              cronJob:
+                description: The store's CronJob.
+                type: string
+              feastVersion:
+                description: The version of Feast that the configuration is written for.
+                type: string
+              selector:
+                description: The label selector of the servers' pods.
+                type: string
+              serviceHostnames:
+                description: Each server's `host:port` inside the cluster.
+                type: object
+                additionalProperties:
+                  type: string
+              externalAddresses:
+                description: Each exposed server's address outside the cluster.
+                type: object
+                additionalProperties:
+                  type: string
+              pendingUpgrade:
+                description: What this release would change in the pods, once they are upgraded.
+                type: array
+                items:
+                  type: string
               phase:
                 description: '`Ready`, `Pending` or `Failed`.'
                 type: string
@@ -7991,13 +8068,14 @@ spec:
                 type: integer
                 format: int64
               conditions:
-                description: One for each component, and `FeatureStore` for the whole.
+                description: One for each component, `FeatureStore` for the whole, and `Stalled` while a rollout cannot finish
+                  by itself.
                 type: array
                 items:
                   type: object
                   properties:
                     type:
-                      description: A component, or `FeatureStore` for the whole.
+                      description: A component, `FeatureStore` for the whole, or `Stalled`.
                       type: string
                     status:
                       description: Whether it holds.
@@ -8023,36 +8101,10 @@ spec:
                   required:
                   - type
                   - status
-              applied:
-                description: The spec with its defaults, as it was last deployed.
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
-              clientConfigMap:
-                description: The ConfigMap with the `feature_store.yaml` for clients.
-                type: string
-              cronJob:
-                description: The store's CronJob.
-                type: string
-              feastVersion:
-                description: The version of Feast that the configuration is written for.
-                type: string
-              serviceHostnames:
-                description: Each server's `host:port` inside the cluster.
-                type: object
-                additionalProperties:
-                  type: string
-              externalAddresses:
-                description: Each exposed server's address outside the cluster.
-                type: object
-                additionalProperties:
-                  type: string
               replicas:
                 description: Pods that are ready.
                 type: integer
                 format: int32
-              selector:
-                description: The label selector of those pods.
-                type: string
               scalingStatus:
                 description: Set if the store is scaled.
                 type: object
@@ -8065,3 +8117,43 @@ spec:
                     description: Pods that should run.
                     type: integer
                     format: int32
+              wanted:
+                description: The spec that the last run was given.
+                type: object
+                properties:
+                  generation:
+                    description: Its number, which grows with each edit of the spec.
+                    type: integer
+                    format: int64
+                  specDigest:
+                    description: A digest of the spec as it was written, if that is valid.
+                    type: string
+              deployed:
+                description: The spec whose objects were last all written. `applied` shows it.
+                type: object
+                properties:
+                  generation:
+                    description: Its number, which grows with each edit of the spec.
+                    type: integer
+                    format: int64
+                  specDigest:
+                    description: A digest of the spec as it was written, if that is valid.
+                    type: string
+                  deploymentDigest:
+                    description: A digest of the servers' Deployment, which that object carries too.
+                    type: string
+              lastReady:
+                description: The last spec that a run saw rolled out and ready.
+                type: object
+                properties:
+                  generation:
+                    description: Its number, which grows with each edit of the spec.
+                    type: integer
+                    format: int64
+                  specDigest:
+                    description: A digest of the spec as it was written, if that is valid.
+                    type: string
+                  spec:
+                    description: That spec with its defaults. It is left out while `applied` is the same.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true

@@ -165,6 +165,14 @@ rules:
   resourceNames:
   - feast-token-review-cluster-role
   - feast-oidc-token-review
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+  resourceNames:
+  - featurestores.feast.dev
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -254,6 +262,13 @@ rules:
   - patch
   - update
   - watch
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  - statefulsets
+  verbs:
+  - list
 - apiGroups:
   - apps
   resources:

@@ -5,16 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, dig
-from ansible_collections.feastops.k8s.plugins.module_utils._labels import NAMESPACE, store_named_by
-from ansible_collections.feastops.k8s.plugins.module_utils._live.diff import DIGEST
-from ansible_collections.feastops.k8s.plugins.module_utils._live.managed_fields import applied_by
-from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import container_trouble, unfinished
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import DIGEST, NAMESPACE, store_named_by
+from ansible_collections.feastops.k8s.plugins.module_utils._live.managed_fields import applied_by, owns_annotation
+from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import is_being_deleted
+from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
+from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from .mirror import Change
 
 WITH_STATUS = ("Deployment", "Service")
-"""Of all other kinds, metadata is enough."""
+"""The kinds that are watched whole. Of all others, metadata is enough."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,9 +24,9 @@ class Child:
     """None for what stores share."""
     uid: str
     digest: str
-    """Of the manifest that we last applied."""
+    """The digest of the manifest that we last applied."""
     fields: int
-    """How many of them our last apply still owns."""
+    """How many fields our last apply still owns."""
     deleting: bool
     balancer: Object | None
     """A Service's external address, which the store's status repeats."""
@@ -34,7 +35,7 @@ class Child:
     @classmethod
     def of(cls, item: Object) -> Child:
         metadata, ours = item["metadata"], applied_by(item)
-        stamped = dig(ours, "f:metadata", "f:annotations", f"f:{DIGEST}") is not None
+        stamped = owns_annotation(ours, DIGEST)
         return cls(
             store=_store_of(metadata),
             uid=metadata["uid"],
@@ -47,31 +48,20 @@ class Child:
 
 
 @dataclass(frozen=True, slots=True)
-class Rollout:
-    finished: bool
-    ready: int
-
-    @classmethod
-    def of(cls, deployment: Object) -> Rollout:
-        return cls(not unfinished(deployment), dig(deployment, "status", "readyReplicas") or 0)
-
-
-@dataclass(frozen=True, slots=True)
 class Pod:
     store: Identity | None
-    created: str
-    trouble: str
+    state: PodState | None
+    """None once it is being deleted."""
 
     @classmethod
     def of(cls, item: Object) -> Pod:
-        metadata = item["metadata"]
-        trouble = None if "deletionTimestamp" in metadata else container_trouble([item])
-        return cls(_store_of(metadata), metadata["creationTimestamp"], trouble or "")
+        return cls(_store_of(item["metadata"]), None if is_being_deleted(item) else PodState.of(item))
 
 
 def has_drifted(change: Change[Child]) -> bool:
-    """Whoever edits or removes a field takes it from us, so metadata alone shows an edit of any kind of object.
+    """Say whether someone else has changed what we wrote.
 
+    Whoever edits or removes a field takes it from us, so metadata alone shows an edit of any kind of object.
     Our own apply may own fewer fields too, but then it brings a new digest. What others merely add, a run would keep.
     """
     old, new = change.old, change.new

@@ -15,7 +15,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client impor
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import FeastOpsError, InputError
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import METRICS_PORT
 from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
-from ansible_collections.feastops.k8s.plugins.module_utils._live import takeover as go_operator
+from ansible_collections.feastops.k8s.plugins.module_utils._live import takeover
 
 from . import metrics
 from .runs import Runs
@@ -63,7 +63,7 @@ def main(arguments: list[str], root: Path, collections: Path, scratch: Path) -> 
 def _check(client: Client) -> None:
     if not client.serves("FeatureStore"):
         raise InputError(f"{client.connection.server} has no FeatureStore CRD; run kubectl apply -k deploy/crd")
-    go_operator.refuse_if_running(client)
+    takeover.refuse_if_running(client.list)
 
 
 def _run(client: Client, runtime: Runtime, command: list[str]) -> int:
@@ -75,6 +75,7 @@ def _run(client: Client, runtime: Runtime, command: list[str]) -> int:
         if ending.status is not None:
             return ending.status
         time.sleep(_TICK)
+    watcher.forget_requests()
     _log.info("following %d stores on %s", len(watcher.stores), client.connection.server)
 
     runs, tidied = Runs(watcher, client, runtime.socket), time.monotonic()

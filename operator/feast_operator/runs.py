@@ -16,7 +16,8 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.transport im
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
-from .watcher import Watcher, change_of
+from .schedule import Changed
+from .watcher import Watcher
 
 REQUESTED = "feast.dev/reconcile-requested"
 _TIMEOUT = 10
@@ -35,7 +36,7 @@ class Runs:
         # A transport gives up for good on a server that it has found dead.
         self._client.transport = Transport(self._client.connection, _TIMEOUT)
         for store, reasons in self._watcher.due():
-            _log.info("FeatureStore %s needs a run: %s", store, "; ".join(reasons))
+            _log.info("FeatureStore %s needs a run: %s", store, "; ".join(map(str, reasons)))
             patch = {"metadata": {"annotations": {REQUESTED: datetime.datetime.now(datetime.UTC).isoformat()}}}
             try:
                 self._client.patch(Ref("FeatureStore", store.namespace, store.name), patch)
@@ -85,5 +86,5 @@ class Runs:
             except (OSError, ValueError):
                 _log.warning("FeatureStore %s: its run was cut short", store)
         with lock:
-            schedule.run_ended(store, set(map(change_of, deleted)), retrying=retrying)
+            schedule.run_ended(store, set(map(Changed, deleted)), retrying=retrying)
         _log.info("FeatureStore %s: the run has ended%s", store, f", and is retried in {pause} s" if retrying else "")

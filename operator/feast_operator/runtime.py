@@ -48,7 +48,9 @@ class Runtime:
         for program in ("ansible-operator", "ansible-runner", "ansible-playbook"):
             if not shutil.which(program):
                 raise InputError(f"{program} is not on PATH; install it as docs/operator.md says, or use the image")
-        # With the shell in between, the runtime is told to stop even if this process is killed outright.
+        # The runtime must stop even if this process is killed outright. So a shell keeps our end of its standard input
+        # as descriptor 3, leaves a child reading that, and becomes the runtime. When we die the pipe closes, the read
+        # returns, and the child signals the shell's process ID, which is by then the runtime's.
         tether = 'exec 3<&0; { read -r _ <&3; kill $$; } >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
         settings = [f"--watches-file={self._write_watches()}", f"--reconcile-period={self._options.reconcile_period}"]
         return ["/bin/sh", "-c", tether, "sh", "ansible-operator", "run", *_DEFAULTS, *settings, *self.arguments]

@@ -5,13 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
-from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, dig, digest
-from ansible_collections.feastops.k8s.plugins.module_utils._live.ownership import owner_ref
-from ansible_collections.feastops.k8s.plugins.module_utils._live.status import (
-    condition_of,
-    status_of,
+from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, digest
+from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
+from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import annotation, is_being_deleted
+from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import (
+    identity_of,
+    manifest_of,
+    record_ref,
+    resource_ref,
 )
-from ansible_collections.feastops.k8s.plugins.module_utils._observe import stores as owners
+from ansible_collections.feastops.k8s.plugins.module_utils._live.status import Condition, Status
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import sources
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import PAUSED, Store
 
@@ -22,8 +25,10 @@ class Resource:
     """Paused or being deleted: a run for one of its children would write nothing."""
     current: bool
     """Whether its status describes its generation. If not, the runtime has a run coming."""
-    phase: str
-    trouble: str
+    deployments: list[str]
+    """Those that its status tells of. Empty unless the last run wrote every object."""
+    rollout: list[Condition]
+    """What its status says of those Deployments."""
     ready: int
     sources: frozenset[Selection]
     info: dict[str, str]
@@ -31,26 +36,28 @@ class Resource:
 
     @classmethod
     def of(cls, item: Object) -> Resource:
-        metadata, status, store = item["metadata"], status_of(item), owners.manifest_of(item).store
-        overall = condition_of(status)
+        identity, status, wanted = identity_of(item), Status.of(item), manifest_of(item).store
+        deployed = status.store(identity)
         return cls(
-            idle="deletionTimestamp" in metadata or dig(metadata, "annotations", PAUSED) == "true",
-            current=overall.get("observedGeneration") == metadata["generation"],
-            phase=status.get("phase", ""),
-            trouble=overall.get("message", "").partition(": ")[2],
-            ready=status.get("replicas", 0),
-            sources=_sources(store) if store else frozenset(),
-            info=_info(status["applied"]) if status.get("applied") else {},
+            idle=is_being_deleted(item) or annotation(item, PAUSED) == "true",
+            current=status.generation == item["metadata"]["generation"],
+            deployments=status.deployments(identity) if status.is_settled else [],
+            rollout=conditions.for_whole_store(status),
+            ready=status.replicas or 0,
+            sources=_sources(wanted) if wanted else frozenset(),
+            info=_info(deployed) if deployed else {},
         )
 
 
 def source_version(item: Object) -> str:
-    """Changes when a store that depends on the object may have to. Of a Secret, only metadata ever gets here."""
+    """Return a value that changes when a store that depends on the object may have to.
+
+    Of a Secret, only metadata ever gets here.
+    """
     if item["kind"] != "FeatureStore" and "data" not in item:
         return str(item["metadata"]["resourceVersion"])
-    status = status_of(item)
-    registry = dig(status, "applied", "services", "registry"), dig(status, "serviceHostnames", "registry")
-    return digest([registry, condition_of(status, "Registry").get("status")])
+    status = Status.of(item)
+    return digest([status.local_registry, status.registry_hostname, status.holds("Registry")])
 
 
 def _sources(store: Store) -> frozenset[Selection]:
@@ -58,20 +65,19 @@ def _sources(store: Store) -> frozenset[Selection]:
     named = sources(store) | ({("ServiceAccount", account.name)} if account and account.name else set())
     found = {Selection(kind, store.id.namespace, name=name, metadata_only=True) for kind, name in named}
     if target := store.registry_owner:
-        refs = (owner_ref(target, kind) for kind in ("FeatureStore", "ConfigMap"))
+        refs = (resource_ref(target), record_ref(target))
         found |= {Selection(ref.kind, ref.namespace, name=ref.name) for ref in refs}
     return frozenset(found)
 
 
-def _info(applied: Object) -> dict[str, str]:
-    online, offline = (dig(applied, "services", key, "persistence") for key in ("onlineStore", "offlineStore"))
-    registry = dig(applied, "services", "registry")
-    if dig(registry, "remote") is None:
-        registry_type = "none" if registry is None else "local"
+def _info(store: Store) -> dict[str, str]:
+    online, offline = store.persistence.get("online"), store.persistence.get("offline")
+    if store.remote_registry:
+        registry_type = "remote_feastref" if store.registry_owner else "remote"
     else:
-        registry_type = "remote_feastref" if dig(registry, "remote", "feastRef") else "remote"
+        registry_type = "local" if store.spec.services.registry else "none"
     return {
-        "offline_store_type": dig(offline, "store", "type") or dig(offline, "file", "type") or "none",
-        "online_store_type": dig(online, "store", "type") or "file",
+        "offline_store_type": getattr(offline and (offline.store or offline.file), "type", None) or "none",
+        "online_store_type": online.store.type if online and online.store else "file",
         "registry_type": registry_type,
     }

@@ -12,24 +12,22 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.connection i
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
-from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS, Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILDREN, KINDS, Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import MANAGED, NAME, query
-from ansible_collections.feastops.k8s.plugins.module_utils._observe.mlflow import addresses
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.plan import STAGE_OF_KIND
+from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
+from ansible_collections.feastops.k8s.plugins.module_utils._live.mlflow import addresses
+from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
+from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
-from .children import WITH_STATUS, Child, Pod, Rollout, has_drifted
+from .children import WITH_STATUS, Child, Pod, has_drifted
 from .mirror import Change, Mirror, Summary
-from .schedule import Schedule
+from .schedule import Changed, Listable, Occasion, Reason, Schedule
 from .stores import Resource, source_version
 
 _ARRIVAL_DELAY = 5
 # While a rollout lasts, its count of ready pods is worth a run only once it has stopped moving.
 _COUNT_DELAY = 60
-
-
-def change_of(ref: Ref) -> str:
-    return f"{ref} changed"
 
 
 class Watcher:
@@ -41,13 +39,13 @@ class Watcher:
         self.schedule = Schedule(time.monotonic)
         self.stores: dict[Identity, Resource] = {}
         self._rollouts: dict[Identity, dict[Ref, Rollout]] = defaultdict(dict)
-        self._troubles: dict[Identity, dict[Ref, Pod]] = defaultdict(dict)
+        self._pods: dict[Identity, dict[Ref, PodState]] = defaultdict(dict)
         self._sources: dict[Selection, tuple[Mirror[str], set[Identity]]] = {}
         self._mirrors: list[Mirror[Any]] = []
 
     def start(self) -> None:
         ours, shard = query(MANAGED), self._shard
-        for kind in STAGE_OF_KIND:
+        for kind in CHILDREN:
             for scope in shard.scopes if KINDS[kind].namespaced else ("",):
                 selection = Selection(kind, scope, ours, metadata_only=kind not in WITH_STATUS)
                 self._follow(selection, Child.of, self._on_child)
@@ -57,15 +55,16 @@ class Watcher:
         self._follow(Selection("MLflow"), lambda item: addresses(item) or (), self._on_shared)
 
     def has_listed(self) -> bool:
-        """The runtime runs every store as it starts. If it starts after this, nothing can fall between the two."""
         with self.lock:
             mirrors = [*self._mirrors, *(mirror for mirror, _users in self._sources.values())]
-            if not all(mirror.answered.is_set() for mirror in mirrors):
-                return False
-            self.schedule = Schedule(time.monotonic)
-            return True
+            return all(mirror.answered.is_set() for mirror in mirrors)
 
-    def due(self) -> list[tuple[Identity, list[str]]]:
+    def forget_requests(self) -> None:
+        """Drop every request so far. Call it just before the runtime starts, as that runs every store anyway."""
+        with self.lock:
+            self.schedule = Schedule(time.monotonic)
+
+    def due(self) -> list[tuple[Identity, list[Reason]]]:
         with self.lock:
             found = self.schedule.due(lambda store: store in self.stores and not self.stores[store].current)
             return [(store, reasons) for store, reasons in found if store in self.stores]
@@ -77,12 +76,12 @@ class Watcher:
             """After the start, this means that an API has been installed, or that a refusal has ended."""
             for store in self.stores:
                 if selection.kind != "FeatureStore" and selection.namespace in ("", store.namespace):
-                    self._want(store, f"{selection} can be listed now")
+                    self._want(store, Listable(selection.kind))
 
         self._mirrors.append(mirror := Mirror(self._connection, selection, self.lock, summarise, on_change, arrived))
         mirror.start()
 
-    def _want(self, store: Identity, reason: str, **settings: Any) -> None:
+    def _want(self, store: Identity, reason: Reason, **settings: Any) -> None:
         if store in self.stores and not self.stores[store].idle:
             self.schedule.want(store, reason, **settings)
 
@@ -101,12 +100,12 @@ class Watcher:
             self._drop_source(selection, store)
         if new and not old and self._shard.selector and not self.schedule.is_running(store):
             # The runtime ignores a change of labels, even one that brings a store into its selection.
-            self.schedule.want(store, "it has come to match the label selector", delay=_ARRIVAL_DELAY, urgent=True)
+            self.schedule.want(store, Occasion.SELECTED, delay=_ARRIVAL_DELAY, urgent=True)
         self._check_status(store)
 
     def _add_source(self, selection: Selection, store: Identity) -> None:
         """A run may have read the source before we began to follow it, so that beginning counts as a change."""
-        reason = change_of(Ref(selection.kind, selection.namespace, selection.name))
+        reason = Changed(Ref(selection.kind, selection.namespace, selection.name))
         if selection not in self._sources:
             users: set[Identity] = set()
 
@@ -135,16 +134,16 @@ class Watcher:
             self._keep(self._rollouts, change.ref, new.store if new else None, new and new.rollout)
         if has_drifted(change) and (child := old or new):
             for store in [child.store] if child.store else self.stores:
-                self._want(store, change_of(change.ref))
+                self._want(store, Changed(change.ref))
 
     def _on_pod(self, change: Change[Pod]) -> None:
         old, new = change.old, change.new
-        self._keep(self._troubles, change.ref, old.store if old else None, None)
-        self._keep(self._troubles, change.ref, new.store if new else None, new if new and new.trouble else None)
+        self._keep(self._pods, change.ref, old.store if old else None, None)
+        self._keep(self._pods, change.ref, new.store if new else None, new and new.state)
 
     def _on_shared(self, change: Change[Any]) -> None:
         for store in self.stores:
-            self._want(store, change_of(change.ref))
+            self._want(store, Changed(change.ref))
 
     def _keep(self, table: dict[Identity, dict[Ref, Any]], ref: Ref, store: Identity | None, value: Any) -> None:
         if store is None:
@@ -157,19 +156,15 @@ class Watcher:
         self._check_status(store)
 
     def _check_status(self, store: Identity) -> None:
-        self._want(store, "its rollout has moved on", holds=lambda: self._is_stale(store, counts=False))
-        self._want(
-            store, "its ready pods changed", holds=lambda: self._is_stale(store, counts=True), delay=_COUNT_DELAY
-        )
+        self._want(store, Occasion.ROLLOUT, holds=lambda: self._is_stale(store, counts=False))
+        self._want(store, Occasion.READY_PODS, holds=lambda: self._is_stale(store, counts=True), delay=_COUNT_DELAY)
 
     def _is_stale(self, store: Identity, *, counts: bool) -> bool:
-        """Whether a run would write another status. A failed store's tells of its failure, and not of its pods."""
+        """Say whether a run would write another status. A failed store's tells of its failure, and not of its pods."""
         resource, rollouts = self.stores.get(store), self._rollouts.get(store, {})
         main = rollouts.get(Ref("Deployment", store.namespace, store.child()))
-        if resource is None or resource.phase == "Failed" or main is None:
+        if resource is None or not resource.deployments or main is None:
             return False
-        if all(rollout.finished for rollout in rollouts.values()):
-            return (resource.phase, resource.ready) != ("Ready", main.ready)
-        newest = max(self._troubles.get(store, {}).values(), key=lambda pod: pod.created, default=None)
-        expected = "Pending", newest.trouble if newest else ""
-        return (resource.phase, resource.trouble) != expected or (counts and resource.ready != main.ready)
+        readiness = Readiness.of(resource.deployments, rollouts.values(), self._pods.get(store, {}).values())
+        has_moved_on = conditions.of_readiness(readiness) != resource.rollout
+        return has_moved_on or ((counts or readiness.ready) and resource.ready != main.ready)

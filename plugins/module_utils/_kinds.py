@@ -1,9 +1,9 @@
-"""The kinds that we read and write. A static table costs no requests, and no broken API group can upset it."""
+"""All that we know of each kind that we read or write. A static table costs no request, and cannot fail."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -11,9 +11,31 @@ from ._data import Object
 
 
 @dataclass(frozen=True)
+class Child:
+    """How a kind is treated as one of a store's objects."""
+
+    stage: str
+    wave: int = 1
+    """Within a stage, lower waves are written first. The objects of one wave are written side by side."""
+    suffixes: tuple[str, ...] = ()
+    """The fixed names that it can have, as what follows `feast-<name>`. They find one that has lost its labels."""
+    digest_suffix: str = ""
+    """Set if it can be named for its content, as `feast-<name>-<suffix>-<digest>`. Old pods keep such an object."""
+    dry_run: bool = False
+    """Whether it holds the user's own values, which only the server can judge. Its creation is then tried first."""
+    optional: bool = False
+    """Whether a namespace admin may be unable to list it. That means "none" unless the store needs or has had it."""
+    rare: bool = False
+    """Whether so few stores have it that it is listed only for those that may."""
+    shared: bool = False
+    """Whether one object serves all stores, so that none of them owns or prunes it."""
+
+
+@dataclass(frozen=True)
 class Kind:
     api_version: str
     plural: str
+    child: Child | None = None
     namespaced: bool = True
 
     @property
@@ -31,40 +53,65 @@ class Kind:
         return f"{root}{scope}/{self.plural}"
 
 
-_RBAC = "rbac.authorization.k8s.io/v1"
+_RBAC, _NETWORKING = "rbac.authorization.k8s.io/v1", "networking.k8s.io/v1"
+_SERVERS = ("online", "offline", "registry", "registry-rest", "ui", "lineage")
+_ROLES = ("", "cronjob", "batch-engine", "batch-driver")
+_EXPOSING = Child("configuration", suffixes=_SERVERS, dry_run=True, optional=True, rare=True)
+_SCALING = Child("scaling", suffixes=("",), dry_run=True)
+
+CLAIM = "PersistentVolumeClaim"
+
 KINDS = {
-    "ClusterRole": Kind(_RBAC, "clusterroles", namespaced=False),
-    "ClusterRoleBinding": Kind(_RBAC, "clusterrolebindings", namespaced=False),
-    "ConfigMap": Kind("v1", "configmaps"),
-    "CronJob": Kind("batch/v1", "cronjobs"),
+    "ClusterRole": Kind(_RBAC, "clusterroles", Child("access", wave=0, shared=True), namespaced=False),
+    "ClusterRoleBinding": Kind(_RBAC, "clusterrolebindings", Child("access", optional=True), namespaced=False),
+    "ServiceAccount": Kind("v1", "serviceaccounts", Child("access", suffixes=("", "cronjob", "batch-driver"))),
+    "Role": Kind(_RBAC, "roles", Child("access", suffixes=_ROLES)),
+    # Who may not escalate can bind only a Role that exists.
+    "RoleBinding": Kind(_RBAC, "rolebindings", Child("access", wave=2, suffixes=(*_ROLES, "mlflow-integration"))),
+    CLAIM: Kind(
+        "v1", "persistentvolumeclaims", Child("claims", suffixes=("online", "offline", "registry"), dry_run=True)
+    ),
+    # It is in force before anything opens a server to the outside.
+    "NetworkPolicy": Kind(_NETWORKING, "networkpolicies", replace(_EXPOSING, wave=0, suffixes=("",))),
+    "Secret": Kind("v1", "secrets", Child("configuration", digest_suffix="config")),
+    "ConfigMap": Kind(
+        "v1", "configmaps", Child("configuration", suffixes=("client", "client-ca"), digest_suffix="runtime")
+    ),
+    "Service": Kind("v1", "services", Child("configuration", suffixes=_SERVERS)),
+    "Route": Kind("route.openshift.io/v1", "routes", replace(_EXPOSING, rare=False)),
+    "Ingress": Kind(_NETWORKING, "ingresses", _EXPOSING),
+    "HTTPRoute": Kind("gateway.networking.k8s.io/v1", "httproutes", _EXPOSING),
+    "Deployment": Kind("apps/v1", "deployments", Child("deployments", suffixes=("", "lineage"), dry_run=True)),
+    "HorizontalPodAutoscaler": Kind("autoscaling/v2", "horizontalpodautoscalers", _SCALING),
+    "PodDisruptionBudget": Kind("policy/v1", "poddisruptionbudgets", _SCALING),
+    "CronJob": Kind("batch/v1", "cronjobs", Child("cronjob", suffixes=("",), dry_run=True)),
+    "ServiceMonitor": Kind(
+        "monitoring.coreos.com/v1", "servicemonitors", Child("monitoring", suffixes=("online",), optional=True)
+    ),
     "CustomResourceDefinition": Kind("apiextensions.k8s.io/v1", "customresourcedefinitions", namespaced=False),
-    "Deployment": Kind("apps/v1", "deployments"),
+    "DaemonSet": Kind("apps/v1", "daemonsets"),
     "Event": Kind("v1", "events"),
     "FeatureStore": Kind("feast.dev/v1", "featurestores"),
-    "HorizontalPodAutoscaler": Kind("autoscaling/v2", "horizontalpodautoscalers"),
-    "HTTPRoute": Kind("gateway.networking.k8s.io/v1", "httproutes"),
-    "Ingress": Kind("networking.k8s.io/v1", "ingresses"),
     "Job": Kind("batch/v1", "jobs"),
     "Lease": Kind("coordination.k8s.io/v1", "leases"),
     "MLflow": Kind("mlflow.opendatahub.io/v1", "mlflows"),
     "Namespace": Kind("v1", "namespaces", namespaced=False),
-    "NetworkPolicy": Kind("networking.k8s.io/v1", "networkpolicies"),
-    "PersistentVolumeClaim": Kind("v1", "persistentvolumeclaims"),
     "Pod": Kind("v1", "pods"),
-    "PodDisruptionBudget": Kind("policy/v1", "poddisruptionbudgets"),
     "ReplicaSet": Kind("apps/v1", "replicasets"),
-    "Role": Kind(_RBAC, "roles"),
-    "RoleBinding": Kind(_RBAC, "rolebindings"),
-    "Route": Kind("route.openshift.io/v1", "routes"),
-    "Secret": Kind("v1", "secrets"),
-    "Service": Kind("v1", "services"),
-    "ServiceAccount": Kind("v1", "serviceaccounts"),
-    "ServiceMonitor": Kind("monitoring.coreos.com/v1", "servicemonitors"),
+    "StatefulSet": Kind("apps/v1", "statefulsets"),
 }
+
+CHILDREN = {name: kind.child for name, kind in KINDS.items() if kind.child}
+"""The kinds that rendering can give, in the order that they are written."""
+
+CHILD_KINDS = tuple(name for name, child in CHILDREN.items() if not child.shared)
+"""The kinds that one store can own."""
+
+CRD_NAME = "featurestores.feast.dev"
 
 
 def by_name(name: str) -> str:
-    """A field selector. The name may come from a spec, and hold anything."""
+    """Return the field selector for one name, which may come from a spec and hold anything."""
     return "metadata.name=" + re.sub(r"([\\,=])", r"\\\1", name)
 
 

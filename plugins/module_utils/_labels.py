@@ -9,6 +9,9 @@ MANAGED_BY = "app.kubernetes.io/managed-by"
 MANAGER = "feast-operator"
 """The value of the managed-by label, and the field manager of every child."""
 
+INPUT_MANAGER = f"{MANAGER}-input"
+"""The field manager of the input's other documents."""
+
 FINALIZER = "feast.dev/cleanup"
 """The operator's, as watches.yaml names it."""
 
@@ -17,6 +20,15 @@ OPERATOR_HOME = "feast.dev/operator-namespace"
 
 REVISION = "deployment.kubernetes.io/revision"
 """The annotation by which Kubernetes ties a Deployment to its ReplicaSets."""
+
+DIGEST = "feast.dev/applied-digest"
+"""The annotation with the digest of the manifest that we last applied.
+
+It shows what `managedFields` cannot: that something was dropped from inside a list that is owned whole.
+"""
+
+EDITION = "feast.dev/edition"
+"""The annotation with the edition of our rendering that a Deployment has."""
 
 MANAGED = {MANAGED_BY: MANAGER}
 

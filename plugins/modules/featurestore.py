@@ -54,9 +54,19 @@ options:
     description: With O(state=absent), also delete the claims that the stores created.
     type: bool
     default: false
+  upgrade:
+    description:
+      - Give running stores the newest pod templates of this release, which restarts their pods.
+      - Without it, upgrading the collection restarts no pod. A store then moves at the next rollout that its own
+        inputs cause, or when its annotation C(feast.dev/upgrade) gets a new value.
+    type: bool
+    default: false
+    version_added: 1.1.0
   stages:
     description:
       - The stages to run; all by default. They always run in the order of the choices.
+      - A stage that has changes to make is refused while an earlier one, other than V(discovery), still has some.
+        A store whose changes are not all made is C(Pending).
       - A call without V(plan) needs O(plan), and the same input and connection as the call that made it.
     type: list
     elements: str
@@ -128,11 +138,11 @@ stores:
       type: list
       elements: str
     notes:
-      description: What was skipped or left alone and why, and which pods restart.
+      description: What was skipped or left alone and why, which pods restart, and what waits for O(upgrade).
       type: list
       elements: str
     unused_claims:
-      description: The claims that it created and no longer mounts. They are kept.
+      description: The claims that it created and that nothing mounts any more. They are kept.
       type: list
       elements: str
     error:

@@ -5,8 +5,7 @@ import time
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS, Ref
-from ansible_collections.feastops.k8s.plugins.module_utils._observe.snapshot import CHILD_KINDS
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILD_KINDS, KINDS, Ref
 from tests.support.cluster import Space, eventually
 from tests.support.manifests import case, services
 from tests.support.modules import call, changes, leaks

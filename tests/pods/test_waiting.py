@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils import _clock
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting import waiting
 from tests.support import backends
 from tests.support.backends import GIT_TOKEN, GIT_URL
 from tests.support.manifests import NO_AUTH, secret, services, store
@@ -65,7 +65,7 @@ def doomed(shared_space):
     stores = [store(NO_AUTH, *patches, name=name) for name, (patches, _message) in DOOMED.items()]
     lines = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(waiting, "_REPORT_EVERY", 0)
+        patch.setattr(_clock, "_REPORT_EVERY", 0)
         result = shared_space.roll_out(*stores, fails=True, progress=lines.append)
     shared_space.kubectl("delete", "deployments", "--all", "--wait=false")
     return result | {"progress": lines}

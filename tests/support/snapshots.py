@@ -5,9 +5,9 @@ import re
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import concurrently
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, leaves, without
-from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS, Ref
-from ansible_collections.feastops.k8s.plugins.module_utils._live.diff import DIGEST, content
-from ansible_collections.feastops.k8s.plugins.module_utils._observe.snapshot import CHILD_KINDS
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILD_KINDS, KINDS, Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import DIGEST
+from ansible_collections.feastops.k8s.plugins.module_utils._live.diff import content
 from tests.support.cluster import DISCOVERY
 
 CLAIM = "PersistentVolumeClaim"

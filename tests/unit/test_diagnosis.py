@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._observe.diagnosis import causes
+from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import causes
 
 
 @pytest.mark.parametrize(

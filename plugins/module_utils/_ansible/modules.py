@@ -30,6 +30,7 @@ FEATURESTORE = Module(
         "wait": {"type": "bool", "default": False},
         "wait_timeout": {"type": "int", "default": 600},
         "delete_data": {"type": "bool", "default": False},
+        "upgrade": {"type": "bool", "default": False},
         "stages": {"type": "list", "elements": "str", "choices": list(STAGES)},
         "plan": {"type": "str"},
     },

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._cluster.client import Client
 from .._commands import info
 from .._commands.job import running
-from .._commands.job.order import Order
+from .._commands.job.request import Request
 from .._commands.render import render_input
 from .._data import Object, filled
 from .._errors import InputError
@@ -40,6 +40,7 @@ def featurestore(task: Task) -> Object:
         labels=",".join(params["label_selectors"] or ()),
         absent=params["state"] == "absent",
         delete_data=params["delete_data"],
+        upgrade=params["upgrade"],
         wait=params["wait"],
         wait_timeout=params["wait_timeout"],
         check_mode=task.check_mode,
@@ -72,10 +73,10 @@ def featurestore_job(task: Task) -> Object:
     params = task.params
     if not params["name"]:
         raise InputError("name: is required; give the name of a store that has been deployed")
-    order = Order.of(params)
+    request = Request.of(params)
     with connect(task) as client:
         identity = Identity(params["name"], params["namespace"] or client.connection.namespace)
-        return running.run(client, identity, order, task.check_mode, task.progress)
+        return running.run(client, identity, request, task.check_mode, task.progress)
 
 
 def connect(task: Task) -> Client:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -24,12 +25,21 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+_share = threading.local()
+
+
 def concurrently(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """As many at once as there are kept connections. The results are in the items' order."""
-    items = list(items)
-    if len(items) < 2:
+    """Do the work for the items side by side, and return the results in the items' order.
+
+    Calls may be nested. The connections are then divided: one store has them all, and each store of a fleet has one.
+    """
+    items, connections = list(items), getattr(_share, "connections", POOL_SIZE)
+    workers = min(len(items), connections)
+    if workers < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(POOL_SIZE) as pool:
+    with ThreadPoolExecutor(
+        workers, initializer=setattr, initargs=(_share, "connections", connections // workers)
+    ) as pool:
         return list(pool.map(work, items))
 
 
@@ -47,16 +57,16 @@ class Client:
     @functools.cached_property
     def groups(self) -> frozenset[str]:
         """The API groups that the server has. As a run's first request, this also proves the connection."""
-        found = self._json("GET", "/apis", "list the API groups")
+        found = self._json("GET", "", "/apis", "list the API groups")
         return frozenset({"", *(group["name"] for group in found.get("groups", ()))})
 
     def serves(self, kind: str) -> bool:
         return KINDS[kind].group in self.groups
 
     def get(self, ref: Ref) -> Object | None:
-        """None only if the server says that there is none; any other failure is raised."""
+        """Read one object. The answer is None only if the server says that there is none."""
         try:
-            return self._json("GET", ref.path, f"read {ref}")
+            return self._json("GET", ref.kind, ref.path, f"read {ref}")
         except ApiError as error:
             if error.absent:
                 return None
@@ -65,7 +75,7 @@ class Client:
     def list(
         self, kind: str, namespace: str = "", labels: str = "", fields: str = "", *, metadata_only: bool = False
     ) -> list[Object]:
-        """Filtered by the server, and read in pages. With no namespace, from the whole cluster."""
+        """List what matches the selectors, in pages. With no namespace, the whole cluster is searched."""
         table = KINDS[kind]
         doing = f"list {table.plural}" + (f" in namespace {namespace}" if namespace else "")
         headers = {"Accept": _METADATA_ONLY} if metadata_only else None
@@ -74,7 +84,7 @@ class Client:
         while True:
             query = filled(labelSelector=labels, fieldSelector=fields, limit=str(PAGE_SIZE), **{"continue": token})
             try:
-                page = self._json("GET", table.path(namespace), doing, query, headers=headers)
+                page = self._json("GET", kind, table.path(namespace), doing, query, headers=headers)
             except ApiError as error:
                 if error.code != HTTPStatus.GONE or restarts == _LIST_RESTARTS:
                     raise
@@ -89,43 +99,50 @@ class Client:
         query = {**_write_query(manager, dry_run), "force": "true"}
         return self._write("PATCH", Ref.of(manifest).path, "apply", manifest, query, "application/apply-patch+yaml")
 
-    def create(self, manifest: Object, *, dry_run: bool = False) -> Object:
-        path = KINDS[manifest["kind"]].path(manifest["metadata"].get("namespace", ""))
-        return self._write("POST", path, "create", manifest, _write_query(MANAGER, dry_run), "application/json")
+    def create(self, manifest: Object, *, dry_run: bool = False, namespace: str = "") -> Object:
+        """Create the object. With `namespace`, it goes there in place of its own, which errors still name."""
+        ref, query = Ref.of(manifest), _write_query(MANAGER, dry_run)
+        sent = {**manifest, "metadata": {**manifest["metadata"], **filled(namespace=namespace)}}
+        path, headers = KINDS[ref.kind].path(namespace or ref.namespace), {"Content-Type": "application/json"}
+        return self._json("POST", ref.kind, path, f"create {ref}", query, sent, headers)
 
     def update(self, manifest: Object, *, dry_run: bool = False) -> Object:
         query = _write_query(MANAGER, dry_run)
         return self._write("PUT", Ref.of(manifest).path, "update", manifest, query, "application/json")
 
     def patch(self, ref: Ref, patch: Any, subresource: str = "") -> Object:
-        """A list is a JSON patch, and a mapping a merge patch."""
+        """Send a JSON patch if given a list, and a merge patch if given a mapping."""
         style = "json" if isinstance(patch, list) else "merge"
         path, headers = f"{ref.path}/{subresource}".rstrip("/"), {"Content-Type": f"application/{style}-patch+json"}
-        return self._json("PATCH", path, f"update {ref}", {"fieldManager": MANAGER}, patch, headers)
+        # A CRD that is not of this release drops some fields of our status, and need not warn of each.
+        query = {"fieldManager": MANAGER, "fieldValidation": "Ignore"}
+        return self._json("PATCH", ref.kind, path, f"update {ref}", query, patch, headers)
 
     def delete(self, ref: Ref, uid: str, *, dry_run: bool = False) -> bool:
-        """False if that very object was gone already; one that has replaced it survives."""
+        """Delete the object with that UID, and say whether it was still there. One that has replaced it survives."""
         options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
         query = {"dryRun": "All"} if dry_run else None
         body = {**options, "dryRun": ["All"]} if dry_run else options
         try:
-            self._json("DELETE", ref.path, f"delete {ref}", query, body, {"Content-Type": "application/json"})
+            self._json("DELETE", ref.kind, ref.path, f"delete {ref}", query, body, {"Content-Type": "application/json"})
         except ApiError as error:
             if error.absent or error.conflict:
                 return error.absent and error.repeated
             raise
         return True
 
-    def log(self, pod: Ref, container: str, lines: int, *, previous: bool = False) -> str:
-        query = {"container": container, "tailLines": str(lines), "previous": str(previous).lower()}
+    def log(self, pod: Ref, container: str, lines: int) -> str:
+        query = {"container": container, "tailLines": str(lines)}
         return self.transport.send("GET", f"{pod.path}/log", f"read the log of {pod}", query, headers={"Accept": "*/*"})
 
     def _write(self, method: str, path: str, verb: str, manifest: Object, query: Object, content_type: str) -> Object:
-        return self._json(method, path, f"{verb} {Ref.of(manifest)}", query, manifest, {"Content-Type": content_type})
+        ref = Ref.of(manifest)
+        return self._json(method, ref.kind, path, f"{verb} {ref}", query, manifest, {"Content-Type": content_type})
 
     def _json(
         self,
         method: str,
+        kind: str,
         path: str,
         doing: str,
         query: Object | None = None,
@@ -134,6 +151,9 @@ class Client:
     ) -> Object:
         try:
             answer = json.loads(self.transport.send(method, path, doing, query, body, headers))
+        except ApiError as error:
+            error.kind = kind
+            raise
         except ValueError:
             answer = None
         if not isinstance(answer, dict) or "kind" not in answer or not answer.keys() & {"metadata", "groups"}:

@@ -18,7 +18,7 @@ from urllib3.exceptions import LocationValueError
 from .._errors import InputError
 from .credentials import Credentials, load_credentials
 
-POOL_SIZE = 8
+POOL_SIZE = 24
 
 
 class Connection:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import base64
 import json
 import re
+from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 from .._data import Object, dig
 from .._errors import FeastOpsError
+
+Value = TypeVar("Value")
 
 
 class ClusterError(FeastOpsError):
@@ -26,6 +29,8 @@ class ApiError(ClusterError):
         # A gateway's 404 or 403 says nothing about the object. The API server's own is plain text for an unknown kind.
         self._from_server = bool(status) or has_audit_id
         self.code = code
+        self.kind = ""
+        """The kind of object that the request was about, if any."""
         self.repeated = False
         """Whether an earlier attempt may have arrived, so that this answer is to our own change."""
         self.reason: str = status.get("reason", "")
@@ -52,6 +57,7 @@ class ApiError(ClusterError):
 
     @property
     def lacks_right(self) -> bool:
+        """Whether RBAC refused, and not admission. The server tells the two apart only in its wording."""
         return self.forbidden and bool(_NO_RIGHT.search(self.detail))
 
     @property
@@ -79,6 +85,16 @@ class ApiError(ClusterError):
         if self.code in (HTTPStatus.CONFLICT, HTTPStatus.GONE, HTTPStatus.NOT_FOUND):
             return "check that it is the right server and that nothing else is changing the object, and run again"
         return "change the manifest to suit, or ask the cluster's admin"
+
+
+def if_allowed(read: Callable[[], Value], otherwise: Value) -> Value:
+    """Return what `read` gives, or `otherwise` if the server forbids it. Any other failure is raised."""
+    try:
+        return read()
+    except ApiError as error:
+        if error.forbidden:
+            return otherwise
+        raise
 
 
 _MAX_DETAIL = 1600

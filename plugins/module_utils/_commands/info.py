@@ -10,15 +10,14 @@ from .._cluster.errors import ApiError
 from .._data import Object, dig
 from .._errors import InputError
 from .._input.settings_text import read_settings, write_settings
-from .._kinds import Ref
+from .._kinds import CLAIM, Ref
 from .._live import claims
-from .._live.ownership import is_ours, owner_ref
-from .._live.readiness import unfinished
-from .._observe import stores as owners
-from .._observe.snapshot import EXTENSION_KINDS, Survey
-from .._observe.workloads import Workloads
-from .._reconcile.plan import StorePlan
-from .._reconcile.reporting import status
+from .._live.conditions import refreshed
+from .._live.metadata import annotation
+from .._live.owners import identity_of, owner_of, record_ref
+from .._live.ownership import is_ours
+from .._observe import mounts, stores, workloads
+from .._observe.snapshot import COMMON_KINDS, Snapshot
 from .._render.addresses import external_addresses, for_outside
 from .._render.client_config import CLIENT_KEY
 from .._spec.store import PAUSED, Identity
@@ -27,69 +26,67 @@ from .._spec.store import PAUSED, Identity
 def describe_stores(
     client: Client, name: str | None, namespace: str | None, labels: str, ca_path: str | None
 ) -> tuple[list[Object], list[str]]:
-    """The stores, and warnings."""
+    """Return a description of each store that matches, and warnings."""
     try:
         found = _find(client, name, namespace, labels)
     except ApiError as error:
-        if not error.forbidden or "featurestores" not in error.detail:
+        if not stores.hides_resources(error):
             raise
         return [], [f'no playbook runs a store "{name}", and you may not read FeatureStores to see if an operator does']
-    identities = [owners.identity_of(owner) for owner in found]
-    survey, workloads = Survey(client, identities), Workloads(client, identities)
-    survey.read_ahead()
-    stores = concurrently(lambda owner: _describe(owner, survey, workloads, ca_path), found)
-    return sorted(stores, key=lambda store: (store["namespace"], store["name"])), []
+    snapshot = Snapshot(client, map(identity_of, found))
+    snapshot.read_ahead(COMMON_KINDS)
+    described = concurrently(lambda owner: _describe(owner, snapshot, ca_path), found)
+    return sorted(described, key=lambda store: (store["namespace"], store["name"])), []
 
 
-def search(query: str, stores: list[Object]) -> object:
+def search(query: str, described: list[Object]) -> object:
     try:
-        return jmespath.search(query, stores)
+        return jmespath.search(query, described)
     except JMESPathError as error:
         reason = " ".join(str(error).splitlines()[:1]).rstrip(":")
         raise InputError(f"query: {reason}; write JMESPath on the list of stores, such as [].status.phase") from error
 
 
 def _find(client: Client, name: str | None, namespace: str | None, labels: str) -> list[Object]:
-    """A name is looked for in the context's namespace; with neither, every namespace is searched."""
+    """Return the stores' owners. A name is looked for in the context's namespace; with neither, everywhere."""
     if not name:
-        return owners.list_stores(client, namespace or "", labels)
+        return stores.list_stores(client, namespace or "", labels)
     identity = Identity(name, namespace or client.connection.namespace)
     if labels:
-        return [
-            it for it in owners.list_stores(client, identity.namespace, labels) if owners.identity_of(it) == identity
-        ]
-    owner = owners.find_store(Survey(client, ()), identity)
+        return [it for it in stores.list_stores(client, identity.namespace, labels) if identity_of(it) == identity]
+    owner = stores.find_store(Snapshot(client), identity)
     return [owner] if owner else []
 
 
-def _describe(live_owner: Object, survey: Survey, workloads: Workloads, ca_path: str | None) -> Object:
-    identity, owner = owners.identity_of(live_owner), owners.owner_of(live_owner)
-    live = survey.children(identity, must_see=owners.kinds_ever_had(live_owner) & set(EXTENSION_KINDS))
+def _describe(live_owner: Object, snapshot: Snapshot, ca_path: str | None) -> Object:
+    owner = owner_of(live_owner)
+    identity, live = owner.id, snapshot.children(owner, lenient=True)
     made = claims.made_by(identity, live)
     children = {
         ref: item
         for ref, item in live.items()
-        if item in made or (ref.kind != claims.CLAIM and is_ours(item, identity, owner))
+        if item in made or (ref.kind != CLAIM and ref != record_ref(identity) and is_ours(item, owner))
     }
-    children.pop(owner_ref(identity, "ConfigMap"), None)
-    deployments = {ref.name: item for ref, item in children.items() if ref.kind == "Deployment"}
-    pods = workloads.pods_if_allowed(identity) if any(map(unfinished, deployments.values())) else []
-    current = status.refreshed(StorePlan(id=identity, owner=owner), deployments, pods)
+    names = owner.status.deployments(identity) if owner.status.applied else ()
+    deployments = workloads.deployments(snapshot, identity, names).values()
+    status = refreshed(identity, owner.status, workloads.see(snapshot, identity, deployments))
+    mounted = {name for item in deployments for name in claims.mounted_by(item)}
+    unmounted = [name for claim in made if (name := claim["metadata"]["name"]) not in mounted]
     client_config = dig(live.get(Ref("ConfigMap", identity.namespace, identity.child("client"))), "data", CLIENT_KEY)
     addresses = external_addresses(identity, children.values())
     outside = client_config and addresses and for_outside(read_settings(client_config, ""), addresses, ca_path)
     return {
         "name": identity.name,
         "namespace": identity.namespace,
-        "mode": "direct" if owner.kind == "ConfigMap" else "operator",
-        "paused": dig(live_owner, "metadata", "annotations", PAUSED) == "true",
-        "status": current,
-        "endpoints": current.get("serviceHostnames", {}),
+        "mode": owner.mode,
+        "paused": annotation(live_owner, PAUSED) == "true",
+        "status": status.dump(),
+        "endpoints": status.service_hostnames or {},
         "external_addresses": addresses,
         "external_client_config": write_settings(outside) if outside else None,
         "jobs": [_schedule(identity, item) for ref, item in sorted(children.items()) if ref.kind == "CronJob"],
         "children": [ref._asdict() for ref in sorted(children)],
-        "unused_claims": claims.unused(made, list(deployments.values())),
+        "unused_claims": mounts.unused(snapshot, identity, unmounted, ()),
         "client_config": _with_ca(client_config, ca_path) if client_config and ca_path else client_config,
     }
 
@@ -106,7 +103,7 @@ def _schedule(identity: Identity, cron_job: Object) -> Object:
 
 
 def _with_ca(config: str, path: str) -> str:
-    """The certificate paths in a client's configuration are those of a pod."""
+    """Return a client's configuration with that certificate file in place of those of a pod."""
     blocks = read_settings(config, "the client ConfigMap")
     return write_settings(
         {key: {**block, "cert": path} if dig(block, "cert") else block for key, block in blocks.items()}

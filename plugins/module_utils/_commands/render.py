@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from .._data import Object, filled
-from .._errors import Lacking, Problem, SpecError
-from .._kinds import Ref
+from .._errors import FeastOpsError, Lacking, Problem, SpecError
+from .._kinds import CHILDREN, Ref
 from .._live.diff import masked
 from .._live.ownership import name_clash
-from .._reconcile.plan import STAGE_OF_KIND, StorePlan
-from .._reconcile.resolve import Rendered, World, resolve
+from .._reconcile.plan import described
+from .._reconcile.resolve import Rendered, Surroundings, resolve
 from .._reconcile.settings import Settings
 from .._spec.cautions import cautions
 from .._spec.manifest import read_input
 from .._spec.store import Store
+from .._stages import STAGES
 
 _NO_CLUSTER = Problem(
     (),
@@ -25,31 +26,31 @@ def render_input(settings: Settings, *, mask_secrets: bool) -> Object:
     given = read_input(settings.documents(), settings.namespace, "default")
     companions = {Ref.of(item): item for item in given.companions}
     peers = {manifest.id: manifest.store for manifest in given.manifests if manifest.store}
-    world = World(companions.get, lambda _identity: None, peers)
+    surroundings = Surroundings(companions.get, lambda _identity: None, peers.get)
     resources: dict[Ref, Object] = {}
-    warnings, errors, stages = given.warnings, [], list(dict.fromkeys(STAGE_OF_KIND.values()))
+    warnings, errors = given.warnings, []
     for manifest in given.manifests:
-        store = StorePlan(id=manifest.id, origin=manifest.origin)
         notices = manifest.warnings
-        with store.failing_alone():
+        try:
             if not manifest.store:
                 raise SpecError(manifest.problems)
             notices += cautions(manifest.store, settings.facts)
-            rendered = _resolved(manifest.store, settings, world)
-            for item in sorted(rendered.objects, key=lambda item: stages.index(STAGE_OF_KIND[item["kind"]])):
+            rendered = _resolved(manifest.store, settings, surroundings)
+            for item in sorted(rendered.objects, key=lambda item: STAGES.index(CHILDREN[item["kind"]].stage)):
                 ref = Ref.of(item)
                 if ref in resources and ref.namespace and (ref.kind, ref.name) not in rendered.borrowable:
                     raise name_clash(ref, "an earlier store")
                 resources.setdefault(ref, masked(item) if mask_secrets else item)
-        warnings += (store.describe(str(notice)) for notice in notices)
-        errors += [store.describe(store.error)] if store.error else []
+        except FeastOpsError as error:
+            errors.append(described(manifest.id, manifest.origin, str(error)))
+        warnings += (described(manifest.id, manifest.origin, str(notice)) for notice in notices)
     result = {"changed": False, **filled(warnings=warnings)}
     return result | ({"failed": True, "msg": "\n".join(errors)} if errors else {"resources": list(resources.values())})
 
 
-def _resolved(store: Store, settings: Settings, world: World) -> Rendered:
+def _resolved(store: Store, settings: Settings, surroundings: Surroundings) -> Rendered:
     try:
-        return resolve(store, settings.facts, world)
+        return resolve(store, settings.facts, surroundings)
     except SpecError as error:
         if not any(isinstance(problem, Lacking) for problem in error.problems):
             raise

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from .._data import Object, dig
+from .._kinds import CRD_NAME
+from .._live.status import Status
 from .._spec.models.spec import Spec
 from .._spec.validation import ONLY_IN_V1
-from .schema import of_model, of_notation
+from .schema import of_model
 
-CRD_NAME = "featurestores.feast.dev"
 PART_OF = {"app.kubernetes.io/part-of": "feastops.k8s"}
 """Tells our CRD from the Go operator's, and marks all else that an installation makes."""
 
@@ -63,7 +64,7 @@ def _version(name: str, spec: Object, **settings: object) -> Object:
             "kind": {"type": "string"},
             "metadata": {"type": "object"},
             "spec": {"description": "What should run.", **spec},
-            "status": _status(),
+            "status": {"description": "What runs, as the operator last saw it.", **of_model(Status)},
         },
     }
     return {
@@ -85,41 +86,3 @@ def _early_spec() -> Object:
 def _at(schema: Object, path: str) -> Object:
     found: Object = dig(schema, *(step for key in path.split(".") for step in ("properties", key)))
     return found
-
-
-def _status() -> Object:
-    condition = {
-        "type": _field("string", "A component, or `FeatureStore` for the whole."),
-        "status": _field("string", "Whether it holds.") | {"enum": ["True", "False", "Unknown"]},
-        "reason": _field("string", "The cause, in one word."),
-        "message": _field("string", "The cause, and what to do about it."),
-        "lastTransitionTime": _field("string", "When `status` last changed.") | {"format": "date-time"},
-        "observedGeneration": _field("int64", "The generation that it describes."),
-    }
-    scaling = {
-        "currentReplicas": _field("int32", "Pods that are ready."),
-        "desiredReplicas": _field("int32", "Pods that should run."),
-    }
-    properties = {
-        "phase": _field("string", "`Ready`, `Pending` or `Failed`."),
-        "observedGeneration": _field("int64", "The generation that this status describes."),
-        "conditions": {
-            "description": "One for each component, and `FeatureStore` for the whole.",
-            "type": "array",
-            "items": {"type": "object", "properties": condition, "required": ["type", "status"]},
-        },
-        "applied": _field("{}any", "The spec with its defaults, as it was last deployed."),
-        "clientConfigMap": _field("string", "The ConfigMap with the `feature_store.yaml` for clients."),
-        "cronJob": _field("string", "The store's CronJob."),
-        "feastVersion": _field("string", "The version of Feast that the configuration is written for."),
-        "serviceHostnames": _field("{}string", "Each server's `host:port` inside the cluster."),
-        "externalAddresses": _field("{}string", "Each exposed server's address outside the cluster."),
-        "replicas": _field("int32", "Pods that are ready."),
-        "selector": _field("string", "The label selector of those pods."),
-        "scalingStatus": {"description": "Set if the store is scaled.", "type": "object", "properties": scaling},
-    }
-    return {"description": "What runs, as the operator last saw it.", "type": "object", "properties": properties}
-
-
-def _field(type_: str, description: str) -> Object:
-    return {"description": description, **of_notation(type_)}

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from .._clock import Clock
 from .._cluster.client import Client
 from .._cluster.errors import ApiError, ClusterError
 from .._data import Object, dig, without
 from .._kinds import Ref
 from .._labels import FINALIZER, query
-from .._live import takeover as go_operator
-from .._live.readiness import container_trouble, unfinished
+from .._live import takeover
+from .._live.pods import PodState
+from .._live.readiness import Readiness, unfinished
 from . import crd, manifests
 from .manifests import Installation
 from .shard import Shard
@@ -33,7 +34,7 @@ class Installer:
 
     def install(self, *, replace_crd: bool, wait: bool) -> None:
         it = self.installation
-        go_operator.refuse_if_running(self.client)
+        takeover.refuse_if_running(self.client.list)
         for name in it.shard.namespaces:
             if not self.client.get(Ref("Namespace", "", name)):
                 raise ClusterError(f'watch_namespaces: there is no namespace "{name}"; create it, or leave it out')
@@ -129,21 +130,22 @@ class Installer:
         if not (reason := unfinished(self.client.get(Ref("Deployment", it.namespace, it.name)))):
             return None
         remedy = f"check the image, and see kubectl --namespace {it.namespace} logs deployment/{it.name}"
-        return f"{container_trouble(self._pods()) or reason}; {remedy}"
+        trouble = Readiness.of([it.name], (), list(map(PodState.of, self._pods()))).trouble
+        return f"{trouble or reason}; {remedy}"
 
     def _wait(self, failure: str, obstacle: Callable[[], str | None]) -> None:
-        deadline = time.monotonic() + self.wait_timeout
+        clock = Clock(self.wait_timeout)
         while not self.check_mode and (reason := obstacle()):
-            if time.monotonic() > deadline:
+            if clock.expired:
                 raise ClusterError(f"{failure} after {self.wait_timeout} s: {reason}")
-            time.sleep(0.5)
+            clock.pause()
 
     def _note(self, ref: Ref, action: str) -> None:
         self.changes.append({**ref._asdict(), "action": action})
 
 
 def _content(item: Object) -> Object:
-    """Less what its controller may change between our read and our dry run."""
+    """Return the object without what its controller may change between our read and our dry run."""
     return {**without(item, "metadata", "status"), "labels": item["metadata"].get("labels")}
 
 

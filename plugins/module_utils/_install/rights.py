@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from .._data import Object
-from .._kinds import KINDS
-from .._observe.snapshot import CHILD_KINDS
+from .._kinds import CHILD_KINDS, CRD_NAME, KINDS
+from .._live.claims import MOUNTING_KINDS
 from .._render.rbac import CLUSTER_ROLES, GRANTED_IN_NAMESPACE, RBAC, rule
 
 _READ = "get list watch"
@@ -24,7 +24,8 @@ def in_store_namespaces() -> list[Object]:
             rule("feast.dev", "featurestores/status", "patch update"),
             rule("feast.dev", "featurestores/finalizers", "update"),
             _on("ReplicaSet", "list delete"),
-            _on("Job", "list"),
+            # To see what mounts a claim, before it is deleted or called unused.
+            *(_on(kind, "list") for kind in MOUNTING_KINDS),
             _on("Pod", "list watch"),
             _on("Event", "create"),
             *({key: it[key] for key in ("apiGroups", "resources", "verbs")} for it in GRANTED_IN_NAMESPACE),
@@ -48,7 +49,13 @@ def in_cluster() -> list[Object]:
         _on("Lease", "list"),
         *(granted for _name, its_rules in CLUSTER_ROLES.values() for granted in its_rules),
     ]
-    return [*_merged(rules), rule(RBAC, "clusterroles", "patch update", *shared_roles)]
+    crd = KINDS["CustomResourceDefinition"]
+    return [
+        *_merged(rules),
+        rule(RBAC, "clusterroles", "patch update", *shared_roles),
+        # To see which fields of status it keeps.
+        rule(crd.group, crd.plural, "get", CRD_NAME),
+    ]
 
 
 def in_own_namespace() -> list[Object]:

@@ -8,12 +8,13 @@ import typing
 from collections.abc import Collection, Iterable
 from typing import Annotated, Any, Literal
 
+from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from .._data import Object, filled
 from .._spec.embedded import Schema
 from .._spec.kubernetes_schema import LIST_KEYS, TYPES
-from .._spec.models.base import Model, Rule
+from .._spec.models.base import Rule
 
 _INT_OR_TEXT = {"anyOf": [{"type": "integer"}, {"type": "string"}], "x-kubernetes-int-or-string": True}
 _QUANTITY = r"^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
@@ -26,11 +27,16 @@ _SCALARS: dict[str, Object] = {
     "Quantity": {**_INT_OR_TEXT, "pattern": _QUANTITY},
 }
 _FREE_FORM = {"x-kubernetes-preserve-unknown-fields": True}
+_PLAIN: dict[Any, Object] = {
+    str: {"type": "string"},
+    int: {"type": "integer"},
+    Object: {"type": "object", **_FREE_FORM},
+}
 _BOUNDS = {"ge": "minimum", "le": "maximum"}
 
 
-def of_model(model: type[Model], omitted: Collection[str] = ()) -> Object:
-    """`omitted` are dotted paths, from this block, that the version lacks. A rule that names one goes with it."""
+def of_model(model: type[BaseModel], omitted: Collection[str] = ()) -> Object:
+    """Return a block's schema, without the `omitted` dotted paths and the rules that name them."""
     fields = {key: field for name, field in model.model_fields.items() if (key := field.alias or name) not in omitted}
     properties = {
         key: _of_field(field, [path.removeprefix(f"{key}.") for path in omitted if path.startswith(f"{key}.")])
@@ -38,7 +44,7 @@ def of_model(model: type[Model], omitted: Collection[str] = ()) -> Object:
     }
     rules = [
         _validation(rule)
-        for rule in model.rules
+        for rule in getattr(model, "rules", ())
         if rule.cel and not any(re.search(rf"self\.{re.escape(path)}\b", rule.cel) for path in omitted)
     ]
     required = [key for key, field in fields.items() if field.is_required()]
@@ -72,13 +78,16 @@ def _of_field(field: FieldInfo, omitted: Collection[str]) -> Object:
     default = field.default if isinstance(field.default, int | str) and field.default else None
     bounds = {word: getattr(it, name) for it in field.metadata for name, word in _BOUNDS.items() if hasattr(it, name)}
     schema = _of_annotation(field.annotation, field.metadata, omitted)
-    return filled(description=field.description, **schema, **bounds, default=default)
+    extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+    return filled(description=field.description, **schema, **extra, **bounds, default=default)
 
 
 def _of_annotation(annotation: Any, metadata: Iterable[Any], omitted: Collection[str]) -> Object:
     for item in metadata:
         if isinstance(schema := getattr(item, "func", None), Schema):
             return of_notation(schema.type, schema.keys)
+    if annotation in _PLAIN:
+        return dict(_PLAIN[annotation])
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Annotated:
         return _of_annotation(arguments[0], arguments[1:], omitted)

@@ -1,65 +1,114 @@
-"""Claims hold the users' data. They are created once, never updated, and deleted only on request."""
+"""Facts about claims, which hold the users' data: which a store made, and what mounts them."""
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator
+
 from .._data import Object, dig
-from .._kinds import Ref
-from .._reconcile.plan import Step, StorePlan
-from .._reconcile.planning.compare import being_deleted
+from .._kinds import CHILDREN, CLAIM, Ref
+from .._labels import MANAGER, store_named_by
 from .._spec.store import Identity
-from .ownership import has_labels_of
+from .managed_fields import entries
+from .metadata import controller, is_being_deleted
+from .owners import record_ref, resource_ref
+from .ownership import was_written_for, written_by_us
 
-CLAIM = "PersistentVolumeClaim"
-
-
-def check_existing(store: StorePlan, desired: Object, live: Object) -> None:
-    """A claim that exists is used as it is, whoever made it."""
-    if live["metadata"].get("deletionTimestamp"):
-        raise being_deleted(live)
-    asked, found = desired["spec"], live["spec"]
-    differing = [
-        f"{name} {dig(found, *path)}, not {dig(asked, *path)}"
-        for name, path in (
-            ("size", ("resources", "requests", "storage")),
-            ("class", ("storageClassName",)),
-            ("access modes", ("accessModes",)),
-        )
-        if dig(asked, *path) not in (None, dig(found, *path))
-    ]
-    if differing:
-        store.warnings.append(
-            f"{Ref.of(live)} exists with {' and '.join(differing)}; claims are never changed, "
-            "so edit it with kubectl, or make pvc.create agree with it"
-        )
-
-
-def releases(identity: Identity, claims: list[Object]) -> list[Step]:
-    """The Go operator made the custom resource the owner, so that deleting it would take the data along."""
-    return [
-        Step(stage="claims", action="configured", ref=Ref.of(claim), method="release", uid=claim["metadata"]["uid"])
-        for claim in claims
-        if len(other_owners(claim, identity)) < len(claim["metadata"].get("ownerReferences", ()))
-    ]
-
-
-def other_owners(claim: Object, identity: Identity) -> list[Object]:
-    owners = claim["metadata"].get("ownerReferences", ())
-    return [owner for owner in owners if (owner["kind"], owner["name"]) != ("FeatureStore", identity.name)]
+MOUNTING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "ReplicaSet", "Pod")
 
 
 def made_by(identity: Identity, live: dict[Ref, Object]) -> list[Object]:
-    """The claims that the store created. Their labels show it, also after the store has gone."""
+    """Return the claims that the store created, which they show also after the store has gone."""
+    return [claim for claim in _with_our_names(identity, live) if _is_made_by(claim, identity)]
+
+
+def in_doubt(identity: Identity, live: dict[Ref, Object]) -> list[Object]:
+    """Return the claims that are the store's by one sign, and not by another."""
     return [
         claim
-        for ref, claim in sorted(live.items())
-        if ref.kind == CLAIM
-        and ref.name in map(identity.child, ("online", "offline", "registry"))
-        and has_labels_of(claim, identity)
-        and not claim["metadata"].get("deletionTimestamp")
+        for claim in _with_our_names(identity, live)
+        if (_is_labelled_for(claim, identity) or written_by_us(claim)) and not _is_made_by(claim, identity)
     ]
 
 
-def unused(claims: list[Object], deployments: list[Object]) -> list[str]:
-    volumes = (volume for item in deployments for volume in dig(item, "spec", "template", "spec", "volumes") or ())
-    mounted = {dig(volume, "persistentVolumeClaim", "claimName") for volume in volumes}
-    return [claim["metadata"]["name"] for claim in claims if claim["metadata"]["name"] not in mounted]
+def differences(desired: Object, live: Object) -> list[str]:
+    """Describe each setting in which a claim is not as the spec asks."""
+    asked, found = desired["spec"], live["spec"]
+    paths = {
+        "size": ("resources", "requests", "storage"),
+        "class": ("storageClassName",),
+        "access modes": ("accessModes",),
+    }
+    return [
+        f"{name} {dig(found, *path)}, not {dig(asked, *path)}"
+        for name, path in paths.items()
+        if dig(asked, *path) not in (None, dig(found, *path))
+    ]
+
+
+def mounted_by(workload: Object) -> set[str]:
+    """Return the names of the claims that a pod mounts, or that a workload's pods will."""
+    spec = dig(workload, "spec", "jobTemplate", "spec") or workload["spec"]
+    volumes = (dig(spec, "template", "spec") or spec).get("volumes", ())
+    return {name for volume in volumes if (name := dig(volume, "persistentVolumeClaim", "claimName"))}
+
+
+def users(workloads: list[Object], leaving: Collection[Identity]) -> dict[str, Ref]:
+    """Return each claim that one of a namespace's workloads mounts, with the workload to name for it.
+
+    The workloads of the stores in `leaving` do not count, and neither does what has run to its end.
+    """
+    by_uid = {item["metadata"]["uid"]: item for item in workloads}
+    found: dict[str, Ref] = {}
+    for item in workloads:
+        *_below, top = _with_controllers(item, by_uid)
+        if not _is_idle(item, top) and not any(_is_workload_of(top, identity) for identity in leaving):
+            found = dict.fromkeys(mounted_by(item), Ref.of(top)) | found
+    return found
+
+
+def _with_our_names(identity: Identity, live: dict[Ref, Object]) -> list[Object]:
+    refs = sorted(Ref(CLAIM, identity.namespace, identity.child(suffix)) for suffix in CHILDREN[CLAIM].suffixes)
+    return [live[ref] for ref in refs if ref in live and not is_being_deleted(live[ref])]
+
+
+def _is_labelled_for(item: Object, identity: Identity) -> bool:
+    return store_named_by(item["metadata"].get("labels", {})) == identity.name
+
+
+def _is_made_by(claim: Object, identity: Identity) -> bool:
+    if not _is_labelled_for(claim, identity):
+        return False
+    owner = controller(claim)
+    return _ref_of(owner, identity) == resource_ref(identity) if owner else was_written_for(claim, identity)
+
+
+def _with_controllers(item: Object, by_uid: dict[str, Object]) -> Iterator[Object]:
+    """Yield the workload, its controller, and so on up. References that run in a circle end after a few steps."""
+    for _kind in MOUNTING_KINDS:
+        yield item
+        if not (above := by_uid.get(dig(controller(item), "uid"))):
+            return
+        item = above
+
+
+def _is_idle(item: Object, top: Object) -> bool:
+    conditions = dig(item, "status", "conditions") or ()
+    if item["kind"] == "Job":
+        return any(it["type"] in ("Complete", "Failed") and it["status"] == "True" for it in conditions)
+    if item["kind"] == "ReplicaSet":  # A Deployment keeps its old revisions, with no pods.
+        return item is not top and not item["spec"].get("replicas")
+    return dig(item, "status", "phase") in ("Succeeded", "Failed")
+
+
+def _is_workload_of(top: Object, identity: Identity) -> bool:
+    """Say whether a workload is the store's own, or was left by one that the garbage collector is still clearing."""
+    if not (owner := controller(top)):
+        return _is_labelled_for(top, identity) and any(it.get("manager") == MANAGER for it in entries(top))
+    ref = _ref_of(owner, identity)
+    if ref.kind in ("Deployment", "ReplicaSet"):
+        return _is_labelled_for(top, identity) and ref.name.startswith(identity.child())
+    return ref in (record_ref(identity), resource_ref(identity))
+
+
+def _ref_of(owner: Object, identity: Identity) -> Ref:
+    return Ref(owner["kind"], identity.namespace, owner["name"])

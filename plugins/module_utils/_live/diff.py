@@ -6,11 +6,8 @@ import yaml
 
 from .._data import Object, dig, filled, without
 from .._kinds import Ref
-from .._labels import REVISION
-from .._render.containers import CONFIG_VARIABLE
-
-DIGEST = "feast.dev/applied-digest"
-"""Of the manifest that we last applied. `managedFields` cannot show what was dropped from inside an atomic list."""
+from .._labels import DIGEST, REVISION
+from .takeover import literal_configs
 
 MASK = "<masked>"
 """Not base64, so the API server refuses a Secret that holds it."""
@@ -42,17 +39,6 @@ def diff(ref: Ref, before: Object | None, after: Object | None) -> Object:
         "before": _text(masked(before)) if before else "",
         "after": _text(masked(after, before)) if after else "",
     }
-
-
-def literal_configs(workload: Object) -> list[Object]:
-    """The variables in which the Go operator put the configuration, passwords and all."""
-    pod = dig(workload, "spec", "template", "spec") or {}
-    return [
-        variable
-        for container in (*pod.get("initContainers", ()), *pod.get("containers", ()))
-        for variable in container.get("env", ())
-        if variable["name"] in (CONFIG_VARIABLE, CONFIG_VARIABLE.removeprefix("TMP_")) and "value" in variable
-    ]
 
 
 def _text(item: Object) -> str:

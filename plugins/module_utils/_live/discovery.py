@@ -5,13 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._data import Object, compact_json, dig
+from .._kinds import Ref
 from .._labels import MANAGED, SERVICE_TYPE
 from .._render.rbac import RBAC, RBAC_V1, binding, rule
 from .._render.server_config import LINEAGE_ENDPOINT
 from .._spec.store import Identity
+
+
+class Announcement(NamedTuple):
+    """What a store tells others about itself. `lineage` is its consumer's URL, if it has one."""
+
+    lineage: str | None
+
 
 Entries = dict[Identity, str]
 """By store, in order of arrival: its lineage URL, or just an empty mark of presence."""
@@ -19,15 +27,20 @@ Entries = dict[Identity, str]
 
 @dataclass(frozen=True)
 class Directory:
+    """One of the two ConfigMaps, and how its entries are read and written."""
+
     name: str
-    entry: Callable[[Object], str | None]
-    """A store's entry, from its announcement."""
+    entry_of: Callable[[Announcement], str | None]
     parse: Callable[[Object], Entries]
     write: Callable[[Entries, Object], Object]
     """The keys of the ConfigMap's data to set, or with None to remove, given its present data."""
 
+    def entry(self, announced: Announcement | None) -> str | None:
+        """Return a store's entry, or None if it should have none."""
+        return announced and self.entry_of(announced)
+
     def read(self, config_map: Object | None) -> Entries | None:
-        """None if someone has broken it."""
+        """Return the ConfigMap's entries, or None if someone has broken it."""
         try:
             return self.parse(dig(config_map, "data") or {})
         except (ValueError, TypeError, AttributeError, KeyError):
@@ -36,7 +49,11 @@ class Directory:
     def config_map(self, namespace: str, data: Object) -> Object:
         return _shared("v1", "ConfigMap", namespace, self.name, data=data)
 
+    def ref(self, namespace: str) -> Ref:
+        return Ref("ConfigMap", namespace, self.name)
+
     def readers(self, namespace: str) -> list[Object]:
+        """Return the Role and the binding that let everyone read the ConfigMap."""
         name, everyone = f"{self.name}-reader", {"apiGroup": RBAC, "kind": "Group", "name": "system:authenticated"}
         return [
             _shared(RBAC_V1, "Role", namespace, name, rules=[rule("", "configmaps", "get list", self.name)]),
@@ -47,6 +64,11 @@ class Directory:
 def _shared(api_version: str, kind: str, namespace: str, name: str, **body: Any) -> Object:
     metadata = {"name": name, "namespace": namespace, "labels": {**MANAGED, SERVICE_TYPE: "discovery"}}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+
+
+def skipped(error: Exception) -> str:
+    """Return the note for a store whose entries could not be written."""
+    return f"its discovery entries were skipped: {error}"
 
 
 def store_of_client(name: str, namespace: str) -> Identity:
@@ -86,8 +108,6 @@ def _write_consumers(entries: Entries, data: Object) -> Object:
 
 
 DIRECTORIES = (
-    Directory("feast-configs-registry", lambda announced: "" if announced else None, _parse_clients, _write_clients),
-    Directory(
-        "feast-openlineage-config", lambda announced: announced.get("lineage"), _parse_consumers, _write_consumers
-    ),
+    Directory("feast-configs-registry", lambda _announced: "", _parse_clients, _write_clients),
+    Directory("feast-openlineage-config", lambda announced: announced.lineage, _parse_consumers, _write_consumers),
 )

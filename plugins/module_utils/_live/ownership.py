@@ -1,76 +1,106 @@
-"""Whose an object is. A label finds candidates; this decides."""
+"""Whose an object is. A label only finds candidates, as people and tools copy labels. This file decides."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection
+
 from .._data import Object
 from .._errors import StoreError
-from .._kinds import KINDS, Ref
-from .._labels import MANAGED_BY, MANAGER, store_named_by
-from .._reconcile.plan import Owner
+from .._kinds import CHILDREN, CLAIM, Ref
+from .._labels import DIGEST, MANAGED_BY, MANAGER, store_named_by
+from .._render.rbac import CLUSTER_ROLES, cluster_binding_name
 from .._spec.store import Identity
-from .managed_fields import applied_by
+from . import takeover
+from .managed_fields import applied_by, entries, owns_label
+from .metadata import annotation, controller
+from .owners import Owner, record_ref
 
 
-def owner_ref(identity: Identity, kind: str) -> Ref:
-    """The store's record or custom resource."""
-    return Ref(kind, identity.namespace, identity.child("state") if kind == "ConfigMap" else identity.name)
+def fixed_names(identity: Identity) -> list[Ref]:
+    """Return every object that a store can have under a name that follows from its own."""
+    named = [
+        Ref(kind, identity.namespace, identity.child(suffix))
+        for kind, child in CHILDREN.items()
+        for suffix in child.suffixes
+    ]
+    return [*named, *_cluster_bindings(identity), *takeover.cluster_bindings(identity)]
 
 
-def reference(ref: Ref, uid: str) -> Object:
-    """A namespace admin may not set `blockOwnerDeletion` towards a ConfigMap or a Namespace."""
-    blocking = {"blockOwnerDeletion": True} if ref.kind == "FeatureStore" else {}
-    api_version = KINDS[ref.kind].api_version
-    return {"apiVersion": api_version, "kind": ref.kind, "name": ref.name, "uid": uid, "controller": True, **blocking}
+def is_named_for_content(ref: Ref, identity: Identity) -> bool:
+    suffix = CHILDREN[ref.kind].digest_suffix
+    prefix = f"{identity.child(suffix)}-"
+    return bool(suffix and ref.name.startswith(prefix) and re.fullmatch("[0-9a-f]{12}", ref.name[len(prefix) :]))
 
 
-def with_owner(manifest: Object, owner: Object | None) -> Object:
-    return with_metadata(manifest, ownerReferences=[owner]) if owner else manifest
+def is_ours(live: Object, owner: Owner, *, wanted: bool = False) -> bool:
+    """Say whether we may change or delete an object for this store. `wanted` says that its spec has one of that name.
 
-
-def with_metadata(manifest: Object, **metadata: object) -> Object:
-    return {**manifest, "metadata": {**manifest["metadata"], **metadata}}
-
-
-def controller(live: Object) -> Object | None:
-    return next((owner for owner in live["metadata"].get("ownerReferences", ()) if owner.get("controller")), None)
-
-
-def has_labels_of(live: Object, identity: Identity) -> bool:
-    """Early releases of the Go operator set no managed-by label."""
-    labels = live["metadata"].get("labels", {})
-    return store_named_by(labels) == identity.name and labels.get(MANAGED_BY, MANAGER) == MANAGER
-
-
-def is_ours(live: Object, identity: Identity, owner: Owner) -> bool:
-    """The owner's name decides rather than its UID: children of a deleted namesake are on their way out anyway."""
-    ref, found = Ref.of(live), controller(live)
-    if ref.kind == "ClusterRoleBinding":
-        account = [("ServiceAccount", identity.namespace, identity.child())]
-        subjects = [(it.get("kind"), it.get("namespace"), it.get("name")) for it in live.get("subjects") or ()]
-        by_us = ref.name.startswith("feast:") and bool(applied_by(live))
-        return by_us or (subjects == account and has_labels_of(live, identity))
-    if found:
-        return Ref(found["kind"], identity.namespace, found["name"]) == owner_ref(identity, owner.kind)
-    if ref == owner_ref(identity, "ConfigMap") and applied_by(live):
+    The owner's name decides rather than its UID: children of a deleted namesake are on their way out anyway.
+    """
+    ref, identity = Ref.of(live), owner.id
+    if ref.kind == "ClusterRoleBinding":  # Its owner is the Namespace, so its name tells the store.
+        if ref in _cluster_bindings(identity):
+            return bool(applied_by(live) or annotation(live, DIGEST))
+        return takeover.is_binding_of(live, identity)
+    if found := controller(live):
+        return Ref(found["kind"], identity.namespace, found["name"]) == owner.ref
+    if ref == record_ref(identity) and applied_by(live):
         return True
-    return has_labels_of(live, identity)
+    return was_written_for(live, identity, {ref} if wanted else owner.status.chosen_names(identity))
+
+
+def was_written_for(live: Object, identity: Identity, chosen: Collection[Ref] = ()) -> bool:
+    """Say whether we or the Go operator wrote an object for this store. `chosen` are the names that its spec chose."""
+    ref, labels, ours = Ref.of(live), live["metadata"].get("labels", {}), written_by_us(live)
+    store = store_named_by(labels)
+    # Admission may rewrite the managed-by label as we send it. Whoever sets it later has claimed the object.
+    is_claimed = labels.get(MANAGED_BY, MANAGER) != MANAGER and not owns_label(ours, MANAGED_BY)
+    if is_claimed or store not in (None, identity.name):
+        return False
+    has_name = ref in (*chosen, record_ref(identity), *fixed_names(identity)) or is_named_for_content(ref, identity)
+    if ours:
+        return bool(store) or has_name
+    if takeover.wrote(live):
+        return bool(store) and (has_name or takeover.is_listed_role(live))
+    # A restore from a backup loses who wrote the object, and keeps our digest. So does a copy, under another name.
+    return bool(store and has_name and annotation(live, DIGEST))
+
+
+def written_by_us(live: Object) -> Object:
+    """Return the field set of our own write. A claim is the one kind that we create, and do not apply."""
+    if live["kind"] != CLAIM:
+        return applied_by(live)
+    return next((entry["fieldsV1"] for entry in entries(live) if entry.get("manager") == MANAGER), {})
 
 
 def name_clash(ref: Ref, other: str) -> StoreError:
-    """Stores such as `a` and `a-cronjob` want objects of the same name."""
+    """Return the error for two stores, such as `a` and `a-cronjob`, that want objects of the same name."""
     return StoreError(f"metadata.name: {ref} is also an object of {other}; rename one of the two stores")
 
 
-def not_ours(live: Object) -> StoreError:
+def not_ours(live: Object, identity: Identity | None = None) -> StoreError:
+    """Return the error for someone else's object that has a name which the store needs."""
     metadata, remedy = live["metadata"], "remove it, or give the store another name"
     labels = metadata.get("labels", {})
     managers = sorted({entry.get("manager", "") for entry in metadata.get("managedFields", ())} - {""})
+    store = store_named_by(labels)
     if found := controller(live) or next(iter(metadata.get("ownerReferences", ())), None):
         owner = f'{found["kind"]} "{found["name"]}"'
-    elif (store := store_named_by(labels)) and labels.get(MANAGED_BY, MANAGER) == MANAGER:
-        owner = f'the store "{store}"'
-    elif MANAGED_BY in labels:
+    elif labels.get(MANAGED_BY, MANAGER) != MANAGER:
         owner = f'"{labels[MANAGED_BY]}", by its managed-by label'
+    elif store and (not identity or store != identity.name):
+        owner = f'the store "{store}"'
     else:
         owner = f"someone else (written by {', '.join(managers)})" if managers else "someone else"
     return StoreError(f"{Ref.of(live)} exists already, and belongs to {owner}; {remedy}")
+
+
+def being_deleted(live: Object) -> StoreError:
+    finalizers = ", ".join(live["metadata"].get("finalizers", ()))
+    held = f" (held by {finalizers})" if finalizers else ""
+    return StoreError(f"{Ref.of(live)} is being deleted{held}; run again when it has gone")
+
+
+def _cluster_bindings(identity: Identity) -> list[Ref]:
+    return [Ref("ClusterRoleBinding", "", cluster_binding_name(identity, mode)) for mode in CLUSTER_ROLES]

@@ -1,67 +1,179 @@
-"""A store's status where it is kept: in its record as JSON, or in its custom resource."""
+"""A store's status. The CRD's schema for it is generated from these models, so their descriptions are public.
+
+It tells three specs apart: the one that is `wanted`, the one that is `deployed`, and the one that was `lastReady`.
+"""
 
 from __future__ import annotations
 
-import json
+from enum import StrEnum
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
 
-from .._cluster.client import Client
-from .._data import Object, compact_json, dig, without
-from .._labels import MANAGER
-from .._reconcile.plan import Owner
-from .._spec.store import Identity
-from .ownership import owner_ref
+from .._data import Object, dig, leaves
+from .._kinds import Ref
+from .._spec.models.spec import Spec
+from .._spec.store import Identity, Store
 
-# Status has a manager of its own, so that applying the record's other keys leaves it alone.
-_STATUS_MANAGER = f"{MANAGER}-status"
+Truth = Literal["True", "False", "Unknown"]
 
+OVERALL, STALLED = "FeatureStore", "Stalled"
+"""The types of the conditions for the whole store. The others are each for one component."""
 
-class _Condition(BaseModel, strict=True):
-    type: str
-    status: str
-    message: str = ""
-    generation: int = Field(0, alias="observedGeneration")
+NEWER_KEYS = ("wanted", "deployed", "lastReady", "pendingUpgrade")
+"""The keys that neither the Go operator's CRD nor that of release 1.0.0 keeps. Nothing may depend on them."""
 
 
-class _Outline(BaseModel, strict=True):
-    """What readers count on. A record is text that anyone in its namespace may edit, and other namespaces read it."""
+class Reason(StrEnum):
+    """Why the condition for the whole store is as it is."""
 
-    phase: str = ""
-    applied: Object = {}
-    conditions: list[_Condition] = []
-    hostnames: dict[str, str] = Field({}, alias="serviceHostnames")
-    generation: int = Field(0, alias="observedGeneration")
+    READY = "Ready"
+    ROLLING_OUT = "DeploymentNotAvailable"
+    STAGES_REMAIN = "StagesRemain"
+    FAILED = "FeatureStoreFailed"
 
 
-def status_of(live: Object) -> Object:
-    """A record's status that is out of shape counts as none, and the next run writes it anew."""
-    status: Object = live.get("status") or {}
-    if live["kind"] == "ConfigMap":
-        text = dig(live, "data", "status") or "{}"
+def _field(description: str, default: Any = None, format_: str = "") -> Any:
+    return Field(default, description=description, json_schema_extra={"format": format_} if format_ else None)
+
+
+class Part(BaseModel):
+    """A block of the status. It is checked strictly, as anyone in a record's namespace may edit that."""
+
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, frozen=True, strict=True)
+
+    def dump(self) -> Object:
+        return self.model_dump(by_alias=True, exclude_none=True)
+
+
+class Condition(Part):
+    type: str = Field(description="A component, `FeatureStore` for the whole, or `Stalled`.")
+    status: Truth = Field(description="Whether it holds.")
+    reason: str | None = _field("The cause, in one word.")
+    message: str | None = _field("The cause, and what to do about it.")
+    last_transition_time: str | None = _field("When `status` last changed.", format_="date-time")
+    observed_generation: int | None = _field("The generation that it describes.", format_="int64")
+
+
+class Scaling(Part):
+    current_replicas: int | None = _field("Pods that are ready.", format_="int32")
+    desired_replicas: int | None = _field("Pods that should run.", format_="int32")
+
+
+class SpecVersion(Part):
+    generation: int | None = _field("Its number, which grows with each edit of the spec.", format_="int64")
+    spec_digest: str | None = _field("A digest of the spec as it was written, if that is valid.")
+
+
+class Deployed(SpecVersion):
+    deployment_digest: str | None = _field("A digest of the servers' Deployment, which that object carries too.")
+
+
+class LastReady(SpecVersion):
+    spec: Object | None = _field("That spec with its defaults. It is left out while `applied` is the same.")
+
+
+class Published(Part):
+    """What follows from a spec once all of its objects are in place. A run that stops short leaves it as it was."""
+
+    applied: Object | None = _field("The spec with its defaults, as it was last deployed in full.")
+    client_config_map: str | None = _field("The ConfigMap with the `feature_store.yaml` for clients.")
+    cron_job: str | None = _field("The store's CronJob.")
+    feast_version: str | None = _field("The version of Feast that the configuration is written for.")
+    selector: str | None = _field("The label selector of the servers' pods.")
+    service_hostnames: dict[str, str] | None = _field("Each server's `host:port` inside the cluster.")
+    external_addresses: dict[str, str] | None = _field("Each exposed server's address outside the cluster.")
+    pending_upgrade: list[str] | None = _field("What this release would change in the pods, once they are upgraded.")
+
+    def store(self, identity: Identity) -> Store | None:
+        """Return the store that `applied` describes, or None if that is no spec that this release knows."""
         try:
-            _Outline.model_validate_json(text)
+            return Store(identity, Spec.model_validate(self.applied))
         except ValidationError:
-            return {}
-        status = json.loads(text)
-    return status
+            return None
+
+    # These read `applied` leniently, as another release or the Go operator may have written it.
+
+    @property
+    def registry_hostname(self) -> str | None:
+        return (self.service_hostnames or {}).get("registry")
+
+    @property
+    def local_registry(self) -> Object | None:
+        found = dig(self.applied, "services", "registry", "local")
+        return found if isinstance(found, dict) else None
+
+    @property
+    def registry_owner(self) -> Identity | None:
+        """The store that `feastRef` names."""
+        target = dig(self.applied, "services", "registry", "remote", "feastRef")
+        return target and Identity(str(dig(target, "name")), str(dig(target, "namespace")))
+
+    @property
+    def optional_kinds(self) -> set[str]:
+        """The kinds that a namespace admin may be unable to list, and that the spec is known to need."""
+        applied = self.applied or {}
+        exposed = {path[1] for path, _value in leaves(dig(applied, "extensions", "servers")) if len(path) > 1}
+        has = {
+            "ClusterRoleBinding": "authz" in applied and not dig(applied, "authz", "noAuth"),
+            "NetworkPolicy": dig(applied, "extensions", "networkPolicy") is not None,
+            "Ingress": "ingress" in exposed,
+            "HTTPRoute": "httpRoute" in exposed,
+        }
+        return {kind for kind, needed in has.items() if needed}
+
+    def deployments(self, identity: Identity) -> list[str]:
+        has_lineage = dig(self.applied, "openlineage", "consumer", "lineageServer") is not None
+        return [identity.child(), *([identity.child("lineage")] if has_lineage else [])]
+
+    def chosen_names(self, identity: Identity) -> set[Ref]:
+        """Return the store's objects whose names the spec chose: its listed Roles and its scheduled jobs."""
+        roles = (name for _path, name in leaves(dig(self.applied, "authz", "kubernetes", "roles")))
+        jobs = (name for path, name in leaves(dig(self.applied, "extensions", "jobs")) if path[1:] == ("name",))
+        named = [*(("Role", name) for name in roles), *(("CronJob", identity.child(name)) for name in jobs)]
+        return {
+            Ref(kind, identity.namespace, name) for kind, name in named if isinstance(name, str) and "/" not in name
+        }
 
 
-def condition_of(status: Object, type_: str = "FeatureStore") -> Object:
-    """By default, the one for the whole store."""
-    return next((it for it in status.get("conditions", ()) if it["type"] == type_), {})
+class Status(Published):
+    phase: str | None = _field("`Ready`, `Pending` or `Failed`.")
+    observed_generation: int | None = _field("The generation that this status describes.", format_="int64")
+    conditions: list[Condition] | None = _field(
+        "One for each component, `FeatureStore` for the whole, and `Stalled` while a rollout cannot finish by itself."
+    )
+    replicas: int | None = _field("Pods that are ready.", format_="int32")
+    scaling_status: Scaling | None = _field("Set if the store is scaled.")
+    wanted: SpecVersion | None = _field("The spec that the last run was given.")
+    deployed: Deployed | None = _field("The spec whose objects were last all written. `applied` shows it.")
+    last_ready: LastReady | None = _field("The last spec that a run saw rolled out and ready.")
 
+    @classmethod
+    def of(cls, owner: Object) -> Status:
+        """Read the status of a record or a custom resource. One that is out of shape counts as none."""
+        try:
+            if text := dig(owner, "data", "status"):
+                return cls.model_validate_json(text)
+            return cls.model_validate(owner.get("status") or {})
+        except ValidationError:
+            return cls()
 
-def write_status(client: Client, identity: Identity, owner: Owner, status: Object) -> None:
-    """Only if it has changed, and only to the very owner that it was worked out for."""
-    ref = owner_ref(identity, owner.kind)
-    if owner.kind == "ConfigMap":
-        if status != owner.status:
-            metadata = {"name": ref.name, "namespace": ref.namespace, "uid": owner.uid}
-            data = {"status": compact_json(status)}
-            client.apply({"apiVersion": "v1", "kind": ref.kind, "metadata": metadata, "data": data}, _STATUS_MANAGER)
-    # The Go operator's CRD lacks the top-level field, and prunes it. The conditions carry it too.
-    elif without(status, "observedGeneration") != without(owner.status, "observedGeneration"):
-        guard = {"op": "test", "path": "/metadata/uid", "value": owner.uid}
-        client.patch(ref, [guard, {"op": "add", "path": "/status", "value": status}], "status")
-    owner.status = status
+    def condition(self, type_: str = OVERALL) -> Condition | None:
+        return next((it for it in self.conditions or () if it.type == type_), None)
+
+    def holds(self, type_: str) -> bool:
+        condition = self.condition(type_)
+        return condition is not None and condition.status == "True"
+
+    @property
+    def generation(self) -> int | None:
+        """The generation that the last run was given. The Go operator's CRD keeps it in the conditions alone."""
+        overall = self.condition()
+        return overall.observed_generation if overall else None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the last run to report wrote every object, so that what it wanted is what is deployed."""
+        overall = self.condition()
+        return bool(self.applied and overall and overall.reason in (Reason.READY, Reason.ROLLING_OUT))

@@ -1,26 +1,123 @@
-"""Two operators would undo each other's writes without end, so we do not reconcile beside the Go operator."""
+"""All that we know of Feast's Go operator: how to tell its objects, what it leaves behind, and whether it runs.
+
+Taking stores over from it needs this file, and the places that import it, and nothing else.
+"""
 
 from __future__ import annotations
 
 import datetime
+from collections.abc import Callable
 
-from .._cluster.client import Client
-from .._data import Object, dig
+from .._data import Object, compact_json, dig
 from .._errors import InputError
 from .._kinds import Ref, by_name
-from .._labels import NAME
+from .._labels import MANAGED_BY, MANAGER, NAME, REVISION, SERVICE_TYPE, query, store_named_by
+from .._render.containers import CONFIG_VARIABLE
+from .._spec.store import Identity
+from .managed_fields import entries, owns_label
+from .metadata import annotation, controller
 
+EARLY_SELECTOR = f"{NAME},!{MANAGED_BY}"
+"""Finds the objects of its early releases, which set no managed-by label."""
+
+_FIELD_MANAGER = "manager"
 _DEPLOYMENT, _LEASE = "feast-operator-controller-manager", "66483dbd.feast.dev"
 
 
-def refuse_if_running(client: Client) -> None:
-    """Its Deployment shows it before it has started, and its Lease shows it under any other name."""
+def is_its_entry(entry: Object, live: Object) -> bool:
+    """Say whether an entry of `managedFields` is the Go operator's.
+
+    It writes through Update, under the name of its binary. Many controllers have that name, as it is kubebuilder's
+    default, so the entry must also own one of Feast's labels, or the reference to the custom resource.
+    """
+    if (entry.get("manager"), entry["operation"]) != (_FIELD_MANAGER, "Update"):
+        return False
+    fields, owner = entry.get("fieldsV1", {}), controller(live) or {}
+    reference = dig(fields, "f:metadata", "f:ownerReferences", f"k:{compact_json({'uid': owner.get('uid')})}")
+    return (
+        any(owns_label(fields, key) for key in (NAME, SERVICE_TYPE))
+        or (owns_label(fields, MANAGED_BY) and dig(live, "metadata", "labels", MANAGED_BY) == MANAGER)
+        or (reference is not None and owner["kind"] == "FeatureStore")
+    )
+
+
+def wrote(live: Object) -> bool:
+    """Say whether the Go operator wrote the object, and still holds its fields."""
+    return any(is_its_entry(entry, live) for entry in entries(live))
+
+
+def cluster_bindings(identity: Identity) -> list[Ref]:
+    """Return the names that it gives a store's cluster bindings. Stores of one name in two namespaces share them."""
+    return [Ref("ClusterRoleBinding", "", identity.child(it)) for it in ("cluster-binding", "oidc-token-review")]
+
+
+def is_binding_of(live: Object, identity: Identity) -> bool:
+    """Say whether a cluster binding is the one that it made for this store, and not for a namesake."""
+    subjects = [(it.get("kind"), it.get("namespace"), it.get("name")) for it in live.get("subjects") or ()]
+    is_for_store = subjects == [("ServiceAccount", identity.namespace, identity.child())]
+    return is_for_store and Ref.of(live) in cluster_bindings(identity) and wrote(live)
+
+
+def roles_selector(identity: Identity) -> str:
+    """Return the selector of the Roles that it made for `authz.kubernetes.roles`, whose names the user chose."""
+    return query({NAME: identity.name, SERVICE_TYPE: "authorization"})
+
+
+def is_listed_role(live: Object) -> bool:
+    return (live["kind"], dig(live, "metadata", "labels", SERVICE_TYPE)) == ("Role", "authorization")
+
+
+def other_owners(claim: Object, identity: Identity) -> list[Object]:
+    """Return a claim's owners but for the custom resource, whose deletion would take the data along."""
+    owners = claim["metadata"].get("ownerReferences", ())
+    return [owner for owner in owners if (owner["kind"], owner["name"]) != ("FeatureStore", identity.name)]
+
+
+def literal_configs(workload: Object) -> list[Object]:
+    """Return the variables in which it put the configuration, passwords and all."""
+    pod = dig(workload, "spec", "template", "spec") or {}
+    return [
+        variable
+        for container in (*pod.get("initContainers", ()), *pod.get("containers", ()))
+        for variable in container.get("env", ())
+        if variable["name"] in (CONFIG_VARIABLE, CONFIG_VARIABLE.removeprefix("TMP_")) and "value" in variable
+    ]
+
+
+def leaking_replica_sets(identity: Identity, workloads: list[Object]) -> list[Object]:
+    """Return its old revisions of a store's Deployments, which hold the passwords in clear, once they have no pods."""
+    replica_sets = [item for item in workloads if item["kind"] == "ReplicaSet"]
+    return [
+        item
+        for item in replica_sets
+        if store_named_by(item["metadata"]["labels"]) == identity.name
+        and dig(controller(item), "name") in (identity.child(), identity.child("lineage"))
+        and item["spec"].get("replicas") == 0
+        and _has_successor(item, replica_sets)
+        and literal_configs(item)
+    ]
+
+
+def _has_successor(item: Object, replica_sets: list[Object]) -> bool:
+    """Say whether a later revision exists. Under Recreate, it comes only once this one's pods have stopped.
+
+    The controller finds those pods through their ReplicaSet. Without it, new ones would start on the same claims.
+    """
+    siblings = (it for it in replica_sets if dig(controller(it), "uid") == dig(controller(item), "uid"))
+    return any(int(annotation(it, REVISION) or 0) > int(annotation(item, REVISION) or 0) for it in siblings)
+
+
+def refuse_if_running(list_objects: Callable[..., list[Object]]) -> None:
+    """Fail if the Go operator is running, as the two of us would undo each other's writes without end.
+
+    Its Deployment shows it before it has started, and its Lease shows it under any other name.
+    """
     # A store can be named so that its own Deployment is called the same.
-    for item in client.list("Deployment", labels=f"!{NAME}", fields=by_name(_DEPLOYMENT)):
+    for item in list_objects("Deployment", labels=f"!{NAME}", fields=by_name(_DEPLOYMENT)):
         if item["spec"].get("replicas") or dig(item, "status", "replicas"):
             ref = Ref.of(item)
             raise _refusal(str(ref), f"kubectl --namespace {ref.namespace} scale deployment {ref.name} --replicas=0")
-    for item in client.list("Lease", fields=by_name(_LEASE)):
+    for item in list_objects("Lease", fields=by_name(_LEASE)):
         if _is_held(item.get("spec", {})):
             raise _refusal(f"it holds {Ref.of(item)}", "scale its Deployment to 0, and let that Lease run out")
 

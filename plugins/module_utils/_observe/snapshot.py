@@ -2,46 +2,43 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
+import functools
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, TypeVar
 
 from .._cluster.client import Client, concurrently
-from .._cluster.errors import ApiError, ClusterError
+from .._cluster.errors import ApiError, ClusterError, if_allowed
 from .._data import Object
-from .._kinds import KINDS, Ref
+from .._kinds import CHILD_KINDS, CHILDREN, KINDS, Ref
 from .._labels import MANAGED, NAME, NAMESPACE, query, store_named_by
-from .._reconcile.plan import STAGE_OF_KIND
+from .._live.owners import Owner
 from .._spec.store import Identity
 
-EXTENSION_KINDS = ("HTTPRoute", "Ingress", "NetworkPolicy")
-"""Few stores have these, so they are listed only for one that needs the kind, or has ever had it."""
-
-OPTIONAL_KINDS = ("ClusterRoleBinding", "Route", "ServiceMonitor", *EXTENSION_KINDS)
-"""A namespace admin may not list these. That means "none" unless the store needs the kind, or has ever had it."""
-
-CHILD_KINDS = tuple(kind for kind in STAGE_OF_KIND if kind != "ClusterRole")
+COMMON_KINDS = tuple(kind for kind in CHILD_KINDS if not CHILDREN[kind].rare)
 _MOST_VALUES = 40
 
 Value = TypeVar("Value")
+Read = Callable[[], object]
 
 
-def among(label: str, values: Collection[str]) -> str:
-    """A selector for the values. A long list would overflow the URL, so then any value matches."""
-    return f"{label} in ({','.join(sorted(values))})" if len(values) <= _MOST_VALUES else label
+def read_ahead(reads: Iterable[Read]) -> None:
+    """Make a snapshot's reads side by side. A failure is kept, and raised later for whoever needs that answer."""
+
+    def attempt(read: Read) -> None:
+        with contextlib.suppress(ClusterError):
+            read()
+
+    concurrently(attempt, reads)
 
 
-def children_selector(names: Iterable[str]) -> str:
-    values = {value for name in names for value in (name, f"{name}-lineage")}
-    return f"{query(MANAGED)},{among(NAME, values)}"
-
-
-class Survey:
+class Snapshot:
     """Each read happens once, whichever thread asks first. A failed one fails again for everyone who needs it."""
 
-    def __init__(self, client: Client, identities: Iterable[Identity]) -> None:
+    def __init__(self, client: Client, identities: Iterable[Identity] = ()) -> None:
         self.client = client
         self._names: dict[str, set[str]] = defaultdict(set)
         for identity in identities:
@@ -49,96 +46,103 @@ class Survey:
         self._answers: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
-    def read_ahead(self) -> None:
-        """Makes the lists side by side, where stores would otherwise queue up behind the same one."""
-
-        def read(task: tuple[str, str]) -> None:
-            with contextlib.suppress(ClusterError):  # It is kept, and raised for the stores that depend on it.
-                if self.has_namespace(task[1]):
-                    self._listed(*task)
-
-        kinds = [kind for kind in CHILD_KINDS if kind not in EXTENSION_KINDS]
-        concurrently(read, [(kind, namespace) for kind in kinds for namespace in self._names])
-
-    def once(self, key: Hashable, read: Callable[[], Value]) -> Value:
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._answers:
-                try:
-                    self._answers[key] = read()
-                except ClusterError as error:
-                    self._answers[key] = error
-        if isinstance(answer := self._answers[key], ClusterError):
-            raise answer
-        value: Value = answer
-        return value
+    def read_ahead(self, kinds: Collection[str], refs: Iterable[Ref] = (), more: Iterable[Read] = ()) -> None:
+        """List those kinds and read those objects in two rounds: first the namespaces, and then what is in them."""
+        refs = dict.fromkeys(refs)
+        namespaces = dict.fromkeys([*self._names, *(ref.namespace for ref in refs if ref.namespace)])
+        read_ahead(
+            [
+                *(functools.partial(self.namespace, name) for name in namespaces),
+                *(functools.partial(self._listed, kind, "") for kind in kinds if self._names and not _is_local(kind)),
+                *(functools.partial(self.get, ref) for ref in refs if not ref.namespace),
+                *more,
+            ]
+        )
+        read_ahead(
+            [
+                *(functools.partial(self._listed, kind, it) for kind in filter(_is_local, kinds) for it in self._names),
+                *(functools.partial(self.get, ref) for ref in refs if ref.namespace),
+            ]
+        )
 
     def get(self, ref: Ref) -> Object | None:
-        if ref.namespace and not self.has_namespace(ref.namespace):
+        if self._is_missing(ref.namespace):
             return None
-        return self.once(ref, lambda: self.client.get(ref))
+        return self._once(ref, lambda: self.client.get(ref))
 
     def get_if_allowed(self, ref: Ref) -> Object | None:
-        try:
-            return self.get(ref) if self.client.serves(ref.kind) else None
-        except ApiError as error:
-            if error.forbidden:
-                return None
-            raise
+        """Read an object of a kind that the cluster may lack, or that we may not read. Either means "none"."""
+        return if_allowed(lambda: self.get(ref), None) if self.client.serves(ref.kind) else None
+
+    def list(self, kind: str, namespace: str = "", labels: str = "") -> builtins.list[Object]:
+        if self._is_missing(namespace):
+            return []
+        return self._once((kind, namespace, labels, "whole"), lambda: self.client.list(kind, namespace, labels))
 
     def namespace(self, name: str) -> Object | None:
-        """Empty if we may not read it: then it is taken to exist."""
-        try:
-            return self.get(Ref("Namespace", "", name))
-        except ApiError as error:
-            if error.forbidden:
-                return {}
-            raise
+        """Read a namespace. One that we may not read is taken to exist, and comes back empty."""
+        unreadable: Object = {}
+        return if_allowed(lambda: self.get(Ref("Namespace", "", name)), unreadable)
 
     def has_namespace(self, name: str) -> bool:
         return self.namespace(name) is not None
 
     def serves(self, kind: str, namespace: str) -> bool:
-        """A group can be there without the kind that we want of it."""
-        try:
-            return self.client.serves(kind) and (
-                not self.has_namespace(namespace) or self._listed(kind, namespace) is not None
-            )
-        except ApiError as error:
-            if error.forbidden:
-                return True
-            raise
+        """Say whether the cluster has a kind. Its group can be there without it, which only a list shows."""
+        return self.client.serves(kind) and if_allowed(lambda: self._listed(kind, namespace) is not None, True)
 
     def labelled(self, identity: Identity, kind: str) -> dict[Ref, Object]:
-        """The objects of a kind that carry the store's labels. These are candidates: ownership decides."""
-        # A list in a missing namespace is empty anyway, so that is not worth a request of its own.
-        if KINDS[kind].namespaced and self._answers.get(Ref("Namespace", "", identity.namespace), {}) is None:
-            return {}
+        """Return the objects of a kind that carry the store's labels. These are candidates: ownership decides."""
         return (self._listed(kind, identity.namespace) or {}).get(identity, {})
 
-    def children(self, identity: Identity, must_see: Collection[str]) -> dict[Ref, Object]:
+    def children(self, owner: Owner, needed: Collection[str] = (), *, lenient: bool = False) -> dict[Ref, Object]:
+        """Return the candidates of every kind. `needed` are the optional kinds that the spec now asks for.
+
+        A reader that changes nothing may be `lenient`: a common kind that it may not list then never fails it.
+        """
+        had = {kind for kind in owner.kinds_had if not lenient or kind not in COMMON_KINDS}
+        must_see, may_have = {*had, *needed}, owner.kinds_to_list
         found: dict[Ref, Object] = {}
         for kind in CHILD_KINDS:
-            if kind in EXTENSION_KINDS and kind not in must_see:
-                continue
-            try:
-                found |= self.labelled(identity, kind)
-            except ApiError as error:
-                if not (error.forbidden and kind in OPTIONAL_KINDS and kind not in must_see):
-                    raise
+            read = functools.partial(self.labelled, owner.id, kind)
+            if kind in must_see or not CHILDREN[kind].optional:
+                found |= read()
+            elif kind in may_have or not CHILDREN[kind].rare:
+                found |= if_allowed(read, dict[Ref, Object]())
         return found
 
+    def _once(self, key: Hashable, read: Callable[[], Value]) -> Value:
+        if key not in self._answers:
+            with self._locks.setdefault(key, threading.Lock()):
+                if key not in self._answers:
+                    try:
+                        self._answers[key] = read()
+                    except ClusterError as error:
+                        self._answers[key] = error
+        if isinstance(answer := self._answers[key], ClusterError):
+            raise answer
+        value: Value = answer
+        return value
+
+    def _is_missing(self, namespace: str) -> bool:
+        """Say whether a namespace has been found missing. Finding out is not worth a request of its own."""
+        return self._answers.get(Ref("Namespace", "", namespace), {}) is None
+
     def _listed(self, kind: str, namespace: str) -> dict[Identity, dict[Ref, Object]] | None:
-        """None where the server lacks the kind."""
-        if KINDS[kind].namespaced:
-            return self.once((kind, namespace), lambda: self._list(kind, namespace, self._names[namespace]))
-        return self.once(kind, lambda: self._list(kind, "", set().union(*self._names.values())))
+        """Return the labelled objects by store, or None where the server lacks the kind."""
+        if not _is_local(kind):
+            return self._once(kind, lambda: self._list(kind, "", set().union(*self._names.values())))
+        if self._is_missing(namespace):
+            return {}
+        return self._once((kind, namespace), lambda: self._list(kind, namespace, self._names[namespace]))
 
     def _list(self, kind: str, namespace: str, names: set[str]) -> dict[Identity, dict[Ref, Object]] | None:
         if not KINDS[kind].built_in and not self.client.serves(kind):
             return None
-        selector = children_selector(names) + ("" if namespace else f",{among(NAMESPACE, self._names)}")
+        values = {value for name in names for value in (name, f"{name}-lineage")}
+        selector = [query(MANAGED), _among(NAME, values), *([] if namespace else [_among(NAMESPACE, self._names)])]
         try:
-            items = self.client.list(kind, namespace, selector)
+            items = self.client.list(kind, namespace, ",".join(selector))
         except ApiError as error:
             if error.absent and not KINDS[kind].built_in:
                 return None
@@ -148,3 +152,12 @@ class Survey:
             labels = item["metadata"]["labels"]
             by_store[Identity(store_named_by(labels) or "", namespace or labels[NAMESPACE])][Ref.of(item)] = item
         return dict(by_store)
+
+
+def _is_local(kind: str) -> bool:
+    return KINDS[kind].namespaced
+
+
+def _among(label: str, values: Collection[str]) -> str:
+    """Return a selector for the values. A long list would overflow the URL, so then any value matches."""
+    return f"{label} in ({','.join(sorted(values))})" if len(values) <= _MOST_VALUES else label

@@ -2,42 +2,54 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Iterable
 
-from .._cluster.client import Client
-from .._cluster.errors import ApiError
+from .._cluster.errors import if_allowed
 from .._data import Object
+from .._kinds import Ref
+from .._live import takeover
+from .._live.conditions import Seen
+from .._live.metadata import is_being_deleted, owned_by
+from .._live.pods import PodState, current_replica_set
+from .._live.readiness import Rollout
 from .._spec.store import Identity
-from .diagnosis import current_replica_set, owned_by
-from .snapshot import Survey
+from .snapshot import Snapshot
 
 
-class Workloads:
-    """Each kind is listed once for a namespace, and only if someone asks for it."""
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
-    def __init__(self, client: Client, identities: Iterable[Identity]) -> None:
-        self._survey = Survey(client, identities)
 
-    def deployments(self, identity: Identity) -> dict[str, Object]:
-        return {ref.name: item for ref, item in self._survey.labelled(identity, "Deployment").items()}
+def deployments(snapshot: Snapshot, identity: Identity, names: Iterable[str]) -> dict[str, Object]:
+    """Return those of the named Deployments that exist. One that has lost its labels is read by name."""
+    listed = snapshot.labelled(identity, "Deployment")
+    refs = (Ref("Deployment", identity.namespace, name) for name in names)
+    return {ref.name: item for ref in refs if (item := listed.get(ref) or snapshot.get(ref))}
 
-    def replica_sets(self, identity: Identity) -> list[Object]:
-        return list(self._survey.labelled(identity, "ReplicaSet").values())
 
-    def pods(self, identity: Identity) -> list[Object]:
-        pods = self._survey.labelled(identity, "Pod").values()
-        return [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]
+def replica_sets(snapshot: Snapshot, identity: Identity) -> list[Object]:
+    return list(snapshot.labelled(identity, "ReplicaSet").values())
 
-    def pods_if_allowed(self, identity: Identity) -> list[Object]:
-        """For status, where pods only add detail to a message."""
-        try:
-            return self.pods(identity)
-        except ApiError as error:
-            if error.forbidden:
-                return []
-            raise
 
-    def current(self, identity: Identity, deployment: Object) -> tuple[Object | None, list[Object]]:
-        """The ReplicaSet and the pods of a Deployment's current generation."""
-        replica_set = current_replica_set(deployment, self.replica_sets(identity))
-        return replica_set, owned_by(replica_set, self.pods(identity)) if replica_set else []
+def early_replica_sets(snapshot: Snapshot, identity: Identity) -> list[Object]:
+    """Return the namespace's ReplicaSets from early releases of the Go operator, which our labels do not find."""
+    return snapshot.list("ReplicaSet", identity.namespace, takeover.EARLY_SELECTOR)
+
+
+def pods(snapshot: Snapshot, identity: Identity) -> list[Object]:
+    return [pod for pod in snapshot.labelled(identity, "Pod").values() if not is_being_deleted(pod)]
+
+
+def current_pods(snapshot: Snapshot, identity: Identity, deployment: Object) -> tuple[Object | None, list[Object]]:
+    """Return the ReplicaSet and the pods of a Deployment's current generation."""
+    replica_set = current_replica_set(deployment, replica_sets(snapshot, identity))
+    return replica_set, owned_by(replica_set, pods(snapshot, identity)) if replica_set else []
+
+
+def see(snapshot: Snapshot, identity: Identity, found: Iterable[Object]) -> Seen:
+    """Sum up those Deployments for status. Pods only add detail to a rollout that is unfinished, if we may see them."""
+    rollouts = list(map(Rollout.of, found))
+    unfinished = not all(rollout.finished for rollout in rollouts)
+    found_pods: list[Object] = if_allowed(lambda: pods(snapshot, identity), []) if unfinished else []
+    return Seen(now(), rollouts, list(map(PodState.of, found_pods)))

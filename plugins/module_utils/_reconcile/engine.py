@@ -1,4 +1,4 @@
-"""A run of the `featurestore` module: all stages, or those named, and the result that they give."""
+"""A run of the `featurestore` module: plan, apply stage by stage, and report."""
 
 from __future__ import annotations
 
@@ -8,96 +8,70 @@ from .._cluster.client import Client
 from .._data import Object, filled
 from .._errors import InputError
 from .._stages import STAGES, idle_result
-from .applying.stages import Stage
-from .plan import Plan, Step, StorePlan
+from .applying.stages import run_stage
+from .plan import described
 from .planning.planner import make_plan
+from .progress import Run
+from .reporting import result
 from .reporting.finish import finish
 from .settings import Settings
 
-_MOST_SUMMARISED = 50
-
 
 def run(connect: Callable[[], Client], settings: Settings, stages: Collection[str], packed: str | None) -> Object:
-    """`packed` is the plan that an earlier call returned. A stage with nothing to do does not even connect."""
+    """Run the named stages, and return the module's result. A stage with nothing to do does not even connect.
+
+    `packed` is the plan that an earlier call returned.
+    """
     if ("plan" in stages) == bool(packed):
         raise InputError("plan: give either the stage plan, or the option plan from an earlier stage's result")
     if idle := idle_result(stages, packed):
         return idle
     with connect() as client:
-        plan, warnings = (_resumed(packed, client, settings), []) if packed else make_plan(client, settings)
-        if not packed:
-            warnings += (store.describe(warning) for store in plan.stores for warning in store.warnings)
-        failed_before = {store.id for store in plan.stores if store.error and packed}
-        done = [step for name in STAGES[1:-1] if name in stages for step in Stage(name, plan, client, settings).run()]
-        counted = sum(len(store.changes) for store in plan.stores)
+        current, warnings = (_resumed(packed, client, settings), []) if packed else _planned(client, settings)
+        _refuse_skipping(stages, current.pending_stages())
+        # Each call reports the failures that it has met, and the last one reports them all.
+        reported = {store.id for store, progress in current.stores if progress.error and packed}
+        count = result.count_changes(current)
+        done = [step for name in STAGES[1:-1] if name in stages for step in run_stage(name, current, client, settings)]
         if "status" in stages:
-            finish(plan, client, settings)
-            failed_before = set()
+            outcome, reported = result.final(current, finish(current, client, settings)), set()
+        else:
+            outcome = {"plan": current.pack(), "pending": current.pending_stages()}
         warnings += client.transport.warnings
-    changed = bool(done) or sum(len(store.changes) for store in plan.stores) > counted
-    errors = [store.describe(store.error) for store in plan.stores if store.error and store.id not in failed_before]
-    result = {"changed": changed, "server": plan.server, **filled(warnings=warnings, diff=_diffs(done))}
-    if "status" in stages:
-        result |= {
-            "stores": [_entry(store) for store in plan.stores],
-            "changes": plan.changes,
-            "summary": _summary(plan),
-        }
-    else:
-        result |= {"plan": plan.pack(), "pending": plan.pending_stages()}
-    return result | {"failed": True, "msg": "\n".join(errors)} if errors else result
-
-
-def _resumed(packed: str, client: Client, settings: Settings) -> Plan:
-    plan = Plan.unpack(packed)
-    if plan.server != client.connection.server:
-        raise InputError(f"plan: was made for {plan.server}, not {client.connection.server}; use the same connection")
-    if plan.check_mode != settings.check_mode:
-        raise InputError("plan: check mode must be the same for every stage of a run; make the plan again")
-    return plan
-
-
-def _diffs(steps: list[Step]) -> list[Object]:
-    return [step.diff for step in steps if step.diff]
-
-
-def _entry(store: StorePlan) -> Object:
-    entry = {
-        "name": store.id.name,
-        "namespace": store.id.namespace,
-        "status": {} if store.removing and store.active else store.owner.status,
-        "changes": store.changes,
-        "warnings": store.warnings,
-        "notes": store.notes,
-        "unused_claims": store.unused_claims,
-    }
-    return entry | {"error": store.error, "retry": store.retry} if store.error else entry
-
-
-def _summary(plan: Plan) -> list[str]:
-    """For a fleet, the stores that need attention come first, and the quiet ones may be left out."""
-    lines = [f"Server {plan.server}" + (" (check mode: nothing was written)" if plan.check_mode else "")]
-    stores = plan.stores
-    if len(stores) > _MOST_SUMMARISED:
-        stores = sorted(stores, key=lambda store: (not store.error, not store.changes))[:_MOST_SUMMARISED]
-    for store in stores:
-        phase = "Failed" if store.error else "Paused" if store.paused else "Absent" if store.removing else None
-        lines.append(f"{store.id}: {phase or store.owner.status['phase']}, {_counted(store.changes)}")
-        if not phase:
-            lines += (f"  {key}: {host}" for key, host in sorted(store.owner.status["serviceHostnames"].items()))
-        lines += (f"  Note: {note}" for note in store.notes)
-        if store.unused_claims:
-            lines.append(f"  Claims that are kept, and no longer used: {', '.join(store.unused_claims)}")
-    if len(plan.stores) > len(stores):
-        lines.append(f"And {len(plan.stores) - len(stores)} more stores; the result lists them all")
-    if plan.changes:
-        lines.append(f"Other objects: {_counted(plan.changes)}")
-    return lines
-
-
-def _counted(changes: list[Object]) -> str:
-    actions = [change["action"] for change in changes]
-    counts = [
-        f"{actions.count(action)} {action}" for action in ("created", "configured", "deleted") if action in actions
+    errors = [
+        described(store.id, store.origin, progress.error.message)
+        for store, progress in current.stores
+        if progress.error and store.id not in reported
     ]
-    return ", ".join(counts) or "no changes"
+    return {
+        "changed": result.count_changes(current) > count,
+        "server": current.plan.server,
+        **filled(warnings=warnings, diff=[step.diff for step in done if step.diff]),
+        **outcome,
+        **({"failed": True, "msg": "\n".join(errors)} if errors else {}),
+    }
+
+
+def _planned(client: Client, settings: Settings) -> tuple[Run, list[str]]:
+    plan, warnings = make_plan(client, settings)
+    of_stores = (described(store.id, store.origin, warning) for store in plan.stores for warning in store.warnings)
+    return Run(plan), [*warnings, *of_stores]
+
+
+def _resumed(packed: str, client: Client, settings: Settings) -> Run:
+    resumed = Run.unpack(packed)
+    if (server := resumed.plan.server) != client.connection.server:
+        raise InputError(f"plan: was made for {server}, not {client.connection.server}; use the same connection")
+    if resumed.plan.check_mode != settings.check_mode:
+        raise InputError("plan: check mode must be the same for every stage of a run; make the plan again")
+    return resumed
+
+
+def _refuse_skipping(stages: Collection[str], pending: list[str]) -> None:
+    """Fail if a stage would write what depends on an earlier one that is left out. Nothing depends on discovery."""
+    for position, stage in enumerate(pending):
+        skipped = [earlier for earlier in pending[:position] if earlier not in (*stages, "discovery")]
+        if stage in stages and skipped:
+            raise InputError(
+                f"stages: {stage} cannot run while {' and '.join(skipped)} still has changes to make; run that first"
+            )

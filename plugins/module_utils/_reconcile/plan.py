@@ -1,173 +1,145 @@
-"""The plan: what is still to do, and what has been done. It holds no secret value, as it passes from task to task."""
+"""The plan: what a run means to do. It never changes once it is made, and holds no secret value."""
 
 from __future__ import annotations
 
-import base64
-import binascii
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Literal
+from collections.abc import Iterable
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import Field
 
 from .._cluster.errors import ApiError
 from .._data import Object
-from .._errors import FeastOpsError, InputError, SpecError
+from .._errors import FeastOpsError, SpecError
 from .._kinds import Ref
+from .._live.discovery import Announcement
+from .._live.owners import Owner
+from .._live.status import Published
 from .._spec.defaults import Facts
 from .._spec.store import Identity
-from .._stages import STAGES
-
-Action = Literal["created", "configured", "deleted"]
-
-STAGE_OF_KIND = {
-    "ClusterRole": "access",
-    "ClusterRoleBinding": "access",
-    "ServiceAccount": "access",
-    "Role": "access",
-    "RoleBinding": "access",
-    "PersistentVolumeClaim": "claims",
-    "Secret": "configuration",
-    "ConfigMap": "configuration",
-    "NetworkPolicy": "configuration",
-    "Service": "configuration",
-    "Route": "configuration",
-    "Ingress": "configuration",
-    "HTTPRoute": "configuration",
-    "Deployment": "deployments",
-    "HorizontalPodAutoscaler": "scaling",
-    "PodDisruptionBudget": "scaling",
-    "CronJob": "cronjob",
-    "ServiceMonitor": "monitoring",
-}
-"""The kinds that a store can have, in the order that they are written."""
+from .steps import Frozen, Step
 
 _NO_CLUSTER_RIGHTS = ", or set spec.authz.noAuth: true, which needs no cluster-wide right"
 
 
-class Step(BaseModel):
-    """One pending change to one object."""
-
-    stage: str
-    action: Action
-    ref: Ref
-    method: Literal["apply", "create", "replace", "delete", "release", "announce"] = "apply"
-    manifest: Object = {}
-    """For a Secret, without its data. That is made again when it is written, and must then match `digest`."""
-    digest: str = ""
-    uid: str = ""
-    """Of the object that the plan saw."""
-    owner: Literal["", "store", "namespace"] = ""
-    borrowable: bool = False
-    hand_over_replicas: bool = False
-    scale_first: bool = False
-    """Whether it changes both a Deployment's replicas and its strategy to Recreate."""
-    reclaim: bool = False
-    restarts: bool = False
-    """Whether it changes a Deployment's pod template."""
-    diff: Object = {}
-
-    def change(self) -> Object:
-        return {"kind": self.ref.kind, "name": self.ref.name, "namespace": self.ref.namespace, "action": self.action}
-
-
-class SharedStep(Step):
-    """A change to what no one store owns: another document of the input, or a role that stores share."""
-
-    needed_by: list[Identity] = []
-    from_input: bool = False
-
-
-class Owner(BaseModel):
-    """What owns a store's children and holds its status: its record, or its custom resource."""
-
-    kind: Literal["ConfigMap", "FeatureStore"] = "ConfigMap"
-    uid: str = ""
-    """Empty while there is none yet."""
-    generation: int = 0
-    status: Object = {}
-
-
-class StorePlan(BaseModel):
-    id: Identity
-    origin: str = ""
-    owner: Owner = Owner()
-    removing: bool = False
-    paused: bool = False
-    taking_over: bool = False
-    protected: bool = False
-    facts: Facts = Facts()
-    status: Object = {}
-    """The part of the status that follows from the spec."""
-    components: list[str] = []
-    """The types of its conditions. Empty if the plan failed."""
-    announcement: Object = {}
-    deployments: list[str] = []
-    exposing: list[Ref] = []
-    """The objects to read its external addresses from, if the cluster assigns any of them."""
-    steps: list[Step] = []
-    changes: list[Object] = []
-    error: str = ""
-    retry: bool = True
-    """Whether the error may pass without a change to the spec, or to an object that it names."""
-    failed_step: Step | None = None
-    warnings: list[str] = []
-    notes: list[str] = []
-    unused_claims: list[str] = []
-
-    @property
-    def active(self) -> bool:
-        return not self.error and not self.paused
-
-    def describe(self, text: str) -> str:
-        """Each line with the store's name; a line that starts with a space continues the one before."""
-        prefix = f"FeatureStore {self.id} ({self.origin})" if self.origin else f"FeatureStore {self.id}"
-        return "\n".join(line if line.startswith(" ") else f"{prefix}: {line}" for line in text.splitlines())
-
-    def fail(self, error: FeastOpsError) -> None:
-        """The first error is the cause; later ones only follow from it."""
-        if self.error:
-            return
-        self.error = str(error)
-        self.retry = not isinstance(error, SpecError) and not (isinstance(error, ApiError) and error.invalid)
-        if isinstance(error, ApiError) and error.lacks_right and "clusterrole" in error.detail and not self.removing:
-            self.error += _NO_CLUSTER_RIGHTS
-
-    @contextmanager
-    def failing_alone(self) -> Iterator[None]:
-        """An expected error ends this store's run, and no other's."""
-        try:
-            yield
-        except FeastOpsError as error:
-            self.fail(error)
-
-
-class Plan(BaseModel):
-    server: str
-    check_mode: bool
-    stores: list[StorePlan] = []
-    shared: list[SharedStep] = []
-    changes: list[Object] = []
-    """To what no one store owns."""
-    namespace_uids: dict[str, str] = {}
-    discovery_namespace: str = ""
-
-    def pending_stages(self) -> list[str]:
-        steps = (*self.shared, *(step for store in self.stores if store.active for step in store.steps))
-        return sorted({step.stage for step in steps}, key=STAGES.index)
-
-    def pack(self) -> str:
-        """One short string, which Ansible neither templates nor copies piece by piece.
-
-        The stages with work come first and in clear, so that any other can return without opening the rest.
-        """
-        body = base64.b64encode(zlib.compress(self.model_dump_json(exclude_defaults=True).encode(), 1)).decode()
-        return f"{','.join(self.pending_stages())};{body}"
+class Failure(Frozen):
+    message: str
+    retry: bool
+    """Whether it may pass without a change to the spec, or to an object that the spec names."""
 
     @classmethod
-    def unpack(cls, packed: str) -> Plan:
-        try:
-            return cls.model_validate_json(zlib.decompress(base64.b64decode(packed.partition(";")[2])))
-        except (binascii.Error, zlib.error, ValidationError):
-            raise InputError("plan: is not what an earlier stage returned; pass its result's plan unchanged") from None
+    def of(cls, error: FeastOpsError, *, deploying: bool = True, advice: str = "") -> Failure:
+        refusal = error if isinstance(error, ApiError) else None
+        if deploying and refusal and refusal.lacks_right and refusal.kind in ("ClusterRole", "ClusterRoleBinding"):
+            advice = _NO_CLUSTER_RIGHTS
+        is_lasting = isinstance(error, SpecError) or bool(refusal and refusal.invalid)
+        return cls(message=f"{error}{advice}", retry=not is_lasting)
+
+
+class Recipe(Frozen):
+    """What a store was rendered from, other than its Secrets, so that its configuration can be made again."""
+
+    spec: Object
+    annotations: dict[str, str]
+    facts: Facts
+
+
+class Deploy(Frozen):
+    """The store's objects are to be brought in line with its spec."""
+
+    intent: Literal["deploy"] = "deploy"
+    steps: tuple[Step, ...]
+    published: Published
+    """What status will say once every step is done."""
+    deployment_digest: str
+    components: tuple[str, ...]
+    """The parts of the store that have a condition each."""
+    was_ready: bool
+    """Whether the spec that was deployed before this run had rolled out."""
+    announcement: Announcement | None
+    exposing: tuple[Ref, ...] = ()
+    """The objects to read external addresses from, if the cluster assigns any of them."""
+    recipe: Recipe | None = None
+    """Set if a step writes a Secret."""
+    follows: Identity | None = None
+    """The store that `feastRef` names, if this run moves its registry. If that fails, this store stays as it is."""
+    taking_over: bool = False
+    unused_claims: tuple[str, ...] = ()
+
+
+class Remove(Frozen):
+    """The store is to be removed."""
+
+    intent: Literal["remove"] = "remove"
+    steps: tuple[Step, ...]
+    unused_claims: tuple[str, ...] = ()
+
+
+class Leave(Frozen):
+    """Nothing of the store is to be written, not even its status."""
+
+    intent: Literal["leave"] = "leave"
+    because: Literal["Paused", "Orphaned"]
+
+
+class Refuse(Frozen):
+    """The store has failed in the plan, so none of its objects is written."""
+
+    intent: Literal["refuse"] = "refuse"
+    failure: Failure
+
+
+Intent = Annotated[Deploy | Remove | Leave | Refuse, Field(discriminator="intent")]
+
+
+class StorePlan(Frozen):
+    owner: Owner
+    intent: Intent
+    removing: bool
+    """Whether a removal was asked for, whatever has come of that."""
+    origin: str = ""
+    spec_digest: str | None = None
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> Identity:
+        return self.owner.id
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.intent.steps if isinstance(self.intent, Deploy | Remove) else ()
+
+    @property
+    def goes_ahead(self) -> bool:
+        return isinstance(self.intent, Deploy | Remove)
+
+    def refused(self, failure: Failure) -> StorePlan:
+        """Return the plan of this store had it failed. The first failure is the cause, and stays."""
+        return self.model_copy(update={"intent": Refuse(failure=failure)}) if self.goes_ahead else self
+
+    def with_steps(self, steps: Iterable[Step]) -> StorePlan:
+        return self.model_copy(update={"intent": self.intent.model_copy(update={"steps": tuple(steps)})})
+
+    def remarked(self, *, warnings: Iterable[str] = (), notes: Iterable[str] = ()) -> StorePlan:
+        return self.model_copy(update={"warnings": (*self.warnings, *warnings), "notes": (*self.notes, *notes)})
+
+
+class SharedStep(Frozen):
+    """A change to what no one store owns: another document of the input, or a role that stores share."""
+
+    step: Step
+    needed_by: tuple[Identity, ...]
+
+
+class Plan(Frozen):
+    server: str
+    check_mode: bool
+    stores: tuple[StorePlan, ...]
+    shared: tuple[SharedStep, ...] = ()
+    namespace_uids: dict[str, str]
+
+
+def described(identity: Identity, origin: str, text: str) -> str:
+    """Put the store's name before each line of a message. A line that starts with a space continues the one before."""
+    prefix = f"FeatureStore {identity} ({origin})" if origin else f"FeatureStore {identity}"
+    return "\n".join(line if line.startswith(" ") else f"{prefix}: {line}" for line in text.splitlines())

@@ -14,7 +14,7 @@ class Settings:
     documents: Callable[[], list[Document]]
     """Reads the input. Only the plan and a stage that writes the input's Secrets call it."""
     facts: Facts = field(default_factory=Facts)
-    """Those that come from options; the plan adds the cluster's."""
+    """The facts that come from options. The plan adds the cluster's."""
     name: str | None = None
     namespace: str | None = None
     from_cluster: bool = False
@@ -22,6 +22,7 @@ class Settings:
     """The selector that custom resources must match."""
     absent: bool = False
     delete_data: bool = False
+    upgrade: bool = False
     wait: bool = False
     wait_timeout: int = 600
     check_mode: bool = False

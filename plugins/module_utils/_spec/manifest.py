@@ -7,7 +7,7 @@ import binascii
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from .._data import Object, dig, filled, to_base64, without
+from .._data import Object, dig, digest, filled, to_base64, without
 from .._errors import InputError, Problem, SpecError, dotted
 from .._input.documents import STORE_KIND, Document
 from .._labels import MANAGED_BY, MANAGER
@@ -15,7 +15,7 @@ from .cautions import empty_keys
 from .checks import name_problems, store_problems
 from .embedded import Schema, likely_key, unknown_field
 from .store import Identity, Store
-from .validation import drop_empty_keys, validate
+from .validation import drop_empty_keys, metadata_problems, validate
 
 _COMPANION_FIELDS = {
     "Namespace": ("spec", "status"),
@@ -42,6 +42,10 @@ class Manifest:
     store: Store | None = None
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
+    has_spec: bool = False
+    """False for a store that is given by its name alone, to be removed."""
+    spec_digest: str | None = None
+    """A digest of the spec as it was written, if that is valid."""
 
     @property
     def well_named(self) -> bool:
@@ -98,7 +102,10 @@ def read_manifest(document: Document, identity: Identity, *, specs: bool = True)
         identity, document.origin, _texts(dig(metadata, "labels")), _texts(dig(metadata, "annotations"))
     )
     manifest.problems += name_problems(identity)
+    manifest.has_spec = document.body.get("spec") is not None
     if not specs:
+        # A misspelt namespace, or a pause without its quotes, matters most of all to a removal.
+        manifest.problems += metadata_problems(drop_empty_keys(metadata, []))
         return manifest
     if document.exposed:
         manifest.problems += (Problem(dotted(path), _EXPOSED) for path in document.exposed)
@@ -109,7 +116,8 @@ def read_manifest(document: Document, identity: Identity, *, specs: bool = True)
     if spec:
         store = Store.of(identity, spec, manifest.annotations)
         manifest.problems += store_problems(store)
-        manifest.store = None if manifest.problems else store
+        if not manifest.problems:
+            manifest.store, manifest.spec_digest = store, digest(document.body["spec"])
     return manifest
 
 

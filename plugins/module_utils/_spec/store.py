@@ -20,6 +20,7 @@ DATA_DIR = "/feast-data"
 PROTECTED = "feast.dev/protected-project"
 PAUSED = "feast.dev/paused"
 DELETE_DATA = "feast.dev/delete-data"
+UPGRADE = "feast.dev/upgrade"
 
 _NO_EXTENSIONS = Extensions.of()
 

@@ -91,8 +91,12 @@ def _envelope(manifest: Object) -> Iterator[Problem]:
     for key in manifest:
         if key not in _TOP_LEVEL:
             yield Problem((key,), advice(key, _TOP_LEVEL, ()))
+    yield from metadata_problems(manifest.get("metadata", {}))
+
+
+def metadata_problems(metadata: Any) -> Iterator[Problem]:
     try:
-        Schema("ObjectMeta")(manifest.get("metadata", {}))
+        Schema("ObjectMeta")(metadata)
     except SpecError as error:
         yield from (problem.under("metadata") for problem in error.problems)
 

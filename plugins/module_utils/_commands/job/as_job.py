@@ -3,32 +3,37 @@
 from __future__ import annotations
 
 import secrets
-import time
 
+from ..._clock import Clock
 from ..._cluster.client import Client
-from ..._cluster.errors import ApiError
+from ..._cluster.errors import ApiError, if_allowed
 from ..._data import Object, dig
 from ..._kinds import Ref
-from ..._observe.diagnosis import GRACE, KILLED, UNEXPLAINED_KILL, causes, obstacles, waiting_for
+from ..._live.pods import GRACE, KILLED, UNEXPLAINED_KILL, causes, waiting_for
+from ..._observe.diagnosis import obstacles
 from ..._render.extensions.metadata import labels_and_annotations
 from ..._render.job import command_container, job_spec
 from ..._render.objects import child
 from ..._spec.store import Store
-from .order import Clock, Order, Outcome
+from .request import Outcome, Request, overrun
 
 _LOG_LINES = 20_000
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0
 # At its own deadline a Job deletes its pod, and the logs with it. That is only for when we are no longer there.
 _MARGIN = 60
 _MAX_NAME = 63
 
 
-def job_for(store: Store, owner: Object, deployment: Object, commands: list[list[str]], order: Order) -> Object:
-    """The store's labels keep its configuration from being pruned, and its owner takes it along when it goes."""
+def job_for(store: Store, owner: Object, deployment: Object, commands: list[list[str]], request: Request) -> Object:
+    """Return the Job. The store's labels keep its configuration from being pruned, and it goes with the store."""
     spec = job_spec(
-        store, deployment, commands, resources=order.resources, deadline=order.deadline + _MARGIN, git_ref=order.git_ref
+        store,
+        deployment,
+        commands,
+        resources=request.resources,
+        deadline=request.deadline + _MARGIN,
+        git_ref=request.git_ref,
     )
-    spec["ttlSecondsAfterFinished"] = max(order.keep_failed, _MARGIN)
+    spec["ttlSecondsAfterFinished"] = max(request.keep_failed, _MARGIN)
     # With a name of our own choosing, a request that is sent again cannot start a second Job.
     suffix = f"-run-{secrets.token_hex(3)}"
     name = store.id.child()[: _MAX_NAME - len(suffix)] + suffix
@@ -64,8 +69,8 @@ def run_as_job(client: Client, manifest: Object, clock: Clock, *, keep_failed: b
 
 
 def _follow(client: Client, job: Object, clock: Clock) -> tuple[Object | None, str]:
-    """The pod as it was last seen, and what went wrong other than an exit status."""
-    ref, pause, troubled_since = Ref.of(job), _FIRST_PAUSE, None
+    """Wait for the Job's pod. Return it as it was last seen, and what went wrong other than an exit status."""
+    ref, troubled_since = Ref.of(job), None
     selector = f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}"
     while True:
         pod = next(iter(client.list("Pod", ref.namespace, selector)), None)
@@ -76,15 +81,14 @@ def _follow(client: Client, job: Object, clock: Clock) -> tuple[Object | None, s
             return None, "lost its pod, which something else deleted; run again"
         stuck = next((cause.text for cause in causes(pod)), None) if pod else _refusal(client, job)
         troubled_since = (troubled_since or clock.elapsed) if stuck else None
-        if troubled_since and (clock.elapsed - troubled_since >= GRACE or clock.left <= 0):
+        if troubled_since and (clock.elapsed - troubled_since >= GRACE or clock.expired):
             return pod, f"cannot start: {stuck}"
         doing = (waiting_for(pod) or f"pod {pod['metadata']['name']} is running") if pod else "it has no pod yet"
-        if clock.left <= 0:
+        if clock.expired:
             details = "; ".join([doing, *(obstacles(client, pod) if pod else ())])
-            return pod, f"{clock.overrun} ({details}); mend the cause, or raise deadline"
+            return pod, f"{overrun(clock)} ({details}); mend the cause, or raise deadline"
         clock.report(f"Job {ref.name}: {doing}")
-        time.sleep(pause)
-        pause = min(pause * 2, _LONGEST_PAUSE)
+        clock.pause()
 
 
 def _is_over(job: Object | None) -> bool:
@@ -93,14 +97,9 @@ def _is_over(job: Object | None) -> bool:
 
 
 def _refusal(client: Client, job: Object) -> str | None:
-    """A Job has no condition for pods that admission refuses. Only its events tell."""
+    """Say why admission refuses the Job's pod, if it does. Only the Job's events tell."""
     fields = f"involvedObject.uid={job['metadata']['uid']},reason=FailedCreate"
-    try:
-        events = client.list("Event", job["metadata"]["namespace"], fields=fields)
-    except ApiError as error:
-        if error.forbidden:
-            return None
-        raise
+    events: list[Object] = if_allowed(lambda: client.list("Event", job["metadata"]["namespace"], fields=fields), [])
     return f"its pod is refused: {events[-1]['message']}; change resources to suit, or the limit" if events else None
 
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 
+from ..._clock import Clock
 from ..._cluster.client import Client
 from ..._cluster.execution import execute
 from ..._data import Object, dig
 from ..._errors import StoreError
 from ..._kinds import Ref
-from ..._observe.diagnosis import KILLED, owned_by, waiting_for
-from ..._observe.workloads import Workloads
+from ..._live.metadata import owned_by
+from ..._live.pods import KILLED, waiting_for
+from ..._observe import workloads
+from ..._observe.snapshot import Snapshot
 from ..._render.job import feast_command, main_server
 from ..._spec.store import Store
-from .order import Clock, Outcome
+from .request import Outcome, overrun
 
 _TIMED_OUT = 124
 _TO_STOP = 10
@@ -21,10 +24,10 @@ _TO_ANSWER = 120
 
 
 def serving_pod(client: Client, store: Store, deployment: Object) -> Object:
-    """The newest that is ready. Under a rollout that is stuck, that is an old one."""
-    workloads = Workloads(client, [store.id])
-    replica_sets = owned_by(deployment, workloads.replica_sets(store.id))
-    pods = [pod for replica_set in replica_sets for pod in owned_by(replica_set, workloads.pods(store.id))]
+    """Return the newest pod that is ready. Under a rollout that is stuck, that is an old one."""
+    snapshot = Snapshot(client, [store.id])
+    replica_sets = owned_by(deployment, workloads.replica_sets(snapshot, store.id))
+    pods = [pod for replica_set in replica_sets for pod in owned_by(replica_set, workloads.pods(snapshot, store.id))]
     pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
     # A server that is too busy for its probe still has its files.
     usable = [pod for pod in pods if not waiting_for(pod)] or [pod for pod in pods if _has_started(store, pod)]
@@ -58,8 +61,8 @@ def run_in_pod(client: Client, store: Store, pod: Object, commands: list[list[st
         )
         outcome.outputs.append(ended.output)
         outcome.started, outcome.rc = outcome.started + 1, ended.code
-        if ended.code in (_TIMED_OUT, KILLED) and clock.left <= 0:
-            outcome.trouble = f"{clock.overrun}; raise deadline"
+        if ended.code in (_TIMED_OUT, KILLED) and clock.expired:
+            outcome.trouble = f"{overrun(clock)}; raise deadline"
         elif ended.code == KILLED:
             outcome.trouble = "was killed, most likely for lack of memory; raise the server's resources.limits.memory"
         if ended.code:

@@ -1,130 +1,163 @@
-"""Runs one stage's steps for all stores. Stores go side by side, and one that fails leaves the others alone."""
+"""Carries out one stage's steps for all stores, wave by wave. A store that fails leaves the others alone."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import assert_never
 
 from ..._cluster.client import Client, concurrently
-from ..._data import Object, digest
-from ..._errors import FeastOpsError, StoreError
+from ..._data import Object
+from ..._errors import FeastOpsError
 from ..._kinds import Ref
-from ..._live.ownership import is_ours, owner_ref, reference, with_owner
-from ..._observe.snapshot import Survey
-from ..._spec.manifest import read_input
-from ..._spec.models.spec import Spec
-from ..._spec.store import Store
-from ..plan import Plan, SharedStep, Step, StorePlan
-from ..planning import discovery
-from ..planning.companions import INPUT_MANAGER
-from ..resolve import render_with
+from ..._labels import INPUT_MANAGER
+from ..._live.discovery import skipped
+from ..._live.metadata import with_owner
+from ..._live.owners import reference
+from ..._live.ownership import is_ours
+from ..plan import Deploy, Failure, StorePlan
+from ..progress import Run, StoreProgress
+from ..resolve import hub_has_failed
 from ..settings import Settings
-from . import writer
+from ..steps import (
+    Announce,
+    Apply,
+    ApplyDocument,
+    ApplyStep,
+    CreateClaim,
+    Delete,
+    ReleaseClaim,
+    Replace,
+    Step,
+    UpdateDeployment,
+)
+from . import discovery, writer
+from .secrets import Secrets
 
 
-class Stage:
-    """In check mode, steps are counted as done and nothing is sent: the plan has tried them already."""
+def run_stage(name: str, run: Run, client: Client, settings: Settings) -> list[Step]:
+    """Return the steps that changed something. In check mode nothing is sent, as the plan has tried them already."""
+    return _Stage(name, run, client, settings).carry_out()
 
-    def __init__(self, name: str, plan: Plan, client: Client, settings: Settings) -> None:
-        self._name, self._plan, self._client, self._settings = name, plan, client, settings
-        self._stores = {store.id: store for store in plan.stores}
-        self._sources = Survey(client, ())
-        self._done: list[Step] = []
 
-    def run(self) -> list[Step]:
-        """The steps that changed something."""
-        plan = self._plan
-        shared = [step for step in plan.shared if step.stage == self._name]
-        plan.shared = [step for step in plan.shared if step.stage != self._name]
-        # Namespaces before what is in them, and Roles before their bindings.
-        for wave in (
-            ("Namespace", "Role"),
-            ("Secret", "ConfigMap", "PersistentVolumeClaim", "ClusterRole", "RoleBinding"),
-        ):
-            steps = [step for step in shared if step.ref.kind in wave]
-            done = [step for step, changed in zip(steps, concurrently(self._shared, steps), strict=True) if changed]
-            plan.changes += (step.change() for step in done)
-            self._done += done
-        if self._name == "discovery":
-            for store, step in discovery.write_entries(None if plan.check_mode else self._client, plan):
-                store.changes.append(step.change())
-                self._done.append(step)
-        for steps_done in concurrently(self._store, [store for store in plan.stores if store.active]):
-            self._done += steps_done
-        return self._done
+@dataclass(frozen=True)
+class _Task:
+    """A step with its position in the plan. A shared step has no store."""
 
-    def _shared(self, step: SharedStep) -> bool:
-        stores = [store for identity in step.needed_by if (store := self._stores[identity]).active]
-        if not stores or self._plan.check_mode:
-            return bool(stores)
-        try:
-            if not step.from_input:
-                writer.apply(self._client, step, step.manifest, lambda _live: True)
-                return True
-            written = self._client.apply(_completed(step, lambda: self._input), INPUT_MANAGER)
-        except FeastOpsError as error:
-            for store in stores:
-                if step.stage == "discovery":
-                    store.notes.append(f"others may not be able to read its discovery entries: {error}")
+    position: int
+    step: Step
+    store: StorePlan | None = None
+
+
+class _Stage:
+    def __init__(self, name: str, run: Run, client: Client, settings: Settings) -> None:
+        self._name, self._run, self._client = name, run, client
+        self._secrets = Secrets(client, settings)
+        self._changed: list[Step] = []
+
+    def carry_out(self) -> list[Step]:
+        waves: dict[int, list[_Task]] = defaultdict(list)
+        for position, step, _users in self._run.shared_steps():
+            if step.stage == self._name:
+                waves[step.wave].append(_Task(position, step))
+        for store, progress in self._run.stores:
+            for position, step in enumerate(store.steps):
+                if step.stage == self._name and position not in progress.done:
+                    waves[step.wave].append(_Task(position, step, store))
+        for wave in sorted(waves):
+            self._carry_out([task for task in waves[wave] if self._is_still_wanted(task)])
+        return self._changed
+
+    def _is_still_wanted(self, task: _Task) -> bool:
+        run = self._run
+        if not task.store:
+            return any(map(run.is_active, run.plan.shared[task.position].needed_by))
+        hub = task.store.intent.follows if isinstance(task.store.intent, Deploy) else None
+        if hub and task.step.follows_hub and not run.is_active(hub):
+            run.progress_of[task.store.id].fail(Failure.of(hub_has_failed(hub)))
+        return run.is_active(task.store.id)
+
+    def _carry_out(self, tasks: list[_Task]) -> None:
+        """Send one wave's writes side by side, and then note their outcomes in the plan's order."""
+        batches: dict[object, list[_Task]] = defaultdict(list)
+        for number, task in enumerate(tasks):
+            batches[task.step.ref if isinstance(task.step, Announce) else number].append(task)
+        for batch, outcome in zip(batches.values(), concurrently(self._attempt, batches.values()), strict=True):
+            for task in batch:
+                if task.store:
+                    self._note(task, task.store, outcome)
                 else:
-                    store.fail(error)
-            return False
-        if step.ref.kind == "Namespace":
-            self._plan.namespace_uids[step.ref.name] = written["metadata"]["uid"]
+                    self._note_shared(task, outcome)
+
+    def _attempt(self, batch: list[_Task]) -> bool | FeastOpsError:
+        """Say whether the write changed something, or else what went wrong."""
+        try:
+            return self._run.plan.check_mode or self._write(batch)
+        except FeastOpsError as error:
+            return error
+
+    def _note(self, task: _Task, store: StorePlan, outcome: bool | FeastOpsError) -> None:
+        progress = self._run.progress_of[store.id]
+        if isinstance(outcome, FeastOpsError):
+            if not isinstance(task.step, Announce):
+                progress.fail(Failure.of(outcome, deploying=not store.removing), task.position)
+                return
+            progress.notes.append(skipped(outcome))
+        elif outcome:
+            progress.changes.append(task.step.change())
+            self._changed.append(task.step)
+        progress.done.add(task.position)
+
+    def _note_shared(self, task: _Task, outcome: bool | FeastOpsError) -> None:
+        run = self._run
+        run.progress.shared_done.add(task.position)
+        if not isinstance(outcome, FeastOpsError):
+            run.progress.changes.append(task.step.change())
+            self._changed.append(task.step)
+            return
+        for identity in filter(run.is_active, run.plan.shared[task.position].needed_by):
+            if task.step.stage == "discovery":
+                run.progress_of[identity].notes.append(
+                    f"others may not be able to read its discovery entries: {outcome}"
+                )
+            else:
+                run.progress_of[identity].fail(Failure.of(outcome))
+
+    def _write(self, batch: list[_Task]) -> bool:
+        """Carry out one step, or all the steps that set entries in one discovery ConfigMap."""
+        client, store = self._client, batch[0].store
+        match step := batch[0].step:
+            case ApplyDocument():
+                written = client.apply(self._secrets.of_input(step), INPUT_MANAGER)
+                if step.ref.kind == "Namespace":
+                    self._run.progress.namespace_uids[step.ref.name] = written["metadata"]["uid"]
+            case Apply() | UpdateDeployment() | Replace():
+                if store:
+                    return self._apply_child(step, store, self._run.progress_of[store.id])
+                writer.apply(client, step, step.manifest, lambda _live: True)
+            case CreateClaim():
+                return writer.create_claim(client, step.manifest)
+            case ReleaseClaim():
+                writer.release_claim(client, step)
+            case Delete():
+                return client.delete(step.ref, step.uid)
+            case Announce():
+                entries = {it.step.store: it.step.entry for it in batch if isinstance(it.step, Announce)}
+                discovery.write_entries(client, step.ref, entries)
+            case _:
+                assert_never(step)
         return True
 
-    def _store(self, store: StorePlan) -> list[Step]:
-        done = []
-        with store.failing_alone():
-            for step in [step for step in store.steps if step.stage == self._name]:
-                store.failed_step = step
-                if self._plan.check_mode or self._write(store, step):
-                    store.changes.append(step.change())
-                    done.append(step)
-                store.steps.remove(step)
-            store.failed_step = None
-        return done
-
-    def _write(self, store: StorePlan, step: Step) -> bool:
-        if step.method == "delete":
-            return self._client.delete(step.ref, step.uid)
-        if step.method == "create":
-            return writer.create_claim(self._client, step.manifest)
-        if step.method == "release":
-            writer.release_claim(self._client, step, store.id)
-            return True
-        manifest = with_owner(_completed(step, lambda: self._rendered_again(store)), self._owner(store, step))
-        written = writer.apply(self._client, step, manifest, lambda live: is_ours(live, store.id, store.owner))
-        if written and step.ref == owner_ref(store.id, store.owner.kind):
-            store.owner.uid = written["metadata"]["uid"]
+    def _apply_child(self, step: ApplyStep, store: StorePlan, progress: StoreProgress) -> bool:
+        recipe = store.intent.recipe if isinstance(store.intent, Deploy) else None
+        manifest = with_owner(self._secrets.of_store(step, store.id, recipe), self._owner(step, store, progress))
+        written = writer.apply(self._client, step, manifest, lambda live: is_ours(live, store.owner, wanted=True))
+        if written and step.ref == store.owner.ref:
+            progress.owner_uid = written["metadata"]["uid"]
         return written is not None
 
-    def _owner(self, store: StorePlan, step: Step) -> Object | None:
+    def _owner(self, step: ApplyStep, store: StorePlan, progress: StoreProgress) -> Object | None:
         if step.owner == "store":
-            if not store.owner.uid:
-                raise StoreError(f"{step.ref} cannot be written before the store's record; run the stage access first")
-            return reference(owner_ref(store.id, store.owner.kind), store.owner.uid)
-        uid = self._plan.namespace_uids.get(store.id.namespace)
-        return reference(Ref("Namespace", "", store.id.namespace), uid) if step.owner and uid else None
-
-    @cached_property
-    def _input(self) -> list[Object]:
-        settings = self._settings
-        return read_input(
-            settings.documents(), settings.namespace, self._client.connection.namespace, specs=False
-        ).companions
-
-    def _rendered_again(self, store: StorePlan) -> list[Object]:
-        applied = Store(store.id, Spec.model_validate(store.status["applied"]), store.protected)
-        sources = self._sources
-        return render_with(applied, store.facts, lambda ref: sources.once(ref, lambda: self._client.get(ref))).objects
-
-
-def _completed(step: Step, sources: Callable[[], list[Object]]) -> Object:
-    """The step's manifest. A Secret gets its data from `sources`, which must give what they gave the plan."""
-    if step.ref.kind != "Secret":
-        return step.manifest
-    secret = next((item for item in sources() if Ref.of(item) == step.ref), None)
-    if secret is None or digest(secret.get("data")) != step.digest:
-        raise StoreError(f"what {step.ref} is made from has changed since the plan; run again")
-    return {**step.manifest, "data": secret.get("data", {})}
+            return reference(store.owner.ref, progress.owner_uid)
+        uid = self._run.progress.namespace_uids.get(store.id.namespace)
+        return reference(Ref("Namespace", "", store.id.namespace), uid) if step.owner == "namespace" and uid else None

@@ -1,20 +1,20 @@
-"""Carries out one step."""
+"""The requests that carry out one step."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 
+from ..._clock import Clock
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError
-from ..._data import Object, dig
+from ..._data import Object, filled
 from ..._kinds import Ref
 from ..._labels import MANAGER
-from ..._live import managed_fields as fields
-from ..._live.claims import other_owners
-from ..._live.ownership import not_ours, with_metadata
-from ..._spec.store import Identity
-from ..plan import Step
+from ..._live import managed_fields, reclaim, takeover
+from ..._live.metadata import with_metadata
+from ..._live.ownership import not_ours
+from ..._live.readiness import is_observed
+from ..steps import ApplyStep, ReleaseClaim, Replace, UpdateDeployment
 
 _HANDOVER_MANAGER = f"{MANAGER}-handover"
 _ATTEMPTS = 5
@@ -23,21 +23,22 @@ _CONTROLLER_SECONDS = 30
 _ABSENT = "1"
 
 
-def apply(client: Client, step: Step, manifest: Object, is_ours: Callable[[Object], bool]) -> Object | None:
-    """The object as written; None if someone else's has appeared, and will do.
+def apply(client: Client, step: ApplyStep, manifest: Object, is_ours: Callable[[Object], bool]) -> Object | None:
+    """Apply the manifest, and return the object as written; or None if someone else's has appeared, and will do.
 
     Each write is bound to the object that the plan saw. If there is another by now, ownership is decided anew.
     """
     uid = step.uid
-    if step.method == "replace":
+    if isinstance(step, Replace):
         client.delete(step.ref, uid)
         uid = ""
-    if step.hand_over_replicas:
-        _edit(client, step, _hand_over_replicas)
-    if step.scale_first:
-        _edit(client, step, lambda client, live: _scale_first(client, live, manifest["spec"]["replicas"]))
-    if step.reclaim:
-        _edit(client, step, _reclaim)
+    if isinstance(step, UpdateDeployment) and step.hand_over_replicas:
+        # A field that its only manager drops goes back to its default, and the default is one replica.
+        _edit(client, step, lambda live: _hand_over(client, live, replicas=live["spec"]["replicas"]))
+    if isinstance(step, UpdateDeployment) and step.scale_first:
+        _edit(client, step, lambda live: _scale_first(client, live, manifest["spec"]["replicas"]))
+    if (keys := step.reclaim) is not None:
+        _edit(client, step, lambda live: _reclaim(client, live, keys))
     try:
         return client.apply(_guarded(manifest, uid))
     except ApiError as error:
@@ -52,7 +53,7 @@ def apply(client: Client, step: Step, manifest: Object, is_ours: Callable[[Objec
 
 
 def create_claim(client: Client, manifest: Object) -> bool:
-    """False if there is one already, which is success whatever it looks like."""
+    """Create a claim, and say whether we did. That there is one already is success, whatever it looks like."""
     try:
         client.create(manifest)
     except ApiError as error:
@@ -62,9 +63,9 @@ def create_claim(client: Client, manifest: Object) -> bool:
     return True
 
 
-def release_claim(client: Client, step: Step, identity: Identity) -> None:
-    def release(client: Client, live: Object) -> None:
-        client.patch(step.ref, _metadata_patch(live, ownerReferences=other_owners(live, identity) or None))
+def release_claim(client: Client, step: ReleaseClaim) -> None:
+    def release(live: Object) -> None:
+        client.patch(step.ref, _metadata_patch(live, ownerReferences=takeover.other_owners(live, step.store) or None))
 
     _edit(client, step, release)
 
@@ -73,14 +74,14 @@ def _guarded(manifest: Object, uid: str) -> Object:
     return with_metadata(manifest, uid=uid) if uid else with_metadata(manifest, resourceVersion=_ABSENT)
 
 
-def _edit(client: Client, step: Step, write: Callable[[Client, Object], None]) -> None:
-    """A write that depends on the object's present version, which its controller may change at any moment."""
+def _edit(client: Client, step: ApplyStep | ReleaseClaim, write: Callable[[Object], object]) -> None:
+    """Make a write that depends on the object's present version, which its controller may change at any moment."""
     for attempt in range(1, _ATTEMPTS + 1):
         live = client.get(step.ref)
         if live is None or live["metadata"]["uid"] != step.uid:
             return
         try:
-            write(client, live)
+            write(live)
         except ApiError as error:
             if not error.conflict or attempt == _ATTEMPTS:
                 raise
@@ -92,35 +93,32 @@ def _metadata_patch(live: Object, **metadata: object) -> Object:
     return {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], **metadata}}
 
 
-def _hand_over_replicas(client: Client, live: Object) -> None:
-    """A field that its only manager drops goes back to its default, and the default is one replica."""
-    _set_replicas(client, live, live["spec"]["replicas"])
-
-
 def _scale_first(client: Client, live: Object, replicas: int) -> None:
-    """Under Recreate, the controller cannot rescale two ReplicaSets that both have pods, and then never rolls out.
+    """In the middle of a rolling update, let the controller see the new number of replicas under the old strategy.
 
-    So in the middle of a rolling update, it gets to see the new number under the old strategy.
+    Under Recreate it cannot rescale two ReplicaSets that both have pods, and then never rolls out.
     """
     status = live.get("status", {})
-    if not status or (_is_observed(live) and status.get("replicas") == status.get("updatedReplicas")):
+    if not status or (is_observed(live) and status.get("replicas") == status.get("updatedReplicas")):
         return
-    scaled: Object | None = _set_replicas(client, live, replicas)
-    deadline = time.monotonic() + _CONTROLLER_SECONDS
-    while scaled and not _is_observed(scaled) and time.monotonic() < deadline:
-        time.sleep(0.1)
+    scaled: Object | None = _hand_over(client, live, replicas=replicas)
+    clock = Clock(_CONTROLLER_SECONDS)
+    while scaled and not is_observed(scaled) and not clock.expired:
+        clock.pause()
         scaled = client.get(Ref.of(live))
 
 
-def _is_observed(live: Object) -> bool:
-    return bool(dig(live, "status", "observedGeneration") == live["metadata"]["generation"])
-
-
-def _set_replicas(client: Client, live: Object, replicas: int) -> Object:
-    metadata = {key: live["metadata"][key] for key in ("name", "namespace", "resourceVersion")}
-    manifest = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"replicas": replicas}}
+def _hand_over(client: Client, live: Object, **spec: int) -> Object:
+    """Apply those fields of the spec under a manager that never drops them."""
+    metadata = {
+        key: live["metadata"][key] for key in ("name", "namespace", "resourceVersion") if key in live["metadata"]
+    }
+    manifest = filled(apiVersion=live["apiVersion"], kind=live["kind"], metadata=metadata, spec=spec)
     return client.apply(manifest, _HANDOVER_MANAGER)
 
 
-def _reclaim(client: Client, live: Object) -> None:
-    client.patch(Ref.of(live), _metadata_patch(live, managedFields=fields.reclaimed(live)))
+def _reclaim(client: Client, live: Object, keys: tuple[str, ...]) -> None:
+    if not managed_fields.entries(live):
+        # The first apply to such an object makes the server list all of its fields, under a manager of their own.
+        live = _hand_over(client, live)
+    client.patch(Ref.of(live), _metadata_patch(live, managedFields=reclaim.reclaimed(live, keys)))

@@ -9,83 +9,88 @@ from ..._cluster.errors import ApiError
 from ..._data import Object, dig
 from ..._errors import FeastOpsError, SpecError
 from ..._kinds import Ref
-from ..._labels import MANAGER
-from ..._live import managed_fields as fields
-from ..._live.diff import content, diff
-from ..._observe.snapshot import Survey
+from ..._labels import INPUT_MANAGER
+from ..._live import managed_fields
+from ..._live.diff import diff
+from ..._observe.snapshot import Snapshot
 from ..._spec.embedded import Schema
 from ..._spec.manifest import COMPANION_KINDS
-from ..plan import SharedStep
-from .compare import Comparer, withheld
+from ..fingerprint import fingerprint
+from ..plan import Failure
+from ..steps import ApplyDocument
+from .compare import Comparer, without_secrets
 
-INPUT_MANAGER = f"{MANAGER}-input"
+
+@dataclass(frozen=True, repr=False)
+class Companion:
+    """What is to become of one of those documents."""
+
+    outcome: Object | None = None
+    """The object as it will be."""
+    step: ApplyDocument | None = None
+    failure: Failure | None = None
 
 
-@dataclass
+@dataclass(frozen=True, repr=False)
 class Companions:
-    steps: list[SharedStep] = field(default_factory=list)
-    outcome: dict[Ref, Object] = field(default_factory=dict)
-    """Each object as it will be."""
-    errors: dict[Ref, FeastOpsError] = field(default_factory=dict)
+    by_ref: dict[Ref, Companion] = field(default_factory=dict)
+
+    def as_it_will_be(self, ref: Ref) -> Object | None:
+        return self.by_ref[ref].outcome if ref in self.by_ref else None
 
 
 def home(ref: Ref) -> str:
-    """The namespace whose stores depend on the object."""
+    """Return the namespace whose stores depend on the object."""
     return ref.namespace or ref.name
 
 
-def plan_companions(given: list[Object], survey: Survey, comparer: Comparer) -> Companions:
-    result = Companions()
-
-    def plan(item: Object) -> SharedStep | None:
-        ref = Ref.of(item)
+def plan_companions(given: list[Object], snapshot: Snapshot, comparer: Comparer) -> Companions:
+    def plan(item: Object) -> tuple[Ref, Companion]:
         try:
-            step, result.outcome[ref] = _compare(item, survey, comparer)
+            return Ref.of(item), _compare(item, snapshot, comparer)
         except FeastOpsError as error:
-            result.errors[ref] = error
-            return None
-        return step
+            return Ref.of(item), Companion(failure=Failure.of(error))
 
-    ordered = sorted(given, key=lambda item: COMPANION_KINDS.index(item["kind"]))
-    result.steps = list(filter(None, concurrently(plan, ordered)))
-    return result
+    return Companions(dict(concurrently(plan, sorted(given, key=lambda item: COMPANION_KINDS.index(item["kind"])))))
 
 
-def _compare(item: Object, survey: Survey, comparer: Comparer) -> tuple[SharedStep | None, Object]:
-    ref = Ref.of(item)
-    live = survey.namespace(ref.name) if ref.kind == "Namespace" else survey.get(ref)
+def _compare(item: Object, snapshot: Snapshot, comparer: Comparer) -> Companion:
+    ref, is_namespace = Ref.of(item), item["kind"] == "Namespace"
+    live = snapshot.namespace(ref.name) if is_namespace else snapshot.get(ref)
     if live is None:
-        comparer.try_creation(item, in_namespace=ref.kind == "Namespace" or survey.has_namespace(ref.namespace))
+        comparer.try_creation(item, in_namespace=is_namespace or snapshot.has_namespace(ref.namespace))
         after = item
     elif not live or _is_as_given(live, item):
-        return None, live
+        return Companion(live)
     else:
         try:
-            after = survey.client.apply(item, INPUT_MANAGER, dry_run=True)
+            after = snapshot.client.apply(item, INPUT_MANAGER, dry_run=True)
         except ApiError as error:
-            error.args = (f"{error}; or take the {ref.kind} out of the input, to use it as it is",)
-            raise
-        if content(after) == content(live):
-            return None, live
-    step = SharedStep(
-        stage="access",
-        action="configured" if live else "created",
+            advice = f"; or take the {ref.kind} out of the input, to use it as it is"
+            return Companion(failure=Failure.of(error, advice=advice))
+        # Admission may add a time, new at each write. So only what we send, or sent before, is compared.
+        sent_before = managed_fields.outline(managed_fields.applied_by(live, INPUT_MANAGER))
+        if all(managed_fields.agree_on(sent, after, live) for sent in (item, sent_before)):
+            return Companion(live)
+    step = ApplyDocument(
         ref=ref,
+        action="configured" if live else "created",
+        stage="access",
+        wave=-2 if is_namespace else -1,
         diff=diff(ref, live, after) if comparer.with_diff else {},
-        from_input=True,
-        **withheld(item),
+        manifest=without_secrets(item),
+        fingerprint=fingerprint(item) if ref.kind == "Secret" else "",
     )
-    return step, after
+    return Companion(after, step)
 
 
 def _is_as_given(live: Object, item: Object) -> bool:
-    """Who wrote it does not matter: a namespace admin may bring a Namespace that they could never apply."""
+    """Say whether the object needs no write, whoever wrote it: a namespace admin could never apply a Namespace."""
     if resources := dig(item, "spec", "resources"):
         try:
             item = {**item, "spec": {**item["spec"], "resources": Schema("VolumeResourceRequirements")(resources)}}
         except SpecError:
             return False
     has_all_keys = item.get("data", {}).keys() <= live.get("data", {}).keys()
-    return (
-        has_all_keys and fields.holds(live, item) and not fields.owns_more(fields.applied_by(live, INPUT_MANAGER), item)
-    )
+    drops_a_key = managed_fields.owns_more(managed_fields.applied_by(live, INPUT_MANAGER), item)
+    return has_all_keys and managed_fields.holds(live, item) and not drops_a_key

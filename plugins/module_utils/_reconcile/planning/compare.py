@@ -2,148 +2,147 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError
 from ..._data import Object, dig, digest, merge_patch, without
 from ..._errors import StoreError
-from ..._kinds import Ref
-from ..._live import managed_fields as fields
-from ..._live.diff import DIGEST, content, diff
-from ..._live.ownership import with_metadata, with_owner
-from ..plan import STAGE_OF_KIND, Action, Step
+from ..._kinds import CHILDREN, KINDS, Ref
+from ..._labels import DIGEST, SERVICE_TYPE
+from ..._live import managed_fields, reclaim
+from ..._live.diff import diff
+from ..._live.metadata import is_being_deleted, with_annotations, with_owner
+from ..._live.ownership import being_deleted
+from ..._stages import STAGES
+from ..steps import Action, Apply, ApplyStep, CreateClaim, Delete, Replace, UpdateDeployment
 
-# The kinds that hold the user's own values, which only the server can judge in full.
-_ALWAYS_TRIED = (
-    "HTTPRoute",
-    "Ingress",
-    "NetworkPolicy",
-    "Route",
-    "CronJob",
-    "Deployment",
-    "HorizontalPodAutoscaler",
-    "PersistentVolumeClaim",
-    "PodDisruptionBudget",
-)
 _STAND_IN_NAMESPACE = "default"
+_WAVES_IN_A_STAGE = 10
 
 
 def stamped(manifest: Object) -> Object:
-    annotations = {**manifest["metadata"].get("annotations", {}), DIGEST: digest(manifest)}
-    return with_metadata(manifest, annotations=annotations)
+    """Return the manifest with its own digest as an annotation."""
+    return with_annotations(manifest, {DIGEST: digest(manifest)})
 
 
-def withheld(manifest: Object) -> Object:
-    """The fields of a step that say what to write."""
-    if manifest["kind"] == "Secret":
-        return {"manifest": without(manifest, "data"), "digest": digest(manifest.get("data"))}
-    return {"manifest": manifest}
+def without_secrets(manifest: Object) -> Object:
+    """Return the manifest as a plan may hold it."""
+    return without(manifest, "data") if manifest["kind"] == "Secret" else manifest
 
 
 @dataclass(frozen=True)
 class Comparer:
+    """Makes steps. Its only writes are dry runs."""
+
     client: Client
     check_mode: bool
     with_diff: bool
 
-    def creation(self, desired: Object, *, in_namespace: bool, thorough: bool = False) -> Step:
-        """`in_namespace` says whether the object's namespace exists yet."""
-        kind = desired["kind"]
-        if thorough or self.check_mode or kind in _ALWAYS_TRIED:
+    def creation(self, desired: Object, *, in_namespace: bool, thorough: bool = False) -> Apply:
+        """Plan a new object. `in_namespace` says whether its namespace exists yet."""
+        if thorough or self.check_mode or CHILDREN[desired["kind"]].dry_run:
             self.try_creation(desired, in_namespace=in_namespace)
-        step = self._step("created", desired, None, desired)
-        step.method = "create" if kind == "PersistentVolumeClaim" else "apply"
-        return step
+        return Apply(**self._common("created", desired, None, desired))
 
-    def update(self, desired: Object, live: Object, owner: Object | None, *, adopting: bool = False) -> Step | None:
-        """`owner` is the reference that the object should have. With `adopting`, that owner is yet to be created."""
-        ref, owned = Ref.of(live), with_owner(desired, owner)
-        if live["metadata"].get("deletionTimestamp"):
+    def new_claim(self, desired: Object, *, in_namespace: bool) -> CreateClaim:
+        self.try_creation(desired, in_namespace=in_namespace)
+        return CreateClaim(**self._common("created", desired, None, desired))
+
+    def update(
+        self, desired: Object, live: Object, owner: Object | None, *, adopting: bool = False, keys: Collection[str] = ()
+    ) -> ApplyStep | None:
+        """Plan the change to an object of ours, or return None if it is right.
+
+        `owner` is the reference that it should have; with `adopting`, that owner is yet to be created. `keys` name
+        the labels and annotations that an earlier spec may have given it.
+        """
+        if is_being_deleted(live):
             raise being_deleted(live)
-        ours, taking_over = fields.applied_by(live), fields.left_by_go_operator(live)
-        settled = not adopting and not taking_over and fields.owns(ours, owned)
-        if settled and fields.holds(live, owned, ours):
+        owned, ours = with_owner(desired, owner), managed_fields.applied_by(live)
+        has_other_writer = reclaim.has_other_writer(live)
+        settled = not adopting and not has_other_writer and managed_fields.owns(ours, owned)
+        if settled and managed_fields.holds(live, owned, ours):
             return None
+        uid = live["metadata"]["uid"]
         if _cannot_change(desired, live):
             self.try_creation(desired, in_namespace=True)  # Admission has its say before the name is found taken.
-            step = self._step("configured", desired, live, desired)
-            step.method = "replace"
-            return step
-        dropping_replicas = ref.kind == "Deployment" and "replicas" not in desired["spec"]
-        if dropping_replicas:
-            owned = merge_patch(owned, {"spec": {"replicas": live["spec"]["replicas"]}})
-        after, reclaim = self._preview(owned, live, taking_over=taking_over)
-        if settled and content(after) == content(live):
+            return Replace(**self._common("configured", desired, live, desired), uid=uid)
+        is_deployment = live["kind"] == "Deployment"
+        drops_replicas = is_deployment and "replicas" not in desired["spec"]
+        tried = merge_patch(owned, {"spec": {"replicas": live["spec"]["replicas"]}}) if drops_replicas else owned
+        our_keys = _keys_in(live) & {*keys, *_keys_in(desired)} if has_other_writer else set()
+        after, reclaiming = self._preview(tried, live, our_keys, reclaiming=has_other_writer)
+        # Admission has changed our values, and would do the same again. It may also add a time, new at each write.
+        if settled and managed_fields.agree_on(owned, after, live, ours):
             return None
-        step = self._step("configured", desired, live, after)
-        step.reclaim = reclaim
-        step.restarts = ref.kind == "Deployment" and after["spec"]["template"] != live["spec"]["template"]
-        step.scale_first = ref.kind == "Deployment" and _rescales_into_recreate(live["spec"], after["spec"])
-        step.hand_over_replicas = dropping_replicas and (reclaim or dig(ours, "f:spec", "f:replicas") is not None)
-        return step
+        fields = self._common("configured", desired, live, after)
+        fields |= {"uid": uid, "reclaim": tuple(sorted(our_keys)) if reclaiming else None}
+        if not is_deployment:
+            return Apply(**fields)
+        return UpdateDeployment(
+            **fields,
+            restarts=after["spec"]["template"] != live["spec"]["template"],
+            scale_first=_rescales_into_recreate(live["spec"], after["spec"]),
+            hand_over_replicas=drops_replicas and (reclaiming or dig(ours, "f:spec", "f:replicas") is not None),
+        )
 
-    def deletion(self, live: Object, stage: str = "prune") -> Step:
+    def deletion(self, live: Object, stage: str = "prune") -> Delete:
+        """Plan a deletion. They go in the reverse of the order of writing, so nothing loses what it depends on."""
         ref, uid = Ref.of(live), live["metadata"]["uid"]
         if self.check_mode:
             self.client.delete(ref, uid, dry_run=True)
+        child = CHILDREN.get(ref.kind, CHILDREN["Deployment"])  # A ReplicaSet goes with the Deployments.
+        wave = -(STAGES.index(child.stage) * _WAVES_IN_A_STAGE + child.wave)
         shown = diff(ref, live, None) if self.with_diff else {}
-        return Step(stage=stage, action="deleted", ref=ref, method="delete", uid=uid, diff=shown)
+        return Delete(ref=ref, action="deleted", stage=stage, wave=wave, uid=uid, diff=shown)
 
     def try_creation(self, desired: Object, *, in_namespace: bool) -> None:
-        """A dry run in a missing namespace validates nothing, so then the object is tried in one that exists."""
+        """Create the object in a dry run. That validates nothing in a missing namespace, so then another stands in."""
         try:
-            if in_namespace:
-                self.client.create(desired, dry_run=True)
-            else:
-                self.client.create(with_metadata(desired, namespace=_STAND_IN_NAMESPACE), dry_run=True)
+            self.client.create(desired, dry_run=True, namespace="" if in_namespace else _STAND_IN_NAMESPACE)
         except ApiError as error:
-            if not in_namespace and error.invalid:
-                raise StoreError(
-                    str(error).replace(f" {_STAND_IN_NAMESPACE}/", f" {Ref.of(desired).namespace}/", 1)
-                ) from error
             # A binding's role may be yet to come, and an object that has just appeared is met again when we write.
-            if in_namespace and not error.conflict and not (error.absent and "roleRef" in desired):
+            may_pass = error.conflict or (error.absent and "roleRef" in desired)
+            if error.invalid or (in_namespace and not may_pass):
                 raise
 
-    def _preview(self, desired: Object, live: Object, *, taking_over: bool) -> tuple[Object, bool]:
-        """What the object would become, and whether other managers' fields must first be made ours."""
-        if not taking_over:
+    def _preview(self, desired: Object, live: Object, keys: set[str], *, reclaiming: bool) -> tuple[Object, bool]:
+        """Return what the object would become, and whether other managers' fields must first be made ours."""
+        if not reclaiming:
             try:
                 return self.client.apply(desired, dry_run=True), False
             except ApiError as error:
                 # Someone's edit can stand in the way: a port with another number, `value` beside our `valueFrom`.
-                if not (error.invalid and fields.edited_by_others(live)):
+                if not (error.invalid and reclaim.is_edited_by_others(live)):
                     raise
-        return self.client.update(_replacement(desired, live), dry_run=True), True
+        return self.client.update(_replacement(desired, live, keys), dry_run=True), True
 
-    def _step(self, action: Action, desired: Object, live: Object | None, after: Object) -> Step:
+    def _common(self, action: Action, desired: Object, live: Object | None, after: Object) -> dict[str, Any]:
         ref = Ref.of(desired)
-        return Step(
-            stage=STAGE_OF_KIND[ref.kind],
-            action=action,
-            ref=ref,
-            uid=dig(live, "metadata", "uid") or "",
-            diff=diff(ref, live, after) if self.with_diff else {},
-            **withheld(desired),
-        )
-
-
-def being_deleted(live: Object) -> StoreError:
-    finalizers = ", ".join(live["metadata"].get("finalizers", ()))
-    held = f" (held by {finalizers})" if finalizers else ""
-    return StoreError(f"{Ref.of(live)} is being deleted{held}; run again when it has gone")
+        child, service_type = CHILDREN[ref.kind], dig(desired, "metadata", "labels", SERVICE_TYPE)
+        return {
+            "ref": ref,
+            "action": action,
+            "stage": child.stage,
+            "wave": child.wave,
+            "component": {"ServiceMonitor": None, "CronJob": "cronjob"}.get(ref.kind, service_type),
+            "diff": diff(ref, live, after) if self.with_diff else {},
+            "manifest": without_secrets(desired),
+        }
 
 
 def _cannot_change(desired: Object, live: Object) -> bool:
-    """Whether the object must be deleted and made anew, which is done only where that loses nothing."""
+    """Say whether the object must be deleted and made anew, which is done only where that loses nothing."""
     if live["kind"] == "Deployment" and live["spec"]["selector"] != desired["spec"]["selector"]:
         raise StoreError(
             f"{Ref.of(live)} has another selector, which Kubernetes cannot change; "
             "delete that Deployment, which stops its pods, and run again"
         )
-    if live["kind"] == "Secret":
-        return bool(live.get("immutable")) and live.get("data") != desired["data"]
+    if live.get("immutable"):
+        return any(live.get(key) != desired.get(key) for key in ("data", "binaryData", "immutable"))
     return "roleRef" in desired and live.get("roleRef") != desired["roleRef"]
 
 
@@ -152,14 +151,26 @@ def _rescales_into_recreate(before: Object, after: Object) -> bool:
     return strategies == ("RollingUpdate", "Recreate") and before["replicas"] != after["replicas"]
 
 
-def _replacement(desired: Object, live: Object) -> Object:
-    """The live object with our content in place of its own. Only an update can preview a change of managers."""
-    metadata = merge_patch(without(live["metadata"], "managedFields", "resourceVersion"), desired["metadata"])
+def _keys_in(item: Object) -> set[str]:
+    """Return the keys of the labels and annotations on an object and on its pod template."""
+    places = (item["metadata"], dig(item, "spec", "template", "metadata") or {})
+    return {key for metadata in places for section in ("labels", "annotations") for key in metadata.get(section, ())}
+
+
+def _replacement(desired: Object, live: Object, keys: set[str]) -> Object:
+    """Return the live object with our content in place of its own. Only an update can preview a change of managers."""
+
+    def others(metadata: Object) -> Object:
+        return {
+            section: without(metadata[section], *keys) for section in ("labels", "annotations") if section in metadata
+        }
+
+    # Custom resources take no update without their version.
+    dropped = ("managedFields", "resourceVersion") if KINDS[live["kind"]].built_in else ("managedFields",)
+    metadata = merge_patch(without(live["metadata"], *dropped) | others(live["metadata"]), desired["metadata"])
     replacement = {**without(live, "status"), **desired, "metadata": metadata}
-    if annotations := dig(live, "spec", "template", "metadata", "annotations"):
-        replacement = merge_patch({"spec": {"template": {"metadata": {"annotations": annotations}}}}, replacement)
+    if template := dig(live, "spec", "template", "metadata"):
+        replacement = merge_patch({"spec": {"template": {"metadata": others(template)}}}, replacement)
     if live["kind"] == "Route" and "host" in live["spec"]:
         replacement["spec"] = {"host": live["spec"]["host"], **desired["spec"]}
-    if live["kind"] in ("Route", "ServiceMonitor"):  # Custom resources take no update without it.
-        replacement["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
     return replacement

@@ -1,154 +1,200 @@
-"""The steps that bring one store's objects in line with what was rendered."""
+"""The plan for deploying one store: check its place, gather the facts, render, and compare."""
 
 from __future__ import annotations
 
-from ..._data import Object, dig
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from ..._cluster.errors import ApiError
+from ..._data import Object, dig, digest
 from ..._errors import StoreError
-from ..._kinds import Ref
-from ..._labels import MANAGED_BY, MANAGER
-from ..._live import claims
-from ..._live import managed_fields as fields
-from ..._live.ownership import is_ours, not_ours, owner_ref, reference
-from ..._observe import stores as owners
-from ..._observe.snapshot import OPTIONAL_KINDS, Survey
-from ..._spec.manifest import Manifest
-from ..plan import SharedStep, Step, StorePlan
-from ..resolve import Rendered
-from . import prune
-from .compare import Comparer, stamped
+from ..._kinds import CHILDREN, Ref
+from ..._labels import DIGEST, query, selector
+from ..._live import claims as live_claims
+from ..._live.discovery import Announcement
+from ..._live.metadata import annotation, is_being_deleted
+from ..._live.owners import Resource
+from ..._live.ownership import being_deleted
+from ..._live.readiness import unfinished
+from ..._live.status import Published, Status
+from ..._observe import stores
+from ..._observe.mlflow import with_mlflow
+from ..._render.addresses import EXPOSING_KINDS, external_addresses, is_assigned_later
+from ..._render.client_config import announcement
+from ..._render.endpoints import service_hostnames
+from ..._spec.cautions import cautions
+from ..._spec.defaults import FEAST_VERSION, Facts
+from ..._spec.store import UPGRADE, Identity, Store
+from ..plan import Deploy, Recipe
+from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
+from ..steps import Delete, Step, UpdateDeployment
+from . import claims, switches, upgrade
+from .accounts import check_account, refuse_beside_operator
+from .children import plan_children
+from .context import Context, Draft
 
 
-class Deploying:
-    """Works out `store.steps`. Nothing is stored on the server: its writes are dry runs."""
+def plan_deployment(
+    draft: Draft, given: Store, context: Context, peers: Mapping[Identity, Store | None]
+) -> tuple[Deploy, list[Object]]:
+    """Return what to do for the store, and the shared objects that it needs.
 
-    def __init__(self, store: StorePlan, survey: Survey, comparer: Comparer, companions: dict[Ref, Object]) -> None:
-        self._store, self._survey, self._comparer, self._companions = store, survey, comparer, companions
-        self._in_namespace = survey.has_namespace(store.id.namespace)
-        self.shared: list[SharedStep] = []
-
-    def plan(self, manifest: Manifest, rendered: Rendered, live_owner: Object | None) -> None:
-        store = self._store
-        kinds = owners.kinds_ever_had(live_owner) | {item["kind"] for item in rendered.objects} & set(OPTIONAL_KINDS)
-        live = self._survey.children(store.id, must_see=kinds)
-        wanted = {Ref.of(item): item for item in rendered.objects}
-        for ref in wanted.keys() - live.keys():
-            if found := self._survey.get(ref):
-                live[ref] = found
-        ours = [item for ref, item in live.items() if ref.namespace and is_ours(item, store.id, store.owner)]
-        store.taking_over = any(map(fields.left_by_go_operator, (it for it in ours if it["kind"] != claims.CLAIM)))
-
-        steps = [self._record(manifest, kinds, live_owner)] if store.owner.kind == "ConfigMap" else []
-        steps += (self._child(item, live.get(ref), rendered) for ref, item in wanted.items())
-        if ours and self._spec_has_changed():
-            live |= prune.strays(store, self._survey, live.keys() | wanted.keys())
-        workloads = prune.history(store.id, self._survey, live, wanted)
-        deletions = prune.plan_deletions(store, live, wanted.keys() | prune.configs_in_use(workloads), self._comparer)
-        deletions += map(self._comparer.deletion, prune.leaking_replica_sets(store.id, workloads))
-        releases = claims.releases(store.id, [item for ref, item in live.items() if ref.kind == claims.CLAIM])
-        store.steps = [*releases, *deletions, *filter(None, steps)]
-
-        deployments = [item for ref, item in wanted.items() if ref.kind == "Deployment"]
-        store.deployments = [item["metadata"]["name"] for item in deployments]
-        store.unused_claims = claims.unused(claims.made_by(store.id, live), deployments)
-        self._note_restarts(live)
-
-    def _spec_has_changed(self) -> bool:
-        """Since the last run that finished. Only then can something be left that no label shows."""
-        previous = self._store.owner.status
-        by_us = any("observedGeneration" in condition for condition in previous.get("conditions", ()))
-        return (
-            not by_us or previous.get("phase") == "Failed" or previous.get("applied") != self._store.status["applied"]
+    `peers` are the stores of this run that a `feastRef` can name, with None for one that has failed.
+    """
+    snapshot, owner = context.snapshot, draft.owner
+    _check_place(draft, given, context)
+    facts = _facts(given, context)
+    if given.has_metrics and not facts.service_monitors:
+        draft.notes.append("its ServiceMonitor was skipped, as the cluster lacks that API")
+    surroundings, running = _surroundings(context, peers), upgrade.running_deployments(owner, snapshot)
+    try:
+        rendered, waiting = upgrade.render_in_edition(
+            lambda edition: resolve(given, replace(facts, edition=edition), surroundings),
+            running,
+            context.comparer,
+            requests=switches.upgrade_requests(draft.manifest, draft.live_owner),
+            forced=context.settings.upgrade,
+        )
+        facts = rendered.facts
+    finally:
+        draft.warnings.extend(map(str, cautions(given, facts)))
+    draft.warnings.extend(claims.check_referenced(given, context))
+    children = plan_children(draft, rendered, context)
+    draft.notes.extend(_restarts(children.steps, children.live, draft, rendered.store))
+    if waiting:
+        draft.notes.append(
+            f"its pods stay as an earlier release made them, and lack {' and '.join(waiting)}; to restart them "
+            f"with that, set upgrade, or give the annotation {UPGRADE} a new value"
         )
 
-    def _record(self, manifest: Manifest, kinds: set[str], live: Object | None) -> Step | None:
-        desired = stamped(owners.record(manifest, kinds))
-        if live:
-            step = self._comparer.update(desired, live, None)
-        else:
-            step = self._comparer.creation(desired, in_namespace=self._in_namespace, thorough=bool(manifest.labels))
-        if step:
-            step.stage = "access"
-        return step
-
-    def _child(self, desired: Object, live: Object | None, rendered: Rendered) -> Step | None:
-        store, ref = self._store, Ref.of(desired)
-        if ref.kind == claims.CLAIM:
-            return self._claim(desired, self._companions.get(ref) or live)
-        if ref in self._companions:
-            raise StoreError(f"{ref} is in the input, but is one of the store's own objects; rename or remove it")
-        if ref.kind == "ClusterRole":
-            self._cluster_role(desired, live)
-            return None
-        borrowable = (ref.kind, ref.name) in rendered.borrowable
-        step: Step | None
-        if live is None:
-            step = self._comparer.creation(stamped(desired), in_namespace=self._in_namespace or not ref.namespace)
-        elif is_ours(live, store.id, store.owner):
-            owner, adopting = self._owner_for(ref)
-            step = self._comparer.update(stamped(desired), live, owner, adopting=adopting)
-        elif borrowable:
-            store.notes.append(f"{ref} is not this store's, and is used as it is")
-            return None
-        else:
-            raise not_ours(live)
-        if step:
-            step.owner, step.borrowable = "store" if ref.namespace else "namespace", borrowable
-        return step
-
-    def _owner_for(self, ref: Ref) -> tuple[Object | None, bool]:
-        """The reference that the object should have, and whether that owner is yet to be created."""
-        store = self._store
-        if ref.namespace:
-            owner, uid = owner_ref(store.id, store.owner.kind), store.owner.uid
-            return (reference(owner, uid), False) if uid else (None, True)
-        namespace = self._survey.namespace(store.id.namespace)
-        uid = dig(namespace, "metadata", "uid")
-        return reference(Ref("Namespace", "", store.id.namespace), uid) if uid else None, namespace is None
-
-    def _claim(self, desired: Object, live: Object | None) -> Step | None:
-        if live is None:
-            return self._comparer.creation(desired, in_namespace=self._in_namespace)
-        claims.check_existing(self._store, desired, live)
-        return None
-
-    def _cluster_role(self, desired: Object, live: Object | None) -> None:
-        """Its rules alone count: the Go operator may still be writing it, for stores that have not moved."""
-        if live and live.get("rules") == desired["rules"]:
-            return
-        if live and dig(live, "metadata", "labels", MANAGED_BY) != MANAGER and not fields.left_by_go_operator(live):
-            raise not_ours(live)
-
-        def compare() -> Step | None:
-            return (
-                self._comparer.update(desired, live, None)
-                if live
-                else self._comparer.creation(desired, in_namespace=True)
-            )
-
-        if step := self._survey.once(("step", Ref.of(desired)), compare):
-            self.shared.append(SharedStep(**dict(step), needed_by=[self._store.id]))
-
-    def _note_restarts(self, live: dict[Ref, Object]) -> None:
-        for step in self._store.steps:
-            if step.restarts:
-                volumes = dig(live[step.ref], "spec", "template", "spec", "volumes") or ()
-                lost = _kept_in_pod(self._store.owner.status.get("applied") or self._store.status["applied"])
-                scratch = lost and any("emptyDir" in volume for volume in volumes)
-                loss = f", and lose what they keep in an emptyDir: {' and '.join(lost)}" if scratch else ""
-                self._store.notes.append(f"the pods of {step.ref} restart{loss}")
+    deployments = [item for item in rendered.objects if item["kind"] == "Deployment"]
+    mounted = {name for item in deployments for name in live_claims.mounted_by(item)}
+    announced = announcement(rendered.store, facts)
+    writes_secret = any(step.ref.kind == "Secret" and not isinstance(step, Delete) for step in children.steps)
+    intent = Deploy(
+        steps=tuple(children.steps),
+        published=_published(rendered, waiting),
+        deployment_digest=next(digest(it) for it in deployments if it["metadata"]["name"] == draft.id.child()),
+        components=_components(rendered.store),
+        was_ready=_was_ready(draft, running),
+        announcement=Announcement(announced.get("lineage")) if announced else None,
+        exposing=_exposing(rendered),
+        recipe=_recipe(draft, given, facts) if writes_secret else None,
+        taking_over=children.taking_over,
+        unused_claims=claims.unused(draft.id, live_claims.made_by(draft.id, children.live), mounted, context),
+    )
+    return intent, [item for item in rendered.objects if CHILDREN[item["kind"]].shared]
 
 
-def _kept_in_pod(applied: Object) -> list[str]:
-    """The stores whose files are on no claim and in no bucket."""
-    services = applied.get("services", {})
-    registry = dig(services, "registry", "local", "persistence", "file") if "registry" in services else {}
-    files = {
-        "the registry": registry,
-        "the online store": dig(services, "onlineStore", "persistence", "file"),
-        "the offline store": dig(services, "offlineStore", "persistence", "file"),
+def _check_place(draft: Draft, given: Store, context: Context) -> None:
+    """Fail unless the store's namespace and account are there, and the store may run in them."""
+    snapshot, name = context.snapshot, draft.id.namespace
+    namespace = snapshot.namespace(name)
+    if namespace is None and not context.companions.as_it_will_be(Ref("Namespace", "", name)):
+        raise StoreError(f'metadata.namespace: there is no namespace "{name}"; create it, or add it to the input')
+    if namespace and is_being_deleted(namespace):
+        raise being_deleted(namespace)
+    check_account(given, snapshot)
+    if isinstance(draft.owner, Resource):
+        stores.refuse_record(snapshot, draft.id)
+        refuse_beside_operator(given, snapshot)
+
+
+def _facts(given: Store, context: Context) -> Facts:
+    snapshot = context.snapshot
+    facts = replace(
+        context.settings.facts,
+        openshift=snapshot.client.serves("Route"),
+        http_routes=snapshot.client.serves("HTTPRoute"),
+        service_monitors=snapshot.serves("ServiceMonitor", given.id.namespace),
+    )
+    return with_mlflow(given, facts, snapshot)
+
+
+def _surroundings(context: Context, peers: Mapping[Identity, Store | None]) -> Surroundings:
+    def status_of(identity: Identity) -> Status | None:
+        try:
+            found = stores.find_store(context.snapshot, identity)
+        except ApiError as error:
+            # No SpecError, as this may pass with no change to the spec or to its target.
+            raise StoreError(str(reference_problem(f"FeatureStore {identity} was not found: {error}"))) from error
+        status = Status.of(found) if found else None
+        if identity in peers and not (status and status.applied):
+            raise hub_has_failed(identity)
+        return status
+
+    def get(ref: Ref) -> Object | None:
+        return context.companions.as_it_will_be(ref) or context.snapshot.get(ref)
+
+    return Surroundings(get, status_of, peers.get)
+
+
+def _published(rendered: Rendered, waiting: list[str]) -> Published:
+    store = rendered.store
+    # `externalAddresses` goes with the extensions, as the Go operator's CRD knows neither.
+    addresses = external_addresses(store.id, rendered.objects) if store.extensions.exposures else None
+    return Published(
+        applied=rendered.applied,
+        client_config_map=store.id.child("client"),
+        cron_job=None if store.extensions.jobs else store.id.child(),
+        feast_version=FEAST_VERSION,
+        selector=query(selector(store.id.name)),
+        service_hostnames=service_hostnames(store, rendered.facts),
+        external_addresses=addresses or None,
+        pending_upgrade=waiting or None,
+    )
+
+
+def _components(store: Store) -> tuple[str, ...]:
+    services = store.spec.services
+    has = {
+        "authorization": store.auth_type != "no_auth",
+        "offline": services.offline_store,
+        "online": store.online,
+        "registry": services.registry and services.registry.local,
+        "ui": services.ui,
+        "lineage": store.lineage_server,
+        "client": True,
+        "cronjob": True,
     }
-    return [
-        name
-        for name, file in files.items()
-        if file is not None and "pvc" not in file and "://" not in file.get("path", "")
-    ]
+    return tuple(component for component, present in has.items() if present)
+
+
+def _was_ready(draft: Draft, running: dict[Ref, Object]) -> bool:
+    """Say whether the deployed spec has rolled out. A run that does not wait ends before it can see that."""
+    status, by_name = draft.owner.status, {ref.name: item for ref, item in running.items()}
+    expected = status.deployed and status.deployed.deployment_digest
+    is_deployed = annotation(by_name.get(draft.id.child()), DIGEST) == expected if expected else status.is_settled
+    return is_deployed and not any(unfinished(by_name.get(name)) for name in status.deployments(draft.id))
+
+
+def _exposing(rendered: Rendered) -> tuple[Ref, ...]:
+    if not (rendered.store.extensions.exposures and any(map(is_assigned_later, rendered.objects))):
+        return ()
+    return tuple(Ref.of(item) for item in rendered.objects if item["kind"] in EXPOSING_KINDS)
+
+
+def _recipe(draft: Draft, given: Store, facts: Facts) -> Recipe:
+    ours = {key: value for key, value in draft.manifest.annotations.items() if key.startswith("feast.dev/")}
+    return Recipe(spec=given.spec.model_dump(by_alias=True, exclude_unset=True), annotations=ours, facts=facts)
+
+
+def _restarts(steps: list[Step], live: dict[Ref, Object], draft: Draft, wanted: Store) -> Iterator[str]:
+    """Yield a note for each Deployment whose pods restart, with the data that they lose."""
+    for step in steps:
+        if isinstance(step, UpdateDeployment) and step.restarts:
+            volumes = dig(live[step.ref], "spec", "template", "spec", "volumes") or ()
+            deployed = draft.owner.status.store(draft.id) or wanted
+            lost = _kept_in_pod(deployed) if any("emptyDir" in volume for volume in volumes) else []
+            loss = f", and lose what they keep in an emptyDir: {' and '.join(lost)}" if lost else ""
+            yield f"the pods of {step.ref} restart{loss}"
+
+
+def _kept_in_pod(store: Store) -> list[str]:
+    """Name the stores whose files are on no claim and in no bucket."""
+    names = {"registry": "the registry", "online": "the online store", "offline": "the offline store"}
+    files = {role: block.file for role, block in store.persistence.items() if block.file}
+    kept = {role for role, file in files.items() if not file.pvc and "://" not in getattr(file, "path", "")}
+    if not store.spec.services.registry:
+        kept.add("registry")
+    return [name for role, name in names.items() if role in kept]

@@ -2,42 +2,42 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import functools
+from collections import defaultdict
+from collections.abc import Iterator
 
 from ..._cluster.client import Client, concurrently
-from ..._cluster.errors import ApiError
+from ..._cluster.errors import if_allowed
 from ..._data import Object, dig
-from ..._errors import FeastOpsError, InputError, SpecError, StoreError
-from ..._kinds import Ref, by_name
-from ..._live import takeover as go_operator
-from ..._live.ownership import name_clash
-from ..._live.status import status_of
-from ..._observe import stores as owners
-from ..._observe.mlflow import with_mlflow
-from ..._observe.snapshot import Survey
-from ..._render.addresses import EXPOSING_KINDS, is_assigned_later
-from ..._render.client_config import announcement
-from ..._spec.cautions import cautions
+from ..._errors import FeastOpsError, InputError, SpecError
+from ..._kinds import CHILD_KINDS, Ref, by_name
+from ..._labels import OPERATOR_HOME
+from ..._live import takeover
+from ..._live.metadata import is_being_deleted
+from ..._live.owners import Record, Resource, identity_of, manifest_of
+from ..._live.status import Published
+from ..._observe import stores
+from ..._observe.snapshot import COMMON_KINDS, Read, Snapshot
+from ..._render.rbac import CLUSTER_ROLES
 from ..._spec.manifest import Input, Manifest, read_input
-from ..._spec.store import DELETE_DATA, PAUSED, Identity, Store
-from ..plan import Plan, SharedStep, StorePlan
-from ..reporting import status
-from ..resolve import World, reference_problem, resolve
+from ..._spec.references import sources
+from ..._spec.store import PAUSED, Identity, Store
+from ..plan import Deploy, Failure, Intent, Leave, Plan, Refuse, Remove, SharedStep, StorePlan
 from ..settings import Settings
-from . import discovery
-from .accounts import check_account, refuse_beside_operator
+from . import claims, discovery, shared, switches
 from .companions import Companions, home, plan_companions
-from .compare import Comparer, being_deleted
-from .deploy import Deploying
+from .compare import Comparer
+from .context import Context, Draft
+from .deploy import plan_deployment
 from .remove import plan_removal, warn_of_dependants
 
 
 def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
-    """The plan, and warnings about the input as a whole."""
+    """Return the plan, and warnings about the input as a whole."""
     resources: dict[Identity, Object] = {}
     if settings.from_cluster:
-        resources = {owners.identity_of(item): item for item in _custom_resources(client, settings)}
-        given = Input([owners.manifest_of(item) for item in resources.values()])
+        resources = {identity_of(item): item for item in _custom_resources(client, settings)}
+        given = Input(list(map(manifest_of, resources.values())))
         if not resources:
             given.warnings.append("from_cluster: no FeatureStore matches; check the name, namespace and labels")
     else:
@@ -46,8 +46,10 @@ def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
         )
     client.serves("Namespace")  # A server that is out of reach is one error, and not one for each store.
     plan = _Planner(client, settings, given, resources).plan()
-    if settings.from_cluster and not settings.check_mode and any(store.taking_over for store in plan.stores):
-        _refuse_beside_go_operator(client)
+    takes_over = any(isinstance(store.intent, Deploy) and store.intent.taking_over for store in plan.stores)
+    if takes_over and settings.from_cluster and not settings.check_mode:
+        # If we may not list Deployments and Leases, we assume that it is not running.
+        if_allowed(lambda: takeover.refuse_if_running(client.list), None)
     return plan, given.warnings
 
 
@@ -62,179 +64,164 @@ def _custom_resources(client: Client, settings: Settings) -> list[Object]:
     if not (found := client.get(Ref("FeatureStore", namespace, settings.name))):
         return []
     # The runtime takes its finalizer off after any run that succeeds, so a deletion cannot be left to someone else.
-    if settings.labels and not found["metadata"].get("deletionTimestamp"):
+    if settings.labels and not is_being_deleted(found):
         return client.list("FeatureStore", namespace, settings.labels, by_name(settings.name))
     return [found]
 
 
-def _refuse_beside_go_operator(client: Client) -> None:
-    """As far as we may see."""
-    try:
-        go_operator.refuse_if_running(client)
-    except ApiError as error:
-        if not error.forbidden:
-            raise
-
-
 class _Planner:
     def __init__(self, client: Client, settings: Settings, given: Input, resources: dict[Identity, Object]) -> None:
-        self._client, self._settings, self._given = client, settings, given
-        self._manifests = {manifest.id: manifest for manifest in given.manifests}
-        self._stores = {manifest.id: StorePlan(id=manifest.id, origin=manifest.origin) for manifest in given.manifests}
-        self._owners: dict[Identity, Object | None] = dict(resources)
-        self._survey = Survey(client, (manifest.id for manifest in given.manifests if manifest.well_named))
+        self._client, self._settings, self._given, self._resources = client, settings, given, resources
+        self._snapshot = Snapshot(client, (manifest.id for manifest in given.manifests if manifest.well_named))
         self._comparer = Comparer(client, settings.check_mode, settings.diff)
-        self._companions = Companions()
-        self._peers: dict[Identity, Store] = {}
+        self._intents: dict[Identity, Intent] = {}
+        """What has been decided so far. A store that is not here yet is still going ahead."""
+        self._needs: dict[Identity, list[Object]] = {}
+        """The shared objects that each store needs."""
 
     def plan(self) -> Plan:
-        stores, settings = list(self._stores.values()), self._settings
-        self._survey.read_ahead()
-        concurrently(self._find_owner, stores)
-        if not settings.absent:
-            self._plan_companions()
-        manifests = (self._manifests[store.id] for store in stores if store.active and not store.removing)
-        self._peers = {manifest.id: manifest.store for manifest in manifests if manifest.store}
-        shared = [step for steps in concurrently(self._plan_store, stores) for step in steps]
-        self._settle_collisions()
-        self._fail_dependants()
-        warn_of_dependants(stores, self._survey)
-        plan = Plan(
+        self._read_ahead()
+        drafts = concurrently(self._draft, self._given.manifests)
+        companions, for_companions = self._plan_companions(drafts)
+        going = [draft for draft in drafts if draft.id not in self._intents]
+        specs = {draft.id: draft.manifest.store for draft in going if draft.manifest.store}
+        context = Context(
+            self._settings,
+            self._snapshot,
+            self._comparer,
+            companions,
+            leaving={draft.id for draft in going if draft.removing},
+            claims_wanted={ref[1:]: it.id for it in specs.values() for ref in claims.referenced(it).values()},
+        )
+        hubs = self._decide(going, specs, context)
+
+        planned, for_roles = shared.plan_cluster_roles(list(map(self._frozen, drafts)), self._needs, context)
+        planned = shared.follow_hubs(shared.settle_clashes(planned), hubs)
+        planned, for_discovery = discovery.plan_entries(warn_of_dependants(planned, self._client), context)
+        return Plan(
             server=self._client.connection.server,
-            check_mode=settings.check_mode,
-            stores=stores,
-            shared=[*self._companions.steps, *_merged(shared)],
-            namespace_uids=self._namespace_uids(),
-            discovery_namespace=settings.facts.discovery_namespace,
+            check_mode=self._settings.check_mode,
+            stores=tuple(planned),
+            shared=(*for_companions, *for_roles, *for_discovery),
+            namespace_uids=self._namespace_uids(planned),
         )
-        discovery.plan_entries(plan, self._survey, self._comparer, self._companions.outcome)
-        return plan
 
-    def _find_owner(self, store: StorePlan) -> None:
-        manifest = self._manifests[store.id]
-        store.warnings += map(str, manifest.warnings)
-        with store.failing_alone():
-            if manifest.well_named and not self._settings.from_cluster:
-                try:
-                    self._owners[store.id] = owners.find_record(self._survey, store.id)
-                except FeastOpsError:
-                    if not manifest.problems:
-                        raise
-            if live := self._owners.get(store.id):
-                store.owner = owners.owner_of(live)
-            deleted = self._settings.from_cluster and bool(dig(live, "metadata", "deletionTimestamp"))
-            store.removing = self._settings.absent or deleted
-            # No pause can hold back the garbage collector, so a deleted resource is cleaned up after all the same.
-            store.paused = not deleted and owners.is_annotated(PAUSED, manifest, live, removing=store.removing)
-            if store.paused:
-                store.notes.append(f'it is paused by the annotation {PAUSED}: "true", so nothing was written')
-            elif manifest.problems and not deleted:
-                raise SpecError(manifest.problems)
-
-    def _plan_companions(self) -> None:
-        """Those of a namespace wait for the next run if none of its stores can go ahead."""
-        homes = {identity.namespace for identity in self._stores}
-        active = {store.id.namespace for store in self._stores.values() if store.active}
-        items = [item for item in self._given.companions if active and home(Ref.of(item)) not in homes - active]
-        self._companions = plan_companions(items, self._survey, self._comparer)
-        for step in self._companions.steps:
-            step.needed_by = self._dependants(step.ref)
-        for ref, error in sorted(self._companions.errors.items()):
-            for identity in self._dependants(ref):
-                self._stores[identity].fail(error)
-
-    def _dependants(self, companion: Ref) -> list[Identity]:
-        """The stores of its namespace; if that has none, it may be for any."""
-        return [identity for identity in self._stores if identity.namespace == home(companion)] or list(self._stores)
-
-    def _plan_store(self, store: StorePlan) -> list[SharedStep]:
-        manifest, owner = self._manifests[store.id], self._owners.get(store.id)
-        if not store.active or not manifest.well_named:
-            return []
-        with store.failing_alone():
-            if store.removing:
-                delete_data = self._settings.delete_data or owners.is_annotated(
-                    DELETE_DATA, manifest, owner, removing=True
-                )
-                plan_removal(store, owner, self._survey, self._comparer, delete_data=delete_data)
-            elif manifest.store:
-                return self._plan_deployment(store, manifest, manifest.store, owner)
-        return []
-
-    def _plan_deployment(
-        self, store: StorePlan, manifest: Manifest, given: Store, owner: Object | None
-    ) -> list[SharedStep]:
-        survey, identity = self._survey, store.id
-        self._check_namespace(identity.namespace)
-        check_account(given, survey)
-        if store.owner.kind == "FeatureStore":
-            owners.refuse_record(survey, identity)
-            refuse_beside_operator(given, survey)
-        facts = replace(
-            self._settings.facts,
-            openshift=self._client.serves("Route"),
-            http_routes=self._client.serves("HTTPRoute"),
-            service_monitors=survey.serves("ServiceMonitor", identity.namespace),
+    def _read_ahead(self) -> None:
+        """Make side by side the reads that planning is sure to need, as a distant cluster charges for each round."""
+        snapshot, settings = self._snapshot, self._settings
+        specs = [manifest.store for manifest in self._given.manifests if manifest.store]
+        refs = [ref for spec in specs for ref in _objects_read(spec)]
+        if not settings.absent:
+            refs += map(Ref.of, self._given.companions)
+        if settings.facts.discovery_namespace and self._given.manifests:
+            refs += discovery.objects_read(settings.facts.discovery_namespace, specs)
+        more: list[Read] = (
+            [functools.partial(snapshot.list, "MLflow")] if specs and self._client.serves("MLflow") else []
         )
-        client_ref = Ref("ConfigMap", identity.namespace, identity.child("client"))
-        facts = with_mlflow(given, facts, survey, survey.labelled(identity, "ConfigMap").get(client_ref))
-        store.warnings += map(str, cautions(given, facts))
-        if given.has_metrics and not facts.service_monitors:
-            store.notes.append("its ServiceMonitor was skipped, as the cluster lacks that API")
-        rendered = resolve(given, facts, World(self._as_it_will_be, self._status_of, self._peers))
-        store.facts, store.protected = rendered.facts, given.protected
-        store.announcement = announcement(rendered.store, rendered.facts)
-        store.status = status.from_spec(rendered.store, rendered.facts, rendered.objects)
-        if given.extensions.exposures and any(map(is_assigned_later, rendered.objects)):
-            store.exposing = [Ref.of(item) for item in rendered.objects if item["kind"] in EXPOSING_KINDS]
-        deploying = Deploying(store, survey, self._comparer, self._companions.outcome)
-        deploying.plan(manifest, rendered, owner)
-        store.components = status.components(rendered.store)
-        return deploying.shared
+        for namespace in {spec.id.namespace for spec in specs if settings.from_cluster}:
+            more.append(functools.partial(snapshot.list, "ServiceAccount", namespace, OPERATOR_HOME))
+        extended = (Published(applied=spec.spec.dump()) for spec in specs if spec.spec.extensions)
+        needed = {kind for wanted in extended for kind in wanted.optional_kinds}
+        snapshot.read_ahead(CHILD_KINDS if settings.from_cluster else {*COMMON_KINDS, *needed}, refs, more)
 
-    def _check_namespace(self, name: str) -> None:
-        namespace = self._survey.namespace(name)
-        if namespace is None and Ref("Namespace", "", name) not in self._companions.outcome:
-            raise StoreError(f'metadata.namespace: there is no namespace "{name}"; create it, or add it to the input')
-        if namespace and namespace["metadata"].get("deletionTimestamp"):
-            raise being_deleted(namespace)
-
-    def _as_it_will_be(self, ref: Ref) -> Object | None:
-        return self._companions.outcome.get(ref) or self._survey.get(ref)
-
-    def _status_of(self, identity: Identity) -> Object | None:
+    def _draft(self, manifest: Manifest) -> Draft:
+        """Find the store's owner. If it is paused or invalid, that settles it."""
+        live, failure = self._resources.get(manifest.id), None
+        if manifest.well_named and not live:
+            try:
+                live = stores.find_record(self._snapshot, manifest.id)
+            except FeastOpsError as error:
+                failure = error
+        owner = Resource.of(live) if live and self._settings.from_cluster else Record.of(manifest.id, live)
+        deleted = self._settings.from_cluster and is_being_deleted(live)
+        draft = Draft(manifest, owner, live, removing=self._settings.absent or deleted)
+        draft.warnings.extend(map(str, manifest.warnings))
+        # No pause can hold back the garbage collector, so a deleted resource is cleaned up after all the same.
+        if deleted:
+            return draft
         try:
-            found = owners.find_store(self._survey, identity)
-        except ApiError as error:
-            # No SpecError, as this may pass with no change to the spec or to its target.
-            raise StoreError(str(reference_problem(f"FeatureStore {identity} was not found: {error}"))) from error
-        return None if found is None else status_of(found)
+            if failure and not manifest.problems:
+                raise failure
+            if switches.is_paused(manifest, live, removing=draft.removing):
+                draft.notes.append(f'it is paused by the annotation {PAUSED}: "true", so nothing was written')
+                self._intents[draft.id] = Leave(because="Paused")
+            elif manifest.problems:
+                raise SpecError(manifest.problems)
+        except FeastOpsError as error:
+            self._refuse(draft, error)
+        draft.warnings.extend(map(str, () if draft.removing else switches.doubts(manifest, live)))
+        return draft
 
-    def _settle_collisions(self) -> None:
-        """Of two stores that would create the same object, the first one gets it."""
-        taken: dict[Ref, Identity] = {}
-        for store in (store for store in self._stores.values() if store.active):
-            store.steps = [step for step in store.steps if not (step.borrowable and step.ref in taken)]
-            created = [step.ref for step in store.steps if step.action == "created"]
-            if clash := next((ref for ref in created if ref in taken), None):
-                store.fail(name_clash(clash, f"FeatureStore {taken[clash]}"))
+    def _plan_companions(self, drafts: list[Draft]) -> tuple[Companions, list[SharedStep]]:
+        """Plan the input's other documents. Those of a namespace in which no store goes ahead are left for now."""
+        everyone = tuple(draft.id for draft in drafts)
+        by_namespace: dict[str, list[Identity]] = defaultdict(list)
+        for identity in everyone:
+            by_namespace[identity.namespace].append(identity)
+        going = {identity.namespace for identity in everyone if identity not in self._intents}
+        if self._settings.absent or not going:
+            return Companions(), []
+        held_up = by_namespace.keys() - going
+        items = [item for item in self._given.companions if home(Ref.of(item)) not in held_up]
+        companions, steps = plan_companions(items, self._snapshot, self._comparer), []
+        for ref, companion in companions.by_ref.items():
+            users = tuple(by_namespace.get(home(ref), everyone))  # In a namespace with no store, it may be for any.
+            if companion.step:
+                steps.append(SharedStep(step=companion.step, needed_by=users))
+            if companion.failure:
+                for identity in users:
+                    self._intents.setdefault(identity, Refuse(failure=companion.failure))
+        return companions, steps
+
+    def _decide(self, drafts: list[Draft], specs: dict[Identity, Store], context: Context) -> dict[Identity, Identity]:
+        """Plan each store, and return those that follow the wanted spec of a hub in this run, with that hub.
+
+        Hubs are planned first. If one fails, the stores that name it go by what it has deployed.
+        """
+        hubs = {identity: hub for identity, spec in specs.items() if (hub := spec.registry_owner) and hub in specs}
+        concurrently(lambda draft: self._plan_store(draft, context, {}), [it for it in drafts if it.id not in hubs])
+        peers = {hub: None if isinstance(self._intents.get(hub), Refuse) else specs[hub] for hub in hubs.values()}
+        concurrently(lambda draft: self._plan_store(draft, context, peers), [it for it in drafts if it.id in hubs])
+        return {identity: hub for identity, hub in hubs.items() if peers[hub]}
+
+    def _plan_store(self, draft: Draft, context: Context, peers: dict[Identity, Store | None]) -> None:
+        try:
+            if draft.manifest.store:
+                self._intents[draft.id], self._needs[draft.id] = plan_deployment(
+                    draft, draft.manifest.store, context, peers
+                )
             else:
-                taken |= dict.fromkeys(created, store.id)
+                # A deleted resource whose name was never valid has no objects.
+                is_possible = draft.manifest.well_named
+                self._intents[draft.id] = plan_removal(draft, context) if is_possible else Remove(steps=())
+        except FeastOpsError as error:
+            self._refuse(draft, error)
 
-    def _fail_dependants(self) -> None:
-        for identity, given in self._peers.items():
-            target = given.registry_owner
-            if target in self._peers and self._stores[target].error and not self._stores[target].owner.status:
-                self._stores[identity].fail(reference_problem(f"FeatureStore {target} failed; mend that store first"))
+    def _refuse(self, draft: Draft, error: FeastOpsError) -> None:
+        self._intents[draft.id] = Refuse(failure=Failure.of(error, deploying=not draft.removing))
 
-    def _namespace_uids(self) -> dict[str, str]:
-        names = {store.id.namespace for store in self._stores.values() if store.active and store.steps}
-        return {name: uid for name in names if (uid := dig(self._survey.namespace(name), "metadata", "uid"))}
+    def _frozen(self, draft: Draft) -> StorePlan:
+        return StorePlan(
+            owner=draft.owner,
+            intent=self._intents[draft.id],
+            removing=draft.removing,
+            origin=draft.manifest.origin,
+            spec_digest=draft.manifest.spec_digest,
+            warnings=tuple(draft.warnings),
+            notes=tuple(draft.notes),
+        )
+
+    def _namespace_uids(self, planned: list[StorePlan]) -> dict[str, str]:
+        names = {store.id.namespace for store in planned if isinstance(store.intent, Deploy) and store.steps}
+        return {name: uid for name in names if (uid := dig(self._snapshot.namespace(name), "metadata", "uid"))}
 
 
-def _merged(steps: list[SharedStep]) -> list[SharedStep]:
-    merged: dict[Ref, SharedStep] = {}
-    for step in steps:
-        if merged.setdefault(step.ref, step) is not step:
-            merged[step.ref].needed_by += step.needed_by
-    return list(merged.values())
+def _objects_read(spec: Store) -> Iterator[Ref]:
+    """Yield what planning a store is going to read by name, as far as its spec tells."""
+    namespace, account = spec.id.namespace, spec.extensions.service_account
+    yield from (Ref(kind, namespace, name) for kind, name in sorted(sources(spec)))
+    yield from claims.referenced(spec).values()
+    if account and account.name:
+        yield Ref("ServiceAccount", namespace, account.name)
+    if spec.auth_type in CLUSTER_ROLES:
+        yield Ref("ClusterRole", "", CLUSTER_ROLES[spec.auth_type][0])

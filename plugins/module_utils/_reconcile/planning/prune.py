@@ -2,136 +2,80 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import functools
+from collections.abc import Callable, Collection
 
-from ..._data import Object, dig, leaves
-from ..._kinds import KINDS, Ref
-from ..._labels import MANAGED_BY, NAME, REVISION, SERVICE_TYPE, query, store_named_by
-from ..._live.claims import CLAIM
-from ..._live.diff import literal_configs
-from ..._live.ownership import controller, is_ours, owner_ref
-from ..._observe.snapshot import OPTIONAL_KINDS, Survey
-from ..._render.rbac import CLUSTER_ROLES, cluster_binding_name
+from ..._cluster.client import concurrently
+from ..._data import Object, dig
+from ..._kinds import CHILDREN, CLAIM, Ref
+from ..._labels import REVISION
+from ..._live import takeover
+from ..._live.metadata import annotation, controller, is_being_deleted
+from ..._live.owners import Owner, record_ref
+from ..._live.ownership import fixed_names, is_named_for_content, is_ours
+from ..._observe import workloads
+from ..._observe.snapshot import Snapshot
+from ..._spec.references import named_in
 from ..._spec.store import Identity
-from ..plan import STAGE_OF_KIND, Step, StorePlan
+from ..steps import Delete
 from .compare import Comparer
 
-# Every fixed name that a child can have, as the suffix after `feast-<name>`.
-_SUFFIXES = {
-    "ConfigMap": ("client", "client-ca"),
-    "CronJob": ("",),
-    "Deployment": ("", "lineage"),
-    "HorizontalPodAutoscaler": ("",),
-    CLAIM: ("online", "offline", "registry"),
-    "PodDisruptionBudget": ("",),
-    "Role": ("", "cronjob", "batch-engine", "batch-driver"),
-    "RoleBinding": ("", "cronjob", "batch-engine", "batch-driver", "mlflow-integration"),
-    "Route": ("ui",),
-    "Service": ("online", "offline", "registry", "registry-rest", "ui", "lineage"),
-    "ServiceAccount": ("", "cronjob", "batch-driver"),
-    "ServiceMonitor": ("online",),
-    # The Go operator's.
-    "ClusterRoleBinding": ("cluster-binding", "oidc-token-review"),
-}
+
+def unlabelled(owner: Owner, snapshot: Snapshot, known: Collection[Ref], *, taking_over: bool) -> dict[Ref, Object]:
+    """Find the children that no list shows: their labels were stripped, or an early Go operator made them."""
+
+    def read(ref: Ref) -> Object | None:
+        return snapshot.get_if_allowed(ref) if CHILDREN[ref.kind].optional else snapshot.get(ref)
+
+    had = owner.kinds_had
+    names = [*fixed_names(owner.id), *sorted(owner.status.chosen_names(owner.id))]
+    refs = [ref for ref in names if ref not in known and (ref.kind in had or not CHILDREN[ref.kind].rare)]
+    roles = snapshot.list("Role", owner.id.namespace, takeover.roles_selector(owner.id)) if taking_over else []
+    return {Ref.of(item): item for item in (*concurrently(read, refs), *roles) if item}
 
 
-def strays(store: StorePlan, survey: Survey, known: Collection[Ref]) -> dict[Ref, Object]:
-    """Children that no label list shows: their labels were stripped, or an early Go operator made them."""
-    identity = store.id
-    refs = [
-        Ref(kind, identity.namespace if KINDS[kind].namespaced else "", identity.child(suffix))
-        for kind, suffixes in _SUFFIXES.items()
-        for suffix in suffixes
-    ]
-    refs += (Ref("ClusterRoleBinding", "", cluster_binding_name(identity, mode)) for mode in CLUSTER_ROLES)
-    found = {
-        ref: survey.get_if_allowed(ref) if ref.kind in OPTIONAL_KINDS else survey.get(ref)
-        for ref in refs
-        if ref not in known
-    }
-    if store.taking_over:
-        roles = survey.client.list(
-            "Role", identity.namespace, query({NAME: identity.name, SERVICE_TYPE: "authorization"})
-        )
-        found |= {Ref.of(role): role for role in roles}
-    return {ref: item for ref, item in found.items() if item}
-
-
-def plan_deletions(
-    store: StorePlan, live: dict[Ref, Object], wanted: Collection[Ref], comparer: Comparer
-) -> list[Step]:
-    """In the reverse of the order of writing, so that nothing is left without what it depends on."""
-    order = list(STAGE_OF_KIND)
+def deletions(
+    owner: Owner, live: dict[Ref, Object], kept: Collection[Ref], comparer: Comparer, *, removing: bool
+) -> list[Delete]:
+    """Plan to delete each of the store's objects that is not to be kept. Claims and the record are not among them."""
     stale = [
         item
-        for ref, item in sorted(live.items(), key=lambda entry: (-order.index(entry[0].kind), entry[0]))
-        if ref not in wanted
+        for ref, item in sorted(live.items())
+        if ref not in kept
         and ref.kind != CLAIM
-        and ref != owner_ref(store.id, "ConfigMap")
-        and is_ours(item, store.id, store.owner)
-        and not item["metadata"].get("deletionTimestamp")
+        and ref != record_ref(owner.id)
+        and is_ours(item, owner)
+        and not is_being_deleted(item)
     ]
-    return [comparer.deletion(item, _stage(store, Ref.of(item))) for item in stale]
+    return concurrently(lambda item: comparer.deletion(item, _stage(owner.id, Ref.of(item), removing)), stale)
 
 
-def history(identity: Identity, survey: Survey, live: dict[Ref, Object], wanted: Collection[Ref]) -> list[Object]:
-    """The store's ReplicaSets and Jobs. They are read only if it has had an earlier revision."""
-    old_configs = any(ref.kind == "Secret" and ref not in wanted for ref in live)
-    revisions = {dig(item, "metadata", "annotations", REVISION) for item in live.values()}
-    kinds = ("ReplicaSet", "Job") if old_configs else ("ReplicaSet",) if revisions - {None, "1"} else ()
-    # The revisions of a Deployment that is pruned go with it, and so keep no configuration alive.
+def history(identity: Identity, snapshot: Snapshot, live: dict[Ref, Object], wanted: Collection[Ref]) -> list[Object]:
+    """Return the store's ReplicaSets and Jobs. They are read only if it has had an earlier revision."""
+    has_old_content = any(ref not in wanted and is_named_for_content(ref, identity) for ref in live)
+    if not has_old_content and {annotation(item, REVISION) for item in live.values()} <= {None, "1"}:
+        return []
+    reads: list[Callable[[], list[Object]]] = [
+        functools.partial(workloads.replica_sets, snapshot, identity),
+        functools.partial(workloads.early_replica_sets, snapshot, identity),
+        lambda: list(snapshot.labelled(identity, "Job").values()) if has_old_content else [],
+    ]
+    # The revisions of a Deployment that is pruned go with it, and so keep nothing alive.
     pruned = {item["metadata"]["uid"] for ref, item in live.items() if ref.kind == "Deployment" and ref not in wanted}
-    found = [item for kind in kinds for item in survey.labelled(identity, kind).values()]
-    found += early_replica_sets(identity, survey) if kinds else ()
+    found = (item for items in concurrently(lambda read: read(), reads) for item in items)
     return [item for item in found if dig(controller(item), "uid") not in pruned]
 
 
-def early_replica_sets(identity: Identity, survey: Survey) -> list[Object]:
-    """Those from releases of the Go operator that set no managed-by label. They hold passwords like the rest."""
-    namespace, selector = identity.namespace, f"{NAME},!{MANAGED_BY}"
-    found = survey.once(("early", namespace), lambda: survey.client.list("ReplicaSet", namespace, selector))
-    return [item for item in found if store_named_by(item["metadata"]["labels"]) == identity.name]
+def still_in_use(identity: Identity, past: list[Object]) -> set[Ref]:
+    """Return the configurations that old pods restart with, and that `kubectl rollout undo` goes back to."""
+    named = {source for item in past for source in named_in(dig(item, "spec", "template", "spec") or {})}
+    refs = (Ref(kind, identity.namespace, name) for kind, name in named)
+    return {ref for ref in refs if is_named_for_content(ref, identity)}
 
 
-def configs_in_use(workloads: list[Object]) -> set[Ref]:
-    """Old pods restart with the configuration that they had, and `kubectl rollout undo` goes back to it."""
-    return {
-        Ref("Secret", item["metadata"]["namespace"], name)
-        for item in workloads
-        for path, name in leaves(dig(item, "spec", "template", "spec"))
-        if path[-2:] == ("secretKeyRef", "name")
-    }
-
-
-def leaking_replica_sets(identity: Identity, workloads: list[Object]) -> list[Object]:
-    """The Go operator's old revisions, which hold the passwords in clear, once they have no pods left."""
-    replica_sets = [item for item in workloads if item["kind"] == "ReplicaSet"]
-    return [
-        item
-        for item in replica_sets
-        if dig(controller(item), "name") in (identity.child(), identity.child("lineage"))
-        and item["spec"].get("replicas") == 0
-        and _has_successor(item, replica_sets)
-        and literal_configs(item)
-    ]
-
-
-def _has_successor(item: Object, replica_sets: list[Object]) -> bool:
-    """Under Recreate, the next revision comes once this one's pods have stopped, which its own counts do not show.
-
-    The controller finds those pods through their ReplicaSet. Without it, new ones would start on the same claims.
-    """
-    siblings = (it for it in replica_sets if dig(controller(it), "uid") == dig(controller(item), "uid"))
-    return any(_revision(it) > _revision(item) for it in siblings)
-
-
-def _revision(replica_set: Object) -> int:
-    return int(dig(replica_set, "metadata", "annotations", REVISION) or 0)
-
-
-def _stage(store: StorePlan, ref: Ref) -> str:
-    if ref.kind == "HorizontalPodAutoscaler" and not store.removing:
+def _stage(identity: Identity, ref: Ref, removing: bool) -> str:
+    if ref.kind == "HorizontalPodAutoscaler" and not removing:
         return "deployments"  # Or it would rescale the Deployment after we have set its replicas.
-    if store.removing and ref == Ref("ConfigMap", store.id.namespace, store.id.child("client")):
+    if removing and ref == Ref("ConfigMap", identity.namespace, identity.child("client")):
         return "configuration"  # Or another run could announce the store again, after our discovery stage.
     return "prune"

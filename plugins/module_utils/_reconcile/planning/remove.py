@@ -2,81 +2,94 @@
 
 from __future__ import annotations
 
-from ..._cluster.errors import ApiError
+from ..._cluster.client import Client
+from ..._cluster.errors import ClusterError, if_allowed
 from ..._data import Object, dig
 from ..._kinds import Ref
-from ..._live import claims
-from ..._live.ownership import controller, owner_ref
-from ..._live.status import status_of
-from ..._observe import stores as owners
-from ..._observe.snapshot import Survey
+from ..._live import takeover
+from ..._live.metadata import controller, is_being_deleted
+from ..._live.owners import Record, Resource, identity_of, record_ref, resource_ref
+from ..._live.status import Status
+from ..._observe import stores
 from ..._spec.store import Identity
-from ..plan import StorePlan
-from . import prune
-from .compare import Comparer
+from ..plan import Leave, Remove, StorePlan
+from ..steps import Step
+from . import claims, prune
+from .context import Context, Draft
+
+_LAST_WAVE = 0
 
 
-def plan_removal(
-    store: StorePlan, owner: Object | None, survey: Survey, comparer: Comparer, *, delete_data: bool
-) -> None:
-    """The record goes last, so that a run that is cut short leaves what the next one needs."""
-    live = survey.children(store.id, must_see=owners.kinds_ever_had(owner))
-    live |= prune.strays(store, survey, live)
-    made = claims.made_by(store.id, live)
-    if store.owner.kind == "ConfigMap" and any(_has_resource_as_owner(store.id, item) for item in live.values()):
-        raise owners.run_by_operator()
-    if store.owner.kind == "FeatureStore":
-        if _is_orphaned(store.id, owner or {}, live):
-            store.notes.append("its objects were orphaned, and stay as they are for whoever adopts them")
-            store.removing, store.paused = False, True
-            return
-        # The garbage collector takes the rest, as the deletion asked: in the background or in the foreground.
-        client = Ref("ConfigMap", store.id.namespace, store.id.child("client"))
-        live = {ref: item for ref, item in live.items() if not ref.namespace or ref == client}
-    store.steps = prune.plan_deletions(store, live, (), comparer)
-    if delete_data:
-        store.steps += map(comparer.deletion, made)
-    else:
-        store.steps += claims.releases(store.id, made)
-        store.unused_claims = claims.unused(made, [])
-    if owner and store.owner.kind == "ConfigMap" and not owner["metadata"].get("deletionTimestamp"):
-        store.steps.append(comparer.deletion(owner))
+def plan_removal(draft: Draft, context: Context) -> Remove | Leave:
+    owner, snapshot = draft.owner, context.snapshot
+    live = snapshot.children(owner)
+    live |= prune.unlabelled(owner, snapshot, live, taking_over=any(map(takeover.wrote, live.values())))
+    match owner:
+        case Record():
+            steps = _of_record(draft, live, context)
+        case Resource() if _is_orphaned(draft.id, draft.live_owner or {}, live):
+            draft.notes.append("its objects were orphaned, and stay as they are for whoever adopts them")
+            return Leave(because="Orphaned")
+        case Resource():
+            steps = _of_resource(draft, live, context)
+    for_claims, unused = claims.plan_for_removal(draft, live, context)
+    if not (steps or for_claims or unused or draft.live_owner):
+        missing = "" if snapshot.has_namespace(draft.id.namespace) else f', nor a namespace "{draft.id.namespace}"'
+        draft.notes.append(f"it was not found: there is no such store{missing}; if there should be, check the context")
+    return Remove(steps=(*for_claims, *steps), unused_claims=unused)
 
 
-def warn_of_dependants(stores: list[StorePlan], survey: Survey) -> None:
-    """Of stores that use a removed one's registry, as far as we may see."""
-    removed = {store.id: store for store in stores if store.removing and store.active}
-    with_registry = [
-        identity
-        for identity, store in removed.items()
-        if dig(store.owner.status, "applied", "services", "registry", "local")
-    ]
-    if not with_registry:
-        return
+def warn_of_dependants(planned: list[StorePlan], client: Client) -> list[StorePlan]:
+    """Warn of each store that loses its registry with a removed one. We may not be allowed to see them all."""
+    removed = {store.id for store in planned if isinstance(store.intent, Remove)}
+    warnings: dict[Identity, list[str]] = {
+        store.id: [] for store in planned if store.id in removed and store.owner.status.local_registry
+    }
     try:
-        others = owners.list_stores(survey.client)
-    except ApiError as error:
-        if not error.forbidden:
-            raise
-        namespaces = sorted({identity.namespace for identity in with_registry})
-        others = [owner for namespace in namespaces for owner in owners.list_stores(survey.client, namespace)]
-    for other in others:
-        target = dig(status_of(other), "applied", "services", "registry", "remote", "feastRef")
-        store = removed.get(Identity(str(dig(target, "name")), str(dig(target, "namespace"))))
-        user = owners.identity_of(other)
-        if store and user not in removed:
-            store.warnings.append(
-                f"FeatureStore {user} names it in feastRef, and loses its registry; point that elsewhere"
-            )
+        for other in _visible_stores(client, list(warnings)) if warnings else ():
+            user, hub = identity_of(other), Status.of(other).registry_owner
+            if hub in warnings and user not in removed:
+                warnings[hub].append(
+                    f"FeatureStore {user} names it in feastRef, and loses its registry; point that elsewhere"
+                )
+    except ClusterError as error:
+        warnings = {
+            hub: [f"other stores may name it in feastRef, which could not be checked: {error}"] for hub in warnings
+        }
+    return [store.remarked(warnings=warnings[store.id]) if warnings.get(store.id) else store for store in planned]
 
 
-def _has_resource_as_owner(identity: Identity, item: Object) -> bool:
-    """This tells even a caller who may not read custom resources that the store, and its claims, are in use."""
-    return (dig(controller(item), "kind"), dig(controller(item), "name")) == ("FeatureStore", identity.name)
+def _visible_stores(client: Client, hubs: list[Identity]) -> list[Object]:
+    if (everywhere := if_allowed(lambda: stores.list_stores(client), None)) is not None:
+        return everywhere
+    return [
+        owner for namespace in sorted({it.namespace for it in hubs}) for owner in stores.list_stores(client, namespace)
+    ]
+
+
+def _of_record(draft: Draft, live: dict[Ref, Object], context: Context) -> list[Step]:
+    """Plan to delete every child, and the record last, so that a run that is cut short leaves what the next needs."""
+    # This tells even a caller who may not read custom resources that the store, and its claims, are in use.
+    resource = resource_ref(draft.id)
+    if any(
+        (dig(it, "kind"), dig(it, "name")) == (resource.kind, resource.name) for it in map(controller, live.values())
+    ):
+        raise stores.run_by_operator()
+    steps: list[Step] = [*prune.deletions(draft.owner, live, (), context.comparer, removing=True)]
+    if draft.live_owner and not is_being_deleted(draft.live_owner):
+        steps.append(context.comparer.deletion(draft.live_owner).model_copy(update={"wave": _LAST_WAVE}))
+    return steps
+
+
+def _of_resource(draft: Draft, live: dict[Ref, Object], context: Context) -> list[Step]:
+    """Plan to delete what the garbage collector cannot. It takes the rest, in the way that the deletion asked for."""
+    client_config = Ref("ConfigMap", draft.id.namespace, draft.id.child("client"))
+    left_to_us = {ref: item for ref, item in live.items() if not ref.namespace or ref == client_config}
+    return [*prune.deletions(draft.owner, left_to_us, (), context.comparer, removing=True)]
 
 
 def _is_orphaned(identity: Identity, resource: Object, live: dict[Ref, Object]) -> bool:
-    """`--cascade=orphan` shows as a finalizer at first, and then as children that the resource no longer owns."""
+    """Say whether `--cascade=orphan` was used. It shows as a finalizer, and then as children that have been let go."""
     deployment = live.get(Ref("Deployment", identity.namespace, identity.child()))
     let_go = deployment is not None and dig(controller(deployment), "uid") != resource["metadata"]["uid"]
-    return let_go or owner_ref(identity, "ConfigMap") in live or "orphan" in resource["metadata"].get("finalizers", ())
+    return let_go or record_ref(identity) in live or "orphan" in resource["metadata"].get("finalizers", ())

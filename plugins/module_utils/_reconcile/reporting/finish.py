@@ -2,91 +2,124 @@
 
 from __future__ import annotations
 
+import functools
+from dataclasses import replace
+
+from ..._clock import Clock
 from ..._cluster.client import Client, concurrently
-from ..._data import Object, dig
+from ..._errors import FeastOpsError
 from ..._kinds import Ref
-from ..._live.readiness import unfinished
-from ..._live.status import write_status
-from ..._observe.snapshot import Survey
-from ..._observe.workloads import Workloads
+from ..._live import takeover
+from ..._live.conditions import Seen
+from ..._live.metadata import is_being_deleted
+from ..._live.status import Status
+from ..._observe import workloads
+from ..._observe.snapshot import Snapshot, read_ahead
 from ..._render.addresses import external_addresses
-from ..plan import Plan, StorePlan
-from ..planning import prune
-from ..planning.compare import Comparer
+from ..._spec.store import Identity
+from ..plan import Deploy, Failure, Leave, StorePlan
+from ..progress import Run, StoreProgress
 from ..settings import Settings
-from . import events, status
-from .waiting import Waiting
+from ..steps import Change
+from . import events, status, waiting
+from .storing import store_status
+
+Tracked = tuple[StorePlan, StoreProgress]
 
 
-def finish(plan: Plan, client: Client, settings: Settings) -> None:
-    stores = [store for store in plan.stores if not store.paused and not store.removing]
-    before = {store.id: store.owner.status for store in stores}
-    _write_statuses(plan, client, stores)
-    if plan.check_mode:
-        return
-    for store in plan.stores:
-        if store.removing and store.error and store.owner.kind == "FeatureStore":
-            _settle_failed_removal(client, store)
+def finish(run: Run, client: Client, settings: Settings) -> dict[Identity, Status]:
+    """Return the new status of each store that was to be deployed."""
+    stores = [(it, progress) for it, progress in run.stores if not it.removing and not isinstance(it.intent, Leave)]
+    reporter = _Reporter(client, run.plan.check_mode)
+    reporter.report(stores)
+    if run.plan.check_mode:
+        return reporter.statuses
+    for store, progress in run.stores:
+        if store.removing and store.owner.has_events:
+            _settle_failed_removal(client, store, progress)
+    deployed = [(store, progress) for store, progress in stores if progress.is_complete(store) and not progress.failure]
     if settings.wait:
-        waited_for = [store for store in stores if store.active and store.owner.status["phase"] != "Ready"]
-        Waiting(client, settings.wait_timeout, settings.progress).until_ready(waited_for)
-        # A rollout that does not finish is Pending, with its cause: the next run, waiting or not, finds the same.
-        errors = {store.id: store.error for store in waited_for}
-        for store in waited_for:
-            store.error = ""
-        _write_statuses(plan, client, waited_for)
-        for store in waited_for:
-            store.error = errors[store.id] or store.error
-    _remove_leaks(client, [store for store in stores if store.taking_over and store.active])
-    resources = [store for store in stores if store.owner.kind == "FeatureStore"]
-    concurrently(lambda store: events.report(client, store, before[store.id]), resources)
+        pending = [(store, progress) for store, progress in deployed if reporter.statuses[store.id].phase != "Ready"]
+        names = {store.id: reporter.statuses[store.id].deployments(store.id) for store, _progress in pending}
+        for identity, error in waiting.until_ready(
+            client, Clock(settings.wait_timeout, settings.progress), names
+        ).items():
+            run.progress_of[identity].unready = Failure.of(error)
+        reporter.report(pending)
+    _remove_leaks(
+        client, [(it, progress) for it, progress in deployed if isinstance(it.intent, Deploy) and it.intent.taking_over]
+    )
+    concurrently(reporter.emit_events, [(store, progress) for store, progress in stores if store.owner.has_events])
+    return reporter.statuses
 
 
-def _settle_failed_removal(client: Client, store: StorePlan) -> None:
-    """A failure keeps the finalizer, which must not hold up a namespace. That owns the cluster bindings anyway."""
-    with store.failing_alone():
-        if dig(client.get(Ref("Namespace", "", store.id.namespace)), "metadata", "deletionTimestamp"):
-            store.notes.append(f"its clean-up was given up, as its namespace is being deleted: {store.error}")
-            store.error = ""
+class _Reporter:
+    def __init__(self, client: Client, check_mode: bool) -> None:
+        self._client, self._check_mode = client, check_mode
+        self.statuses: dict[Identity, Status] = {}
+        self._stored: dict[Identity, Status] = {}
+        """The statuses that this run has written."""
+
+    def report(self, stores: list[Tracked]) -> None:
+        """Look at the stores afresh, and store each one's status."""
+        deploys = {store.id: store.intent for store, _progress in stores if isinstance(store.intent, Deploy)}
+        snapshot = Snapshot(self._client, deploys)
+        # Pods matter only while a rollout is unfinished, which the plan can foresee.
+        lists = {
+            (kind, identity.namespace): functools.partial(snapshot.labelled, identity, kind)
+            for identity, deploy in deploys.items()
+            for kind in ("Deployment", "Pod")
+            if kind == "Deployment" or not deploy.was_ready
+        }
+        read_ahead(lists.values())
+        concurrently(lambda tracked: self._report(snapshot, *tracked), stores)
+
+    def emit_events(self, tracked: Tracked) -> None:
+        store, progress = tracked
+        events.report(self._client, store, progress, self.statuses[store.id], is_new=store.id in self._stored)
+
+    def _report(self, snapshot: Snapshot, store: StorePlan, progress: StoreProgress) -> None:
+        seen, written = Seen(workloads.now()), self._stored.get(store.id)
+        if isinstance(store.intent, Deploy):
+            with progress.failing_alone():
+                seen = self._see(snapshot, store, store.intent, progress)
+        new = status.compute(store, progress, seen, written)
+        if progress.owner_uid and not self._check_mode:
+            try:
+                if store_status(snapshot, store.owner, progress.owner_uid, written or store.owner.status, new):
+                    self._stored[store.id] = new
+            except FeastOpsError as error:
+                progress.fail(Failure.of(error))
+                new = status.compute(store, progress, seen, written)
+        self.statuses[store.id] = new
+
+    def _see(self, snapshot: Snapshot, store: StorePlan, deploy: Deploy, progress: StoreProgress) -> Seen:
+        # In check mode, a Deployment that would change has not rolled out.
+        changed = {it.name for it in progress.changes if it.kind == "Deployment"} if self._check_mode else set()
+        names = [name for name in deploy.published.deployments(store.id) if name not in changed]
+        seen = workloads.see(snapshot, store.id, workloads.deployments(snapshot, store.id, names).values())
+        exposing = filter(None, concurrently(snapshot.get, deploy.exposing))
+        return replace(seen, addresses=external_addresses(store.id, exposing))
+
+
+def _settle_failed_removal(client: Client, store: StorePlan, progress: StoreProgress) -> None:
+    """Give up a failed clean-up if its finalizer would hold up a namespace, which owns the cluster bindings anyway."""
+    if not (failure := progress.failure):
+        return
+    with progress.failing_alone():
+        if is_being_deleted(client.get(Ref("Namespace", "", store.id.namespace))):
+            progress.notes.append(f"its clean-up was given up, as its namespace is being deleted: {failure.message}")
+            progress.failure = None
         else:
-            events.report_failed_removal(client, store)
+            events.report_failed_removal(client, store, failure)
 
 
-def _write_statuses(plan: Plan, client: Client, stores: list[StorePlan]) -> None:
-    workloads = Workloads(client, (store.id for store in stores if store.components))
-
-    def write(store: StorePlan) -> None:
-        deployments: dict[str, Object] = {}
-        pods: list[Object] = []
-        if store.components:
-            with store.failing_alone():
-                deployments = _deployments(plan, store, workloads)
-                if assigned := external_addresses(store.id, filter(None, map(client.get, store.exposing))):
-                    store.status["externalAddresses"] = assigned | store.status.get("externalAddresses", {})
-                if any(map(unfinished, deployments.values())):
-                    pods = workloads.pods_if_allowed(store.id)
-        new = status.compute(store, deployments, pods)
-        if store.owner.uid and not plan.check_mode:
-            with store.failing_alone():
-                write_status(client, store.id, store.owner, new)
-            new = status.compute(store, deployments, pods) if store.error and new["phase"] != "Failed" else new
-        store.owner.status = new
-
-    concurrently(write, stores)
-
-
-def _deployments(plan: Plan, store: StorePlan, workloads: Workloads) -> dict[str, Object]:
-    """In check mode, one that would change has not rolled out."""
-    changed = {change["name"] for change in store.changes if change["kind"] == "Deployment"} if plan.check_mode else ()
-    return {name: item for name, item in workloads.deployments(store.id).items() if name not in changed}
-
-
-def _remove_leaks(client: Client, stores: list[StorePlan]) -> None:
-    """A takeover empties the Go operator's last ReplicaSet. One that still has pods is left for the next run."""
-    survey, comparer = Survey(client, (store.id for store in stores)), Comparer(client, False, False)
-    for store in stores:
-        with store.failing_alone():
-            found = [*survey.labelled(store.id, "ReplicaSet").values(), *prune.early_replica_sets(store.id, survey)]
-            for step in map(comparer.deletion, prune.leaking_replica_sets(store.id, found)):
-                if client.delete(step.ref, step.uid):
-                    store.changes.append(step.change())
+def _remove_leaks(client: Client, stores: list[Tracked]) -> None:
+    """Delete the Go operator's ReplicaSets that the takeover has emptied. One with pods waits for the next run."""
+    snapshot = Snapshot(client, (store.id for store, _progress in stores))
+    for store, progress in stores:
+        with progress.failing_alone():
+            found = [*workloads.replica_sets(snapshot, store.id), *workloads.early_replica_sets(snapshot, store.id)]
+            for item in takeover.leaking_replica_sets(store.id, found):
+                if client.delete(ref := Ref.of(item), item["metadata"]["uid"]):
+                    progress.changes.append(Change(**ref._asdict(), action="deleted"))

@@ -1,17 +1,17 @@
-"""A store's status, as the Go operator writes it. The same state gives the same status, and so no write."""
+"""A store's status, as a pure function of its plan, its progress and what was seen.
+
+The same state gives the same status, and so no write.
+"""
 
 from __future__ import annotations
 
-import datetime
-
-from ..._data import Object, dig, filled, without
-from ..._labels import SERVICE_TYPE, query, selector
-from ..._live.readiness import container_trouble, unfinished
-from ..._render.addresses import external_addresses
-from ..._render.endpoints import service_hostnames
-from ..._spec.defaults import FEAST_VERSION, Facts
-from ..._spec.store import Store
-from ..plan import Step, StorePlan
+from ..._data import dig
+from ..._live import conditions
+from ..._live.conditions import Seen, condition
+from ..._live.readiness import Readiness
+from ..._live.status import OVERALL, Condition, Deployed, LastReady, Reason, SpecVersion, Status
+from ..plan import Deploy, StorePlan
+from ..progress import StoreProgress
 
 # By the service-type label of the component's objects: its condition, and its name in that condition's message.
 _COMPONENTS = {
@@ -24,121 +24,81 @@ _COMPONENTS = {
     "client": ("Client", "Client"),
     "cronjob": ("CronJob", "CronJob"),
 }
-_PHASES = {"True": "Ready", "Unknown": "Pending", "False": "Failed"}
-_MAX_MESSAGE = 8000
 
 
-def from_spec(store: Store, facts: Facts, objects: list[Object]) -> Object:
-    """`externalAddresses` goes with the extensions, as the Go operator's CRD knows neither."""
-    addresses = external_addresses(store.id, objects) if store.extensions.exposures else None
-    return {
-        "applied": store.spec.dump(),
-        "clientConfigMap": store.id.child("client"),
-        **filled(cronJob=None if store.extensions.jobs else store.id.child(), externalAddresses=addresses),
-        "feastVersion": FEAST_VERSION,
-        "selector": query(selector(store.id.name)),
-        "serviceHostnames": service_hostnames(store, facts),
-    }
-
-
-def components(store: Store) -> list[str]:
-    services = store.spec.services
-    has = {
-        "authorization": store.auth_type != "no_auth",
-        "offline": services.offline_store,
-        "online": store.online,
-        "registry": services.registry and services.registry.local,
-        "ui": services.ui,
-        "lineage": store.lineage_server,
-    }
-    return [component for component in _COMPONENTS if has.get(component, True)]
-
-
-def compute(store: StorePlan, deployments: dict[str, Object], pods: list[Object]) -> Object:
-    """`deployments` are the store's live ones, by name. A store that failed in the plan keeps what it last had."""
-    previous = store.owner.status
-    status = (
-        {**store.status, **_replicas(store, deployments.get(store.id.child()))} if store.components else dict(previous)
+def compute(store: StorePlan, progress: StoreProgress, seen: Seen, written: Status | None = None) -> Status:
+    """Return the status of a store that was to be deployed. `written` is one that this run has already stored."""
+    before, deploy = store.owner.status, store.intent if isinstance(store.intent, Deploy) else None
+    generation = store.owner.generation_for(edited=_is_edited(store, deploy))
+    wanted = SpecVersion(generation=generation, spec_digest=store.spec_digest)
+    status = (written or before).model_copy(update={"wanted": wanted})
+    parts = conditions.of_components(before)
+    if deploy:
+        if progress.is_complete(store):
+            status = _advanced(status, deploy, wanted, seen)
+        if status.applied:
+            status = status.model_copy(update=conditions.replica_counts(store.id, status, seen.rollouts))
+        parts = [part for name in deploy.components if (part := _component(name, store, deploy, progress))]
+    status = conditions.with_conditions(
+        status, [*parts, *_overall(store, progress, status, seen)], generation, seen.time
     )
-    generation = store.owner.generation or (
-        previous.get("observedGeneration", 0) + (status.get("applied") != previous.get("applied")) or 1
-    )
-    before = {condition["type"]: condition for condition in previous.get("conditions", ())}
-    overall = _overall(store, deployments, pods)
-    if store.components:
-        parts = [_component(store, component, before, generation) for component in store.components]
-    else:
-        parts = [condition for name, condition in before.items() if name in dict(_COMPONENTS.values())]
-    conditions = [*filter(None, parts), _condition("FeatureStore", *overall, before, generation)]
-    return {**status, "conditions": conditions, "observedGeneration": generation, "phase": _PHASES[overall[0]]}
+    return status.model_copy(update={"last_ready": _last_ready(before, status, deploy)})
 
 
-def refreshed(store: StorePlan, deployments: dict[str, Object], pods: list[Object]) -> Object:
-    """The stored status with its readiness as of now. In direct mode nothing updates it between runs."""
-    stored = store.owner.status
-    if stored.get("phase") not in ("Ready", "Pending") or "applied" not in stored:
-        return stored
-    lineage = dig(stored, "applied", "openlineage", "consumer", "lineageServer") is not None
-    store.status, store.deployments = stored, [store.id.child(), *([store.id.child("lineage")] if lineage else [])]
-    # A custom resource may have been edited since; then this is still the status of the earlier generation.
-    store.owner.generation = max(it.get("observedGeneration", 0) for it in stored.get("conditions") or [{}])
-    live = _replicas(store, deployments.get(store.id.child()))
-    return without(compute(store, deployments, pods), "replicas", "scalingStatus") | live
+def _is_edited(store: StorePlan, deploy: Deploy | None) -> bool:
+    """Say whether the spec has changed since the last run, as written or through the defaults that it gets."""
+    before = store.owner.status
+    is_rewritten = before.wanted is not None and before.wanted.spec_digest != store.spec_digest
+    return is_rewritten or bool(deploy and before.is_settled and deploy.published.applied != before.applied)
 
 
-def _overall(store: StorePlan, deployments: dict[str, Object], pods: list[Object]) -> tuple[str, str, str]:
-    if store.error:
-        return "False", "FeatureStoreFailed", f"Error: {store.error}"
-    if not any(unfinished(deployments.get(name)) for name in store.deployments):
-        return "True", "Ready", "FeatureStore installation complete"
-    trouble = container_trouble(pods)
-    return "Unknown", "DeploymentNotAvailable", "Deployment is not available" + (f": {trouble}" if trouble else "")
+def _advanced(status: Status, deploy: Deploy, wanted: SpecVersion, seen: Seen) -> Status:
+    """Return the status with the wanted spec as the deployed one."""
+    addresses = (seen.addresses or {}) | (deploy.published.external_addresses or {})
+    deployed = Deployed(**dict(wanted), deployment_digest=deploy.deployment_digest)
+    update = {**dict(deploy.published), "external_addresses": addresses or None, "deployed": deployed}
+    return status.model_copy(update=update)
 
 
-def _component(store: StorePlan, component: str, before: dict[str, Object], generation: int) -> Object | None:
-    """True means that its objects are written. One that the run did not get to stays as it was."""
-    type_, title = _COMPONENTS[component]
+def _overall(store: StorePlan, progress: StoreProgress, status: Status, seen: Seen) -> list[Condition]:
+    if progress.failure:
+        return [condition(OVERALL, "False", Reason.FAILED, f"Error: {progress.failure.message}")]
+    if not progress.is_complete(store):
+        stages = ", ".join(dict.fromkeys(step.stage for step in progress.remaining(store)))
+        return [condition(OVERALL, "Unknown", Reason.STAGES_REMAIN, f"These stages have yet to run: {stages}")]
+    return conditions.of_readiness(Readiness.of(status.deployments(store.id), seen.rollouts, seen.pods))
+
+
+def _component(name: str, store: StorePlan, deploy: Deploy, progress: StoreProgress) -> Condition | None:
+    """Return a component's condition, which is True once its objects are written. Until then it stays as it was."""
+    type_, title = _COMPONENTS[name]
     prefix = type_
-    if component == "authorization":
-        oidc = dig(store.status, "applied", "authz", "oidc") is not None
-        prefix, title = (
-            ("OidcAuthorization", "OIDC authorization")
-            if oidc
-            else ("KubernetesAuthorization", "Kubernetes authorization")
-        )
-    if store.error and store.failed_step and _component_of(store.failed_step) == component:
-        return _condition(type_, "False", f"{prefix}DeploymentFailed", f"Error: {store.error}", before, generation)
-    if any(_component_of(step) == component for step in store.steps):
-        return before.get(type_)
-    return _condition(type_, "True", "Ready", f"{title} installation complete", before, generation)
+    if name == "authorization":
+        kind = "OIDC" if dig(deploy.published.applied, "authz", "oidc") is not None else "Kubernetes"
+        prefix, title = f"{kind.capitalize()}Authorization", f"{kind} authorization"
+    if progress.failure and progress.failed_step is not None and store.steps[progress.failed_step].component == name:
+        return condition(type_, "False", f"{prefix}DeploymentFailed", f"Error: {progress.failure.message}")
+    if name == "registry" and _is_between_addresses(store, deploy, progress):
+        return condition(type_, "Unknown", "PartlyDeployed", "The registry's new address is not yet deployed in full")
+    if any(step.component == name for step in progress.remaining(store)):
+        return store.owner.status.condition(type_)
+    return condition(type_, "True", "Ready", f"{title} installation complete")
 
 
-def _component_of(step: Step) -> str | None:
-    component: str | None = dig(step.manifest, "metadata", "labels", SERVICE_TYPE)
-    return None if step.ref.kind == "ServiceMonitor" else "cronjob" if step.ref.kind == "CronJob" else component
+def _is_between_addresses(store: StorePlan, deploy: Deploy, progress: StoreProgress) -> bool:
+    """Say whether the registry may no longer answer at its published address. No `feastRef` may then move to that."""
+    before = store.owner.status
+    if progress.is_complete(store) or before.registry_hostname in (None, deploy.published.registry_hostname):
+        return False
+    done = (store.steps[position] for position in progress.done)
+    return not before.holds("Registry") or any(it.component == "registry" or it.ref.kind == "Deployment" for it in done)
 
 
-def _condition(
-    type_: str, status: str, reason: str, message: str, before: dict[str, Object], generation: int
-) -> Object:
-    unchanged = dig(before, type_, "status") == status
-    now = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    return {
-        "type": type_,
-        "status": status,
-        "reason": reason,
-        "message": message[:_MAX_MESSAGE],
-        "lastTransitionTime": (unchanged and before[type_].get("lastTransitionTime")) or now,
-        "observedGeneration": generation,
-    }
-
-
-def _replicas(store: StorePlan, deployment: Object | None) -> Object:
-    applied, ready = store.status["applied"], dig(deployment, "status", "readyReplicas") or None
-    autoscaling = dig(applied, "services", "scaling", "autoscaling")
-    desired = applied.get("replicas", 1)
-    if autoscaling:
-        # The autoscaler is about to raise a new Deployment to its floor; saying so now saves a write.
-        desired = max(dig(deployment, "spec", "replicas") or 1, autoscaling.get("minReplicas", 1))
-    scaling = filled(currentReplicas=ready, desiredReplicas=desired) if autoscaling or desired > 1 else None
-    return filled(replicas=ready, scalingStatus=scaling)
+def _last_ready(before: Status, status: Status, deploy: Deploy | None) -> LastReady | None:
+    if status.phase == "Ready":
+        return conditions.as_last_ready(status)
+    was_ready = before.phase == "Ready" or bool(deploy and deploy.was_ready)
+    if not (last := conditions.as_last_ready(before) if was_ready else before.last_ready):
+        return None
+    spec = last.spec or before.applied
+    return last.model_copy(update={"spec": None if spec == status.applied else spec})

@@ -3,82 +3,82 @@
 from __future__ import annotations
 
 import functools
-import time
-from collections.abc import Callable
+from collections.abc import Mapping
 
+from ..._clock import Clock
 from ..._cluster.client import Client, concurrently
 from ..._data import Object
-from ..._errors import StoreError
+from ..._errors import FeastOpsError, StoreError
+from ..._live.pods import GRACE, Cause, causes, refusal, waiting_for
 from ..._live.readiness import unfinished
-from ..._observe.diagnosis import GRACE, Cause, causes, explained, obstacles, refusal, waiting_for
-from ..._observe.workloads import Workloads
+from ..._observe import workloads
+from ..._observe.diagnosis import explained, obstacles
+from ..._observe.snapshot import Snapshot
 from ..._spec.store import Identity
-from ..plan import StorePlan
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0
-_REPORT_EVERY = 15
 _MOST_REPORTED = 5
 
 
-class Waiting:
-    def __init__(self, client: Client, timeout: int, progress: Callable[[str], None]) -> None:
-        self._client, self._timeout, self._progress = client, timeout, progress
-        self._start = time.monotonic()
+def until_ready(
+    client: Client, clock: Clock, deployments: Mapping[Identity, list[str]]
+) -> dict[Identity, FeastOpsError]:
+    """Wait for each store's Deployments, and return why for those that did not get there."""
+    wait, stores = _Wait(client, clock, deployments), list(deployments)
+    while stores:
+        states = concurrently(functools.partial(wait.look, Snapshot(client, stores)), stores)
+        waiting = {store: state for store, state in zip(stores, states, strict=True) if state}
+        if stores := list(waiting):
+            lines = [f"FeatureStore {store} is waiting for {waiting[store]}" for store in stores[:_MOST_REPORTED]]
+            more = len(stores) - len(lines)
+            clock.report(*lines, *([f"and so are {more} more stores"] if more else []))
+            clock.pause()
+    return wait.failures
+
+
+class _Wait:
+    def __init__(self, client: Client, clock: Clock, deployments: Mapping[Identity, list[str]]) -> None:
+        self._client, self._clock, self._deployments = client, clock, deployments
         self._troubled_since: dict[Identity, float] = {}
+        self.failures: dict[Identity, FeastOpsError] = {}
 
-    def until_ready(self, stores: list[StorePlan]) -> None:
-        """A store that does not get there is failed, with the reason."""
-        pause, reported = _FIRST_PAUSE, 0.0
-        while stores:
-            workloads = Workloads(self._client, (store.id for store in stores))
-            states = concurrently(functools.partial(self._look, workloads), stores)
-            waiting = [(store, state) for store, state in zip(stores, states, strict=True) if state]
-            if waiting and self._elapsed - reported >= _REPORT_EVERY:
-                reported = self._elapsed
-                for store, state in waiting[:_MOST_REPORTED]:
-                    self._progress(f"{reported:.0f} s: FeatureStore {store.id} is waiting for {state}")
-                if len(waiting) > _MOST_REPORTED:
-                    self._progress(f"{reported:.0f} s: and so are {len(waiting) - _MOST_REPORTED} more stores")
-            if stores := [store for store, _state in waiting]:
-                time.sleep(pause)
-                pause = min(pause * 2, _LONGEST_PAUSE)
+    def look(self, snapshot: Snapshot, store: Identity) -> str | None:
+        """Say what the store is waiting for, or return None when it is ready or has failed."""
+        try:
+            return self._look(snapshot, store)
+        except FeastOpsError as error:
+            self.failures[store] = error
+            return None
 
-    @property
-    def _elapsed(self) -> float:
-        return time.monotonic() - self._start
-
-    def _look(self, workloads: Workloads, store: StorePlan) -> str | None:
-        """What the store is waiting for; None when it is ready, or has failed."""
-        with store.failing_alone():
-            live = workloads.deployments(store.id)
-            states, found = [], []
-            for name in store.deployments:
-                if not (state := unfinished(live.get(name))):
-                    continue
-                replica_set, pods = workloads.current(store.id, live[name]) if name in live else (None, [])
-                troubles = [replica_set and refusal(replica_set), *(cause for pod in pods for cause in causes(pod))]
-                found += [(name, cause) for cause in troubles if cause]
-                states.append(f"Deployment {name}: {'; '.join([state, *self._details(pods)])}")
-            self._give_up_on(store, found)
-            if states and self._elapsed >= self._timeout:
-                raise StoreError(
-                    f"not ready after {self._timeout} s, still waiting for {' and '.join(states)}. "
-                    "Its objects are in place; mend the cause, or raise wait_timeout"
-                )
-            return " and ".join(states) or None
-        return None
+    def _look(self, snapshot: Snapshot, store: Identity) -> str | None:
+        live = workloads.deployments(snapshot, store, self._deployments[store])
+        states, found = [], []
+        for name in self._deployments[store]:
+            if not (state := unfinished(live.get(name))):
+                continue
+            replica_set, pods = workloads.current_pods(snapshot, store, live[name]) if name in live else (None, [])
+            troubles = [replica_set and refusal(replica_set), *(cause for pod in pods for cause in causes(pod))]
+            found += [(name, cause) for cause in troubles if cause]
+            states.append(f"Deployment {name}: {'; '.join([state, *self._details(pods)])}")
+        self._give_up_on(store, found)
+        if states and self._clock.expired:
+            raise StoreError(
+                f"not ready after {self._clock.limit} s, still waiting for {' and '.join(states)}. "
+                "Its objects are in place; mend the cause, or raise wait_timeout"
+            )
+        return " and ".join(states) or None
 
     def _details(self, pods: list[Object]) -> list[str]:
         for pod in pods:
             if doing := waiting_for(pod):
-                return [doing, *(obstacles(self._client, pod) if self._elapsed >= self._timeout else ())]
+                return [doing, *(obstacles(self._client, pod) if self._clock.expired else ())]
         return []
 
-    def _give_up_on(self, store: StorePlan, found: list[tuple[str, Cause]]) -> None:
+    def _give_up_on(self, store: Identity, found: list[tuple[str, Cause]]) -> None:
+        """Fail if a cause is certain, or if there has been one for a while."""
         if not found:
-            self._troubled_since.pop(store.id, None)
+            self._troubled_since.pop(store, None)
             return
-        lasted = self._elapsed - self._troubled_since.setdefault(store.id, self._elapsed)
+        lasted = self._clock.elapsed - self._troubled_since.setdefault(store, self._clock.elapsed)
         name, cause = max(found, key=lambda entry: entry[1].certain)
-        if cause.certain or lasted >= GRACE or self._elapsed >= self._timeout:
+        if cause.certain or lasted >= GRACE or self._clock.expired:
             raise StoreError(f"Deployment {name} cannot become ready: {explained(self._client, cause)}")

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import datetime
 import re
-import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ..._clock import Clock
 from ..._data import Object
 from ..._errors import InputError
 from ..._render.job import NOW
@@ -17,11 +16,12 @@ _READING = ("plan", "version", "configuration", "registry-dump", "get-online-fea
 _PLAN_FLAGS = ("--skip-source-validation", "--skip-feature-view-validation")
 # The init script would fill in a variable, and a pull request's author chooses the name of its branch.
 _NO_REF = re.compile(r"""[$\s'":*]|^[-+]""")
-_REPORT_EVERY = 15
 
 
 @dataclass(frozen=True)
-class Order:
+class Request:
+    """The module's options, checked. `arguments` are the words after `feast`."""
+
     arguments: list[str]
     deadline: int
     keep_failed: int
@@ -30,7 +30,7 @@ class Order:
     allow_scaffold: bool
 
     @classmethod
-    def of(cls, params: Object) -> Order:
+    def of(cls, params: Object) -> Request:
         if params["deadline"] <= 0:
             raise InputError("deadline: must be above 0; give the seconds that the command may take")
         if params["keep_failed"] < 0:
@@ -56,47 +56,28 @@ class Order:
 
     @property
     def as_plan(self) -> list[str]:
-        """For `apply`: the plan of the same repository."""
+        """The arguments that plan the same repository that `apply` would apply."""
         at = self.arguments.index("apply")
         return [*self.arguments[:at], "plan", *(word for word in self.arguments[at:] if word in _PLAN_FLAGS)]
 
 
 @dataclass
 class Outcome:
+    """What came of running the commands."""
+
     place: Object
     """The names of the pod, and of the Job if there is one."""
     outputs: list[str] = field(default_factory=list)
-    """Of each command that started, or else of fetching the repository. They are not yet masked."""
+    """The output of each command that started, or else of fetching the repository. It is not yet masked."""
     started: int = 0
-    """How many of the commands did."""
+    """How many of the commands started."""
     rc: int | None = None
     """None if no container came to its end."""
     trouble: str = ""
 
 
-class Clock:
-    """Keeps the deadline, and says now and then what is going on."""
-
-    def __init__(self, deadline: int, progress: Callable[[str], None]) -> None:
-        self._deadline, self._progress = deadline, progress
-        self._start, self._reported = time.monotonic(), 0.0
-
-    @property
-    def elapsed(self) -> float:
-        return time.monotonic() - self._start
-
-    @property
-    def left(self) -> float:
-        return self._deadline - self.elapsed
-
-    @property
-    def overrun(self) -> str:
-        return f"was stopped at its deadline of {self._deadline} s"
-
-    def report(self, doing: str) -> None:
-        if self.elapsed - self._reported >= _REPORT_EVERY:
-            self._reported = self.elapsed
-            self._progress(f"{self._reported:.0f} s: {doing}")
+def overrun(clock: Clock) -> str:
+    return f"was stopped at its deadline of {clock.limit} s"
 
 
 def _times(params: Object) -> list[str]:

@@ -1,0 +1,41 @@
+"""The clock that every wait shares."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.125, 2.0
+_REPORT_EVERY = 15
+
+
+class Clock:
+    """Keeps a wait's time limit, paces its polls, and says now and then what it is waiting for."""
+
+    def __init__(self, limit: int, show: Callable[[str], None] = lambda _line: None) -> None:
+        self.limit, self._show = limit, show
+        self._start, self._reported, self._pause = time.monotonic(), 0.0, _FIRST_PAUSE
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._start
+
+    @property
+    def left(self) -> float:
+        return self.limit - self.elapsed
+
+    @property
+    def expired(self) -> bool:
+        return self.left <= 0
+
+    def pause(self) -> None:
+        """Sleep until the next poll. Each pause is twice the last, up to two seconds."""
+        time.sleep(self._pause)
+        self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+
+    def report(self, *lines: str) -> None:
+        """Show the lines with the time so far, unless some were shown a moment ago."""
+        if self.elapsed - self._reported >= _REPORT_EVERY:
+            self._reported = self.elapsed
+            for line in lines:
+                self._show(f"{self._reported:.0f} s: {line}")

@@ -1,0 +1,102 @@
+"""The part of a status that follows from how the store's Deployments are doing."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from .._data import Object, dig
+from .._spec.store import Identity
+from .pods import PodState
+from .readiness import Readiness, Rollout
+from .status import OVERALL, STALLED, Condition, Deployed, LastReady, Published, Reason, Scaling, Status, Truth
+
+_PHASES = {"True": "Ready", "Unknown": "Pending", "False": "Failed"}
+_MAX_MESSAGE = 8000
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What was seen of a store in the cluster, and when."""
+
+    time: str
+    rollouts: Collection[Rollout] = ()
+    pods: Collection[PodState] = ()
+    addresses: dict[str, str] | None = None
+    """The external addresses that the cluster has assigned."""
+
+
+def condition(type_: str, status: Truth, reason: str, message: str) -> Condition:
+    return Condition(type=type_, status=status, reason=str(reason), message=message[:_MAX_MESSAGE])
+
+
+def of_readiness(readiness: Readiness) -> list[Condition]:
+    """Return the conditions for a whole store whose objects are all written."""
+    if readiness.ready:
+        return [condition(OVERALL, "True", Reason.READY, "FeatureStore installation complete")]
+    message = "Deployment is not available" + (f": {readiness.trouble}" if readiness.trouble else "")
+    stalled = [condition(STALLED, "True", readiness.stall.reason, readiness.stall.message)] if readiness.stall else []
+    return [*stalled, condition(OVERALL, "Unknown", Reason.ROLLING_OUT, message)]
+
+
+def for_whole_store(status: Status) -> list[Condition]:
+    """Return a status's conditions for the whole store without their times, as `of_readiness` gives them."""
+    return [
+        condition(it.type, it.status, it.reason or "", it.message or "")
+        for it in status.conditions or ()
+        if it.type in (STALLED, OVERALL)
+    ]
+
+
+def of_components(status: Status) -> list[Condition]:
+    return [it for it in status.conditions or () if it.type not in (STALLED, OVERALL)]
+
+
+def with_conditions(status: Status, conditions: Iterable[Condition], generation: int, now: str) -> Status:
+    """Return the status with these conditions, of which the last is the overall one, and the phase that follows.
+
+    A new condition gets its generation and time here. One that was kept from an earlier run has them already.
+    """
+
+    def stamped(new: Condition) -> Condition:
+        if new.last_transition_time:
+            return new
+        old = status.condition(new.type)
+        since = old.last_transition_time if old and old.status == new.status else None
+        return new.model_copy(update={"last_transition_time": since or now, "observed_generation": generation})
+
+    listed = list(map(stamped, conditions))
+    update = {"conditions": listed, "phase": _PHASES[listed[-1].status], "observed_generation": generation}
+    return status.model_copy(update=update)
+
+
+def replica_counts(identity: Identity, published: Published, rollouts: Iterable[Rollout]) -> Object:
+    """Return the fields `replicas` and `scaling_status`."""
+    servers = next((it for it in rollouts if it.name == identity.child()), None)
+    ready = (servers and servers.ready) or None
+    desired = dig(published.applied, "replicas")
+    if autoscaling := dig(published.applied, "services", "scaling", "autoscaling"):
+        # The autoscaler is about to raise a new Deployment to its floor; saying so now saves a write.
+        floor = dig(autoscaling, "minReplicas")
+        desired = max(servers.desired if servers else 1, floor if isinstance(floor, int) else 1)
+    is_scaled = isinstance(desired, int) and (autoscaling or desired > 1)
+    scaling = Scaling(current_replicas=ready, desired_replicas=desired) if is_scaled else None
+    return {"replicas": ready, "scaling_status": scaling}
+
+
+def as_last_ready(status: Status) -> LastReady:
+    """Return the deployed spec's version, for a status that has been seen ready."""
+    deployed = status.deployed or Deployed(generation=status.generation)
+    return LastReady(generation=deployed.generation, spec_digest=deployed.spec_digest)
+
+
+def refreshed(identity: Identity, stored: Status, seen: Seen) -> Status:
+    """Return a stored status with its readiness as of now. In direct mode nothing updates it between runs."""
+    if not stored.is_settled:
+        return stored
+    readiness = Readiness.of(stored.deployments(identity), seen.rollouts, seen.pods)
+    # A custom resource may have been edited since; then this is still the status of the earlier generation.
+    generation = stored.generation or stored.observed_generation or 1
+    status = with_conditions(stored, [*of_components(stored), *of_readiness(readiness)], generation, seen.time)
+    last_ready = as_last_ready(stored) if readiness.ready else stored.last_ready
+    return status.model_copy(update={**replica_counts(identity, stored, seen.rollouts), "last_ready": last_ready})

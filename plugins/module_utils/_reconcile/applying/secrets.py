@@ -1,0 +1,52 @@
+"""The data of the Secrets that a stage writes. The plan holds none, so it is made again from its sources."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from ..._cluster.client import Client
+from ..._data import Object
+from ..._errors import StoreError
+from ..._kinds import Ref
+from ..._observe.snapshot import Snapshot
+from ..._spec.manifest import read_input
+from ..._spec.models.spec import Spec
+from ..._spec.store import Identity, Store
+from .. import fingerprint
+from ..plan import Recipe
+from ..resolve import render_with
+from ..settings import Settings
+from ..steps import ApplyDocument, ApplyStep
+
+
+class Secrets:
+    """Completes the manifests of steps, and fails if a source no longer gives what it gave the plan."""
+
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self._snapshot, self._settings = Snapshot(client), settings
+
+    def of_input(self, step: ApplyDocument) -> Object:
+        if step.ref.kind != "Secret":
+            return step.manifest
+        secret = self._documents.get(step.ref)
+        return _completed(step, secret if secret and fingerprint.matches(secret, step.fingerprint) else None)
+
+    def of_store(self, step: ApplyStep, identity: Identity, recipe: Recipe | None) -> Object:
+        """Complete a child's manifest. A configuration is named for its content, so its name shows any change."""
+        if step.ref.kind != "Secret" or not recipe:
+            return step.manifest
+        store = Store.of(identity, Spec.model_validate(recipe.spec), recipe.annotations)
+        objects = render_with(store, recipe.facts, self._snapshot.get).objects
+        return _completed(step, next((item for item in objects if Ref.of(item) == step.ref), None))
+
+    @cached_property
+    def _documents(self) -> dict[Ref, Object]:
+        settings, fallback = self._settings, self._snapshot.client.connection.namespace
+        given = read_input(settings.documents(), settings.namespace, fallback, specs=False)
+        return {Ref.of(item): item for item in given.companions}
+
+
+def _completed(step: ApplyDocument | ApplyStep, secret: Object | None) -> Object:
+    if secret is None:
+        raise StoreError(f"what {step.ref} is made from has changed since the plan; run again")
+    return {**step.manifest, "data": secret.get("data", {})}

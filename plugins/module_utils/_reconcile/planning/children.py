@@ -1,0 +1,129 @@
+"""The steps that bring one store's objects in line with what was rendered."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..._cluster.client import concurrently
+from ..._data import Object, dig, leaves
+from ..._errors import StoreError
+from ..._kinds import CHILDREN, CLAIM, Ref
+from ..._labels import DIGEST, EDITION
+from ..._live import reclaim, takeover
+from ..._live.owners import Record, reference
+from ..._live.ownership import is_ours, not_ours
+from ..._spec.store import UPGRADE
+from ..resolve import Rendered
+from ..steps import ApplyStep, Step
+from . import claims, prune
+from .compare import stamped
+from .context import Context, Draft
+
+_RECORD_WAVE = 0
+
+
+@dataclass(frozen=True, repr=False)
+class Children:
+    steps: list[Step]
+    live: dict[Ref, Object]
+    """The store's candidates as they are now."""
+    taking_over: bool
+
+
+def plan_children(draft: Draft, rendered: Rendered, context: Context) -> Children:
+    return _Comparison(draft, rendered, context).plan()
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    step: Step | None = None
+    warning: str | None = None
+    note: str | None = None
+
+
+class _Comparison:
+    def __init__(self, draft: Draft, rendered: Rendered, context: Context) -> None:
+        self._draft, self._rendered, self._context, self._owner = draft, rendered, context, draft.owner
+        self._snapshot, self._comparer = context.snapshot, context.comparer
+        self._in_namespace = context.snapshot.has_namespace(draft.id.namespace)
+        self._wanted = {Ref.of(item): item for item in rendered.objects if not CHILDREN[item["kind"]].shared}
+
+    def plan(self) -> Children:
+        draft, owner, wanted = self._draft, self._owner, self._wanted
+        needed = {ref.kind for ref in wanted if CHILDREN[ref.kind].optional}
+        live = self._snapshot.children(owner, needed)
+        # No list shows someone else's object of our name, and that must be found before anything is written.
+        unlisted = concurrently(self._snapshot.get, [ref for ref in wanted if ref not in live])
+        live |= {Ref.of(item): item for item in unlisted if item}
+        ours = [item for ref, item in live.items() if ref.namespace and is_ours(item, owner, wanted=ref in wanted)]
+        taking_over = any(takeover.wrote(item) for item in ours if item["kind"] != CLAIM)
+
+        record = self._record(owner, needed) if isinstance(owner, Record) else None
+        outcomes = concurrently(lambda ref: self._child(wanted[ref], live.get(ref)), wanted)
+        draft.warnings.extend(it.warning for it in outcomes if it.warning)
+        draft.notes.extend(it.note for it in outcomes if it.note)
+
+        if ours and self._may_have_left_something():
+            live |= prune.unlabelled(owner, self._snapshot, {*live, *wanted}, taking_over=taking_over)
+        past = prune.history(draft.id, self._snapshot, live, wanted)
+        kept = {*wanted, *prune.still_in_use(draft.id, past)}
+        steps = [
+            record,
+            *(it.step for it in outcomes),
+            *claims.releases(draft.id, [item for ref, item in live.items() if ref.kind == CLAIM]),
+            *prune.deletions(owner, live, kept, self._comparer, removing=False),
+            *map(self._comparer.deletion, takeover.leaking_replica_sets(draft.id, past)),
+        ]
+        return Children([step for step in steps if step], live, taking_over)
+
+    def _may_have_left_something(self) -> bool:
+        """Say whether an earlier spec may have left an object that no label shows. Looking costs many reads."""
+        status = self._owner.status
+        return not status.is_settled or status.generation is None or status.applied != self._rendered.applied
+
+    def _record(self, record: Record, needed: set[str]) -> Step | None:
+        manifest, live = self._draft.manifest, self._draft.live_owner
+        desired = stamped(record.manifest(manifest, record.kinds_had | needed))
+        if live:
+            step = self._comparer.update(desired, live, None)
+        else:
+            step = self._comparer.creation(desired, in_namespace=self._in_namespace, thorough=bool(manifest.labels))
+        return step and step.model_copy(update={"stage": "access", "wave": _RECORD_WAVE})
+
+    def _child(self, desired: Object, live: Object | None) -> _Outcome:
+        ref, desired = Ref.of(desired), stamped(desired)
+        given = self._context.companions.as_it_will_be(ref)
+        if ref.kind == CLAIM:
+            if existing := given or live:
+                return _Outcome(warning=claims.check_existing(desired, existing))
+            return _Outcome(self._comparer.new_claim(desired, in_namespace=self._in_namespace))
+        if given:
+            raise StoreError(f"{ref} is in the input, but is one of the store's own objects; rename or remove it")
+        borrowable = (ref.kind, ref.name) in self._rendered.borrowable
+        step: ApplyStep | None
+        if live is None:
+            step = self._comparer.creation(desired, in_namespace=self._in_namespace or not ref.namespace)
+        elif is_ours(live, self._owner, wanted=True):
+            owner, adopting = self._owner_for(ref)
+            keys = self._earlier_keys if reclaim.has_other_writer(live) else ()
+            step = self._comparer.update(desired, live, owner, adopting=adopting, keys=keys)
+        elif borrowable:
+            return _Outcome(note=f"{ref} is not this store's, and is used as it is")
+        else:
+            raise not_ours(live, self._draft.id)
+        update = {"owner": "store" if ref.namespace else "namespace", "borrowable": borrowable}
+        return _Outcome(step and step.model_copy(update=update))
+
+    @cached_property
+    def _earlier_keys(self) -> set[str]:
+        """Every key of the deployed spec. The labels and annotations that it gave the objects are among them."""
+        return {DIGEST, EDITION, UPGRADE, *(str(path[-1]) for path, _ in leaves(self._owner.status.applied) if path)}
+
+    def _owner_for(self, ref: Ref) -> tuple[Object | None, bool]:
+        """Return the reference that the object should have, and whether that owner is yet to be created."""
+        if ref.namespace:
+            return (reference(self._owner.ref, self._owner.uid), False) if self._owner.uid else (None, True)
+        namespace = self._snapshot.namespace(self._draft.id.namespace)
+        uid = dig(namespace, "metadata", "uid")
+        return reference(Ref("Namespace", "", self._draft.id.namespace), uid) if uid else None, namespace is None

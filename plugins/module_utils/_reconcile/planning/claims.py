@@ -1,0 +1,94 @@
+"""What becomes of a store's claims. They are created once, never updated, and deleted only on request."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from ..._data import Object
+from ..._kinds import CLAIM, Ref
+from ..._live import claims, takeover
+from ..._live.metadata import is_being_deleted
+from ..._live.ownership import being_deleted
+from ..._observe import mounts
+from ..._spec.store import STORE_PATHS, Identity, Store
+from ..steps import ReleaseClaim, Step
+from . import switches
+from .context import Context, Draft
+
+
+def referenced(store: Store) -> dict[str, Ref]:
+    """Return the existing claims that a spec names, by the role that mounts each."""
+    return {role: Ref(CLAIM, store.id.namespace, claim.ref.name) for role, claim in store.claims.items() if claim.ref}
+
+
+def check_existing(desired: Object, live: Object) -> str | None:
+    """Return a warning if a claim differs from the spec. It is used as it is, whoever made it."""
+    if is_being_deleted(live):
+        raise being_deleted(live)
+    if not (differing := claims.differences(desired, live)):
+        return None
+    return (
+        f"{Ref.of(live)} exists with {' and '.join(differing)}; claims are never changed, "
+        "so edit it with kubectl, or make pvc.create agree with it"
+    )
+
+
+def check_referenced(store: Store, context: Context) -> Iterator[str]:
+    """Yield a warning for each claim that the spec names and that no new pod could mount."""
+    for role, ref in referenced(store).items():
+        live = context.companions.as_it_will_be(ref) or context.snapshot.get(ref)
+        if not live or is_being_deleted(live):
+            state = "is being deleted, and goes when its last pod stops" if live else "does not exist"
+            yield (
+                f"{STORE_PATHS[role]}.persistence.file.pvc.ref: {ref} {state}, so no new pod can start; "
+                f"{'copy its data to another claim now' if live else 'create it'}, or name another"
+            )
+
+
+def releases(identity: Identity, found: Collection[Object]) -> list[Step]:
+    """Plan to take the custom resource off the claims that the Go operator gave it."""
+    return [
+        ReleaseClaim(
+            ref=Ref.of(claim), action="configured", stage="claims", wave=0, uid=claim["metadata"]["uid"], store=identity
+        )
+        for claim in found
+        if len(takeover.other_owners(claim, identity)) < len(claim["metadata"].get("ownerReferences", ()))
+    ]
+
+
+def unused(identity: Identity, made: list[Object], mounted: Collection[str], context: Context) -> tuple[str, ...]:
+    """Return the store's claims that nothing will mount after this run. `mounted` are those that it still does."""
+    names = [
+        name
+        for name in (claim["metadata"]["name"] for claim in made)
+        if name not in mounted and (identity.namespace, name) not in context.claims_wanted
+    ]
+    return tuple(mounts.unused(context.snapshot, identity, names, {identity, *context.leaving}))
+
+
+def plan_for_removal(draft: Draft, live: dict[Ref, Object], context: Context) -> tuple[list[Step], tuple[str, ...]]:
+    """Return the steps for the claims of a store that is removed, and those that it leaves unused."""
+    identity, made = draft.id, claims.made_by(draft.id, live)
+    delete, objection = switches.deletes_data(draft.manifest, draft.live_owner, option=context.settings.delete_data)
+    if made and objection:
+        draft.warnings.append(f"its claims were kept, as {objection}")
+    if not delete:
+        return releases(identity, made), unused(identity, made, (), context)
+    for claim in claims.in_doubt(identity, live):
+        draft.warnings.append(
+            f"{Ref.of(claim)} was kept, as its labels and its history do not both show that this store created it; "
+            "if it should go, delete it with kubectl"
+        )
+    users: dict[str, object] = (
+        {**mounts.claim_users(context.snapshot, identity.namespace, context.leaving)} if made else {}
+    )
+    steps: list[Step] = []
+    for claim in made:
+        ref = Ref.of(claim)
+        wanted_by = context.claims_wanted.get((ref.namespace, ref.name))
+        if user := users.get(ref.name) or (wanted_by and f"FeatureStore {wanted_by}"):
+            draft.warnings.append(f"{ref} was kept, as {user} mounts it; run again with delete_data once nothing does")
+            steps += releases(identity, [claim])
+        else:
+            steps.append(context.comparer.deletion(claim))
+    return steps, ()

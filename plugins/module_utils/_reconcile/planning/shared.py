@@ -1,0 +1,98 @@
+"""What can be settled only once every store has its plan: shared roles, clashing names, and `feastRef`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from ..._data import Object, dig
+from ..._errors import FeastOpsError
+from ..._kinds import Ref
+from ..._labels import MANAGED_BY, MANAGER
+from ..._live import takeover
+from ..._live.ownership import name_clash, not_ours
+from ..._spec.store import Identity
+from ..plan import Deploy, Failure, SharedStep, StorePlan
+from ..resolve import hub_has_failed
+from ..steps import Apply, Step
+from .context import Context
+
+# Later than any wave of the hub's own Deployments.
+_AFTER_THE_HUB = {"configuration": 100, "deployments": 200}
+
+
+def plan_cluster_roles(
+    planned: list[StorePlan], needs: Mapping[Identity, list[Object]], context: Context
+) -> tuple[list[StorePlan], list[SharedStep]]:
+    """Plan each ClusterRole once. If that fails, so do the stores that need it."""
+    roles: dict[Ref, Object] = {}
+    users: dict[Ref, list[Identity]] = defaultdict(list)
+    for identity, wanted in needs.items():
+        for role in wanted:
+            roles[Ref.of(role)] = role
+            users[Ref.of(role)].append(identity)
+    shared: list[SharedStep] = []
+    failures: dict[Identity, Failure] = {}
+    for ref, role in roles.items():
+        try:
+            if step := _cluster_role(role, context):
+                shared.append(SharedStep(step=step, needed_by=tuple(users[ref])))
+        except FeastOpsError as error:
+            failures |= dict.fromkeys(users[ref], Failure.of(error))
+    return [store.refused(failures[store.id]) if store.id in failures else store for store in planned], shared
+
+
+def settle_clashes(planned: list[StorePlan]) -> list[StorePlan]:
+    """Give an object that two stores would create to the first. The second fails, unless it can borrow it."""
+    taken: dict[Ref, Identity] = {}
+
+    def settled(store: StorePlan) -> StorePlan:
+        steps = [
+            step for step in store.steps if not (isinstance(step, Apply) and step.borrowable and step.ref in taken)
+        ]
+        created = [step.ref for step in steps if step.action == "created"]
+        if clash := next((ref for ref in created if ref in taken), None):
+            return store.refused(Failure.of(name_clash(clash, f"FeatureStore {taken[clash]}")))
+        taken.update(dict.fromkeys(created, store.id))
+        return store.with_steps(steps) if len(steps) < len(store.steps) else store
+
+    return list(map(settled, planned))
+
+
+def follow_hubs(planned: list[StorePlan], hubs: Mapping[Identity, Identity]) -> list[StorePlan]:
+    """Put a store's configuration and pods after those of its hub, if this run gives the hub's registry a new address.
+
+    A *hub* is the store that a `feastRef` names. `hubs` has those whose wanted spec a store was rendered against.
+    """
+    by_id = {store.id: store for store in planned}
+
+    def following(store: StorePlan, hub: StorePlan) -> StorePlan:
+        if not isinstance(hub.intent, Deploy):
+            return store.refused(Failure.of(hub_has_failed(hub.id)))
+        status = hub.owner.status
+        stays = status.holds("Registry") and status.registry_hostname == hub.intent.published.registry_hostname
+        if stays or not store.goes_ahead:
+            return store
+        update = {"steps": tuple(map(_deferred, store.steps)), "follows": hub.id}
+        return store.model_copy(update={"intent": store.intent.model_copy(update=update)})
+
+    return [following(store, by_id[hubs[store.id]]) if store.id in hubs else store for store in planned]
+
+
+def _deferred(step: Step) -> Step:
+    if step.stage not in _AFTER_THE_HUB:
+        return step
+    return step.model_copy(
+        update={"stage": "deployments", "wave": step.wave + _AFTER_THE_HUB[step.stage], "follows_hub": True}
+    )
+
+
+def _cluster_role(desired: Object, context: Context) -> Step | None:
+    """Compare a ClusterRole by its rules alone: the Go operator may still write it, for stores that have not moved."""
+    if not (live := context.snapshot.get(Ref.of(desired))):
+        return context.comparer.creation(desired, in_namespace=True)
+    if live.get("rules") == desired["rules"]:
+        return None
+    if dig(live, "metadata", "labels", MANAGED_BY) != MANAGER and not takeover.wrote(live):
+        raise not_ours(live)
+    return context.comparer.update(desired, live, None)

@@ -1,0 +1,129 @@
+"""Progress: what has become of a plan so far. This is the only thing that the stages change."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from pydantic import BaseModel, ValidationError
+
+from .._errors import FeastOpsError, InputError
+from .._spec.store import Identity
+from .._stages import STAGES
+from .plan import Failure, Plan, Refuse, StorePlan
+from .steps import Change, Step
+
+
+class StoreProgress(BaseModel):
+    done: set[int] = set()
+    """The positions of the steps that have been carried out."""
+    changes: list[Change] = []
+    failure: Failure | None = None
+    failed_step: int | None = None
+    unready: Failure | None = None
+    """Why the wait for its rollout was given up. That fails the task, while the store's phase stays Pending."""
+    notes: list[str] = []
+    owner_uid: str = ""
+    """Empty until the store has a record."""
+
+    @classmethod
+    def before(cls, store: StorePlan) -> StoreProgress:
+        failure = store.intent.failure if isinstance(store.intent, Refuse) else None
+        return cls(failure=failure, owner_uid=store.owner.uid)
+
+    @property
+    def error(self) -> Failure | None:
+        return self.failure or self.unready
+
+    def remaining(self, store: StorePlan) -> list[Step]:
+        return [step for position, step in enumerate(store.steps) if position not in self.done]
+
+    def is_complete(self, store: StorePlan) -> bool:
+        """Say whether all of the store's own objects are as planned. Discovery entries are a courtesy."""
+        return store.goes_ahead and all(step.stage == "discovery" for step in self.remaining(store))
+
+    def fail(self, failure: Failure, step: int | None = None) -> None:
+        """Note a failure. The first one is the cause, and later ones only follow from it."""
+        if not self.failure:
+            self.failure, self.failed_step = failure, step
+
+    @contextmanager
+    def failing_alone(self) -> Iterator[None]:
+        """Let an expected error end this store's run, and no other's."""
+        try:
+            yield
+        except FeastOpsError as error:
+            self.fail(Failure.of(error))
+
+
+class Progress(BaseModel):
+    stores: list[StoreProgress]
+    """In the order of the plan's stores."""
+    shared_done: set[int] = set()
+    changes: list[Change] = []
+    """Changes made to shared objects, such as the input's Secrets."""
+    namespace_uids: dict[str, str] = {}
+
+
+class Run:
+    """A plan with its progress. Ansible's tasks share no memory, so it passes between them as one string."""
+
+    def __init__(self, plan: Plan, progress: Progress | None = None, packed_plan: str = "") -> None:
+        self.plan, self._packed_plan = plan, packed_plan
+        self.progress = progress or Progress(
+            stores=list(map(StoreProgress.before, plan.stores)), namespace_uids=dict(plan.namespace_uids)
+        )
+
+    @cached_property
+    def stores(self) -> list[tuple[StorePlan, StoreProgress]]:
+        return list(zip(self.plan.stores, self.progress.stores, strict=True))
+
+    @cached_property
+    def progress_of(self) -> dict[Identity, StoreProgress]:
+        return {store.id: progress for store, progress in self.stores}
+
+    @cached_property
+    def _going_ahead(self) -> set[Identity]:
+        return {store.id for store in self.plan.stores if store.goes_ahead}
+
+    def is_active(self, identity: Identity) -> bool:
+        """Say whether a store's steps are still to be carried out."""
+        return identity in self._going_ahead and not self.progress_of[identity].failure
+
+    def shared_steps(self) -> Iterator[tuple[int, Step, list[Identity]]]:
+        """Yield each shared step that remains, with its position and the stores that still need it."""
+        for position, shared in enumerate(self.plan.shared):
+            if position not in self.progress.shared_done and (users := list(filter(self.is_active, shared.needed_by))):
+                yield position, shared.step, users
+
+    def pending_stages(self) -> list[str]:
+        own = (step for store, progress in self.stores if not progress.failure for step in progress.remaining(store))
+        stages = {step.stage for step in own} | {step.stage for _position, step, _users in self.shared_steps()}
+        return sorted(stages, key=STAGES.index)
+
+    def pack(self) -> str:
+        """Return one short string, which Ansible neither templates nor copies piece by piece.
+
+        The stages with work come first and in clear, so that any other can return without opening the rest.
+        """
+        return ";".join((",".join(self.pending_stages()), self._packed_plan or _pack(self.plan), _pack(self.progress)))
+
+    @classmethod
+    def unpack(cls, packed: str) -> Run:
+        try:
+            _pending, plan, progress = packed.split(";")
+            return cls(Plan.model_validate_json(_unpack(plan)), Progress.model_validate_json(_unpack(progress)), plan)
+        except (ValueError, binascii.Error, zlib.error, ValidationError):
+            raise InputError("plan: is not what an earlier stage returned; pass its result's plan unchanged") from None
+
+
+def _pack(model: BaseModel) -> str:
+    return base64.b64encode(zlib.compress(model.model_dump_json().encode(), 1)).decode()
+
+
+def _unpack(text: str) -> bytes:
+    return zlib.decompress(base64.b64decode(text))

@@ -1,0 +1,44 @@
+"""Storing a status in its record or its custom resource, if it has changed."""
+
+from __future__ import annotations
+
+from ..._cluster.errors import if_allowed
+from ..._data import compact_json, dig, without
+from ..._kinds import CRD_NAME, Ref
+from ..._labels import MANAGER
+from ..._live.owners import Owner, Record, Resource
+from ..._live.status import NEWER_KEYS, Status
+from ..._observe.snapshot import Snapshot
+
+# Status has a manager of its own, so that applying the record's other keys leaves it alone.
+_STATUS_MANAGER = f"{MANAGER}-status"
+
+
+def store_status(snapshot: Snapshot, owner: Owner, uid: str, stored: Status, status: Status) -> bool:
+    """Write the status to the very owner that it was worked out for, and say whether that was needed."""
+    client, ref = snapshot.client, owner.ref
+    if status == stored:
+        return False
+    match owner:
+        case Record():
+            metadata = {"name": ref.name, "namespace": ref.namespace, "uid": uid}
+            data = {"status": compact_json(status.dump())}
+            client.apply({"apiVersion": "v1", "kind": ref.kind, "metadata": metadata, "data": data}, _STATUS_MANAGER)
+        case Resource() if _differs_only_in_dropped_keys(snapshot, stored, status):
+            return False
+        case Resource():
+            guard = {"op": "test", "path": "/metadata/uid", "value": uid}
+            client.patch(ref, [guard, {"op": "add", "path": "/status", "value": status.dump()}], "status")
+    return True
+
+
+def _differs_only_in_dropped_keys(snapshot: Snapshot, stored: Status, status: Status) -> bool:
+    """Say whether a write would change nothing, as the installed CRD is the Go operator's or an earlier release's."""
+    doubtful = (*NEWER_KEYS, "observedGeneration")
+    if stored.wanted or without(stored.dump(), *doubtful) != without(status.dump(), *doubtful):
+        return False
+    if stored.observed_generation is None:  # Every CRD of ours has kept that one.
+        return True
+    crd = if_allowed(lambda: snapshot.get(Ref("CustomResourceDefinition", "", CRD_NAME)), None)
+    schemas = (dig(version, "schema", "openAPIV3Schema") for version in dig(crd, "spec", "versions") or ())
+    return not any(dig(schema, "properties", "status", "properties", "wanted") for schema in schemas)

@@ -1,0 +1,120 @@
+"""The steps of a plan. Each is one change to one object, and its class says how that change is made."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .._data import Object
+from .._kinds import Ref
+from .._spec.store import Identity
+
+Action = Literal["created", "configured", "deleted"]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Change(Frozen):
+    """A step that has been carried out, as the result lists it."""
+
+    kind: str
+    name: str
+    namespace: str
+    action: Action
+
+
+class _Step(Frozen):
+    ref: Ref
+    action: Action
+    stage: str
+    wave: int
+    """Within a stage, lower waves go first. The steps of one wave are carried out side by side."""
+    component: str | None = None
+    """The service-type label of the object that is written, which tells whose condition it bears on."""
+    follows_hub: bool = False
+    """Whether it may be carried out only if the store that `feastRef` names has got its new address."""
+    diff: Object = {}
+
+    def change(self) -> Change:
+        return Change(kind=self.ref.kind, name=self.ref.name, namespace=self.ref.namespace, action=self.action)
+
+
+class _Applying(_Step):
+    manifest: Object
+    """For a Secret, this lacks the data, which is made again when it is written."""
+    uid: str = ""
+    """Of the object that the plan saw, or empty if there was none."""
+    owner: Literal["none", "store", "namespace"] = "none"
+    borrowable: bool = False
+    """Whether someone else's object of this name will do as well."""
+    reclaim: tuple[str, ...] | None = None
+    """Set if other managers' fields must first be made ours. It then names the labels and annotations that are."""
+
+
+class Apply(_Applying):
+    """Create or update an object by server-side apply."""
+
+    method: Literal["apply"] = "apply"
+
+
+class UpdateDeployment(_Applying):
+    """Apply a Deployment that exists, which can take a write or two of preparation."""
+
+    method: Literal["update-deployment"] = "update-deployment"
+    restarts: bool
+    """Whether the pod template changes."""
+    hand_over_replicas: bool
+    """Whether an autoscaler takes over the number of replicas."""
+    scale_first: bool
+    """Whether the number of replicas changes together with a move to the Recreate strategy."""
+
+
+class Replace(_Applying):
+    """Delete an object that cannot be changed, and apply it anew."""
+
+    method: Literal["replace"] = "replace"
+
+
+class ApplyDocument(_Step):
+    """Apply one of the input's other documents, under a field manager of their own."""
+
+    method: Literal["apply-document"] = "apply-document"
+    manifest: Object
+    """For a Secret, this lacks the data, which is read again when it is written."""
+    fingerprint: str = ""
+    """Of a Secret's data, to tell whether the input still gives what the plan saw."""
+
+
+class CreateClaim(_Step):
+    method: Literal["create-claim"] = "create-claim"
+    manifest: Object
+
+
+class ReleaseClaim(_Step):
+    """Take the custom resource off a claim's owners, so that the claim outlives it."""
+
+    method: Literal["release-claim"] = "release-claim"
+    uid: str
+    store: Identity
+
+
+class Delete(_Step):
+    method: Literal["delete"] = "delete"
+    uid: str
+
+
+class Announce(_Step):
+    """Set or remove the store's entry in a discovery ConfigMap. One write serves all the stores of a run."""
+
+    method: Literal["announce"] = "announce"
+    store: Identity
+    entry: str | None
+
+
+ApplyStep = Apply | UpdateDeployment | Replace
+Step = Annotated[
+    ApplyStep | ApplyDocument | CreateClaim | ReleaseClaim | Delete | Announce, Field(discriminator="method")
+]
