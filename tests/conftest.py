@@ -1,14 +1,33 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster import transport
+
 pytest.register_assert_rewrite("tests.support")
+
+from tests.support.proxy import Proxy  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The seconds that the client would have slept between attempts."""
+    asked = []
+    monkeypatch.setattr(transport, "time", SimpleNamespace(sleep=asked.append, monotonic=transport.time.monotonic))
+    return asked
+
+
+@pytest.fixture
+def proxy(kube, pauses):
+    with Proxy(kube.cluster) as running:
+        yield running
 
 
 @pytest.fixture(autouse=True)

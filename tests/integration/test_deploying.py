@@ -1,6 +1,9 @@
 """A store's life on a real API server, with the audit log as the witness."""
 
+import base64
 import json
+import re
+import zlib
 
 import pytest
 
@@ -290,3 +293,25 @@ def test_quantities_take_the_form_that_the_server_stores(space):
         space.deploy(store(services(volumes=volumes)))["stores"][0]["status"]["applied"]["services"]["volumes"]
         == theirs
     )
+
+
+def test_a_plan_holds_nothing_of_a_secret_that_is_the_same_in_another_plan(space):
+    def fingerprints():
+        body = space.deploy(secret(), store(), stages=["plan"])["plan"].split(";")[1]
+        (document,) = (
+            it for it in json.loads(zlib.decompress(base64.b64decode(body)))["shared"] if "stores" in str(it)
+        )
+        return set(re.findall("[0-9a-f]{8,}", json.dumps(document).replace(space.name, "")))
+
+    first, second = fingerprints(), fingerprints()
+    assert first
+    assert not first & second
+
+
+def test_an_input_secret_that_changes_after_the_plan_fails_its_store(space):
+    plan = space.deploy(secret(), store(), stages=["plan"])["plan"]
+
+    message = space.deploy(secret(redis="other"), store(), plan=plan, fails=True)["msg"]
+
+    assert f"what Secret {space.name}/stores is made from has changed since the plan" in message
+    assert space.names("Secret") == []

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.cluster import running
+from tests.support.modes import MODES
 from tests.support.resources import OUR_CRD
 
 
@@ -14,3 +15,9 @@ def kube(tmp_path_factory):
 @pytest.fixture
 def space(kube):
     return kube.new_namespace()
+
+
+@pytest.fixture(params=MODES)
+def mode(request, space):
+    """The test's namespace, in direct mode and then in operator mode."""
+    return MODES[request.param](space)

@@ -45,6 +45,9 @@ def test_the_health_check_follows_the_current_generation(space):
     assert health() == "Progressing"
     reconcile(space)
     assert health() == "Progressing"
+    space.kubectl("rollout", "pause", "deployment/feast-demo")
+    eventually(lambda: reconcile(space) and health() == "Degraded")
+    space.kubectl("rollout", "resume", "deployment/feast-demo")
     report_pods(space)
     eventually(lambda: reconcile(space) and overall(space)["status"] == "True")
     assert health() == "Healthy"

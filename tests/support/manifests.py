@@ -43,3 +43,25 @@ def case(name):
     for item in documents:
         item["metadata"].pop("namespace", None)
     return [item for item in documents if item["kind"] != "Namespace"]
+
+
+def extensions(**fields):
+    return {"extensions": fields}
+
+
+INGRESS = extensions(servers={"online": {"ingress": {"host": "features.example.com"}}})
+EXTENDED = {
+    "exposed": (INGRESS, extensions(networkPolicy={}, labels={"team": "ml"}, annotations={"example.com/cost": "1"})),
+    "scheduled": (
+        SHARED_STORES,
+        extensions(jobs=[{"name": "fill", "schedule": "0 3 * * *", "args": ["materialize-incremental"]}]),
+        extensions(restartOnChange=True, featureStoreYaml={"coerce_tz_aware": False}),
+    ),
+    "patched": (
+        services(ui={}),
+        extensions(podPatch={"spec": {"containers": [{"name": "sidecar", "image": "sidecar"}]}}),
+        extensions(serviceAccount={"annotations": {"example.com/role": "reader"}}),
+        extensions(servers={"ui": {"ingress": {"host": "ui.example.com"}, "service": {"type": "NodePort"}}}),
+    ),
+}
+"""Specs with extensions, each as patches for `store`."""

@@ -75,6 +75,27 @@ def trickle(exchange):
     exchange.close_connection = True
 
 
+def stopped(proxy, writes, run):
+    """Runs it as if it were killed while waiting for the answer to that write. False if it has fewer."""
+    count = 0
+
+    def rule(request):
+        nonlocal count
+        if count == writes:
+            return reset
+        count += request.is_write
+        return lose_answer if count == writes else None
+
+    proxy.inject(rule)
+    run(fails=None, **proxy.options)
+    return count == writes
+
+
+def refusing(method, ending):
+    """A rule under which the server refuses each such write, as a policy would. Dry runs pass."""
+    return lambda it: answer(403) if it.is_write and it.method == method and it.path.endswith(ending) else None
+
+
 class Proxy(ThreadingHTTPServer):
     """`rule` gets each request, and returns a fault or None. It may also change the cluster first, to make a race.
 

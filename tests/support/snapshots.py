@@ -8,7 +8,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, lea
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILD_KINDS, KINDS, Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import DIGEST
 from ansible_collections.feastops.k8s.plugins.module_utils._live.diff import content
-from tests.support.cluster import DISCOVERY
+from tests.support.cluster import DISCOVERY, eventually
 
 CLAIM = "PersistentVolumeClaim"
 _HISTORY = (DIGEST, "deployment.kubernetes.io/revision")
@@ -31,8 +31,23 @@ def snapshot(space):
     current = {value for item in items if item["kind"] == "Deployment" for _path, value in leaves(item["spec"])}
     revisions = {value for item in client.list("ReplicaSet", space.name) for _path, value in leaves(item["spec"])}
     found = without(found, *(f"Secret/{name}" for name in revisions - current))
+    for resource in client.list("FeatureStore", space.name) if client.serves("FeatureStore") else ():
+        found[f"status/{resource['metadata']['name']}"] = _comparable_status(resource.get("status", {}))
     text = json.dumps(found | _entries(space)).replace(space.name, "NAMESPACE")
     return json.loads(re.sub("-config-[0-9a-f]{8,}", "-config", text)) | _secret_count(found)
+
+
+def settle(space):
+    """Which configurations are kept depends on the ReplicaSets, so their controller must have caught up."""
+
+    def caught_up():
+        deployments, replica_sets = (space.kube.client.list(kind, space.name) for kind in ("Deployment", "ReplicaSet"))
+        templates = [it["spec"]["template"]["spec"] for it in replica_sets]
+        owners = {it["metadata"]["ownerReferences"][0]["uid"] for it in replica_sets}
+        has_all = all(it["spec"]["template"]["spec"] in templates for it in deployments)
+        return has_all and owners == {it["metadata"]["uid"] for it in deployments}
+
+    eventually(caught_up)
 
 
 def claim_uids(space):
@@ -68,10 +83,14 @@ def _comparable(item, uids):
         item["metadata"] = without(metadata, "annotations")
     if dig(metadata, "labels", "feast.dev/service-type") == "state":
         # The record remembers the kinds that the store has ever had, and when its conditions changed.
-        status = json.loads(item["data"].get("status", "{}"))
-        conditions = [(it["type"], it["status"]) for it in status.get("conditions", ())]
-        item["data"] = without(status, "observedGeneration", "scalingStatus") | {"conditions": conditions}
+        item["data"] = _comparable_status(json.loads(item["data"].get("status", "{}")))
     return item
+
+
+def _comparable_status(status):
+    conditions = [(it["type"], it["status"]) for it in status.get("conditions", ())]
+    versions = {key: status[key].get("specDigest") for key in ("wanted", "deployed") if key in status}
+    return without(status, "observedGeneration", "scalingStatus") | versions | {"conditions": conditions}
 
 
 def _entries(space):

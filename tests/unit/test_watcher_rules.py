@@ -4,12 +4,17 @@ from dataclasses import replace
 
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
+from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Stall
+from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 from feast_operator.children import Child, has_drifted
 from feast_operator.mirror import Change
-from feast_operator.schedule import Schedule
+from feast_operator.schedule import Occasion, Schedule
 from feast_operator.stores import Resource
+from feast_operator.watcher import Watcher
 from tests.support.manifests import SHARED_STORES, services, store
 
 STORE = Identity("demo", "ml")
@@ -110,3 +115,32 @@ def test_everything_whose_absence_fails_a_store_without_a_retry_is_followed():
         ("FeatureStore", "shared", "hub", False),
         ("ConfigMap", "shared", "feast-hub-state", False),
     }
+
+
+ROLLING = Rollout("feast-demo", "demo", finished=False, desired=2, ready=0, has_new_pods=True, stall=None)
+STUCK = replace(ROLLING, stall=Stall("ReplicaFailure", "its pods are refused"))
+FINISHED = replace(ROLLING, finished=True, ready=2)
+
+
+@pytest.mark.parametrize(
+    ("told", "now", "soon", "later"),
+    [
+        (ROLLING, ROLLING, [], []),
+        (STUCK, STUCK, [], []),
+        (ROLLING, FINISHED, [Occasion.ROLLOUT], []),
+        (ROLLING, STUCK, [Occasion.ROLLOUT], []),
+        (STUCK, ROLLING, [Occasion.ROLLOUT], []),
+        (ROLLING, replace(ROLLING, ready=1), [], [Occasion.READY_PODS]),
+    ],
+)
+def test_the_watcher_asks_for_a_run_when_it_would_write_another_status(told, now, soon, later):
+    watcher, timeline = Watcher(None, Shard()), Timeline()
+    watcher.schedule = timeline.schedule
+    rollout = conditions.of_readiness(Readiness.of(["feast-demo"], [told], []))
+    watcher.stores[STORE] = Resource(False, True, ["feast-demo"], rollout, told.ready, frozenset(), {})
+
+    watcher._on_child(Change(Ref("Deployment", "ml", "feast-demo"), CHILD, replace(CHILD, rollout=now), False))
+
+    assert timeline.after(1) == soon
+    if not soon:
+        assert timeline.after(60) == later

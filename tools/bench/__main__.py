@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from bench import report
+from bench import report, rounds
 from bench.contenders import CONTENDERS, Contender, fleet
 from bench.measure import Cost, measure
 from lab import control_plane, programs
@@ -31,6 +31,7 @@ def main() -> int:
     parser.add_argument("--everyone", action="store_true", help="run kubectl and kubernetes.core at every size")
     arguments = parser.parse_args()
     load, costs = os.getloadavg()[0], dict[report.Run, Cost]()
+    chains: list[str] = []
     try:
         with (
             tempfile.TemporaryDirectory(prefix="bench-") as folder,
@@ -41,11 +42,13 @@ def main() -> int:
                 for contender in CONTENDERS:
                     if arguments.everyone or size <= (contender.most_stores or size):
                         costs.update(_runs(cluster, contender, size))
+            _create_namespaces(cluster, {store["metadata"]["namespace"] for store in rounds.STORES})
+            chains += rounds.table(cluster)
     except LabError as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1
     finally:
-        print(_setting(load), "", *report.figures(costs), "", *report.goals(costs), sep="\n")
+        print(_setting(load), "", *report.figures(costs), "", *report.goals(costs), "", *chains, sep="\n")
     return 0
 
 

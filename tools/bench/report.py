@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bench.contenders import CORE, KUBECTL, ROLE
+from bench.contenders import BASELINE, CORE, ROLE
 from bench.measure import Cost
 
 FIRST, SAME, EDIT = WORKS = ("first deploy", "no change", "one store changed")
@@ -53,8 +53,8 @@ _GOALS = (
     _Goal(Run(1, SAME), "writes", "writes", 0),
     _Goal(Run(1, SAME), "requests", "requests", 25),
     _Goal(Run(1, SAME), "time, against kubernetes.core", "seconds", 1, Run(1, SAME, CORE)),
-    _Goal(Run(100, FIRST), "time, against kubectl", "seconds", 1.4, Run(100, FIRST, KUBECTL)),
-    _Goal(Run(100, SAME), "time, against kubectl", "seconds", 0.6, Run(100, SAME, KUBECTL)),
+    _Goal(Run(100, FIRST), "time, against the baseline", "seconds", 1.25, Run(100, FIRST, BASELINE)),
+    _Goal(Run(100, SAME), "time, against the baseline", "seconds", 0.5, Run(100, SAME, BASELINE)),
     _Goal(Run(100, SAME), "writes", "writes", 0),
     _Goal(Run(100, SAME), "requests", "requests", 300),
     *(
@@ -63,7 +63,7 @@ _GOALS = (
         for goal in (
             _Goal(Run(1000, work), "time, against 100 stores", "seconds", 10, Run(100, work)),
             _Goal(Run(1000, work), "memory, against 100 stores", "mebibytes", 10, Run(100, work)),
-            _Goal(Run(1000, work), "memory, MiB", "mebibytes", 1024),
+            _Goal(Run(1000, work), "memory, MiB", "mebibytes", 400),
         )
     ),
 )

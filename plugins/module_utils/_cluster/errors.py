@@ -13,6 +13,7 @@ from .._data import Object, dig
 from .._errors import FeastOpsError
 
 Value = TypeVar("Value")
+Other = TypeVar("Other")
 
 
 class ClusterError(FeastOpsError):
@@ -87,7 +88,7 @@ class ApiError(ClusterError):
         return "change the manifest to suit, or ask the cluster's admin"
 
 
-def if_allowed(read: Callable[[], Value], otherwise: Value) -> Value:
+def if_allowed(read: Callable[[], Value], otherwise: Other) -> Value | Other:
     """Return what `read` gives, or `otherwise` if the server forbids it. Any other failure is raised."""
     try:
         return read()

@@ -81,8 +81,7 @@ class Snapshot:
 
     def namespace(self, name: str) -> Object | None:
         """Read a namespace. One that we may not read is taken to exist, and comes back empty."""
-        unreadable: Object = {}
-        return if_allowed(lambda: self.get(Ref("Namespace", "", name)), unreadable)
+        return if_allowed(lambda: self.get(Ref("Namespace", "", name)), dict[str, Any]())
 
     def has_namespace(self, name: str) -> bool:
         return self.namespace(name) is not None

@@ -1,26 +1,8 @@
-from types import SimpleNamespace
-
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster import transport
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError
 from lab.programs import kubernetes_minor
 from tests.support.cluster import eventually
-from tests.support.proxy import Proxy
-
-
-@pytest.fixture
-def pauses(monkeypatch):
-    """The seconds that the client would have slept between attempts."""
-    asked = []
-    monkeypatch.setattr(transport, "time", SimpleNamespace(sleep=asked.append, monotonic=transport.time.monotonic))
-    return asked
-
-
-@pytest.fixture
-def proxy(kube, pauses):
-    with Proxy(kube.cluster) as running:
-        yield running
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from tests.support.manifests import NO_AUTH, REDIS, SHARED_STORES, secret, services, store
-from tests.support.proxy import lose_answer, reset
+from tests.support.proxy import stopped
 from tests.support.snapshots import claim_uids, snapshot, without_claims
 
 ON_CLAIM = {"persistence": {"file": {"pvc": {"create": {}, "mountPath": "/data/offline"}}}}
@@ -26,22 +26,6 @@ def clean(kube):
         return found
 
     return {"before": deployed(BEFORE), "after": deployed(AFTER)}
-
-
-def stopped(proxy, writes, run):
-    """Runs it as if it were killed while waiting for the answer to that write. False if it has fewer."""
-    count = 0
-
-    def rule(request):
-        nonlocal count
-        if count == writes:
-            return reset
-        count += request.is_write
-        return lose_answer if count == writes else None
-
-    proxy.inject(rule)
-    run(fails=None, **proxy.options)
-    return count == writes
 
 
 def assert_removes(space):

@@ -9,7 +9,7 @@ from tests.support.cluster import eventually
 from tests.support.manifests import SHARED_STORES, case, secret, services, store
 from tests.support.modules import changes
 from tests.support.paths import CASES
-from tests.support.snapshots import CLAIM, claim_uids, snapshot, without_claims
+from tests.support.snapshots import CLAIM, claim_uids, settle, snapshot, without_claims
 
 # One brings a second store, and one a claim that cannot be applied over that of another case.
 NAMES = sorted({path.stem for path in (CASES / "stores").glob("*.yaml")} - {"own-remote-ref", "own-claim-exists"})
@@ -18,21 +18,6 @@ WALK = random.Random(int(os.environ.get("FAULTS_SEED", "7"))).sample(NAMES, len(
 
 # Below the number of revisions that a Deployment keeps: the run after one is dropped would prune its configuration.
 STRIDE = 9
-
-
-def settle(space):
-    """Which configurations are kept depends on the ReplicaSets, so their controller must have caught up."""
-
-    def caught_up():
-        deployments = space.kube.client.list("Deployment", space.name)
-        templates = [it["spec"]["template"]["spec"] for it in space.kube.client.list("ReplicaSet", space.name)]
-        owners = {
-            it["metadata"]["ownerReferences"][0]["uid"] for it in space.kube.client.list("ReplicaSet", space.name)
-        }
-        has_all = all(it["spec"]["template"]["spec"] in templates for it in deployments)
-        return has_all and owners == {it["metadata"]["uid"] for it in deployments}
-
-    eventually(caught_up)
 
 
 @pytest.mark.parametrize("start", range(0, len(WALK), STRIDE))

@@ -1,0 +1,180 @@
+"""Stores that release 1.0.0 deployed, in both modes, go on under this one. That release is taken from git."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, leaves
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILD_KINDS, CLAIM, Ref
+from tests.support.cluster import Space, eventually, running
+from tests.support.manifests import EXTENDED, case, namespace, secret, store
+from tests.support.modules import ansible_environment, call, playbook
+from tests.support.paths import CASES, ROOT
+from tests.support.resources import OUR_CRD
+
+RELEASED = "6e72906"
+SPECS = {path.stem: case(path.stem) for path in sorted((CASES / "stores").glob("*.yaml"))}
+SPECS |= {name: [secret(), store(*patches)] for name, patches in EXTENDED.items()}
+CHANGE = ("kind", "name", "namespace", "action")
+MODULES = ("featurestore", "featurestore_render", "featurestore_info", "featurestore_job", "featurestore_operator")
+# The runtime leaves these on each resource.
+UNDER_THE_RUNTIME = {"finalizers": ["feast.dev/cleanup"]}
+REQUESTED = {"feast.dev/reconcile-requested": "2026-01-01T00:00:00+00:00"}
+
+PLAY = """
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - feastops.k8s.featurestore: {src: direct.json}
+      register: direct
+    - feastops.k8s.featurestore: {from_cluster: true}
+      register: operator
+    - feastops.k8s.featurestore_info:
+      register: info
+    - ansible.builtin.copy:
+        content: "{{ {'direct': direct, 'operator': operator, 'info': info} | to_json }}"
+        dest: results.json
+"""
+
+
+def documents(mode):
+    for name, items in SPECS.items():
+        yield namespace(home := f"{mode}-{name}")
+        for item in items:
+            metadata = {**item["metadata"], "namespace": home}
+            if mode == "operator" and item["kind"] == "FeatureStore":
+                metadata |= UNDER_THE_RUNTIME | {"annotations": metadata.get("annotations", {}) | REQUESTED}
+            yield {**item, "metadata": metadata}
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    """The folder of the released collection."""
+    folder = tmp_path_factory.mktemp("released") / "ansible_collections" / "feastops" / "k8s"
+    folder.mkdir(parents=True)
+    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASED], capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def kube(tmp_path_factory, released):
+    with running(tmp_path_factory.mktemp("cluster"), released / "deploy" / "crd" / "crd.yaml") as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def fleet(kube, released, tmp_path_factory):
+    """Every spec in both modes, as the released collection leaves it. `play` runs a collection on them all."""
+    folder = tmp_path_factory.mktemp("play")
+    (folder / "play.yml").write_text(PLAY)
+    (folder / "direct.json").write_text(json.dumps(list(documents("direct"))))
+    kube.kubectl("create", "-f-", given={"apiVersion": "v1", "kind": "List", "items": list(documents("operator"))})
+
+    def play(**env):
+        playbook("play.yml", cwd=folder, env={"KUBECONFIG": kube.cluster.audited_kubeconfig, **env})
+        return json.loads((folder / "results.json").read_text())
+
+    results = play(ANSIBLE_COLLECTIONS_PATH=released.parents[2])
+    eventually(lambda: len(kube.client.list("ReplicaSet")) == len(kube.client.list("Deployment")), 300)
+    return SimpleNamespace(play=play, results=results, objects=objects(kube), src=folder / "direct.json")
+
+
+def objects(kube):
+    """Each child and ReplicaSet, with its UID and, for a workload, its pod template."""
+    kinds = [kind for kind in (*CHILD_KINDS, "ReplicaSet") if kube.client.serves(kind)]
+    found = (item for kind in kinds for item in kube.client.list(kind, labels="feast.dev/name"))
+    return {
+        Ref.of(item): (item["metadata"]["uid"], dig(item, "spec", "template") or dig(item, "spec", "jobTemplate"))
+        for item in found
+    }
+
+
+def keys(node):
+    return {tuple(step for step in path if isinstance(step, str)) for path, _value in leaves(node)}
+
+
+def assert_untouched(kube, fleet):
+    results = fleet.play()
+    for mode in ("direct", "operator"):
+        assert len(results[mode]["stores"]) > len(SPECS)
+        assert [it["changes"] for it in results[mode]["stores"] if it["changes"]] == []
+    assert objects(kube) == fleet.objects
+    with kube.audit() as again:
+        fleet.play()
+    assert [request for request in again if request.is_write] == []
+    return results
+
+
+def test_under_the_released_crd_nothing_changes_and_every_result_is_still_there(kube, fleet):
+    results = assert_untouched(kube, fleet)
+
+    for name, released in fleet.results.items():
+        assert keys(results[name]["stores"]) >= keys(released["stores"]) - {("changes", key) for key in CHANGE}, name
+        assert results[name].keys() >= released.keys(), name
+        for before, after in zip(released["stores"], results[name]["stores"], strict=True):
+            same = ("applied", "serviceHostnames", "externalAddresses", "phase", "observedGeneration", "cronJob")
+            assert [after["status"].get(key) for key in same] == [before["status"].get(key) for key in same]
+
+
+def test_under_this_crd_nothing_changes_but_for_the_new_fields_of_status(kube, fleet):
+    kube.kubectl("apply", "--server-side", "--force-conflicts", "-f", OUR_CRD)
+    ref, probe = Ref("FeatureStore", "operator-own-minimal", "demo"), {"status": {"wanted": {"generation": 1}}}
+    eventually(
+        lambda: "wanted" in kube.kubectl(
+            "patch", "feast", ref.name, "-n", ref.namespace, "--subresource=status", "--type=merge",
+            "--dry-run=server", "-o=jsonpath={.status}", "-p", json.dumps(probe),
+        )
+    )  # fmt: skip
+
+    assert_untouched(kube, fleet)
+
+    assert {dig(it, "status", "deployed", "generation") for it in kube.client.list("FeatureStore")} == {1}
+
+
+def test_asked_to_upgrade_they_all_move_and_no_object_goes(kube, fleet):
+    connection = {"kubeconfig": kube.cluster.audited_kubeconfig}
+    for given in ({"src": fleet.src}, {"from_cluster": True}):
+        result = call("featurestore", **connection, **given, upgrade=True)
+        assert not [it for it in result["stores"] if "pendingUpgrade" in it["status"]]
+        assert not call("featurestore", **connection, **given)["changed"]
+
+    now = objects(kube)
+    assert all(now[ref][0] == uid for ref, (uid, _template) in fleet.objects.items())
+
+
+def test_the_claims_that_it_made_are_still_known_as_the_stores_own(kube, fleet):
+    space = Space(kube, "direct-own-claims")
+    assert len(space.names(CLAIM)) == 3
+    space.remove(delete_data=True)
+    assert space.names(CLAIM) == []
+
+
+def test_every_released_option_role_variable_and_documented_result_is_still_there(released):
+    def documented(**env):
+        command = [Path(sys.executable).with_name("ansible-doc"), "--json", *(f"feastops.k8s.{it}" for it in MODULES)]
+        found = subprocess.run(command, env=ansible_environment(env), stdin=subprocess.DEVNULL, capture_output=True)
+        modules = json.loads(found.stdout)
+        return contract({name: [it["doc"]["options"], it["return"]] for name, it in modules.items()})
+
+    def variables(root):
+        return contract(yaml.safe_load((root / "roles/featurestore/meta/argument_specs.yml").read_text()))
+
+    def contract(node):
+        """Each type and default with its path, and each choice and alias in any order."""
+        facts = ((path, value) for path, value in leaves(node) if "description" not in path)
+        return {
+            (path[:-1] if isinstance(path[-1], int) else path, value)
+            for path, value in facts
+            if path[-1] != "short_description"
+        }
+
+    before = documented(ANSIBLE_COLLECTIONS_PATH=released.parents[2])
+    assert len(before) > 300
+    assert before - documented() == variables(released) - variables(ROOT) == set()
+    assert {it.name for it in (released / "playbooks").iterdir()} <= {it.name for it in (ROOT / "playbooks").iterdir()}
