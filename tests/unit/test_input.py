@@ -5,7 +5,9 @@ import json
 import pytest
 import yaml
 
+from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.feastops.k8s.plugins.module_utils._input import limits
+from ansible_collections.feastops.k8s.plugins.module_utils._input.manifest_text import read_text
 from tests.support.manifests import secret, services, store
 from tests.support.modules import call, pod_of, refusal, render
 
@@ -48,6 +50,9 @@ SAVED = {
     "UTF-8 with a BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16 from PowerShell": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16, big-endian, with no BOM": CLEAN.encode("utf-16-be"),
+    "UTF-16, little-endian, with no BOM": CLEAN.encode("utf-16-le"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    "UTF-32, with no BOM": CLEAN.encode("utf-32-le"),
     "CRLF": CLEAN.replace("\n", "\r\n").encode(),
     "JSON with tabs and escapes": json.dumps(DATA, indent="\t").encode(),
     "a JSON list": json.dumps([DATA]).encode(),
@@ -76,7 +81,10 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{level}: &a{level} [{', '.join([f'*a{level - 1}'] * 9)}]\n" for level in range(1, 30)
 )
 BROKEN = {
-    "a duplicate key": (CLEAN + "  feastProject: again\n", 'store.yaml:15: the key "feastProject" appears twice'),
+    "a duplicate key": (
+        CLEAN + "  feastProject: again\n",
+        "store.yaml:15: a key appears twice in one mapping, here and on line 6",
+    ),
     "a missing ---": (CLEAN + CLEAN, "add the missing ---"),
     "a duplicate key in JSON": ('{"kind": "a", "kind": "b"}', 'the key "kind" appears twice'),
     "a tab": (CLEAN.replace("  name", "\tname"), "store.yaml:4:1: not valid YAML"),
@@ -96,6 +104,13 @@ BROKEN = {
     "a misspelt kind": (CLEAN.replace("kind: FeatureStore", "kind: Featurestore"), "write FeatureStore"),
     "the same store twice": (f"{CLEAN}---\n{CLEAN}", "is also defined at"),
     "deep YAML": ("a: " + "[" * 100_000, "nested deeper than the limit of 64"),
+    "deep block YAML": ("- " * 100_000, "nested deeper than the limit of 64"),
+    "deep keys": ("? " * 100_000, "nested deeper than the limit of 64"),
+    "an alias inside its own anchor": ("a: &canary [*canary]", "this one has no anchor"),
+    "a merge of text": ("a: {<<: canary}", "<< merges mappings only"),
+    "a password cut into keys": ("password: {canary-pw,canary-pw}", "a key appears twice"),
+    "too many documents": ("---\n" * 2_000_000, "store.yaml: holds more than the limit of 50,000 documents"),
+    "too many items": (json.dumps([{"kind": "x"}] * 50_001), "the input: holds more than the limit of 50,000"),
     "deep JSON": ("[" * 100_000, "nested deeper than the limit of 64"),
     "deep aliases": ("a0: &a0 []\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 600)), "nested deeper"),
     "an alias bomb": (BOMB, "aliases expand to more than the limit"),
@@ -111,6 +126,36 @@ def test_a_broken_file_gets_its_cause_and_no_quotation(fault, tmp_path):
     message = from_file(tmp_path / "store.yaml", content, fails=True)["msg"]
     assert cause in message
     assert "canary" not in message
+
+
+@pytest.mark.parametrize(
+    ("text", "documents"),
+    [
+        ("a: &x 1\nb: *x\nc: &x 2\nd: *x", [{"a": 1, "b": 1, "c": 2, "d": 2}]),
+        ("a: &x [1]\n---\nb: *x", [{"a": [1]}, {"b": [1]}]),
+        ("{b: 0, <<: [{a: 1, b: 1}, {a: 2, c: 2}], <<: {c: 3, d: 3}}", [{"b": 0, "a": 1, "c": 2, "d": 3}]),
+        ("on: yes\n8080: 0644\n&k 1.10: =\nv: *k", [{"on": True, "8080": 420, "1.10": "=", "v": "1.10"}]),
+        ("a: !!set {b: !!str 1}\nc: ! 2\nd: !unsafe 3", [{"a": {"b": "1"}, "c": "2", "d": "3"}]),
+    ],
+)
+def test_anchors_merges_keys_and_tags_keep_their_meaning(text, documents):
+    assert [data for _place, data in read_text(text, "text")] == documents
+
+
+def test_the_limit_on_depth_is_exact_also_through_aliases():
+    def nested(levels, inner):
+        return "[" * levels + inner + "]" * levels
+
+    def direct(levels):
+        return f"a: {nested(levels - 1, '1')}"
+
+    def aliased(levels):
+        return f"a: &a {nested(20, '1')}\nb: &b {nested(20, '*a')}\nc: {nested(levels - 41, '*b')}"
+
+    for text in (direct, aliased):
+        assert list(read_text(text(64), "text"))
+        with pytest.raises(InputError, match="nested deeper"):
+            list(read_text(text(65), "text"))
 
 
 def test_a_folder_gives_its_manifests_in_order_and_nothing_else(tmp_path):

@@ -103,7 +103,10 @@ def test_a_key_of_its_own_is_text_and_other_keys_are_not_read(password):
         ({"postgres": "api_key: #canary-pw"}, "put it in quotes"),
         ({"postgres": "password: [canary-pw]"}, "put it in quotes"),
         ({"postgres": "password: {canary-pw}"}, "put it in quotes"),
-        ({"postgres": "password: canary-a\npassword: canary-b"}, 'the key "password" appears twice'),
+        (
+            {"postgres": "password: canary-a\npassword: canary-b"},
+            ":2: a key appears twice in one mapping, here and on line 1",
+        ),
         ({"postgres": "type: canary-pw"}, "its type is not postgres"),
     ],
 )

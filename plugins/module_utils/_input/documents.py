@@ -9,6 +9,7 @@ from typing import Any
 
 from .._data import Object, dig, leaves, merge_patch
 from .._errors import InputError, spell
+from . import limits
 from .files import read_source
 from .manifest_text import Decrypt, Vaulted, no_vault, plain_data, read_text
 from .parser import pasting_remedy
@@ -30,15 +31,17 @@ class Document:
 def load_documents(
     options: Mapping[str, Any], search: Sequence[Path] = (Path(),), decrypt: Decrypt = no_vault
 ) -> list[Document]:
-    """Every object in the input, in order, with the overrides merged into each store."""
+    """Return every object in the input, in order, with the overrides merged into each store."""
     overrides = _mapping(options, "overrides", decrypt)
     documents = []
     for origin, data in _sources(options, search, decrypt):
         for place, item in _objects(origin, data):
+            if len(documents) == limits.MAX_DOCUMENTS:
+                raise limits.too_many_documents("the input")
             body = plain_data(item, place)
             if overrides and body["kind"] == STORE_KIND and isinstance(body.get("spec") or {}, dict):
                 body["spec"] = merge_patch(body.get("spec"), overrides)
-            documents.append(Document(place, body, _exposed(body)))
+            documents.append(Document(place, body, _exposed_paths(body)))
     return documents
 
 
@@ -83,7 +86,7 @@ def _mapping(options: Mapping[str, Any], option: str, decrypt: Decrypt) -> Objec
 
 
 def _objects(origin: str, data: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """The objects in a document, which may be a list, or a List as kubectl exports."""
+    """Yield the objects in a document, which may be a list, or a List as kubectl exports."""
     items = data
     if isinstance(data, Mapping) and str(data.get("kind")).endswith("List") and "items" in data:
         items = data["items"] or []
@@ -98,6 +101,7 @@ def _objects(origin: str, data: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
         yield place, item
 
 
-def _exposed(body: Object) -> list[str]:
+def _exposed_paths(body: Object) -> list[str]:
+    """Return the paths of the vaulted values that are not the data of a Secret."""
     guarded = ("data", "stringData") if dig(body, "kind") == "Secret" else ()
     return [spell(path) for path, value in leaves(body) if isinstance(value, Vaulted) and path[0] not in guarded]

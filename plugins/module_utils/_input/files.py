@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,19 +10,13 @@ from pathlib import Path
 from .._errors import InputError
 from . import limits
 from .manifest_text import Decrypt
-from .parser import too_large
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _VAULT_HEADER = "$ANSIBLE_VAULT;"
-# UTF-32 comes first, as its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 
 
 def read_source(source: str, search: Sequence[Path], decrypt: Decrypt) -> Iterator[tuple[str, str]]:
-    """The name and text of a file, or of each manifest directly in a folder."""
+    """Yield the name and text of a file, or of each manifest directly in a folder."""
     try:
         path = _find(source, search)
         if not path.is_dir():
@@ -57,7 +51,7 @@ def _read(path: Path, name: str, decrypt: Decrypt) -> str:
     with path.open("rb") as file:
         content = file.read(limits.MAX_BYTES + 1)
     if len(content) > limits.MAX_BYTES:
-        raise too_large(name)
+        raise limits.too_large(name)
     text = _decode(content, name)
     if not text.startswith(_VAULT_HEADER):
         return text
@@ -69,11 +63,8 @@ def _read(path: Path, name: str, decrypt: Decrypt) -> str:
 
 
 def _decode(content: bytes, name: str) -> str:
-    encoding = next((encoding for marks, encoding in _MARKS if content.startswith(marks)), "utf-8-sig")
-    if encoding == "utf-8-sig" and content[:2].count(0) == 1:
-        encoding = "utf-16-le" if content[0] else "utf-16-be"
     try:
-        text = content.decode(encoding)
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{name}:{line}: is neither UTF-8 nor UTF-16; save the file as UTF-8") from None

@@ -10,7 +10,8 @@ from typing import Any
 
 from .._errors import InputError
 from . import limits
-from .parser import Scalar, parse, parse_json, too_deep
+from .loader import Scalar
+from .parser import parse_json, parse_yaml
 
 Decrypt = Callable[[str], bytes]
 """Opens Ansible Vault ciphertext, or raises InputError."""
@@ -39,9 +40,9 @@ def no_vault(_ciphertext: str) -> bytes:
 
 
 def read_text(text: str, origin: str, decrypt: Decrypt = no_vault) -> Iterator[tuple[str, Any]]:
-    """The documents of a YAML or JSON text, each with its place."""
+    """Yield the documents of a YAML or JSON text, each with its place."""
 
-    def resolve(scalar: Scalar) -> Any:
+    def read_scalar(scalar: Scalar) -> Any:
         if scalar.tag == "!vault":
             try:
                 return Vaulted(decrypt(scalar.text).decode())
@@ -52,12 +53,12 @@ def read_text(text: str, origin: str, decrypt: Decrypt = no_vault) -> Iterator[t
     if (data := parse_json(text, origin)) is not None:
         yield origin, data
         return
-    for line, document in parse(text, origin, resolve):
+    for line, document in parse_yaml(text, origin, read_scalar):
         yield f"{origin}:{line}", document
 
 
 def _typed(scalar: Scalar) -> Any:
-    """YAML 1.1 as Kubernetes reads it: `0644` is octal and `yes` is true, but dates and `12:30` are text."""
+    """Type a scalar as Kubernetes does: `0644` is octal and `yes` is true, but dates and `12:30` are text."""
     text = scalar.text
     if scalar.tag in ("str", "!", "!unsafe", "timestamp") or (scalar.tag is None and not scalar.plain):
         return text
@@ -73,7 +74,7 @@ def _typed(scalar: Scalar) -> Any:
 
 
 def plain_data(data: Any, origin: str) -> Any:
-    """A copy made of built-in types alone, within the limits. Ansible's subclasses upset YAML writers."""
+    """Return a copy made of built-in types alone, within the limits. Ansible's subclasses upset YAML writers."""
     count = 0
 
     def copy(node: Any, depth: int) -> Any:
@@ -82,7 +83,9 @@ def plain_data(data: Any, origin: str) -> Any:
         if count > limits.MAX_VALUES:
             raise InputError(f"{origin}: holds more than the limit of {limits.MAX_VALUES:,} values; split it")
         if depth > limits.MAX_DEPTH:
-            raise too_deep(origin)
+            raise limits.too_deep(origin)
+        if type(node) is str and node.isascii():  # Most values are, and the tests below are slow.
+            return node
         if isinstance(node, Mapping):
             return {_key(key, origin): copy(value, depth + 1) for key, value in node.items()}
         if isinstance(node, Sequence) and not isinstance(node, str | bytes):
@@ -93,6 +96,8 @@ def plain_data(data: Any, origin: str) -> Any:
 
 
 def _key(key: Any, origin: str) -> str:
+    if type(key) is str and key.isascii():
+        return key
     return str(key).lower() if isinstance(key, bool) else str(_plain_scalar(key, origin))
 
 

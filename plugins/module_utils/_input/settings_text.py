@@ -10,8 +10,9 @@ import yaml
 
 from .._data import Object
 from .._errors import InputError
+from .loader import Scalar
 from .manifest_text import FLOAT, NULLS, plain_data
-from .parser import NotYamlError, Scalar, parse, parse_json
+from .parser import NotYamlError, parse_json, parse_yaml
 
 _NO_FLAG = "(?!(use|create|is|has|enable|require|run_as)_)"
 _PASSWORD = "(password|passwd|passphrase|pwd)"
@@ -83,9 +84,9 @@ def write_settings(settings: Object) -> str:
 
 def _documents(text: str, origin: str, repairs: int = _MOST_REPAIRS) -> list[Any]:
     try:
-        return [document for _line, document in parse(text, origin, _typed)]
+        return [document for _line, document in parse_yaml(text, origin, _typed)]
     except InputError as error:
-        if (data := parse_json(text, origin)) is not None:
+        if (data := parse_json(text, origin, secret=True)) is not None:
             return [plain_data(data, origin)]
         if repairs and isinstance(error, NotYamlError) and (repaired := _with_quotes(text, error.line)):
             return _documents(repaired, origin, repairs - 1)
