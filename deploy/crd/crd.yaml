@@ -3558,7 +3558,7 @@ spec:
                         format: int32
                         minimum: 1
                     x-kubernetes-validations:
-                    - rule: '!has(self.issuerUrl) || self.issuerUrl.matches(''^https://[^[:space:]]+$'')'
+                    - rule: '!has(self.issuerUrl) || self.issuerUrl.matches(r''^https://[^\t-\r\x1c-\x1f\x85\pZ]+$'')'
                       message: must start with https:// and hold no space; write one such as https://id.example.com/realms/ml
                       fieldPath: .issuerUrl
                   noAuth:

@@ -1,15 +1,19 @@
 """Our CRD on a real API server."""
 
+import itertools
 import json
 
 import pytest
 import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError
+from ansible_collections.feastops.k8s.plugins.module_utils._errors import spell
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.outline import blocks_of, walk
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.validation import validate
 from generate import deploy
 from lab.errors import LabError
-from tests.support.manifests import SHARED_STORES, services, store
+from tests.support.manifests import REDIS, SHARED_STORES, SQL, services, store
 from tests.support.paths import CASES, ROOT
 from tests.support.resources import OUR_CRD
 
@@ -39,10 +43,136 @@ def test_it_gives_the_verdicts_of_the_go_operators_crd(kube):
     assert wrong == []
 
 
-@pytest.mark.parametrize("path", ["/a", "/a/b.c", "/a/...", "/.a", "/", "a", "", "/a/", "//a", "/a/./b", "/a/..", "/."])
+def blocks(**choices):
+    """Every block that can be made of these values, in which None stands for a missing key."""
+    return [
+        {key: value for key, value in zip(choices, values, strict=True) if value is not None}
+        for values in itertools.product(*choices.values())
+    ]
+
+
+def with_each_key(*keys):
+    return blocks(enabled=[True], extraConfig=[None, {}, *({key: "a"} for key in (*keys, "other"))])
+
+
+FLAG, NAMED = [None, False, True], {"name": "a"}
+CLAIM = {"create": {}, "mountPath": "/data"}
+PATHS = [None, "", "a.db", "/a.db", "s3://b/a", "gs://b/a", "S3://b/a", "s3:/a"]
+REPO_PATHS = ["/a", "/a/b.c", "/a/...", "/.a", "/", "a", "", "/a/", "//a", "/a/./b", "/a/..", "/.", "/a/.\n", "/a//b"]
+POSTGRES = {"type": "postgres", "secretRef": NAMED}
+URLS = [
+    "https://a",
+    "https://",
+    "http://a",
+    "",
+    " https://a",
+    *(f"https://a{it}" for it in " \t\n\v\x1f\x85\xa0\u2028é"),
+]
+# By the path in a spec. A step that ends in [] is a list of one item.
+SAMPLES = {
+    "": [
+        *blocks(feastProject=["a", "0_a-B", "_a", "-a", "a b", "a.b", "", "é", "a\n"]),
+        *blocks(
+            replicas=[None, 1, 2],
+            services=[
+                None,
+                *blocks(
+                    scaling=[None, {}, {"autoscaling": {"maxReplicas": 2}}],
+                    onlineStore=[None, {"persistence": {"file": {}}}, REDIS],
+                    offlineStore=[None, {}, {"persistence": {"store": POSTGRES}}],
+                ),
+                *blocks(
+                    scaling=[None, {"autoscaling": {"maxReplicas": 2}}],
+                    registry=[
+                        SQL,
+                        {"remote": {"hostname": "a"}},
+                        {"local": {}},
+                        *({"local": {"persistence": {"file": file}}} for file in blocks(path=PATHS)),
+                    ],
+                ),
+            ],
+        ),
+    ],
+    "authz": blocks(kubernetes=[None, {}], oidc=[None, {}], noAuth=FLAG),
+    "authz.oidc": blocks(issuerUrl=[None, *URLS]),
+    "feastProjectDir": blocks(git=[None, {"url": "a"}], init=[None, {}], packaged=[None, {"featureRepoPath": "/a"}]),
+    "feastProjectDir.git": blocks(url=["a"], featureRepoPath=[None, "", "a/b", "/a"]),
+    "feastProjectDir.packaged": blocks(featureRepoPath=REPO_PATHS),
+    "materialization": blocks(extraConfig=[None, {}, {"online_write_batch_size": "1"}, {"other": "1"}]),
+    "mlflow": with_each_key(
+        "enabled", "tracking_uri", "ui_url", "tracking_auth", "auto_log", "auto_log_entity_df", "entity_df_max_rows",
+        "log_operations", "ops_experiment_suffix",
+    ),
+    "openlineage": with_each_key(
+        "enabled", "transport_type", "transport_url", "transport_endpoint", "api_key", "consumer"
+    ),
+    "services.podDisruptionBudgets": blocks(minAvailable=[None, 0, "50%"], maxUnavailable=[None, 0, "50%"]),
+    "services.ui.tls": blocks(secretRef=[None, {}, NAMED], disable=FLAG),
+    "services.offlineStore.persistence": blocks(file=[None, {}], store=[None, POSTGRES]),
+    "services.onlineStore.persistence": blocks(file=[None, {}], store=[None, POSTGRES]),
+    "services.onlineStore.persistence.file": blocks(path=PATHS, pvc=[None, CLAIM]),
+    "services.onlineStore.persistence.file.pvc": blocks(
+        ref=[None, NAMED], create=[None, {}], mountPath=["/a", "a", "", "/a:b"]
+    ),
+    "services.registry": blocks(local=[None, {}], remote=[None, {"hostname": "a"}]),
+    "services.registry.remote": blocks(hostname=[None, "", "a"], feastRef=[None, NAMED]),
+    "services.registry.local.persistence": blocks(file=[None, {}], store=[None, POSTGRES | {"type": "sql"}]),
+    "services.registry.local.persistence.file": blocks(
+        path=PATHS, pvc=[None, CLAIM], s3_additional_kwargs=[None, {}, {"a": "b"}]
+    ),
+    "services.registry.local.server": blocks(
+        grpc=FLAG, restAPI=FLAG, mcp=[None, {"enabled": False}, {"enabled": True}]
+    ),
+    "extensions.serviceAccount": blocks(name=[None, "", "a"], annotations=[None, {}, {"a": ""}]),
+    "extensions.servers.online.httpRoute": blocks(parentRefs=[[], [NAMED]]),
+    "extensions.jobs[]": blocks(name=["a"], schedule=["@daily"], args=[[], [""], ["apply"]]),
+}  # fmt: skip
+
+
+def stores_with_samples(path):
+    for spec in SAMPLES[path]:
+        for step in reversed(path.split(".") if path else ()):
+            spec = {step.removesuffix("[]"): [spec] if step.endswith("[]") else spec}
+        yield store(spec, namespace="default")
+
+
+def python_verdicts(manifest):
+    """For each rule in CEL that applies: its model, itself, its field, its message in the CRD, and if it holds."""
+    for model, block, path in walk(Spec, manifest["spec"], ("spec",)):
+        for rule in model.rules:
+            if rule.cel:
+                field = spell((*path, rule.field) if rule.field else path)
+                yield model, rule, field, rule.summary or rule.message, rule.holds(block)
+
+
+@pytest.mark.parametrize("path", SAMPLES)
 def test_a_rule_in_cel_agrees_with_its_python_form(kube, path):
-    manifest = store({"feastProjectDir": {"packaged": {"featureRepoPath": path}}}, namespace="default")
-    assert bool(refusal(kube, manifest)) == bool(validate(manifest)[1])
+    for manifest in stores_with_samples(path):
+        try:
+            kube.client.create(manifest, dry_run=True)
+            causes = []
+        except ApiError as error:
+            causes = error.causes or pytest.fail(str(error))
+        broken = [(field, text) for _model, _rule, field, text, holds in python_verdicts(manifest) if not holds]
+        assert len(causes) == len(broken), (manifest["spec"], causes, broken)
+        for field, text in broken:
+            assert any(it["field"] == field and it["message"].endswith(text) for it in causes), (manifest, causes)
+        assert sorted(spell(problem.path) for problem in validate(manifest)[1]) == sorted(it for it, _text in broken)
+
+
+def test_the_samples_meet_and_break_every_rule_that_is_written_twice():
+    def rules(model):
+        yield from ((model, rule) for rule in model.rules if rule.cel)
+        for inner in filter(None, blocks_of(model).values()):
+            yield from rules(inner)
+
+    verdicts = {
+        (model, rule, holds)
+        for path in SAMPLES
+        for manifest in stores_with_samples(path)
+        for model, rule, _field, _text, holds in python_verdicts(manifest)
+    }
+    assert verdicts == {(model, rule, holds) for model, rule in rules(Spec) for holds in (True, False)}
 
 
 def test_a_refusal_names_the_field_and_the_remedy(kube):

@@ -34,7 +34,8 @@ class Oidc(Model):
             lambda oidc: not isinstance(url := oidc.get("issuerUrl"), str) or bool(re.fullmatch(r"https://\S+", url)),
             "must start with https:// and hold no space; write one such as https://id.example.com/realms/ml",
             "issuerUrl",
-            cel="!has(self.issuerUrl) || self.issuerUrl.matches('^https://[^[:space:]]+$')",
+            # The class is that of Python's \S, which also leaves out a pasted no-break space.
+            cel=r"!has(self.issuerUrl) || self.issuerUrl.matches(r'^https://[^\t-\r\x1c-\x1f\x85\pZ]+$')",
         ),
     )
 
