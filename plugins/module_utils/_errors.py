@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 
 Path = tuple[str | int, ...]
 
+MAX_PROBLEMS = 100
+"""The most problems, or warnings of one sort, that are reported for one object."""
+
 
 class FeastOpsError(Exception):
     """The base of every expected failure. Anything else is a bug, and keeps its traceback."""
@@ -39,11 +42,21 @@ class Lacking(Problem):
 
 
 class SpecError(StoreError, ValueError):
-    """All the faults of one manifest. It is a ValueError so that a pydantic validator can raise it."""
+    """The faults of one manifest, up to the limit. It is a ValueError so that a pydantic validator can raise it."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = list(dict.fromkeys(problems))
+        self.problems = capped(problems)
         super().__init__("\n".join(map(str, self.problems)))
+
+
+def capped(problems: Iterable[Problem], noun: str = "problems") -> list[Problem]:
+    """Return the distinct problems up to the limit, and then one that says so. The rest are never asked for."""
+    distinct: dict[Problem, None] = {}
+    for problem in problems:
+        if len(distinct) == MAX_PROBLEMS and problem not in distinct:
+            return [*distinct, Problem((), f"has more than {MAX_PROBLEMS} {noun}; correct those above to see the rest")]
+        distinct[problem] = None
+    return list(distinct)
 
 
 def spell(path: Path) -> str:

@@ -6,6 +6,11 @@ import os
 import pytest
 import yaml
 
+from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base64
+from ansible_collections.feastops.k8s.plugins.module_utils._input.documents import Document
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.defaults import Facts
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.manifest import read_input
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import read_references
 from tests.support.manifests import SHARED_STORES, case, secret, services, store
 from tests.support.modules import call, config, config_text, leaks, refusal, render
 
@@ -107,6 +112,10 @@ def test_a_key_of_its_own_is_text_and_other_keys_are_not_read(password):
             {"postgres": "password: canary-a\npassword: canary-b"},
             ":2: a key appears twice in one mapping, here and on line 1",
         ),
+        ({"postgres": "password: {canary-pw,canary-pw}"}, "a key appears twice"),
+        ({"postgres": '{"canary-pw": "\\ud83c\\udf89", "canary-pw": 2}'}, "a key appears twice"),
+        ({"postgres": "canary-pwd: [x]"}, "the value of a setting that ends in pwd as text"),
+        ({"postgres": "Password: [canary-pw]"}, "the value of password as text"),
         ({"postgres": "type: canary-pw"}, "its type is not postgres"),
     ],
 )
@@ -114,6 +123,63 @@ def test_a_bad_secret_is_explained_without_its_values(data, cause):
     assert cause in (message := refusal(POSTGRES, secret(**data)))
     assert "canary" not in message
     assert "no cluster was asked" not in message
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"canary-pw": "x"}, "top-level key number 5: unknown field; remove it"),
+        ({"stringData": {"postgres": "", "feast:canary-pw@pg": "x"}}, "stringData: key number 2 is not a valid key"),
+        ({"stringData": {"canary pw": 5}}, "stringData: key number 1 is not a valid key"),
+        ({"data": {"canary/pw": "!"}}, "data: key number 1 is not a valid key"),
+        ({"data": {"..canary": "eA=="}}, "data: key number 1 is not a valid key"),
+        ({"data": {"canary" * 43: "eA=="}}, "data: key number 1 is not a valid key"),
+    ],
+)
+def test_text_that_became_a_key_of_a_secret_is_found_by_its_position(fields, cause):
+    assert cause in (message := refusal(POSTGRES, secret() | fields))
+    assert "canary" not in message
+
+
+def test_a_secret_may_have_any_key_that_the_server_takes():
+    keys = dict.fromkeys((".dockerconfigjson", "A-b_c.1", "a..b", "a" * 253), "x")
+    assert config(render(POSTGRES, secret(postgres="user: me", **keys)))["offline_store"]["user"] == "me"
+
+
+def settings_and_warnings(text):
+    (manifest,) = read_input([Document("input", POSTGRES)], None, "default").manifests
+    source = {"data": {"postgres": to_base64(text)}}
+    referenced = read_references(manifest.store, Facts(), lambda _kind, _name: source)
+    return referenced.stores["offline"], list(map(str, referenced.warnings))
+
+
+@pytest.mark.parametrize(
+    ("line", "value", "warning"),
+    [
+        ("password: null", None, "reads the value of password as no value"),
+        ("password: ~", None, "reads the value of password as no value"),
+        ("canary_api_key: NULL", None, "reads the value of a setting that ends in api_key as no value"),
+        ("catalog: 1.10", 1.1, "reads this value as a number"),
+        ("catalog: 1.0", 1, "reads this value as a number"),
+        ("canary: 12e3", 12000, "reads this value as a number"),
+    ],
+)
+def test_a_setting_that_yaml_may_have_misread_keeps_its_value_and_gets_a_warning(line, value, warning):
+    settings, (found,) = settings_and_warnings(f"user: @me\n{line}\n")
+    assert settings == {"user": "@me", line.partition(":")[0]: value}
+    assert found.startswith(
+        'spec.services.offlineStore.persistence.store.secretRef: Secret "stores", key "postgres":2:'
+    )
+    assert warning in found
+    assert line.split()[1] not in found
+    assert "canary" not in found
+
+
+@pytest.mark.parametrize(
+    "line", ["password:", "password: 'null'", "password: 1.10", "host: null", "catalog: '1.10'", "a: 1.1", "a: TRUE"]
+)
+def test_a_setting_that_is_beyond_doubt_gets_no_warning(line):
+    assert settings_and_warnings(line)[1] == []
 
 
 @pytest.mark.parametrize("name", ["own-databases", "own-oidc", "own-lineage-server", "own-lineage-consumer"])

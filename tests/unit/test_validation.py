@@ -152,6 +152,7 @@ def test_a_misplaced_password_is_not_repeated():
 
 
 CUSTOM = {"image": "registry.example.com/feast:1"}
+NON_ROOT = {"runAsNonRoot": True}
 GIT = "https://git.example.com/features.git"
 QUIET_START = {"services": {"registry": {"remote": {"hostname": "h:80"}}, "runFeastApplyOnInit": False}}
 WARNED = [
@@ -163,7 +164,10 @@ WARNED = [
         {"feastProjectDir": {"git": {"url": GIT, "configs": {"http.extraHeader": "Authorization: Bearer x"}}}},
         "holds a token",
     ),
-    (services(onlineStore={"server": CUSTOM}), "differs from the image of the init containers"),
+    (
+        services(onlineStore={"server": CUSTOM}, securityContext=NON_ROOT),
+        "differs from the image of the init containers",
+    ),
     (services(disableInitContainers=True), "nothing writes the rendered feature_store.yaml"),
     (services(ui={"metrics": True}), "spec.services.ui.metrics: has no effect"),
     (services(offlineStore={"server": {"workerConfigs": {"workers": 2}}}), "workerConfigs: has no effect"),
@@ -192,7 +196,7 @@ def test_a_key_left_empty_is_ignored_with_a_warning():
     [
         {},
         SHARED_STORES,
-        services(onlineStore={"server": CUSTOM}, initImage=CUSTOM["image"]),
+        services(onlineStore={"server": CUSTOM}, initImage=CUSTOM["image"], securityContext=NON_ROOT),
         {
             "feastProjectDir": {
                 "git": {"url": "ssh://git@git.example.com:22/x", "configs": {"a": "https://me:${TOKEN}@h/"}}

@@ -33,7 +33,7 @@ def load_documents(
 ) -> list[Document]:
     """Return every object in the input, in order, with the overrides merged into each store."""
     overrides = _mapping(options, "overrides", decrypt)
-    documents = []
+    documents: list[Document] = []
     for origin, data in _sources(options, search, decrypt):
         for place, item in _objects(origin, data):
             if len(documents) == limits.MAX_DOCUMENTS:

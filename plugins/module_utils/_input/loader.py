@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import yaml
 from yaml.composer import Composer
@@ -13,11 +13,7 @@ from .._data import Object
 from .._errors import InputError
 from . import limits
 
-if TYPE_CHECKING:
-    from yaml import SafeLoader
-else:
-    SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-
+_SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _MERGE_KEY = "<<"
 
@@ -44,7 +40,7 @@ class _Anchored(NamedTuple):
     levels: int
 
 
-class Loader(SafeLoader, Composer):
+class Loader(_SafeLoader, Composer):  # type: ignore[misc]
     """Reads YAML with libyaml's parser and PyYAML's own composer.
 
     libyaml's composer is not used: it recurses until the process crashes, and refuses an anchor that is defined again
@@ -53,7 +49,7 @@ class Loader(SafeLoader, Composer):
     """
 
     def __init__(self, text: str, origin: str, read_scalar: ScalarReader) -> None:
-        super().__init__(text)
+        _SafeLoader.__init__(self, text)
         self._origin, self._read_scalar = origin, read_scalar
         self._anchored: dict[str, _Anchored] = {}
         self._open: list[dict[str, int]] = []  # For each unfinished collection, the lines of its keys.

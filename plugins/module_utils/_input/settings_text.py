@@ -17,7 +17,8 @@ from .parser import NotYamlError, parse_json, parse_yaml
 _NO_FLAG = "(?!(use|create|is|has|enable|require|run_as)_)"
 _PASSWORD = "(password|passwd|passphrase|pwd)"
 _PASSWORD_KEY = re.compile(rf"{_NO_FLAG}(.*_)?{_PASSWORD}", re.IGNORECASE)
-_CREDENTIAL_KEY = re.compile(rf"{_NO_FLAG}.*({_PASSWORD}|client_secret|(api|access|secret|private)_key)", re.IGNORECASE)
+_CREDENTIAL = f"(?P<word>{_PASSWORD}|client_secret|(api|access|secret|private)_key)"
+_CREDENTIAL_KEY = re.compile(rf"{_NO_FLAG}.*{_CREDENTIAL}", re.IGNORECASE)
 _TEXT_KEY = re.compile(
     rf"{_CREDENTIAL_KEY.pattern}|{_NO_FLAG}(.*_)?(secret|token|user|username|database|audience|issuer|client_id)",
     re.IGNORECASE,
@@ -25,7 +26,8 @@ _TEXT_KEY = re.compile(
 _DECIMAL = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 # YAML reserves these first characters, so such a line can only have been meant as text.
-_RESERVED_VALUE = re.compile(r"( *[\w.-]+: +)([@`%].*?) *(\r?)")
+_RESERVED_VALUE = re.compile(r"( *[\w.-]+: +)([@`%].*?)(\r?)")
+_KEY_BEFORE_COMMENT = re.compile(r"^ *+(.+?): ++#\S", re.MULTILINE)
 _MOST_REPAIRS = 50
 
 
@@ -40,27 +42,38 @@ class Quoted(str):
 
 
 def read_settings(text: str, origin: str) -> Object:
-    """The mapping that the text holds. No error shows any of its values."""
-    documents = _documents(text, origin)
+    """Return the mapping that the text holds. No error shows any of its keys or values."""
+    return read_settings_with_warnings(text, origin)[0]
+
+
+def read_settings_with_warnings(text: str, origin: str) -> tuple[Object, list[str]]:
+    """Return the mapping, and a warning for each value that YAML may have read otherwise than its author meant.
+
+    Such a value is not corrected: the configuration of a running store would change, and its pods would restart.
+    """
+    documents, warnings = _documents(text, origin)
     if len(documents) > 1 or not all(isinstance(document, dict) for document in documents):
         raise InputError(f"{origin}: is not one YAML mapping; write a setting on each line, as `name: value`")
-    return documents[0] if documents else {}
+    return documents[0] if documents else {}, warnings
 
 
 def lost_credential(settings: Object, text: str) -> str | None:
-    """The key of one that YAML has taken for a comment, a list or a mapping: `#abc`, `[abc]` or `{abc}`."""
-    for key, value in settings.items():
-        if _CREDENTIAL_KEY.fullmatch(key):
-            is_comment = value is None and re.search(rf"^ *{re.escape(key)}: +#\S", text, re.MULTILINE)
-            if (
-                is_comment
+    """Name a credential that YAML has taken for a comment, a list or a mapping: `#abc`, `[abc]` or `{abc}`."""
+    before_comments = set(_KEY_BEFORE_COMMENT.findall(text))
+
+    def search(mapping: Object) -> str | None:
+        for key, value in mapping.items():
+            if (name := _credential_name(key)) and (
+                (value is None and key in before_comments)
                 or (value and isinstance(value, list))
                 or (isinstance(value, dict) and None in value.values())
             ):
-                return key
-        if isinstance(value, dict) and (inner := lost_credential(value, text)):
-            return inner
-    return None
+                return name
+            if isinstance(value, dict) and (inner := search(value)):
+                return inner
+        return None
+
+    return search(settings)
 
 
 def quoting_credentials(node: Any, key: str = "") -> Any:
@@ -82,28 +95,64 @@ def write_settings(settings: Object) -> str:
     return yaml.dump(settings, Dumper=_Dumper, sort_keys=False, width=sys.maxsize)
 
 
-def _documents(text: str, origin: str, repairs: int = _MOST_REPAIRS) -> list[Any]:
+def _credential_name(key: str) -> str | None:
+    """Return what a message may call a credential's key, or None if it is no such key.
+
+    Only the word that we know is shown, as YAML may have cut the key out of a password.
+    """
+    if not (found := _CREDENTIAL_KEY.fullmatch(key)):
+        return None
+    word = found["word"].lower()
+    return f"a setting that ends in {word}" if found.start("word") else word
+
+
+def _documents(text: str, origin: str, repairs: int = _MOST_REPAIRS) -> tuple[list[Any], list[str]]:
+    warnings = []
+
+    def read_scalar(scalar: Scalar) -> Any:
+        value = _typed(scalar)
+        if warning := _misreading(scalar, value):
+            warnings.append(f"{origin}:{scalar.line}: {warning}")
+        return value
+
     try:
-        return [document for _line, document in parse_yaml(text, origin, _typed)]
+        return [document for _line, document in parse_yaml(text, origin, read_scalar)], warnings
     except InputError as error:
         if (data := parse_json(text, origin, secret=True)) is not None:
-            return [plain_data(data, origin)]
+            return [plain_data(data, origin)], []
         if repairs and isinstance(error, NotYamlError) and (repaired := _with_quotes(text, error.line)):
             return _documents(repaired, origin, repairs - 1)
         raise
 
 
+def _misreading(scalar: Scalar, value: Any) -> str | None:
+    """Say how a value with no quotes and no tag may have lost its meaning, without showing it."""
+    if scalar.tag or not scalar.text:
+        return None
+    if value is None and (name := _credential_name(scalar.key or "")):
+        return (
+            f"YAML reads the value of {name} as no value, so Feast gets none; "
+            "put it in quotes if it is text, or write nothing after the colon"
+        )
+    if isinstance(value, int | float) and not isinstance(value, bool) and str(value) != scalar.text:
+        return (
+            "YAML reads this value as a number, so Feast gets it spelt differently, as 2.5 for 2.50; "
+            "put it in quotes if it is text, or write the number in its shortest form"
+        )
+    return None
+
+
 def _with_quotes(text: str, line: int) -> str | None:
-    """Only on the line that the parser stopped at: another may look alike, and be part of a longer text."""
+    """Quote the value on the line that the parser stopped at. Another may look alike, and be part of a longer text."""
     lines = text.split("\n")
     if line >= len(lines) or not (found := _RESERVED_VALUE.fullmatch(lines[line])):
         return None
-    lines[line] = found[1] + "'" + found[2].replace("'", "''") + "'" + found[3]
+    lines[line] = found[1] + "'" + found[2].rstrip(" ").replace("'", "''") + "'" + found[3]
     return "\n".join(lines)
 
 
 def _typed(scalar: Scalar) -> Any:
-    """`0123` and `yes` are text, as is any credential. But a key such as `refresh_token` may well be a flag."""
+    """Type a setting. `0123`, `yes` and any credential are text, but a key such as `refresh_token` may be a flag."""
     text = scalar.text
     if scalar.tag not in (None, "str", "int", "float", "bool", "null"):
         raise InputError("a value that starts with ! is a YAML tag; put it in quotes")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from .._errors import Path, Problem, dotted
+from .._errors import Path, Problem, capped, dotted
 from .defaults import Facts, default_image
 from .extension_checks import extension_cautions
+from .hardening import hardening_cautions
 from .sharing import has_shared_registry, subcommand
 from .store import SERVER_PATHS, Store
 
@@ -19,16 +20,23 @@ _INLINE_TOKEN = re.compile(
 _TOKEN_VARIABLE = re.compile(r".*(token|password)", re.IGNORECASE)
 
 
-def empty_keys(paths: list[Path]) -> Iterator[Problem]:
-    for path in paths:
-        yield Problem(path, "has no value, so it is ignored; write {} to use it with its defaults, or remove it")
+def empty_keys(paths: list[Path]) -> list[Problem]:
+    """Return a warning for each key that was written with no value."""
+    text = "has no value, so it is ignored; write {} to use it with its defaults, or remove it"
+    return capped((Problem(path, text) for path in paths), "keys with no value")
 
 
-def cautions(store: Store, facts: Facts) -> Iterator[Problem]:
+def cautions(store: Store, facts: Facts) -> list[Problem]:
+    """Return the warnings about a valid store."""
+    return capped(_cautions(store, facts), "warnings")
+
+
+def _cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     for path, text in (*_scaffold(store), *_tokens(store), *_init_containers(store, facts), *_lineage(store)):
         yield Problem(dotted(path), text)
     for path, reason in (*_idle_in_servers(store), *_idle_elsewhere(store)):
         yield Problem(dotted(path), f"has no effect, as {reason}")
+    yield from hardening_cautions(store, facts)
     yield from extension_cautions(store)
 
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from .._data import leaves
 from .._errors import Problem, dotted
 from .extension_checks import extension_problems
-from .names import DNS_LABEL, MAX_CRON_JOB_NAME, MAX_LABEL
+from .names import DNS_LABEL, MAX_CRON_JOB_NAME, MAX_LABEL, NOT_A_NAME, fits_in_url
+from .references import read_for_config
 from .store import SERVER_PATHS, STORE_PATHS, Identity, Store
 
 _OWN_ROLES = ("", "cronjob", "batch-engine", "batch-driver")
+_CLAIM_NAME = ("persistentVolumeClaim", "claimName")
 
 
 def name_problems(identity: Identity) -> Iterator[Problem]:
@@ -41,6 +43,7 @@ def store_problems(store: Store) -> Iterator[Problem]:
     yield from _packaged(store)
     yield from _remote(store)
     yield from _unnamed(store)
+    yield from _impossible_names(store)
     yield from extension_problems(store)
     serving = store.spec.services.online_store.serving if store.spec.services.online_store else None
     if serving and serving.metrics and "enabled" in serving.metrics.categories:
@@ -61,7 +64,7 @@ def _roles(store: Store) -> Iterator[Problem]:
         path = (*dotted("spec.authz.kubernetes.roles"), index)
         if role in map(store.id.child, _OWN_ROLES):
             yield Problem(path, f'"{role}" is the name of one of the store\'s own Roles; choose another')
-        elif role in ("", ".", "..") or re.search("[/%]", role):
+        elif not role or not fits_in_url(role):
             yield Problem(path, "is not a Role's name; write one with no / or %")
 
 
@@ -99,6 +102,26 @@ def _remote(store: Store) -> Iterator[Problem]:
         yield Problem((*path, "feastRef"), "names this store itself; name another, or use registry.local")
     elif store.registry_owner and not store.registry_owner.name:
         yield Problem((*path, "feastRef", "name"), "is empty; name the store whose registry to use")
+
+
+def _impossible_names(store: Store) -> Iterator[Problem]:
+    """Report the names that we would ask the API server for, and that would change the path of the request."""
+    names = {dotted(f"{path}.name"): name for path, (_kind, name) in read_for_config(store).items()}
+    if target := store.remote_registry and store.remote_registry.feast_ref:
+        path = dotted("spec.services.registry.remote.feastRef")
+        names |= {(*path, "name"): target.name, (*path, "namespace"): target.namespace}
+    if account := store.extensions.service_account:
+        names[dotted("spec.extensions.serviceAccount.name")] = account.name
+    for role, claim in store.claims.items():
+        if claim.ref:
+            names[dotted(f"{STORE_PATHS[role]}.persistence.file.pvc.ref.name")] = claim.ref.name
+    volumes = {
+        "spec.services.volumes": store.spec.services.volumes,
+        "spec.extensions.podPatch": store.extensions.pod_patch,
+    }
+    for root, node in volumes.items():
+        names |= {path: str(name) for path, name in leaves(node, dotted(root)) if path[-2:] == _CLAIM_NAME}
+    yield from (Problem(path, NOT_A_NAME) for path, name in names.items() if not fits_in_url(name))
 
 
 def _unnamed(store: Store) -> Iterator[Problem]:

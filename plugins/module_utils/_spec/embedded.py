@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._data import Object
-from .._errors import Path, Problem, SpecError
+from .._errors import MAX_PROBLEMS, Path, Problem, SpecError
 from . import quantity, scalars
 from .kubernetes_schema import LIST_KEYS, TYPES
 
@@ -21,7 +21,6 @@ _SCALARS: dict[str, Callable[[Any], Any]] = {
     "Quantity": quantity.canonical,
     "any": lambda value: value,
 }
-_REQUIRED = "is required; add it"
 # Kubernetes drops empty values but for pointer fields, which its schema does not mark. These are the exceptions.
 _KEPT_EMPTY = {"PersistentVolumeClaimSpec.storageClassName"}
 _KEPT_FALSE = {"CSIVolumeSource.readOnly", "AzureDiskVolumeSource.readOnly"}
@@ -38,16 +37,16 @@ class Schema:
     """For a patch, in which no field is required."""
 
     def __call__(self, value: Any) -> Any:
-        problems: list[Problem] = []
-        result = _convert(value, self.type, (), problems)
-        problems += _repeats(result, self.keys, ())
-        if problems := [problem for problem in problems if not (self.partial and problem.text == _REQUIRED)]:
-            raise SpecError(problems)
+        converter = _Converter(self.partial)
+        result = converter.convert(value, self.type, ())
+        converter.check_repeats(result, self.keys, ())
+        if converter.problems:
+            raise SpecError(converter.problems)
         return result
 
 
 def unknown_field(key: str, known: Iterable[str]) -> str:
-    """The remedy for a key that is not among the known ones."""
+    """Return the remedy for a key that is not among the known ones."""
     known = list(known)
     if likely := likely_key(key, known):
         return f"unknown field; did you mean {likely}?"
@@ -55,6 +54,8 @@ def unknown_field(key: str, known: Iterable[str]) -> str:
 
 
 def likely_key(key: str, known: Iterable[str]) -> str | None:
+    """Return the known key that this one is probably a misspelling of."""
+
     def folded(name: str) -> str:
         return name.lower().replace("_", "").replace("-", "")
 
@@ -63,42 +64,64 @@ def likely_key(key: str, known: Iterable[str]) -> str | None:
     return by_folded[close[0]] if close else None
 
 
-def _convert(value: Any, type_: str, path: Path, problems: list[Problem]) -> Any:
-    if type_ in _SCALARS:
-        try:
-            return _SCALARS[type_](value)
-        except ValueError as error:
-            problems.append(Problem(path, str(error)))
+class _Converter:
+    """Brings a value into its stored form and collects its problems. It stops when there are too many to report."""
+
+    def __init__(self, partial: bool) -> None:
+        self._partial = partial
+        self.problems: list[Problem] = []
+
+    def convert(self, value: Any, type_: str, path: Path) -> Any:
+        if type_ in _SCALARS:
+            try:
+                return _SCALARS[type_](value)
+            except ValueError as error:
+                self._report(path, str(error))
+                return None
+        if type_.startswith("[]"):
+            if isinstance(value, list):
+                return [self.convert(item, type_[2:], (*path, index)) for index, item in enumerate(value)]
+            self._report(path, f"is {scalars.kind_of(value)}; write a list, with a dash before each item")
             return None
-    if type_.startswith("[]"):
-        if isinstance(value, list):
-            return [_convert(item, type_[2:], (*path, index), problems) for index, item in enumerate(value)]
-        problems.append(Problem(path, f"is {scalars.kind_of(value)}; write a list, with a dash before each item"))
-        return None
-    if not isinstance(value, dict):
-        problems.append(Problem(path, f"is {scalars.kind_of(value)}; write a mapping, as key: value"))
-        return None
-    if type_.startswith("{}"):
-        return {key: _convert(item, type_[2:], (*path, key), problems) for key, item in sorted(value.items())}
-    return _struct(value, type_, path, problems)
+        if not isinstance(value, dict):
+            self._report(path, f"is {scalars.kind_of(value)}; write a mapping, as key: value")
+            return None
+        if type_.startswith("{}"):
+            return {key: self.convert(item, type_[2:], (*path, key)) for key, item in sorted(value.items())}
+        return self._struct(value, type_, path)
 
+    def check_repeats(self, items: Any, keys: tuple[str, ...], path: Path) -> None:
+        """Report each item of a converted list that has the same `keys` as an earlier one."""
+        if not keys or not isinstance(items, list):
+            return
+        first_index: dict[tuple[Any, ...], int] = {}
+        for index, item in enumerate(items):
+            if item and first_index.setdefault(tuple(map(item.get, keys)), index) != index:
+                self._report((*path, index), f"repeats the {' and '.join(keys)} of an earlier item; keep one")
 
-def _struct(value: Object, name: str, path: Path, problems: list[Problem]) -> Object:
-    fields = TYPES[name]
-    problems += [Problem((*path, key), unknown_field(key, fields)) for key in value if key not in fields]
-    result: Object = {"divisor": "0"} if name == "ResourceFieldSelector" else {}
-    for key, notation in fields.items():
-        type_, required = notation.rstrip("!="), notation.endswith("!")
-        if key in value:
-            item = _convert(value[key], type_, (*path, key), problems)
-            problems += _repeats(item, LIST_KEYS.get(f"{name}.{key}", ()), (*path, key))
-            if required or not _is_dropped(name, key, type_, item):
-                result[key] = item
-        elif required:
-            problems.append(Problem((*path, key), _REQUIRED))
-        elif notation.endswith("="):
-            result[key] = {}
-    return result
+    def _struct(self, value: Object, name: str, path: Path) -> Object:
+        fields = TYPES[name]
+        for key in value:
+            if key not in fields:
+                self._report((*path, key), unknown_field(key, fields))
+        result: Object = {"divisor": "0"} if name == "ResourceFieldSelector" else {}
+        for key, notation in fields.items():
+            type_, required = notation.rstrip("!="), notation.endswith("!")
+            if key in value:
+                item = self.convert(value[key], type_, (*path, key))
+                self.check_repeats(item, LIST_KEYS.get(f"{name}.{key}", ()), (*path, key))
+                if required or not _is_dropped(name, key, type_, item):
+                    result[key] = item
+            elif required and not self._partial:
+                self._report((*path, key), "is required; add it")
+            elif notation.endswith("="):
+                result[key] = {}
+        return result
+
+    def _report(self, path: Path, text: str) -> None:
+        self.problems.append(Problem(path, text))
+        if len(self.problems) > MAX_PROBLEMS:
+            raise SpecError(self.problems)
 
 
 def _is_dropped(name: str, key: str, type_: str, value: Any) -> bool:
@@ -106,14 +129,3 @@ def _is_dropped(name: str, key: str, type_: str, value: Any) -> bool:
         return value is False and f"{name}.{key}" not in _KEPT_FALSE
     omits_empty = type_ == "string" or type_.startswith(("[]", "{}"))
     return omits_empty and not value and f"{name}.{key}" not in _KEPT_EMPTY
-
-
-def _repeats(items: Any, keys: tuple[str, ...], path: Path) -> list[Problem]:
-    if not keys or not isinstance(items, list):
-        return []
-    identities = [[item.get(key) for key in keys] if item else None for item in items]
-    return [
-        Problem((*path, index), f"repeats the {' and '.join(keys)} of an earlier item; keep one")
-        for index, identity in enumerate(identities)
-        if identity and identity in identities[:index]
-    ]

@@ -115,12 +115,12 @@ def _metadata(store: Store) -> dict[str, dict[str, str]]:
 
 
 def _job_problems(store: Store) -> Iterator[Problem]:
-    names = [job.name for job in store.extensions.jobs]
+    first_index: dict[str, int] = {}
     for index, job in enumerate(store.extensions.jobs):
         path, room = (*_ROOT, "jobs", index), MAX_CRON_JOB_NAME - len(store.id.child()) - 1
         if not DNS_LABEL.fullmatch(job.name) or len(job.name) > room:
             yield Problem((*path, "name"), f"must be at most {room} lower-case letters, digits and -; choose another")
-        elif job.name in names[:index]:
+        elif first_index.setdefault(job.name, index) != index:
             yield Problem((*path, "name"), "is that of an earlier job; choose another")
         if not job.schedule.strip():
             yield Problem((*path, "schedule"), "is empty; write a cron expression such as 0 3 * * *")

@@ -2,33 +2,22 @@
 
 from __future__ import annotations
 
-import base64
-import binascii
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from .._data import Object, dig, filled, to_base64, without
-from .._errors import InputError, Problem, SpecError, dotted
+from .._data import Object, dig
+from .._errors import MAX_PROBLEMS, InputError, Problem, dotted
 from .._input.documents import STORE_KIND, Document
 from .._labels import MANAGED_BY, MANAGER
 from .cautions import empty_keys
 from .checks import name_problems, store_problems
-from .embedded import Schema, likely_key, unknown_field
+from .companions import EXPOSED as _EXPOSED
+from .companions import FIELDS, read_companion
+from .embedded import likely_key
 from .store import Identity, Store
-from .validation import drop_empty_keys, validate
+from .validation import validate
 
-_COMPANION_FIELDS = {
-    "Namespace": ("spec", "status"),
-    "Secret": ("data", "stringData", "type", "immutable"),
-    "ConfigMap": ("data", "binaryData", "immutable"),
-    "PersistentVolumeClaim": ("spec", "status"),
-}
-COMPANION_KINDS = tuple(_COMPANION_FIELDS)
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_EXPOSED = (
-    "is vaulted, but would be readable in objects that are no Secrets; "
-    "put the value in a Secret, and refer to that (for a variable, with valueFrom.secretKeyRef)"
-)
+COMPANION_KINDS = tuple(FIELDS)
 
 
 @dataclass
@@ -58,9 +47,12 @@ class Input:
 
 
 def read_input(documents: Iterable[Document], namespace: str | None, fallback: str, *, specs: bool = True) -> Input:
-    """`namespace` is the one that was asked for, and `fallback` the context's. Removal needs no `specs`."""
+    """Sort the documents into stores and their companions.
+
+    `namespace` is the one that was asked for, and `fallback` the context's. Removal needs no `specs`.
+    """
     result = Input()
-    origins: dict[tuple[str, str, str], str] = {}
+    seen: dict[tuple[str, str, str], tuple[str, Object | None]] = {}
     for document in documents:
         kind, name = document.body["kind"], _text(dig(document.body, "metadata", "name"))
         own = _text(dig(document.body, "metadata", "namespace"))
@@ -75,17 +67,20 @@ def read_input(documents: Iterable[Document], namespace: str | None, fallback: s
                 f'{document.origin}: {kind} "{name}": metadata.namespace is {own}, but the run is for {namespace}; '
                 "remove one of the two, or make them agree"
             )
-        item = None if kind == STORE_KIND else _companion(document, name, home)
-        if (key := (kind, home, name)) in origins:
+        item = None if kind == STORE_KIND else read_companion(document, name, home)
+        if (key := (kind, home, name)) in seen:
+            first_origin, first_item = seen[key]
             # Each of several files may well bring the same Namespace or Secret.
-            if item in result.companions:
+            if item and item == first_item:
                 continue
-            raise InputError(f'{document.origin}: {kind} "{name}" is also defined at {origins[key]}; keep one')
-        origins[key] = document.origin
+            raise InputError(f'{document.origin}: {kind} "{name}" is also defined at {first_origin}; keep one')
+        seen[key] = document.origin, item
         if item:
             result.companions.append(item)
         else:
             result.manifests.append(read_manifest(document, Identity(name, home), specs=specs))
+    if (more := len(result.warnings) - MAX_PROBLEMS) > 0:
+        result.warnings[MAX_PROBLEMS:] = [f"{more:,} more of the input's documents were skipped"]
     if not result.manifests:
         skipped = "".join(f"\n{warning}" for warning in result.warnings)
         raise InputError(f"the input holds no {STORE_KIND}; check that it is the right file{skipped}")
@@ -126,43 +121,6 @@ def _reason_to_skip(document: Document) -> str | None:
     if dig(document.body, "metadata", "labels", MANAGED_BY) == MANAGER:
         return "it is an exported child of a store, and the store's spec decides what that holds"
     return None
-
-
-def _companion(document: Document, name: str, namespace: str) -> Object:
-    """The object as its author gave it, less what an export adds."""
-    body = drop_empty_keys(document.body, [])
-    problems = [Problem(dotted(path), _EXPOSED) for path in document.exposed]
-    # Only `data` is masked in a diff, so a Secret's values must not get further under a misspelt key.
-    known = ["apiVersion", "kind", "metadata", *_COMPANION_FIELDS[body["kind"]]]
-    problems += (Problem((key,), unknown_field(key, known)) for key in body if key not in known)
-    if not name:
-        problems.append(Problem(dotted("metadata.name"), "is required, as text; add it"))
-    for path in ("metadata.labels", "metadata.annotations", "data", "stringData", "binaryData"):
-        try:
-            if (entries := dig(body, *path.split("."))) is not None:
-                Schema("{}string")(entries)
-        except SpecError as error:
-            problems += (problem.under(*dotted(path)) for problem in error.problems)
-    if not problems and body["kind"] == "Secret":
-        body = _as_stored(body, problems)
-    if problems:
-        raise InputError("\n".join(f'{document.origin}: {body["kind"]} "{name}": {problem}' for problem in problems))
-    given = body["metadata"]
-    annotations = without(given.get("annotations", {}), _LAST_APPLIED)
-    metadata = filled(name=name, namespace=namespace, labels=given.get("labels"), annotations=annotations)
-    return {**without(body, "status"), "apiVersion": "v1", "metadata": metadata}
-
-
-def _as_stored(secret: Object, problems: list[Problem]) -> Object:
-    """The Secret with `data` alone: the server keeps no `stringData`, so that could be neither compared nor pruned."""
-    data = {}
-    for key, value in secret.get("data", {}).items():
-        try:
-            data[key] = base64.b64encode(base64.b64decode("".join(value.split()), validate=True)).decode()
-        except (binascii.Error, ValueError):
-            problems.append(Problem(("data", key), "is not base64; encode it, or move it to stringData"))
-    data |= {key: to_base64(value) for key, value in secret.get("stringData", {}).items()}
-    return {**without(secret, "data", "stringData"), **filled(data=data)}
 
 
 def _text(value: object) -> str:

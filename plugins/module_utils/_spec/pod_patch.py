@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from .._data import Object, dig, leaves, without
@@ -62,8 +64,16 @@ def patched(template: Object, patch: Object) -> Object:
     return result
 
 
+def patched_outline(pod: Object, patch: Object) -> Object:
+    """Return a part of a pod's spec with the patch merged in, to see what the patch does before the pod is rendered."""
+    if not patch:
+        return pod
+    template: Object = Schema(_TEMPLATE, partial=True)(_merge({"spec": pod}, patch, _TEMPLATE) or {})
+    return dict(template.get("spec", {}))
+
+
 def _merge(target: Any, patch: Any, type_: str) -> Any:
-    """None stands for "deleted"."""
+    """Return the target with the patch merged in, or None if the patch deletes it."""
     if not isinstance(patch, dict):
         return _values_only([it for it in patch if it != _REPLACE] if isinstance(patch, list) else patch)
     if patch.get(_DIRECTIVE) == "delete":
@@ -78,21 +88,40 @@ def _merge(target: Any, patch: Any, type_: str) -> Any:
     return {key: value for key, value in merged.items() if value is not None}
 
 
+@dataclass
+class _Slot:
+    """A place in a linked list, into which items can be put without a search. A deleted item leaves it empty."""
+
+    item: Object | None = None
+    following: _Slot | None = None
+
+    def insert_after(self, item: Object | None) -> _Slot:
+        self.following = _Slot(item, self.following)
+        return self.following
+
+
 def _merge_list(target: list[Object], patch: list[Object], type_: str, key: str, *, first: bool) -> list[Object]:
-    """A new item follows the one that the patch names before it.
+    """Merge two lists by a key of their items. A new item follows the one that the patch names before it.
 
     With none before it, it goes last, as `kubectl exec` picks the first container; but an init container goes
     first, so that a proxy is up before `feast apply` needs it.
     """
-    items = [] if _REPLACE in patch else list(target)
-    position = 0 if first else len(items)
+    head = tail = _Slot()
+    slots: dict[Any, deque[_Slot]] = defaultdict(deque)
+    for item in [] if _REPLACE in patch else target:
+        tail = tail.insert_after(item)
+        slots[item.get(key)].append(tail)
+    current = head if first else tail
     for entry in (entry for entry in patch if key in entry):
-        index = next((index for index, item in enumerate(items) if item.get(key) == entry[key]), None)
-        merged = _merge(None if index is None else items.pop(index), entry, type_)
-        position = position if index is None else index
-        if merged is not None:
-            items.insert(position, merged)
-            position += 1
+        matches = slots[entry[key]]
+        current = matches.popleft() if matches else current.insert_after(None)
+        current.item = _merge(current.item, entry, type_)
+        if current.item is not None:
+            matches.appendleft(current)
+    items, slot = [], head.following
+    while slot:
+        items += [] if slot.item is None else [slot.item]
+        slot = slot.following
     return items
 
 

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .._data import Object, dig, digest, leaves
-from .._errors import InputError, Lacking, Path, Problem, SpecError, dotted
-from .._input.settings_text import lost_credential, read_settings
+from .._errors import InputError, Lacking, Path, Problem, SpecError, capped, dotted
+from .._input.settings_text import lost_credential, read_settings_with_warnings
 from .defaults import Facts
 from .models.base import Reference
 from .models.stores import Database
+from .names import NOT_A_NAME, fits_in_url
 from .store import STORE_PATHS, Store
 
 Lookup = Callable[[str, str], Object | None]
@@ -21,6 +22,7 @@ TRUSTED_BUNDLE = "odh-trusted-ca-bundle"
 
 # OpenShift issues a Service's certificate after the first run, and following it would roll the pods in the second.
 _ISSUED_FOR = "service.beta.openshift.io/originating-service-name"
+_MOST_KEYS_LISTED = 20
 _OIDC_KEYS = ("auth_discovery_url", "client_id", "client_secret", "username", "password", "audience", "issuer")
 _KIND_OF_FIELD: dict[Path, str] = {
     ("secretKeyRef", "name"): "Secret",
@@ -46,40 +48,61 @@ class Referenced:
     consumer_connection_string: str | None = None
     mounted: dict[tuple[str, str], str] = field(default_factory=dict)
     """With `restartOnChange`, a digest of each Secret and ConfigMap that the pods read and that exists."""
+    warnings: list[Problem] = field(default_factory=list)
+    """About settings that may not mean what their author meant. These hold no secret value, and are fit to show."""
 
 
 def sources(store: Store) -> set[tuple[str, str]]:
-    """The kinds and names of the objects, in the store's namespace, that its own objects change with."""
+    """Return the kinds and names of the objects, in the store's namespace, that its own objects change with."""
+    found = {*read_for_config(store).values(), ("ConfigMap", TRUSTED_BUNDLE), *_mounted(store)}
+    return {source for source in found if source[1]}
+
+
+def read_for_config(store: Store) -> dict[str, tuple[str, str]]:
+    """Return the kind and name of each object that the configuration is made from, by the path of its reference."""
     spec, consumer = store.spec, store.consumer
-    secrets = [
-        *(block.store.secret_ref for block in store.persistence.values() if block.store),
-        store.oidc.secret_ref if store.oidc else None,
-        spec.openlineage.api_key_secret_ref if spec.openlineage else None,
-        *((consumer.api_key_secret_ref, consumer.connection_string_secret_ref) if consumer else ()),
-    ]
-    found = {("Secret", reference.name) for reference in secrets if reference} | {("ConfigMap", TRUSTED_BUNDLE)}
+    secrets = {
+        **{
+            f"{STORE_PATHS[role]}.persistence.store.secretRef": block.store.secret_ref
+            for role, block in store.persistence.items()
+            if block.store
+        },
+        "spec.authz.oidc.secretRef": store.oidc and store.oidc.secret_ref,
+        "spec.openlineage.apiKeySecretRef": spec.openlineage and spec.openlineage.api_key_secret_ref,
+        "spec.openlineage.consumer.apiKeySecretRef": consumer and consumer.api_key_secret_ref,
+        "spec.openlineage.consumer.connectionStringSecretRef": consumer and consumer.connection_string_secret_ref,
+    }
+    found = {path: ("Secret", reference.name) for path, reference in secrets.items() if reference}
     if spec.batch_engine and spec.batch_engine.config_map_ref:
-        found.add(("ConfigMap", spec.batch_engine.config_map_ref.name))
-    return {source for source in found | _mounted(store) if source[1]}
+        found["spec.batchEngine.configMapRef"] = ("ConfigMap", spec.batch_engine.config_map_ref.name)
+    return found
 
 
 def named_in(node: Object) -> set[tuple[str, str]]:
-    """The Secrets and ConfigMaps that a pod, or a part of a spec, refers to."""
-    return {(_KIND_OF_FIELD[path[-2:]], name) for path, name in leaves(node) if path[-2:] in _KIND_OF_FIELD}
+    """Return the Secrets and ConfigMaps that a pod, or a part of a spec, refers to.
+
+    A name that no object can have is left out, and not refused: a pod whose optional volume has one runs well.
+    """
+    return {
+        (_KIND_OF_FIELD[path[-2:]], name)
+        for path, name in leaves(node)
+        if path[-2:] in _KIND_OF_FIELD and isinstance(name, str) and fits_in_url(name)
+    }
 
 
 def _mounted(store: Store) -> set[tuple[str, str]]:
-    """What `restartOnChange` follows. The store's own ConfigMaps are not among them: they come after the plan."""
+    """Return what `restartOnChange` follows. The store's own ConfigMaps are left out: they come after the plan."""
     if not store.extensions.restart_on_change:
         return set()
     spec = store.spec.dump()
     parts = [spec.get(key) for key in ("services", "feastProjectDir", "authz", "openlineage")]
     found = named_in({"parts": parts, "patch": store.extensions.pod_patch}) | {("ConfigMap", TRUSTED_BUNDLE)}
     own = {("ConfigMap", store.id.child(suffix)) for suffix in ("client", "client-ca")}
-    return {source for source in found - own if source[1] and isinstance(source[1], str)}
+    return {source for source in found - own if source[1]}
 
 
 def read_references(store: Store, facts: Facts, lookup: Lookup) -> Referenced:
+    """Read what the store refers to. Raise SpecError with all that is missing or cannot be understood."""
     reader = _Reader(store, lookup)
     lineage, consumer, path = store.spec.openlineage, store.consumer, "spec.openlineage"
     referenced = Referenced(
@@ -102,6 +125,7 @@ def read_references(store: Store, facts: Facts, lookup: Lookup) -> Referenced:
             for source in sorted(_mounted(store))
             if (found := lookup(*source)) and not dig(found, "metadata", "annotations", _ISSUED_FOR)
         },
+        warnings=capped(reader.warnings, "warnings"),
     )
     if reader.problems:
         raise SpecError(reader.problems)
@@ -114,6 +138,7 @@ class _Reader:
     def __init__(self, store: Store, lookup: Lookup) -> None:
         self._store, self._lookup = store, lookup
         self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
 
     def database(self, role: str, database: Database) -> Object:
         path, key = f"{STORE_PATHS[role]}.persistence.store.secretRef", database.secret_key_name or database.type
@@ -150,6 +175,10 @@ class _Reader:
         if settings is not None and not (isinstance(settings.get("type"), str) and settings["type"]):
             name = engine.config_map_ref.name
             self._fault(path, f'ConfigMap "{name}", key "{key}": names no engine; add a line such as `type: local`')
+        elif settings and settings["type"] == "spark_application":
+            account, name = settings.get("service_account"), engine.config_map_ref.name
+            if isinstance(account, str) and not fits_in_url(account):
+                self._fault(path, f'ConfigMap "{name}", key "{key}": its service_account {NOT_A_NAME}')
         return settings
 
     def value(self, reference: Reference | None, key: str, path: str) -> str | None:
@@ -162,10 +191,11 @@ class _Reader:
             return None
         origin = f'{kind} "{reference.name}", key "{key}"'
         try:
-            settings = read_settings(text, origin)
+            settings, warnings = read_settings_with_warnings(text, origin)
         except InputError as error:
             self._fault(path, str(error))
             return None
+        self.warnings += (Problem(dotted(path), warning) for warning in warnings)
         if lost := lost_credential(settings, text):
             self._fault(path, f"{origin}: YAML does not read the value of {lost} as text; put it in quotes")
         return settings
@@ -175,7 +205,8 @@ class _Reader:
             return None
         data, name = source.get("data") or {}, f'{kind} "{reference.name}"'
         if key not in data:
-            others = f" (it has {', '.join(sorted(data))})" if data else ""
+            listed = sorted(data)[:_MOST_KEYS_LISTED] + (["..."] if len(data) > _MOST_KEYS_LISTED else [])
+            others = f" (it has {', '.join(listed)})" if data else ""
             self._fault(path, f'{name} has no key "{key}"{others}; add it{other_remedy}')
             return None
         try:

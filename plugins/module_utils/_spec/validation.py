@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from .._data import Object, dig, merge_patch
-from .._errors import Path, Problem, SpecError, dotted
+from .._errors import MAX_PROBLEMS, Path, Problem, SpecError, capped, dotted
 from .embedded import Schema
 from .models.extensions import VERBATIM
 from .models.spec import Spec
@@ -30,7 +31,7 @@ ONLY_IN_V1 = (
 
 
 def drop_empty_keys(node: Any, dropped: list[Path], path: Path = ()) -> Any:
-    """A copy without the keys that have no value, as the API server prunes them. Their paths go to `dropped`."""
+    """Return a copy without the keys that have no value, as the API server prunes them. Their paths go to `dropped`."""
     if isinstance(node, list):
         return [drop_empty_keys(item, dropped, (*path, index)) for index, item in enumerate(node)]
     if not isinstance(node, dict) or path in VERBATIM:
@@ -40,43 +41,54 @@ def drop_empty_keys(node: Any, dropped: list[Path], path: Path = ()) -> Any:
 
 
 def validate(manifest: Object) -> tuple[Spec | None, list[Problem], list[Path]]:
-    """The spec as far as it can be understood, every problem, and the keys that were left empty."""
+    """Return the spec as far as it can be understood, its problems, and the keys that were left empty."""
     empty: list[Path] = []
     written, manifest = manifest, drop_empty_keys(manifest, empty)
-    problems = list(_envelope(manifest))
-    raw, spec = manifest.get("spec", {}), None
+    raw = manifest.get("spec", {})
+    spec: Spec | None
     try:
-        spec = Spec.model_validate(raw)
+        spec, faults = Spec.model_validate(raw), []
     except ValidationError as error:
-        for detail in error.errors(include_url=False):
-            problems += (problem.under("spec", *detail["loc"]) for problem in _explained(detail))
-        spec = _sound_part(raw, error)
-    for model, block, path in walk(Spec, written.get("spec"), ("spec",)):
-        known = list(blocks_of(model))
-        problems += (Problem((*path, key), advice(key, known, path)) for key in block if key not in known)
-    for model, block, path in walk(Spec, raw, ("spec",)):
+        faults = error.errors(include_url=False)
+        spec = _sound_part(raw, faults)
+    problems = itertools.chain(
+        _envelope(manifest),
+        (problem.under("spec", *fault["loc"]) for fault in faults for problem in _explained(fault)),
+        _unknown_keys(written.get("spec")),
+        _broken_rules(raw),
+        _newer_fields(raw) if manifest.get("apiVersion") == V1ALPHA1 else (),
+    )
+    return spec, capped(problems), [path for path in empty if path[0] == "spec"]
+
+
+def _unknown_keys(spec: Any) -> Iterator[Problem]:
+    for model, block, path in walk(Spec, spec, ("spec",)):
+        known = blocks_of(model)
+        yield from (Problem((*path, key), advice(key, list(known), path)) for key in block if key not in known)
+
+
+def _broken_rules(spec: Any) -> Iterator[Problem]:
+    for model, block, path in walk(Spec, spec, ("spec",)):
         for rule in model.rules:
             if not rule.holds(block):
                 text = rule.message if isinstance(rule.message, str) else rule.message(block)
-                problems.append(Problem((*path, *dotted(rule.field)) if rule.field else path, text))
-    if manifest.get("apiVersion") == V1ALPHA1:
-        problems += _newer_fields(raw)
-    return spec, problems, [path for path in empty if path[0] == "spec"]
+                yield Problem((*path, *dotted(rule.field)) if rule.field else path, text)
 
 
-def _sound_part(raw: Any, error: ValidationError) -> Spec | None:
-    """The spec without its faulty values, so that later checks have their say in the same run.
+def _sound_part(raw: Any, faults: list[ErrorDetails]) -> Spec | None:
+    """Return the spec without its faulty values, so that later checks have their say in the same run.
 
-    Not if a known block is at fault: what follows from its absence would only mislead.
+    Return None if a known block is at fault, as what follows from its absence would only mislead, or if there is no
+    room to report more.
     """
-    for detail in error.errors(include_url=False):
-        is_block = isinstance(detail["input"], dict) or detail["type"] == "model_type"
-        if (is_block and detail["type"] != "extra_forbidden") or not all(
-            isinstance(step, str) for step in detail["loc"]
-        ):
+    if len(faults) > MAX_PROBLEMS:
+        return None
+    for fault in faults:
+        is_block = isinstance(fault["input"], dict) or fault["type"] == "model_type"
+        if (is_block and fault["type"] != "extra_forbidden") or not all(isinstance(step, str) for step in fault["loc"]):
             return None
         removal: Any = None
-        for step in reversed(detail["loc"]):
+        for step in reversed(fault["loc"]):
             removal = {step: removal}
         raw = merge_patch(raw, removal)
     try:
@@ -98,7 +110,7 @@ def _envelope(manifest: Object) -> Iterator[Problem]:
 
 
 def _explained(detail: ErrorDetails) -> list[Problem]:
-    """Pydantic's error in our words. Its own would name Python types and show the value."""
+    """Return pydantic's error in our words. Its own would name Python types and show the value."""
     context = detail.get("ctx", {})
     if isinstance(context.get("error"), SpecError):
         return list(context["error"].problems)
