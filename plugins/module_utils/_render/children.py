@@ -11,6 +11,7 @@ from .._spec.store import Store
 from .client_config import client_config_maps
 from .cron_job import cron_jobs
 from .deployment import autoscalers, deployment, disruption_budgets
+from .exec_limit import check_exec_limit
 from .extensions.config import extended_config
 from .extensions.steps import extended
 from .lineage import lineage_objects
@@ -38,4 +39,5 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
         *service_monitors(store, facts),
     ]
     unshared: list[Object] = json.loads(json.dumps(extended(objects, store, facts, referenced)))
+    check_exec_limit(unshared)
     return unshared
