@@ -101,7 +101,16 @@ def _objects(origin: str, data: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
         yield place, item
 
 
+def _holds_vaulted(node: Any) -> bool:
+    """Say whether any value is vaulted. Few documents have one, and this is much quicker than listing every path."""
+    if isinstance(node, dict):
+        return any(map(_holds_vaulted, node.values()))
+    return any(map(_holds_vaulted, node)) if isinstance(node, list) else isinstance(node, Vaulted)
+
+
 def _exposed_paths(body: Object) -> list[str]:
     """Return the paths of the vaulted values that are not the data of a Secret."""
+    if not _holds_vaulted(body):
+        return []
     guarded = ("data", "stringData") if dig(body, "kind") == "Secret" else ()
     return [spell(path) for path, value in leaves(body) if isinstance(value, Vaulted) and path[0] not in guarded]

@@ -41,15 +41,20 @@ def blocks_of(model: type[Model]) -> dict[str, type[Model] | None]:
 
 
 def walk(model: type[Model], data: Any, path: Path) -> Iterator[tuple[type[Model], Object, Path]]:
-    """Each block that is written as a mapping, with its model."""
+    """Yield each block that is written as a mapping, with its model."""
     if isinstance(data, list):
         for index, item in enumerate(data):
             yield from walk(model, item, (*path, index))
     elif isinstance(data, dict):
         yield model, data, path
-        for key, inner in blocks_of(model).items():
-            if inner and key in data:
+        for key, inner in _inner_blocks(model):
+            if key in data:
                 yield from walk(inner, data[key], (*path, key))
+
+
+@functools.cache
+def _inner_blocks(model: type[Model]) -> list[tuple[str, type[Model]]]:
+    return [(key, inner) for key, inner in blocks_of(model).items() if inner]
 
 
 def advice(key: str, known: list[str], place: Path) -> str:

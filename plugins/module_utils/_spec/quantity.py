@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from fractions import Fraction
@@ -20,13 +21,19 @@ _INT64_DIGITS = 18
 
 
 def canonical(value: Any) -> str:
+    """Return a quantity as the server would store it, or raise ValueError with the remedy."""
     if isinstance(value, float):
         if not value.is_integer():
             raise ValueError('is a decimal number, which the CRD refuses; put it in quotes, as "0.5", or write 500m')
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, int | str):
         raise ValueError(f"is {kind_of(value)}; write a quantity such as 500m, 2 or 1Gi")
-    match = _QUANTITY.fullmatch(str(value))
+    return _canonical_text(str(value))
+
+
+@functools.lru_cache(maxsize=256)  # Fractions are slow, and a fleet uses the same few quantities.
+def _canonical_text(text: str) -> str:
+    match = _QUANTITY.fullmatch(text)
     if not match:
         raise ValueError("is not a quantity; write one such as 500m, 2, 512Mi or 1Gi (no B, and no space)")
     decimals, suffix = match["decimals"] or "", match["suffix"]
