@@ -1,7 +1,7 @@
 ---
 # What `ansible-test sanity` is told to overlook. `make sanity` writes these out as its ignore file.
 - test: import-3.11!skip
-  reason: imports pydantic or the kubernetes client; the plugins import it only once they have found those
+  reason: imports pydantic, PyYAML or urllib3; the plugins import it only once they have found those
   files:
     - plugins/module_utils/_ansible/installs.py
     - plugins/module_utils/_ansible/runs.py
@@ -33,7 +33,6 @@
 - test: replace-urlopen
   reason: the method of urllib3's pool, which keeps connections open, and not urllib's function
   files:
-    - plugins/module_utils/_cluster/execution.py
     - plugins/module_utils/_cluster/transport.py
     - plugins/module_utils/_cluster/watch.py
 

@@ -2,42 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
 import os
-import shutil
-import tempfile
+import socket
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 import urllib3
-from requests.utils import should_bypass_proxies
+from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import LocationValueError
 
 from .._errors import InputError
 from .credentials import Credentials, load_credentials
+from .tls import client_context, trusting_context
 
 POOL_SIZE = 8
 
 
 class Connection:
-    """`options` have had their environment variables merged in. Close it: keys may lie in temporary files."""
+    """The pool of connections to one server. `options` have had their environment variables merged in."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = options
-        self._folder = tempfile.mkdtemp(prefix="feastops-")
         self._renewing = threading.Lock()
-        try:
-            self.credentials = load_credentials(options, self._folder)
-            self.server = _address(self.credentials.host)
-            self.pool = self._pool(self.credentials)
-        except BaseException:
-            shutil.rmtree(self._folder, ignore_errors=True)
-            raise
+        self.credentials = load_credentials(options)
+        self.server = _address(self.credentials.host)
         self.namespace = self.credentials.namespace
+        self.pool = self._pool(self.credentials)
 
     def headers(self, credentials: Credentials) -> urllib3.HTTPHeaderDict:
+        """Return the headers that say who is calling, and whom they act as."""
         options, user = self._options, credentials.user
         headers = urllib3.HTTPHeaderDict({"User-Agent": "feastops.k8s"})
         if credentials.authorization:
@@ -56,33 +53,61 @@ class Connection:
         return headers
 
     def renew(self, refused: Credentials) -> bool:
-        """Whether there are newer credentials than those. A token can expire in the middle of a long wait."""
+        """Load the credentials again, and return whether they differ from those that the server has refused.
+
+        A token can expire in the middle of a long wait.
+        """
         with self._renewing:
             if self.credentials is refused and refused.renewable:
-                newer = load_credentials(self._options, self._folder)
-                if newer.client_cert != refused.client_cert:
-                    self.pool = self._pool(newer)
-                self.credentials = newer
+                newer = load_credentials(self._options)
+                # The kubeconfig's current context may have moved to another cluster, whose token this one must not get.
+                if newer.host == refused.host:
+                    if newer.client_cert != refused.client_cert:
+                        self.pool = self._pool(newer)
+                    self.credentials = newer
             return self.credentials != refused
+
+    @contextlib.contextmanager
+    def open_socket(self, timeout: float) -> Iterator[socket.socket]:
+        """Open a socket to the server for the caller's sole use, with the pool's trust, certificate and proxy."""
+        server, proxy = urllib3.util.parse_url(self.server), self.pool.proxy
+        hop, secure = proxy or server, server.scheme == "https"
+        address = str(hop.host).strip("[]"), hop.port
+        if secure:
+            tls = {key: self.pool.connection_pool_kw[key] for key in ("ssl_context", "cert_reqs", "server_hostname")}
+            line: HTTPConnection = HTTPSConnection(
+                *address, timeout=timeout, proxy=proxy, proxy_config=getattr(self.pool, "proxy_config", None), **tls
+            )
+        elif hop.scheme == "https":
+            raise InputError("proxy: an https proxy cannot tunnel to an http server; use the server's https address")
+        else:
+            line = HTTPConnection(*address, timeout=timeout)
+        if isinstance(self.pool, urllib3.ProxyManager):
+            port = server.port or (443 if secure else 80)
+            line.set_tunnel(str(server.host), port, self.pool.proxy_headers, str(hop.scheme))
+        with contextlib.closing(line):
+            line.connect()
+            yield line.sock
 
     def close(self) -> None:
         self.pool.clear()
-        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _pool(self, credentials: Credentials) -> urllib3.PoolManager:
         arguments: dict[str, Any] = {"maxsize": POOL_SIZE, "retries": False}
-        if self.server.startswith("https:"):
+        secure = self.server.startswith("https:")
+        if secure:
+            context = client_context(credentials)
             arguments |= {
-                "cert_reqs": "CERT_REQUIRED" if credentials.validate_certs else "CERT_NONE",
-                "ca_certs": credentials.ca_cert,
-                "cert_file": credentials.client_cert,
-                "key_file": credentials.client_key,
+                "ssl_context": context,
+                "cert_reqs": context.verify_mode,
                 "server_hostname": credentials.server_name,
             }
         if not credentials.validate_certs:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         if not (proxy := self._proxy(credentials)):
             return urllib3.PoolManager(**arguments)
+        if secure and proxy.lower().startswith("https:"):
+            arguments["proxy_ssl_context"] = trusting_context(credentials)
         try:
             parts = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
             given = {"proxy_basic_auth": unquote(parts.auth or ""), **(self._options.get("proxy_headers") or {})}
@@ -92,7 +117,7 @@ class Connection:
             raise InputError("proxy: is not an http or https URL; give it as http://host:port") from None
 
     def _proxy(self, credentials: Credentials) -> str | None:
-        """As with kubectl, the environment's proxy is never used for this machine itself."""
+        """Return the proxy to use. As with kubectl, the environment's is never used for this machine itself."""
         no_proxy = self._options.get("no_proxy")
         if named := self._options.get("proxy") or credentials.proxy:
             return None if no_proxy and self._bypasses(no_proxy) else str(named)
@@ -103,11 +128,13 @@ class Connection:
         return proxy
 
     def _bypasses(self, no_proxy: str) -> bool:
+        from requests.utils import should_bypass_proxies  # It is slow to import, and most runs have no proxy.
+
         return no_proxy.strip() == "*" or bool(no_proxy and should_bypass_proxies(self.server, no_proxy))
 
 
 def _address(host: str) -> str:
-    """Without a user and password, so that it is fit to show."""
+    """Return the server's URL without a user and password, so that it is fit to show."""
     try:
         parts = urllib3.util.parse_url(host if "://" in host else f"https://{host}")
     except LocationValueError:

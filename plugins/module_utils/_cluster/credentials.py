@@ -1,9 +1,8 @@
-"""Which server to talk to and as whom: from the options, a kubeconfig, or the pod's service account."""
+"""Decides which server to talk to and as whom: from the options, a kubeconfig, or the pod's service account."""
 
 from __future__ import annotations
 
-import logging
-import logging.handlers
+import base64
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,27 +10,30 @@ from pathlib import Path
 from typing import Any
 
 import urllib3
-from kubernetes.client import Configuration
-from kubernetes.config import ConfigException, incluster_config, kube_config
 
-from .._data import Object, without
+from .._data import Object
 from .._errors import InputError
+from .credential_plugins import PluginError, auth_provider_header, run_exec_plugin
 from .kubeconfig import Context, load_context
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 _FILE_OPTIONS = ("ca_cert", "client_cert", "client_key")
 _IMPERSONATION = ("as", "as-uid", "as-groups", "as-user-extra")
-# The client goes on to the next way in when one fails, and in the end to none. So it is only told of one.
-_WAYS_IN = ("auth-provider", "tokenFile", "token", "exec", "password")
+# Only the first that a kubeconfig's user has is tried, so that a failure never becomes a request as someone else.
+_METHODS = ("auth-provider", "tokenFile", "token", "exec", "password")
 
 
 @dataclass(frozen=True, repr=False)
 class Credentials:
+    """A server's address, how to trust it, and how to prove who we are. Certificates and keys are in PEM."""
+
     host: str = ""
     namespace: str = "default"
     authorization: str = ""
-    ca_cert: str | None = None
-    client_cert: str | None = None
-    client_key: str | None = None
+    ca_cert: bytes | None = None
+    client_cert: bytes | None = None
+    client_key: bytes | None = None
     validate_certs: bool = True
     server_name: str | None = None
     proxy: str | None = None
@@ -41,11 +43,11 @@ class Credentials:
     """Whether loading them again may give newer ones."""
 
 
-def load_credentials(options: Mapping[str, Any], folder: str) -> Credentials:
-    """Options win over what is stored. Keys that are given as data become files in `folder`."""
+def load_credentials(options: Mapping[str, Any]) -> Credentials:
+    """Return the credentials that the options select. An option wins over what a kubeconfig or the pod has."""
     has_own = any(options.get(key) for key in ("api_key", "password", "client_cert"))
     source = options.get("kubeconfig") or os.environ.get("KUBECONFIG")
-    in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and Path(incluster_config.SERVICE_TOKEN_FILENAME).exists()
+    in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and (SERVICE_ACCOUNT / "token").exists()
     if options.get("host") and has_own:
         stored = Credentials()
     elif in_pod and not source and not options.get("context"):
@@ -54,91 +56,107 @@ def load_credentials(options: Mapping[str, Any], folder: str) -> Credentials:
         context = load_context(source or "~/.kube/config", options.get("context"))
         if has_own:  # As with kubectl's --token, whom to impersonate still holds.
             context = replace(context, user={key: context.user[key] for key in _IMPERSONATION if key in context.user})
-        stored = _of_context(context, folder, persist=bool(options.get("persist_config")))
-    found = replace(stored, **_given(options))
+        stored = _of_context(context, persist=bool(options.get("persist_config")))
+    found = replace(stored, **_of_options(options))
     if not (found.authorization.isascii() and found.authorization.isprintable()):
         raise InputError("the token holds a line break or another stray character; copy it again, on one line")
     return found
 
 
-def _given(options: Mapping[str, Any]) -> Object:
+def _of_options(options: Mapping[str, Any]) -> Object:
     given = {name: options[name] for name in ("host", "validate_certs") if options.get(name) not in (None, "")}
     for name in filter(options.get, _FILE_OPTIONS):
-        given[name] = os.path.expanduser(options[name])  # noqa: PTH111 - Path's raises for an unknown user.
-        if not os.path.isfile(given[name]):  # noqa: PTH113 - Path's raises, and quotes it, for a pasted key.
-            raise InputError(f"{name}: is not the path of a file; correct it")
+        try:
+            given[name] = Path(options[name]).expanduser().read_bytes()
+        except (OSError, RuntimeError, ValueError):  # The error would quote a key that was pasted in place of its path.
+            raise InputError(f"{name}: is not the path of a file that can be read; correct it") from None
     if token := options.get("api_key"):
-        given["authorization"] = f"Bearer {token.strip().removeprefix('Bearer ')}"
+        given["authorization"] = _bearer(token.strip().removeprefix("Bearer "))
     elif options.get("password"):
         if not options.get("username"):
             raise InputError("password: needs a username; set that, or give a token as api_key")
-        pair = f"{options['username']}:{options['password']}"
-        given["authorization"] = urllib3.make_headers(basic_auth=pair.encode().decode("latin-1"))["authorization"]
+        given["authorization"] = _basic(options["username"], options["password"])
     return given
 
 
 def _of_pod() -> Credentials:
-    settings: Any = Configuration()
+    problem = "the pod's service account cannot be used ({}); mount it, or set kubeconfig"
     try:
-        incluster_config.load_incluster_config(settings)
-        namespace = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip()
-    except (ConfigException, OSError) as error:
-        raise InputError(f"the pod's service account cannot be used ({error}); mount it, or set kubeconfig") from error
-    return replace(_from_client(settings), namespace=namespace, renewable=True)
+        token, namespace = ((SERVICE_ACCOUNT / name).read_text().strip() for name in ("token", "namespace"))
+        ca_cert = (SERVICE_ACCOUNT / "ca.crt").read_bytes()
+    except OSError as error:
+        raise InputError(problem.format(error)) from error
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}", "") for part in ("HOST", "PORT"))
+    if not (token and host and port):
+        raise InputError(problem.format("its token, or the server's address, is empty"))
+    return Credentials(
+        host=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
+        namespace=namespace,
+        authorization=_bearer(token),
+        ca_cert=ca_cert,
+        renewable=True,
+    )
 
 
-def _of_context(context: Context, folder: str, *, persist: bool) -> Credentials:
-    label, user = f'kubeconfig context "{context.name}"', context.user
-    if not isinstance(context.cluster.get("server"), str):
+def _of_context(context: Context, *, persist: bool) -> Credentials:
+    label, cluster, user = f'kubeconfig context "{context.name}"', context.cluster, context.user
+    if not isinstance(cluster.get("server"), str):
         raise InputError(f"{label}: its cluster has no server; add one")
-    way = next((way for way in _WAYS_IN if way in user), None)
-    others = [other for other in _WAYS_IN if other != way]
-    if way == "exec":
-        others += ("client-certificate", "client-certificate-data", "client-key", "client-key-data")
-    config = {
-        "current-context": "it",
-        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        "clusters": [{"name": "it", "cluster": context.cluster}],
-        "users": [{"name": "it", "user": without(user, *others)}],
-    }
-    settings: Any = Configuration()
-    # An exec plugin's failure is only logged.
-    log = logging.handlers.BufferingHandler(capacity=100)
-    logging.getLogger().addHandler(log)
+    method = next((method for method in _METHODS if method in user), None)
     try:
-        persister = context.save if persist else None
-        kube_config.KubeConfigLoader(config, config_persister=persister, temp_file_path=folder).load_and_set(settings)
-    except (ConfigException, OSError) as error:
+        return Credentials(
+            host=cluster["server"],
+            namespace=context.namespace or "default",
+            ca_cert=_pem(cluster, "certificate-authority"),
+            validate_certs=not cluster.get("insecure-skip-tls-verify"),
+            server_name=cluster.get("tls-server-name"),
+            proxy=cluster.get("proxy-url"),
+            user=user,
+            renewable=method in ("auth-provider", "tokenFile", "exec") or "client-certificate" in user,
+            **_log_in(context, method, persist=persist),
+        )
+    except PluginError as error:
+        source = f"credential plugin {user['exec'].get('command')}" if method == "exec" else method
+        raise InputError(f"{label}: its {source} failed ({error}); log in again, and check it with kubectl") from None
+    except OSError as error:
         raise InputError(f"{label}: {error}; check it with kubectl") from error
     except (ValueError, TypeError, AttributeError, KeyError):
         raise InputError(f"{label}: a value of its cluster or user is malformed; check it with kubectl") from None
-    finally:
-        logging.getLogger().removeHandler(log)
-        # The client would hand these files to the next connection too, after this one has removed its folder.
-        kube_config._temp_files.clear()
-    found = _from_client(settings)
-    if way and not found.authorization and not (way == "exec" and found.client_cert):
-        cause = "; ".join(record.getMessage() for record in log.buffer) or "it gave no credential"
-        source = f"credential plugin {user['exec'].get('command')}" if way == "exec" else way
-        raise InputError(f"{label}: its {source} failed ({cause}); log in again, and check it with kubectl")
-    return replace(
-        found,
-        namespace=context.namespace or found.namespace,
-        proxy=context.cluster.get("proxy-url"),
-        user=user,
-        renewable=way in ("auth-provider", "tokenFile", "exec"),
-    )
 
 
-def _from_client(settings: Any) -> Credentials:
-    """The token is read past the client's refresh hook, which would run a plugin again for each request."""
-    authorization = str(next(iter(settings.api_key.values()), "")).strip()
-    return Credentials(
-        host=settings.host,
-        authorization=authorization if " " in authorization else "",
-        ca_cert=settings.ssl_ca_cert,
-        client_cert=settings.cert_file,
-        client_key=settings.key_file,
-        validate_certs=settings.verify_ssl,
-        server_name=settings.tls_server_name,
-    )
+def _log_in(context: Context, method: str | None, *, persist: bool) -> Object:
+    """Return the fields of `Credentials` that say who we are."""
+    user = context.user
+    certificate, key, header = None, None, ""
+    if method != "exec":
+        certificate, key = _pem(user, "client-certificate"), _pem(user, "client-key")
+    match method:
+        case "auth-provider":
+            header = auth_provider_header(context, persist=persist)
+        case "tokenFile":
+            header = _bearer(Path(user["tokenFile"]).read_text())
+        case "token":
+            header = _bearer(str(user["token"]))
+        case "password" if "username" in user:
+            header = _basic(user["username"], user["password"])
+        case "exec":
+            token, certificate, key = run_exec_plugin(user["exec"], context.cluster)
+            header = _bearer(token)
+    if method and not header and not (method == "exec" and certificate):
+        raise PluginError("it gave no credential")
+    return {"authorization": header, "client_cert": certificate, "client_key": key}
+
+
+def _pem(entry: Object, key: str) -> bytes | None:
+    """Return a kubeconfig's certificate or key. As with kubectl, its data wins over its file."""
+    if f"{key}-data" in entry:
+        return base64.b64decode(entry[f"{key}-data"])
+    return Path(entry[key]).read_bytes() if key in entry else None
+
+
+def _bearer(token: str) -> str:
+    return f"Bearer {token.strip()}" if token.strip() else ""
+
+
+def _basic(username: str, password: str) -> str:
+    return urllib3.make_headers(basic_auth=f"{username}:{password}".encode().decode("latin-1"))["authorization"]

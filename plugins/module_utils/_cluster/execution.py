@@ -1,82 +1,112 @@
-"""A command in a running container, as with `kubectl exec`.
+"""Runs a command in a running container, as `kubectl exec` does.
 
-The WebSocket (RFC 6455) is opened on one of the pool's connections, so it has the same credentials, trust and proxy
-as any request. It is never tried twice, as the command may have started.
+The WebSocket is opened on a socket that the connection makes, so it has the same credentials, trust and proxy as any
+request. Only a 401 is tried again: after any other failure, the command may have started.
 """
 
 from __future__ import annotations
 
-import base64
+import contextlib
 import json
-import os
-import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Any
+from http.client import HTTPException
 from urllib.parse import urlencode
 
+import websocket
 from urllib3.exceptions import HTTPError
 
 from .._data import dig
 from .._kinds import Ref
 from .client import Client
+from .credentials import Credentials
 from .errors import ApiError, ClusterError
 
 MOST_OUTPUT = 4 << 20
 """Bytes that are kept, from the end."""
 
 _STATUS_CHANNEL = 3
-_FINAL, _CLOSE, _PING, _PONG = 0x80, 8, 9, 10
 # A load balancer drops a connection that has been quiet for a minute or so.
-_QUIET = 10
+_PING_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class Exit:
+    """A command's exit code, and both of its output streams as they came."""
+
     code: int
     output: str
-    """Both streams, as they came."""
 
 
 def execute(
     client: Client, pod: Ref, container: str, command: Sequence[str], limit: float, alive: Callable[[], None]
 ) -> Exit:
-    """`limit` is the seconds after which we stop listening. `alive` is called every few seconds."""
+    """Run the command, and wait up to `limit` seconds for it to end. `alive` is called every few seconds."""
     doing, connection = f"run a command in {pod}", client.connection
     query = urlencode({"container": container, "command": command, "stdout": "true", "stderr": "true"}, doseq=True)
-    headers = connection.headers(connection.credentials)
-    headers.update(
-        {
-            "Connection": "Upgrade",
-            "Upgrade": "websocket",
-            "Sec-WebSocket-Version": "13",
-            "Sec-WebSocket-Key": base64.b64encode(os.urandom(16)).decode(),
-            "Sec-WebSocket-Protocol": "v4.channel.k8s.io",
-        }
-    )
-    url, timeout = f"{connection.server}{pod.path}/exec?{query}", client.transport.timeout
+    url = f"ws{connection.server.removeprefix('http')}{pod.path}/exec?{query}"
+
+    def attempt(credentials: Credentials) -> Exit:
+        with _opened(client, url, credentials, doing) as stream:
+            return _outcome(_messages(stream, limit, alive), doing)
+
+    credentials = connection.credentials
     try:
-        response: Any = connection.pool.urlopen(
-            "GET", url, headers=headers, timeout=timeout, redirect=False, preload_content=False
-        )
-        try:
-            if response.status != HTTPStatus.SWITCHING_PROTOCOLS:
-                raise ApiError(response.status, response.read().decode(errors="replace"), doing, connection.server)
-            # The server's greeting may have been buffered together with the headers.
-            greeting = response._original_response.fp.read1(1 << 16)
-            return _outcome(_Stream(response.connection.sock, greeting, limit, alive).messages(), doing)
-        finally:
-            response.close()
-    except (HTTPError, OSError) as error:
+        return attempt(credentials)
+    except ApiError as error:
+        if error.code != HTTPStatus.UNAUTHORIZED or not connection.renew(credentials):
+            raise
+    return attempt(connection.credentials)
+
+
+@contextlib.contextmanager
+def _opened(client: Client, url: str, credentials: Credentials, doing: str) -> Iterator[websocket.WebSocket]:
+    """Open the WebSocket, and turn the libraries' errors into ours for as long as it is in use."""
+    connection = client.connection
+    try:
+        with connection.open_socket(client.transport.timeout) as socket:
+            yield websocket.create_connection(
+                url,
+                timeout=client.transport.timeout,
+                socket=socket,
+                header=[f"{name}: {value}" for name, value in connection.headers(credentials).items()],
+                subprotocols=["v4.channel.k8s.io"],
+                suppress_origin=True,
+                redirect_limit=0,
+            )
+    except websocket.WebSocketBadStatusException as error:
+        body = (error.resp_body or b"").decode(errors="replace")
+        audited = "audit-id" in (error.resp_headers or ())
+        raise ApiError(error.status_code, body, doing, connection.server, has_audit_id=audited) from None
+    except (websocket.WebSocketException, HTTPError, HTTPException, OSError) as error:
         raise ClusterError(
             f"cannot {doing}: the connection to {connection.server} failed ({error}); the command may still be "
             "running. Check that any proxy on the way passes WebSockets, and run again"
         ) from error
 
 
+def _messages(stream: websocket.WebSocket, limit: float, alive: Callable[[], None]) -> Iterator[bytes]:
+    """Yield each message until the server closes the stream, and ping it while the command is silent."""
+    deadline = time.monotonic() + limit
+    stream.settimeout(_PING_SECONDS)
+    while time.monotonic() <= deadline:
+        alive()
+        try:
+            opcode, data = stream.recv_data(control_frame=True)
+        except websocket.WebSocketTimeoutException:
+            stream.ping()
+            continue
+        if opcode == websocket.ABNF.OPCODE_CLOSE:
+            return
+        if opcode in (websocket.ABNF.OPCODE_BINARY, websocket.ABNF.OPCODE_TEXT):
+            yield data
+    raise TimeoutError("no exit status came in time")
+
+
 def _outcome(messages: Iterator[bytes], doing: str) -> Exit:
+    """Collect the output until the exit status comes. A message's first byte is its channel."""
     output = bytearray()
     for message in messages:
         if len(message) < 2:
@@ -93,49 +123,3 @@ def _outcome(messages: Iterator[bytes], doing: str) -> Exit:
             raise ClusterError(f"cannot {doing}: {status.get('message')}; check the pod and its image, and run again")
         return Exit(int(codes[0]) if codes else 0, output.decode(errors="replace"))
     raise ConnectionError("it closed with no exit status")
-
-
-class _Stream:
-    def __init__(self, peer: socket.socket, received: bytes, limit: float, alive: Callable[[], None]) -> None:
-        self._peer, self._received, self._alive = peer, bytearray(received), alive
-        self._deadline = time.monotonic() + limit
-        peer.settimeout(_QUIET)
-
-    def messages(self) -> Iterator[bytes]:
-        message = b""
-        while True:
-            first, length = self._take(2)
-            if length > 125:
-                length = int.from_bytes(self._take(2 if length == 126 else 8))
-            opcode, payload = first & 0x0F, self._take(length)
-            if opcode == _CLOSE:
-                return
-            if opcode == _PING:
-                self._send(_PONG, payload)
-            elif opcode != _PONG:
-                message += payload
-                if first & _FINAL:
-                    yield message
-                    message = b""
-
-    def _take(self, count: int) -> bytes:
-        while len(self._received) < count:
-            if time.monotonic() > self._deadline:
-                raise TimeoutError("no exit status came in time")
-            self._alive()
-            try:
-                chunk = self._peer.recv(1 << 16)
-            except TimeoutError:
-                self._send(_PING, b"")
-                continue
-            if not chunk:
-                raise ConnectionError("it closed with no exit status")
-            self._received += chunk
-        taken = bytes(self._received[:count])
-        del self._received[:count]
-        return taken
-
-    def _send(self, opcode: int, payload: bytes) -> None:
-        key = os.urandom(4)
-        masked = bytes(byte ^ key[index % 4] for index, byte in enumerate(payload))
-        self._peer.sendall(bytes((_FINAL | opcode, 0x80 | len(payload))) + key + masked)

@@ -1,7 +1,7 @@
 """Kubeconfig files, merged as kubectl merges them.
 
-The kubernetes client does the authenticating. Its own merging is not used: it lets the last file choose the context,
-fails on an empty file, and prints credentials in its errors.
+The kubernetes client's merging is not used: it lets the last file choose the context, fails on an empty file, and
+prints credentials in its errors.
 """
 
 from __future__ import annotations

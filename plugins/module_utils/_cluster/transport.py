@@ -6,6 +6,7 @@ import contextlib
 import json
 import random
 import re
+import ssl
 import time
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -15,6 +16,7 @@ from urllib.parse import urlencode
 
 import urllib3
 from urllib3.exceptions import HTTPError, LocationValueError, NewConnectionError, ProxyError, ReadTimeoutError, SSLError
+from urllib3.util.ssl_match_hostname import CertificateError
 
 from .connection import Connection
 from .credentials import Credentials
@@ -151,7 +153,7 @@ class Transport:
                 "check its health, or raise request_timeout"
             )
         cause = _cause(error)
-        if _is_certificate(error):
+        if _is_untrusted(error):
             return ClusterError(
                 f"cannot trust {server}: {cause}; set ca_cert, or the kubeconfig's certificate-authority"
             )
@@ -175,11 +177,13 @@ def _is_stall(error: Exception) -> bool:
     return timed_out and not isinstance(error, NewConnectionError)
 
 
-def _is_certificate(error: Exception) -> bool:
-    return isinstance(error, SSLError) and "certificate" in str(error).lower()
+def _is_untrusted(error: Exception) -> bool:
+    """Return whether we refused the server's certificate. The server's refusal of ours is another matter."""
+    distrust = (ssl.SSLCertVerificationError, CertificateError)
+    return isinstance(error, SSLError) and any(isinstance(cause, distrust) for cause in error.args)
 
 
 def _attempts_for(error: Exception) -> int:
-    if _is_certificate(error) or isinstance(error, LocationValueError):
+    if _is_untrusted(error) or isinstance(error, LocationValueError):
         return 1
     return _STALLED_ATTEMPTS if _is_stall(error) else ATTEMPTS

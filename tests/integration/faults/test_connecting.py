@@ -3,20 +3,30 @@
 import base64
 import datetime
 import json
+import os
+import signal
+import ssl
+import subprocess
 import sys
 import tempfile
+import threading
+from pathlib import Path
 
 import pytest
+import trustme
 import urllib3
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from kubernetes.config import incluster_config
 
 from ansible_collections.feastops.k8s.plugins.module_utils._ansible.options import connection_options
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster import credentials, tls
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError, ClusterError
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import execute
+from tests.support.cluster import eventually
 from tests.support.manifests import store
-from tests.support.modules import call, leaks
+from tests.support.modules import ansible_environment, call, leaks
+from tests.support.proxy import Proxy
 
 EXEC_VERSION = "client.authentication.k8s.io/v1"
 
@@ -57,14 +67,17 @@ def token(proxy):
 @pytest.fixture
 def certificate(kube):
     """The certificate and key of the user "carol"."""
-    authority = x509.load_pem_x509_certificate(kube.cluster.client_ca_cert.read_bytes())
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    hour, name = datetime.timedelta(hours=1), x509.Name.from_rfc4514_string("CN=carol")
-    builder = x509.CertificateBuilder(authority.subject, name, key.public_key(), 1, now - hour, now + hour)
-    signer = serialization.load_pem_private_key(kube.cluster.client_ca_key.read_bytes(), None)
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return builder.sign(signer, hashes.SHA256()).public_bytes(pem).decode(), private.decode()
+    return issue(kube, "carol")
+
+
+def issue(kube, user):
+    cluster = kube.cluster
+    authority = trustme.CA.from_pem(cluster.client_ca_cert.read_bytes(), cluster.client_ca_key.read_bytes())
+    return pair(authority.issue_cert(user, common_name=user))
+
+
+def pair(issued):
+    return issued.cert_chain_pems[0].bytes().decode(), issued.private_key_pem.bytes().decode()
 
 
 def connect(**options):
@@ -91,6 +104,11 @@ def refusal(**options):
 def saved(path, content):
     path.write_text(content if isinstance(content, str) else json.dumps(content))
     return str(path)
+
+
+def as_data(certificate, key):
+    parts = {"client-certificate-data": certificate, "client-key-data": key}
+    return {name: base64.b64encode(text.encode()).decode() for name, text in parts.items()}
 
 
 def plugin(code):
@@ -144,8 +162,7 @@ def test_the_variables_that_awx_sets(kube, token, monkeypatch):
 
 
 def test_client_certificates(kube, config, certificate, tmp_path):
-    data = [base64.b64encode(part.encode()).decode() for part in certificate]
-    inline = config({"client-certificate-data": data[0], "client-key-data": data[1]})
+    inline = config(as_data(*certificate))
     with connect(kubeconfig=inline) as first:
         assert who(kubeconfig=inline) == review(first)["username"] == "carol"
 
@@ -155,6 +172,35 @@ def test_client_certificates(kube, config, certificate, tmp_path):
     assert who(kubeconfig=saved(tmp_path / "config", relative)) == "carol"
     server = {"host": kube.cluster.server, "ca_cert": str(kube.cluster.ca_cert)}
     assert who(client_cert="~/me.crt", client_key="~/me.key", **server) == "carol"
+    assert who(client_cert=saved(tmp_path / "both.pem", "".join(certificate)), **server) == "carol"
+
+
+def test_a_client_certificate_is_read_again_when_it_has_been_replaced(kube, config, tmp_path):
+    file = saved(tmp_path / "me.pem", "".join(pair(trustme.CA().issue_cert("nobody"))))
+    with connect(kubeconfig=config({"client-certificate": file, "client-key": file})) as client:
+        saved(tmp_path / "me.pem", "".join(issue(kube, "dave")))
+        assert review(client)["username"] == "dave"
+
+
+@pytest.mark.parametrize("source", ["kubeconfig", "plugin"])
+def test_a_run_that_is_killed_leaves_no_key_behind(config, certificate, proxy, tmp_path, source):
+    keys = {"clientCertificateData": certificate[0], "clientKeyData": certificate[1]}
+    user = as_data(*certificate) if source == "kubeconfig" else plugin(printing(keys))
+    # The proxy holds the run at its first connection, when it has loaded its credentials.
+    held, killed = threading.Event(), threading.Event()
+    proxy.inject(lambda _request: held.set() or killed.wait())
+    (folder := tmp_path / "of-the-run").mkdir()
+    env = {"TMPDIR": folder, "KUBECONFIG": saved(tmp_path / "config", config(user, **{"proxy-url": proxy.url}))}
+    command = [Path(sys.executable).with_name("ansible-playbook"), "feastops.k8s.status"]
+    with subprocess.Popen(command, env=ansible_environment(env), stdin=subprocess.DEVNULL) as run:
+        try:
+            eventually(held.is_set)
+            # A worker may lead a session of its own.
+            for pid in [run.pid, *map(int, Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split())]:
+                os.kill(pid, signal.SIGKILL)
+        finally:
+            killed.set()
+    assert [it for it in folder.rglob("*") if it.is_file() and b"PRIVATE KEY" in it.read_bytes()] == []
 
 
 def test_an_exec_plugin_runs_once_however_soon_its_token_expires(config, token, certificate, tmp_path):
@@ -168,6 +214,24 @@ def test_an_exec_plugin_runs_once_however_soon_its_token_expires(config, token, 
     assert who(kubeconfig=config(plugin(printing(keys)))) == "carol"
 
 
+def test_an_exec_plugin_is_given_its_variables_and_its_cluster(kube, config, token, tmp_path):
+    noting = f"import os; open({str(tmp_path / 'seen')!r}, 'w').write(os.environ[os.environ['WHICH']]);"
+    user = plugin(noting + printing({"token": token}))
+    user["exec"] |= {"env": [{"name": "WHICH", "value": "KUBERNETES_EXEC_INFO"}], "provideClusterInfo": True}
+    extensions = [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "lab"}}]
+    assert who(kubeconfig=config(user, extensions=extensions)) == "operator"
+    seen = json.loads((tmp_path / "seen").read_text())
+    assert (seen["apiVersion"], seen["kind"]) == (EXEC_VERSION, "ExecCredential")
+    assert (seen["spec"]["cluster"]["server"], seen["spec"]["cluster"]["config"]) == (
+        kube.cluster.server,
+        {"audience": "lab"},
+    )
+
+
+def test_an_auth_providers_token_is_used(config, token):
+    assert who(kubeconfig=config({"auth-provider": {"name": "gcp", "config": {"access-token": token}}})) == "operator"
+
+
 @pytest.mark.parametrize(
     ("user", "words"),
     [
@@ -176,6 +240,7 @@ def test_an_exec_plugin_runs_once_however_soon_its_token_expires(config, token, 
         (plugin("print('canary-token')"), "failed to decode"),
         (plugin(printing({})), "missing token"),
         (plugin(printing({"token": ""})), "gave no credential"),
+        (plugin(printing({"token": "canary-token"}).replace("/v1", "/v0")), "is not an ExecCredential of"),
         ({"exec": {"apiVersion": EXEC_VERSION, "command": "no-such-plugin"}}, "credential plugin no-such-plugin"),
         ({"auth-provider": {"name": "unknown"}}, "its auth-provider failed"),
         ({"tokenFile": "/dev/null"}, "its tokenFile failed"),
@@ -200,10 +265,20 @@ def test_a_token_file_wins_and_is_read_again_when_its_token_expires(config, toke
         assert review(client)["username"] == "operator"
 
 
+def test_a_renewal_never_sends_the_token_of_another_cluster(config, proxy, tmp_path):
+    expired = {"tokenFile": saved(tmp_path / "token", "expired")}
+    with connect(kubeconfig=saved(tmp_path / "config", config(expired, server=proxy.url))) as client:
+        saved(tmp_path / "config", config({"token": "of-another-cluster"}))
+        with pytest.raises(ApiError, match="401 Unauthorized"):
+            review(client)
+    assert [request.headers["Authorization"] for request in proxy.seen] == ["Bearer expired"]
+
+
 def test_in_a_pod(kube, token, tmp_path, monkeypatch):
     saved(tmp_path / "namespace", "team")
-    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", saved(tmp_path / "token", "canary-expired"))
-    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(kube.cluster.ca_cert))
+    saved(tmp_path / "token", "canary-expired")
+    saved(tmp_path / "ca.crt", kube.cluster.ca_cert.read_text())
+    monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", kube.cluster.server.rpartition(":")[2])
     with connect() as client:
@@ -218,6 +293,76 @@ def test_tls_server_name(config, token):
     message = refusal(kubeconfig=config({"token": token}, **{"tls-server-name": "other"}))
     assert "cannot trust" in message
     assert "not valid for 'other'" in message
+
+
+def test_an_authority_with_no_key_identifiers_is_trusted_as_kubectl_trusts_it(
+    kube, config, token, tmp_path, monkeypatch
+):
+    def as_strict_as_python_3_13(real=tls.create_urllib3_context, **settings):
+        context = real(**settings)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(tls, "create_urllib3_context", as_strict_as_python_3_13)
+    ours = x509.load_pem_x509_certificate(kube.cluster.ca_cert.read_bytes())
+    key = serialization.load_pem_private_key(kube.cluster.ca_cert.with_suffix(".key").read_bytes(), None)
+    validity = ours.not_valid_before_utc, ours.not_valid_after_utc
+    bare = x509.CertificateBuilder(ours.subject, ours.subject, key.public_key(), 1, *validity)
+    bare = bare.add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+    file = saved(tmp_path / "ca.crt", bare.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode())
+    assert who(kubeconfig=config({"token": token}), ca_cert=file) == "operator"
+
+
+def test_a_server_that_wants_a_client_certificate_is_not_called_untrusted(kube, config, token, pauses):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=kube.cluster.client_ca_cert)
+    context.load_cert_chain(kube.cluster.directory / "server.crt", kube.cluster.directory / "server.key")
+    context.verify_mode = ssl.CERT_REQUIRED
+    gateway = Proxy(kube.cluster)
+    gateway.socket = context.wrap_socket(gateway.socket, server_side=True)
+    with gateway:
+        message = refusal(kubeconfig=config({"token": token}, server=gateway.url.replace("http:", "https:")))
+    assert "cannot reach" in message
+
+
+def test_exec_connects_as_any_request_does(kube, space, config, token, certificate, proxy, tmp_path):
+    """No pod runs here, so the server's refusal shows how far we came and whom it took us for."""
+
+    def refused(client):
+        with client, pytest.raises(ClusterError) as raised:
+            execute(client, space.ref("Pod", "none"), "main", ["true"], 60, lambda: None)
+        return str(raised.value)
+
+    assert 'User "carol" cannot' in refused(connect(kubeconfig=config(as_data(*certificate))))
+    admin, arrived = config({"token": token}), 'pods "none" not found'
+    assert 'User "erin" cannot' in refused(connect(kubeconfig=admin, impersonate_user="erin"))
+    groups = ["system:masters", "other"]
+    assert arrived in refused(connect(kubeconfig=admin, impersonate_user="erin", impersonate_groups=groups))
+
+    assert "verify failed" in refused(connect(kubeconfig=admin, ca_cert=str(kube.cluster.client_ca_cert)))
+    assert arrived in refused(connect(kubeconfig=admin, ca_cert=str(kube.cluster.client_ca_cert), validate_certs=False))
+    assert "'other'" in refused(connect(kubeconfig=config({"token": token}, **{"tls-server-name": "other"})))
+
+    far = config({"token": token}, server="https://api.cluster.invalid", **{"tls-server-name": "kubernetes"})
+    assert arrived in refused(connect(kubeconfig=far, proxy=proxy.url, proxy_headers={"user_agent": "ours"}))
+    assert [(it.path, it.headers["User-Agent"]) for it in proxy.seen] == [("api.cluster.invalid:443", "ours")]
+
+    expiring = config({"tokenFile": saved(tmp_path / "token", "expired")})
+    assert "401 Unauthorized" in refused(connect(kubeconfig=expiring))
+    client = connect(kubeconfig=expiring)
+    saved(tmp_path / "token", token)
+    assert arrived in refused(client)
+
+
+def test_a_proxy_that_speaks_tls_carries_requests_and_exec(kube, space, config, token):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(kube.cluster.directory / "server.crt", kube.cluster.directory / "server.key")
+    proxy = Proxy(kube.cluster)
+    proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
+    with proxy, connect(kubeconfig=config({"token": token}), proxy=proxy.url.replace("http:", "https:")) as client:
+        assert review(client)["username"] == "operator"
+        with pytest.raises(ApiError, match='pods "none" not found'):
+            execute(client, space.ref("Pod", "none"), "main", ["true"], 60, lambda: None)
+    assert [request.method for request in proxy.seen] == ["CONNECT", "CONNECT"]
 
 
 def test_proxy_url_and_no_proxy(config, token, proxy):
@@ -267,6 +412,8 @@ def test_a_mistake_shows_no_credential(kube, config, proxy):
         ({"kubeconfig": given, "host": "https://me:canary-password@127.0.0.1:port"}, "is not a URL"),
         ({"kubeconfig": given, "proxy": proxy.url.replace("http://", "socks5://me:canary-password@")}, "proxy: is not"),
         ({"kubeconfig": given, "client_key": "canary-key" * 500}, "client_key: is not the path of a file"),
+        ({"kubeconfig": config(as_data("canary-certificate", "canary-key"))}, "are not a certificate and its key"),
+        ({"kubeconfig": given, "ca_cert": __file__}, "holds no certificate"),
         ({"kubeconfig": given, "password": "canary-password"}, "needs a username"),
     ]
     for options, words in mistakes:
