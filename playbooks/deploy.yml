@@ -8,6 +8,7 @@
         - name: Deploy or remove the stores
           ansible.builtin.import_role:
             name: feastops.k8s.featurestore
+            rolespec_validate: false  # The module checks every option.
       always:
         - name: Publish phase, endpoints and changes as artifacts
           ansible.builtin.set_stats:

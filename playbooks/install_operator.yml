@@ -2,13 +2,10 @@
 - name: Install or remove the FeatureStore operator
   hosts: "{{ featurestore_hosts | default('localhost', true) }}"
   gather_facts: false
-  vars_files:
-    - ../roles/featurestore/vars/main/connection.yml
-  module_defaults:
-    feastops.k8s.featurestore_operator: "{{ __featurestore_connection }}"
   tasks:
     - name: Bring the CRD, the rights and the Deployment in line
       feastops.k8s.featurestore_operator:
+        from_variables: connection
         state: "{{ featurestore_operator_state | default(omit) }}"
         name: "{{ featurestore_operator_name | default(omit) }}"
         namespace: "{{ featurestore_operator_namespace | default(omit) }}"

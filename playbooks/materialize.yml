@@ -2,15 +2,12 @@
 - name: Materialize a Feast feature store
   hosts: "{{ featurestore_hosts | default('localhost', true) }}"
   gather_facts: false
-  vars_files:
-    - ../roles/featurestore/vars/main/connection.yml
-  module_defaults:
-    feastops.k8s.featurestore_job: "{{ __featurestore_connection }}"
   tasks:
     - name: Materialize, and publish the outcome even if that fails
       block:
         - name: Materialize from the given start, or else from where the last run ended
           feastops.k8s.featurestore_job:
+            from_variables: connection
             name: "{{ featurestore_name | default(omit) }}"
             namespace: "{{ featurestore_namespace | default(omit) }}"
             command: "{{ 'materialize' if featurestore_start | default('') else 'materialize-incremental' }}"

@@ -17,6 +17,7 @@
         - name: Run the stages
           ansible.builtin.import_role:
             name: feastops.k8s.featurestore
+            rolespec_validate: false  # The module checks every option.
           vars:
             featurestore_from_cluster: true
             featurestore_name: "{{ ansible_operator_meta.name }}"

@@ -2,13 +2,10 @@
 - name: Report on Feast feature stores
   hosts: "{{ featurestore_hosts | default('localhost', true) }}"
   gather_facts: false
-  vars_files:
-    - ../roles/featurestore/vars/main/connection.yml
-  module_defaults:
-    feastops.k8s.featurestore_info: "{{ __featurestore_connection }}"
   tasks:
     - name: Read the stores
       feastops.k8s.featurestore_info:
+        from_variables: connection
         name: "{{ featurestore_name | default(omit) }}"
         namespace: "{{ featurestore_namespace | default(omit) }}"
       register: __featurestore_found

@@ -11,6 +11,12 @@ options:
   sealed:
     description: Not for playbooks. The action plugin sends all other options to a remote host in this one, unlogged.
     type: str
+  from_variables:
+    description:
+      - For the collection's own role and playbooks. The action plugin takes all options, or those of the connection,
+        from the variables C(featurestore_<option>) that are set. They win over C(module_defaults).
+    type: str
+    choices: [all, connection]
 attributes:
   action:
     description: Has an action plugin, so part of it runs on the controller.
@@ -21,8 +27,11 @@ attributes:
     support: full
 requirements:
   - python >= 3.11
+  - jmespath >= 1.0
   - kubernetes >= 33.1
-  - pydantic >= 2.7
-  - jmespath
-  - PyYAML
+  - pydantic >= 2.7, < 3
+  - PyYAML >= 6.0
+  - requests >= 2.30
+  - urllib3 >= 2.2
+  - websocket-client >= 1.8
 """

@@ -10,7 +10,8 @@ short_description: Reduce stores to their phase, endpoints and changes
 version_added: 1.0.0
 author: The feastops.k8s maintainers (@feastops)
 description:
-  - Gives what is worth publishing of a run, as AWX's artifacts are. Nothing in it comes from a spec's text or a Secret.
+  - Gives what is worth publishing of a run, as AWX's artifacts are. Nothing in it comes from a Secret.
+  - Names and endpoints come from the manifests, such as a remote registry's hostname, which is as its author wrote it.
 options:
   _input:
     description: The C(stores) of M(feastops.k8s.featurestore) or M(feastops.k8s.featurestore_info).
@@ -39,6 +40,7 @@ from ..module_utils._data import Object
 
 
 def report(stores: list[Object]) -> list[Object]:
+    """Reduce each store to what is worth publishing."""
     return [
         {
             "name": store["name"],

@@ -16,22 +16,25 @@ from ansible.parsing import vault
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._ansible.options import answered
-from ..module_utils._ansible.task import Module, Task, missing_libraries, seal
-from ..module_utils._data import Object
+from ..module_utils._ansible.libraries import missing_libraries
+from ..module_utils._ansible.options import CONNECTION, answered
+from ..module_utils._ansible.task import FROM_VARIABLES, Module, Task, seal
+from ..module_utils._data import Object, without
 from ..module_utils._errors import FeastOpsError, InputError
 from ..module_utils._input.documents import INPUT_OPTIONS, load_documents
 from ..module_utils._input.manifest_text import Vaulted, plain_data
 from ..module_utils._stages import idle_result
+from ._preloading import preload_engine
 
 # Ansible loads this file before it forks a worker for each task, so the libraries are imported once a run.
-_MISSING = missing_libraries()
-if not _MISSING:
-    from ..module_utils._ansible import runs  # noqa: F401
-# Or each worker's garbage collector would walk through all of that, and make the kernel copy its pages.
-gc.freeze()
+if not missing_libraries():
+    preload_engine()
 
 _COLLECTION = Path(__file__).resolve().parents[2]
+_VARIABLE_PREFIX = "featurestore_"
+_STAGE_OPTIONS = ("stages", "plan")
+_ROLE_DEFAULTS = {"wait": True}
+"""Where the role differs from the module, if neither a variable nor module_defaults set the option."""
 
 
 class ModuleAction(ActionBase):
@@ -43,17 +46,48 @@ class ModuleAction(ActionBase):
     def run(self, tmp: str | None = None, task_vars: Object | None = None) -> Object:
         result: Object = super().run(tmp, task_vars)
         try:
-            params = self._validated()
-            if self._is_local():
-                return result | self._in_process(params)
-            idle = None if self._task.async_val else idle_result(params.get("stages"), params.get("plan"))
-            return result | (idle or self._as_module(params, task_vars))
+            if idle := self._idle_result():
+                return result | idle
+            params = self._validated(self._arguments(task_vars or {}))
+            return result | (self._in_process(params) if self._is_local() else self._as_module(params, task_vars))
         except FeastOpsError as error:
             return result | {"failed": True, "changed": False, "msg": str(error)}
 
-    def _validated(self) -> Object:
-        """The input goes around Ansible's validation, whose messages would quote it."""
-        arguments = answered({name: _revealed(value) for name, value in self._task.args.items()})
+    def _idle_result(self) -> Object | None:
+        """Return the result of a stage of the role that has nothing to do, without templating any variable."""
+        arguments = self._task.args
+        if arguments.get(FROM_VARIABLES) != "all" or self._task.async_val:
+            return None
+        return idle_result(arguments.get("stages"), arguments.get("plan"))
+
+    def _arguments(self, task_vars: Object) -> Object:
+        """Return the task's arguments, overlaid with the role's variables if the task asks for that.
+
+        The role cannot pass them as module_defaults, which would replace the caller's, nor as one templated mapping,
+        of which Ansible warns.
+        """
+        arguments = answered(self._task.args)
+        if (scope := arguments.pop(FROM_VARIABLES, None)) is None:
+            return arguments
+        if scope not in ("all", "connection"):
+            raise InputError(f"{FROM_VARIABLES}: is neither all nor connection; remove it")
+        spec = self.module.argument_spec
+        names = [name for name in spec if name not in _STAGE_OPTIONS and (scope == "all" or name in CONNECTION)]
+        variables = {name: task_vars[key] for name in names if (key := _VARIABLE_PREFIX + name) in task_vars}
+        given = answered(self._templated(variables))
+        aliases = [alias for name in given for alias in spec[name].get("aliases", ())]
+        return {**(_ROLE_DEFAULTS if scope == "all" else {}), **without(arguments, *aliases), **given}
+
+    def _templated(self, variables: Object) -> Object:
+        """Template the variables as Ansible templates a task's arguments."""
+        templated: Object = self._templar.template(variables)
+        # Before ansible-core 2.19, `omit` is a placeholder that is left for the caller to remove.
+        placeholder = self._templar.available_variables.get("omit")
+        return _without_omitted(templated, placeholder) if isinstance(placeholder, str) else templated
+
+    def _validated(self, arguments: Object) -> Object:
+        """Check the options. The input goes around Ansible's validation, whose messages would quote it."""
+        arguments = answered(_revealed(arguments))
         given = {name: arguments.pop(name, None) for name in INPUT_OPTIONS if name != "name" and self._has(name)}
         # A path's ~ is the home folder on the host that opens it, which need not be this one.
         spec = {
@@ -69,7 +103,7 @@ class ModuleAction(ActionBase):
 
     def _is_local(self) -> bool:
         plain = not self._task.async_val and not self._connection.become
-        return self._connection.transport == "local" and plain and not _MISSING
+        return self._connection.transport == "local" and plain and not missing_libraries()
 
     def _in_process(self, params: Object) -> Object:
         task = Task(
@@ -85,6 +119,8 @@ class ModuleAction(ActionBase):
             return self.module.result(task)
 
     def _as_module(self, params: Object, task_vars: Object | None) -> Object:
+        if not self._task.async_val and (idle := idle_result(params.get("stages"), params.get("plan"))):
+            return idle
         documents = self._documents(params) if self._has("src") and not params.get("from_cluster") else None
         if documents is not None:
             params = params | {name: None for name in INPUT_OPTIONS if name != "name"}
@@ -100,7 +136,7 @@ class ModuleAction(ActionBase):
         return [dataclasses.asdict(document) for document in load_documents(params, self._search_path(), self._decrypt)]
 
     def _search_path(self) -> list[Path]:
-        """As for any file of a task, then the working directory; but our own role and playbooks hold no manifests."""
+        """Return the folders of any task's files, less our own role's and playbooks', then the working directory."""
         folders = [Path(folder).resolve() for folder in (*self._task.get_search_path(), self._loader.get_basedir())]
         theirs = [
             it for it in folders if it != _COLLECTION / "playbooks" and not it.is_relative_to(_COLLECTION / "roles")
@@ -116,7 +152,7 @@ class ModuleAction(ActionBase):
 
     @contextlib.contextmanager
     def _task_environment(self) -> Iterator[None]:
-        """The `environment` keyword reaches a module's process, and not an action's."""
+        """Apply the `environment` keyword, which Ansible gives to a module's process and not to an action's."""
         variables: Object = {}
         self._compute_environment_string(variables)  # type: ignore[no-untyped-call]
         before = dict(os.environ)
@@ -128,8 +164,14 @@ class ModuleAction(ActionBase):
             os.environ.update(before)
 
 
+def _without_omitted(node: Any, placeholder: str) -> Any:
+    if isinstance(node, Mapping):
+        return {key: _without_omitted(value, placeholder) for key, value in node.items() if value != placeholder}
+    return [_without_omitted(value, placeholder) for value in node] if isinstance(node, list) else node
+
+
 def _revealed(node: Any) -> Any:
-    """The data with each vaulted value decrypted, and marked as one."""
+    """Return the data with each vaulted value decrypted, and marked as one."""
     if isinstance(node, Mapping):
         return {key: _revealed(value) for key, value in node.items()}
     if isinstance(node, list | tuple):

@@ -215,6 +215,63 @@ def test_module_defaults_and_a_tasks_environment_set_the_connection(space, tmp_p
     assert playbook("site.yml", cwd=tmp_path).output.count("All assertions passed") == 2
 
 
+ROLE = {"ansible.builtin.include_role": {"name": "feastops.k8s.featurestore"}}
+
+
+def site(folder, *tasks, **keywords):
+    play = {"hosts": "localhost", "gather_facts": False, "tasks": list(tasks), **keywords}
+    (folder / "site.yml").write_text(yaml.safe_dump([play]))
+    return folder / "site.yml"
+
+
+@pytest.mark.parametrize("key", ["feastops.k8s.featurestore", "group/feastops.k8s.k8s"])
+def test_the_role_follows_module_defaults_unless_a_variable_is_set(kube, tmp_path, key):
+    spaces = {name: kube.new_namespace() for name in ("current", "staging", "testing")}
+    config = yaml.safe_load(kube.cluster.audited_kubeconfig.read_text())
+    base = config["contexts"][0]["context"]
+    config["contexts"] = [{"name": name, "context": {**base, "namespace": it.name}} for name, it in spaces.items()]
+    (tmp_path / "kubeconfig").write_text(yaml.safe_dump(config | {"current-context": "current"}))
+    spaces["current"].deploy(store())
+    spaces["staging"].deploy(store())
+
+    # No pod runs here, so the second call fails if it waits.
+    defaults = {"context": "staging", "wait": False, "wait_timeout": 1}
+    removal = {"featurestore_state": "absent", "featurestore_context": "{{ omit }}", "featurestore_namespace": ""}
+    creation = {"featurestore_spec": {"feastProject": "{{ 'ot' ~ 'her' }}", "replicas": "{{ omit }}"}}
+    tasks = {**ROLE, "vars": removal}, {**ROLE, "vars": creation | {"featurestore_context": "testing"}}
+    path = site(tmp_path, *tasks, module_defaults={key: defaults}, vars={"featurestore_name": "demo"})
+    output = playbook(path, env={"KUBECONFIG": tmp_path / "kubeconfig"}).output
+
+    assert [name for name, it in spaces.items() if it.get("Deployment")] == ["current", "testing"]
+    assert spaces["testing"].status()["applied"]["feastProject"] == "other"
+    assert "argsplat" not in output
+
+
+def test_a_variable_that_cannot_be_templated_stops_the_run(space, play):
+    output = play(definition=store(), context="{{ mistyped }}", fails=True).output
+    assert "'mistyped' is undefined" in output
+    assert space.get("Deployment") is None
+
+
+def test_a_call_that_fails_early_does_not_leave_the_result_of_the_one_before(play, tmp_path):
+    def saving(name):
+        return {"ansible.builtin.copy": {"content": "{{ featurestore_result | to_json }}", "dest": name}}
+
+    second = {"block": [{**ROLE, "vars": {"featurestore_context": "no-such"}}], "rescue": [saving("second")]}
+    play(site(tmp_path, ROLE, saving("first"), second), definition=store())
+    assert [len(json.loads((tmp_path / name).read_text())) for name in ("first", "second")] == [1, 0]
+
+
+def test_stages_with_no_plan_say_so_once(play, tmp_path):
+    late = play(DEPLOY, "--start-at-task", "Apply Deployments", definition=store(), fails=True).output
+    ignoring = site(tmp_path, roles=["feastops.k8s.featurestore"], ignore_errors=True)
+    ignored = play(ignoring, definition=store(), context="no-such").output
+    for output, count in ((late, 1), (ignored, 2)):
+        failures = [line for line in output.splitlines() if line.startswith("fatal:")]
+        assert len(failures) == count
+        assert "run the role from its first task" in failures[-1]
+
+
 def test_the_other_playbooks_take_every_connection_variable_of_the_role(space):
     space.deploy(store())
     connection = {f"featurestore_{name}": value for name, value in space.admin_token().items() if value}

@@ -26,10 +26,6 @@
   reason: the check is there to find subclasses of str, which isinstance cannot
   files: [plugins/module_utils/_input/manifest_text.py]
 
-- test: pylint:unused-import
-  reason: imported before Ansible forks, so that no task imports it again
-  files: [plugins/plugin_utils/_action.py]
-
 - test: replace-urlopen
   reason: the method of urllib3's pool, which keeps connections open, and not urllib's function
   files:

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._ansible import modules
-from ansible_collections.feastops.k8s.plugins.module_utils._ansible.options import SEALED_SPEC
+from ansible_collections.feastops.k8s.plugins.module_utils._ansible.task import ACTION_SPEC
 from tests.support.modules import ansible_environment
 from tests.support.paths import ROOT
 
@@ -32,7 +32,7 @@ def essence(options):
 def test_a_modules_documented_options_are_its_real_ones(documentation, name):
     found = documentation[f"feastops.k8s.{name}"]
     spec = getattr(modules, name.upper()).argument_spec
-    assert essence(found["doc"]["options"]) == essence(spec | SEALED_SPEC)
+    assert essence(found["doc"]["options"]) == essence(spec | ACTION_SPEC)
     assert found["return"]
     examples = [
         task[f"feastops.k8s.{name}"] for task in yaml.safe_load(found["examples"]) if f"feastops.k8s.{name}" in task
@@ -44,8 +44,5 @@ def test_a_modules_documented_options_are_its_real_ones(documentation, name):
 def test_each_option_is_a_documented_variable_of_the_role():
     role = ROOT / "roles" / "featurestore"
     options = modules.FEATURESTORE.argument_spec.keys() - {"stages", "plan"}
-    variables = yaml.safe_load("".join(it.read_text().removeprefix("---") for it in role.glob("vars/main/*.yml")))
-    passed = variables["__featurestore_variables"] | variables["__featurestore_connection_variables"]
     documented = yaml.safe_load((role / "meta" / "argument_specs.yml").read_text())["argument_specs"]["main"]["options"]
-    assert all(f"featurestore_{option} " in passed[option] for option in options)
     assert {f"featurestore_{option}" for option in options} <= documented.keys()

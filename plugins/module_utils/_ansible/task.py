@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import importlib.util
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,14 +11,20 @@ from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._data import Object
 from .._errors import FeastOpsError
+from .libraries import INSTALL_COMMAND, missing_libraries
 from .options import SEALED, SEALED_SPEC
 
-_LIBRARIES = {"yaml": "PyYAML", "pydantic": "pydantic", "kubernetes": "kubernetes", "jmespath": "jmespath"}
-_INSTALL = "python -m pip install 'kubernetes>=33.1' 'pydantic>=2.7,<3' jmespath PyYAML"
+FROM_VARIABLES = "from_variables"
+"""The option that tells the action plugin to take the others from the role's variables."""
+
+ACTION_SPEC: Object = {**SEALED_SPEC, FROM_VARIABLES: {"type": "str", "choices": ["all", "connection"]}}
+"""The options that every module has for its action plugin's sake."""
 
 
 @dataclass(frozen=True, repr=False)
 class Task:
+    """The options and modes of one call."""
+
     params: Object
     check_mode: bool
     diff: bool
@@ -30,15 +35,16 @@ class Task:
 
 @dataclass(frozen=True)
 class Module:
-    """`run` imports the libraries itself, so that a missing one is reported and not raised."""
+    """A module's options and its work. `run` imports the libraries itself, so that a missing one can be reported."""
 
     argument_spec: Object
     run: Callable[[Task], Object]
 
     def result(self, task: Task) -> Object:
-        """The one place where an error becomes a failure."""
+        """Run the task and return its result. This is the one place where an error becomes a failure."""
         if missing := missing_libraries():
-            return {"failed": True, "msg": f"{missing_required_lib(', '.join(missing))} To install them: {_INSTALL}"}
+            problem = missing_required_lib(", ".join(missing))
+            return {"failed": True, "msg": f"{problem} To install them: {INSTALL_COMMAND}"}
         try:
             return self.run(task)
         except FeastOpsError as error:
@@ -46,7 +52,7 @@ class Module:
 
     def main(self) -> None:
         # What is required has been checked on the controller, if the options are sealed.
-        module = AnsibleModule(argument_spec=self.argument_spec | SEALED_SPEC, supports_check_mode=True)
+        module = AnsibleModule(argument_spec=self.argument_spec | ACTION_SPEC, supports_check_mode=True)
         task = Task(module.params, module.check_mode, module._diff)
         if module.params[SEALED]:
             params, documents = json.loads(base64.b64decode(module.params[SEALED]))
@@ -60,12 +66,8 @@ class Module:
 
 
 def seal(params: Object, documents: list[Object] | None) -> Object:
-    """One opaque `no_log` value. With `no_log` on the parts, a password `feast` would be starred out of every name."""
+    """Pack the options and documents into one opaque `no_log` value.
+
+    With `no_log` on the parts, a password `feast` would be starred out of every name.
+    """
     return {SEALED: base64.b64encode(json.dumps([params, documents]).encode()).decode()}
-
-
-def missing_libraries() -> list[str]:
-    missing = [package for module, package in _LIBRARIES.items() if importlib.util.find_spec(module) is None]
-    if "pydantic" not in missing and importlib.util.find_spec("pydantic_core") is None:
-        missing.append("pydantic 2")
-    return missing

@@ -1,8 +1,3 @@
 ---
-# meta/argument_specs.yml describes every variable. Those that are not here are unset by default, so that
-# module_defaults and the environment can still supply them.
-featurestore_state: present
-featurestore_wait: true
-featurestore_wait_timeout: 600
-featurestore_delete_data: false
-featurestore_from_cluster: false
+# meta/argument_specs.yml describes every variable. None has a value here, as that would win over the caller's
+# module_defaults and the environment.

@@ -1,20 +1,26 @@
 ---
 # Each stage hands the plan to the next. A store that fails stays in it with its error while the others go on,
 # so a task itself fails only when there is no plan to hand on.
-- name: Run the stages
-  module_defaults:
-    feastops.k8s.featurestore: "{{ __featurestore_options }}"
-  block:
-    - name: Validate the stores, and compare them with the cluster
-      feastops.k8s.featurestore:
-        stages: [plan]
-      register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+# `from_variables` makes each variable featurestore_<option> that is set an option, over the caller's module_defaults.
+- name: Forget the result of an earlier call
+  ansible.builtin.set_fact:
+    featurestore_result: []
 
+- name: Validate the stores, and compare them with the cluster
+  feastops.k8s.featurestore:
+    stages: [plan]
+    from_variables: all
+  register: __featurestore_run
+  failed_when: __featurestore_run.plan is not defined
+
+- name: Carry out the plan
+  when: __featurestore_run.plan is defined
+  block:
     - name: Apply the other documents, the record, RBAC and service accounts
       feastops.k8s.featurestore:
         stages: [access]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
       failed_when: __featurestore_run.plan is not defined
 
@@ -22,6 +28,7 @@
       feastops.k8s.featurestore:
         stages: [claims]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
       failed_when: __featurestore_run.plan is not defined
 
@@ -29,6 +36,7 @@
       feastops.k8s.featurestore:
         stages: [configuration]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
       failed_when: __featurestore_run.plan is not defined
 
@@ -36,6 +44,7 @@
       feastops.k8s.featurestore:
         stages: [deployments]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
       failed_when: __featurestore_run.plan is not defined
 
@@ -43,6 +52,7 @@
       feastops.k8s.featurestore:
         stages: [scaling]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
       failed_when: __featurestore_run.plan is not defined
 
@@ -50,6 +60,7 @@
       feastops.k8s.featurestore:
         stages: [cronjob]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
       failed_when: __featurestore_run.plan is not defined
 
@@ -57,6 +68,7 @@
       feastops.k8s.featurestore:
         stages: [monitoring]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
       failed_when: __featurestore_run.plan is not defined
 
@@ -64,6 +76,7 @@
       feastops.k8s.featurestore:
         stages: [discovery]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
       failed_when: __featurestore_run.plan is not defined
 
@@ -71,6 +84,7 @@
       feastops.k8s.featurestore:
         stages: [prune]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
       failed_when: __featurestore_run.plan is not defined
 
@@ -78,6 +92,7 @@
       feastops.k8s.featurestore:
         stages: [status]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
       failed_when: __featurestore_run.stores is not defined
 

@@ -1,13 +1,18 @@
 ---
 - name: report | Keep the result
   ansible.builtin.set_fact:
-    featurestore_result: "{{ __featurestore_run.stores }}"
+    featurestore_result: "{{ __featurestore_run.stores | default([]) }}"
 
 - name: report | Show each store's phase, changes and endpoints
   ansible.builtin.debug:
     msg: "{{ __featurestore_run.summary }}"
+  when: __featurestore_run.summary is defined
 
 - name: report | Fail if a store has failed
   ansible.builtin.fail:
-    msg: "{{ __featurestore_run.msg }}"
-  when: __featurestore_run.msg is defined
+    msg: "{{ __featurestore_run.msg | default(__featurestore_unfinished) }}"
+  when: __featurestore_run.msg is defined or __featurestore_run.stores is not defined
+  vars:
+    __featurestore_unfinished: >-
+      The stages have no plan, as one of them failed or was skipped; correct any error above, and run the role
+      from its first task
