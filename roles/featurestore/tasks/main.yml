@@ -11,10 +11,10 @@
     stages: [plan]
     from_variables: all
   register: __featurestore_run
-  failed_when: __featurestore_run.plan is not defined
+  failed_when: "'plan' not in __featurestore_run"
 
 - name: Carry out the plan
-  when: __featurestore_run.plan is defined
+  when: "'plan' in __featurestore_run"
   block:
     - name: Apply the other documents, the record, RBAC and service accounts
       feastops.k8s.featurestore:
@@ -22,7 +22,7 @@
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Create missing claims
       feastops.k8s.featurestore:
@@ -30,7 +30,7 @@
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Apply configuration, Services and routes
       feastops.k8s.featurestore:
@@ -38,7 +38,7 @@
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Apply Deployments
       feastops.k8s.featurestore:
@@ -46,7 +46,7 @@
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Apply autoscalers and disruption budgets
       feastops.k8s.featurestore:
@@ -54,7 +54,7 @@
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Apply CronJobs
       feastops.k8s.featurestore:
@@ -62,7 +62,7 @@
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Apply ServiceMonitors
       feastops.k8s.featurestore:
@@ -70,7 +70,7 @@
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Update discovery entries
       feastops.k8s.featurestore:
@@ -78,7 +78,7 @@
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Prune what is no longer wanted
       feastops.k8s.featurestore:
@@ -86,7 +86,7 @@
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Write status, and wait
       feastops.k8s.featurestore:
@@ -94,7 +94,7 @@
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.stores is not defined
+      failed_when: "'stores' not in __featurestore_run"
 
 - name: Report the outcome
   ansible.builtin.import_tasks: report.yml

@@ -6,12 +6,12 @@
 - name: report | Show each store's phase, changes and endpoints
   ansible.builtin.debug:
     msg: "{{ __featurestore_run.summary }}"
-  when: __featurestore_run.summary is defined
+  when: "'summary' in __featurestore_run"
 
 - name: report | Fail if a store has failed
   ansible.builtin.fail:
     msg: "{{ __featurestore_run.msg | default(__featurestore_unfinished) }}"
-  when: __featurestore_run.msg is defined or __featurestore_run.stores is not defined
+  when: "'msg' in __featurestore_run or 'stores' not in __featurestore_run"
   vars:
     __featurestore_unfinished: >-
       The stages have no plan, as one of them failed or was skipped; correct any error above, and run the role
