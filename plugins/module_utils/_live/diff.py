@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import yaml
 
 from .._data import Object, dig, filled, without
@@ -16,31 +18,32 @@ MASK = "<masked>"
 """Not base64, so the API server refuses a Secret that holds it."""
 
 _NOISE = (DIGEST, REVISION, "kubectl.kubernetes.io/last-applied-configuration")
+# Base64 that is longer than a SHA-512 in hexadecimal, such as an encoded configuration or a compressed manifest.
+_ENCODED = re.compile(r"[A-Za-z0-9+/]{129}")
 _NO_WRAPPING = 2**31 - 1
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 def content(item: Object) -> Object:
-    """What a write can change."""
+    """Return the parts of an object that a write can change."""
     keys = ("name", "namespace", "labels", "annotations", "ownerReferences")
     return {**without(item, "status"), "metadata": filled(**{key: item["metadata"].get(key) for key in keys})}
 
 
 def masked(item: Object, before: Object | None = None) -> Object:
-    """A Secret keeps its keys, and shows which of them differ from `before`."""
+    """Return the object without a Secret's values. Its keys stay, and show which of them differ from `before`."""
     if item["kind"] != "Secret" or "data" not in item:
         return item
-    old = dig(before, "data") or {}
-    data = {key: MASK if old.get(key, value) == value else "<masked, changed>" for key, value in item["data"].items()}
-    return {**item, "data": data}
+    return {**item, "data": _hidden(item["data"], dig(before, "data"))}
 
 
 def diff(ref: Ref, before: Object | None, after: Object | None) -> Object:
+    """Return a change in the form that Ansible's --diff prints."""
     return {
         "before_header": str(ref),
         "after_header": str(ref),
-        "before": _text(masked(before)) if before else "",
-        "after": _text(masked(after, before)) if after else "",
+        "before": _text(before, None) if before else "",
+        "after": _text(after, before) if after else "",
     }
 
 
@@ -55,12 +58,34 @@ def literal_configs(workload: Object) -> list[Object]:
     ]
 
 
-def _text(item: Object) -> str:
-    shown = content(item)
-    metadata = shown["metadata"]
-    annotations = without(metadata.get("annotations", {}), *_NOISE)
-    shown["metadata"] = {**without(metadata, "annotations"), **filled(annotations=annotations)}
+def _text(item: Object, before: Object | None) -> str:
+    shown = content(masked(item, before))
+    shown["metadata"] = {**without(shown["metadata"], "annotations"), **filled(annotations=_annotations(item, before))}
     text: str = yaml.dump(shown, Dumper=_DUMPER, allow_unicode=True, width=_NO_WRAPPING)
     for variable in literal_configs(item):
         text = text.replace(variable["value"], MASK) if variable["value"] else text
     return text
+
+
+def _annotations(item: Object, before: Object | None) -> Object:
+    """Return the annotations to show, with those masked that could hold a secret value.
+
+    Tools such as kapp and Rancher keep a copy of an object in an annotation, in any encoding and of any age. So a
+    Secret shows the values of our own annotations alone, and any other kind hides what looks like such a copy.
+    """
+    annotations = without(item["metadata"].get("annotations") or {}, *_NOISE)
+    unsafe = {
+        key: value
+        for key, value in annotations.items()
+        if (not key.startswith("feast.dev/") if item["kind"] == "Secret" else _may_be_copy(value))
+    }
+    return annotations | _hidden(unsafe, dig(before, "metadata", "annotations"))
+
+
+def _may_be_copy(value: str) -> bool:
+    return CONFIG_VARIABLE.removeprefix("TMP_") in value or bool(_ENCODED.search(value))
+
+
+def _hidden(values: Object, before: Object | None) -> Object:
+    old = before or {}
+    return {key: MASK if old.get(key, value) == value else "<masked, changed>" for key, value in values.items()}
