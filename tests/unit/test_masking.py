@@ -1,9 +1,13 @@
 """What is left of a container's output."""
 
+import base64
+import json
 from types import SimpleNamespace
+from urllib.parse import quote, quote_plus
 
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import MOST_OUTPUT
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.diagnosis import LOG_LINES, log_end
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import mask, readable, secret_values
 from tests.support.manifests import SHARED_STORES, secret, store
@@ -18,6 +22,15 @@ from tests.support.modules import config_text, pod_of, render
         ("postgresql://feast:unknown@db/feast", "postgresql://feast:***@db/feast"),
         ("redis:6379,password=unknown,ssl=true", "redis:6379,password=***,ssl=true"),
         ("[input_value='canary-p...', input_type=str]", "[input_value=***, input_type=str]"),
+        ("postgresql://feast:un@known@db/feast and me@home", "postgresql://feast:***@db/feast and me@home"),
+        ("http://db:5432/feast, then input_value=3", "http://db:5432/feast, then input_value=3"),
+        ("password={un}known", "password=***"),
+        ("UID=me;PWD={un;known};Encrypt=yes", "UID=me;PWD=***;Encrypt=yes"),
+        (
+            "odbc_connect=UID%3Dme%3BPWD%3Dun%40known%3BEncrypt%3Dyes",
+            "odbc_connect=UID%3Dme%3BPWD%3D***%3BEncrypt%3Dyes",
+        ),
+        ("odbc_connect=PWD%3D%7Bun%3Bknown%7D%3BEncrypt%3Dyes", "odbc_connect=PWD%3D***%3BEncrypt%3Dyes"),
         ("canary-\x1b[1mp@ss", "***"),
         ("10%\r50%\r100%\r\ndone", "100%\ndone"),
     ],
@@ -43,6 +56,41 @@ def test_a_printed_configuration_shows_no_part_of_a_password(settings):
     values = secret_values(rendered, "default", pod_of(objects["Deployment/feast-demo"]))
     assert "canary" in config_text(objects)
     assert "canary" not in mask(config_text(objects), values)
+
+
+PASSWORD = "canary it's/p@ss+w\u00f6rd"
+
+
+def values_of(text):
+    stored = {"data": {"it": base64.b64encode(text.encode()).decode()}}
+    pod = {"containers": [{"name": "main", "envFrom": [{"secretRef": {"name": "mine"}}]}]}
+    return secret_values(SimpleNamespace(get=lambda _ref: stored), "default", pod)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        PASSWORD,
+        json.dumps({"type": "service_account", "keys": [{"private_key": PASSWORD}]}),
+        json.dumps({"password": PASSWORD}, indent=2),
+        f"postgresql://me:{quote(PASSWORD, safe='')}@db/feast",
+        "mssql+pyodbc:///?odbc_connect=" + quote_plus(f"UID=me;PWD={{{PASSWORD}}};Encrypt=yes"),
+    ],
+)
+def test_a_password_is_masked_however_it_is_stored_and_spelled(stored):
+    values = values_of(stored)
+    for spell in (str, quote, quote_plus, repr, ascii, json.dumps, lambda it: repr(it.encode())):
+        for printed in (PASSWORD, f'"{PASSWORD}"'):
+            shown = mask(f"a service_account cannot use {spell(printed)}", values)
+            assert shown.startswith("a service_account cannot use ")
+            assert "canary" not in shown
+
+
+@pytest.mark.parametrize("piece", ["a://b:", "://", "input_value=", "pwd={", "pwd%3D%7B", "pwd%3D%7B%3B", "\x1b[1"])
+def test_the_longest_output_is_masked_even_on_one_line(piece):
+    """Patterns that take quadratic time would need hours for this, so the test would never end."""
+    text = piece * (MOST_OUTPUT // len(piece))
+    assert mask(readable(f"{text}\npwd=unknown"), set()).endswith("\npwd=***")
 
 
 def test_a_message_ends_with_the_last_lines_only():
