@@ -5,10 +5,18 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.paths import ALL_CASES, CASES  # noqa: E402 - The package must be registered first.
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_report_header():
+    if ALL_CASES == CASES:
+        return f"cases: {CASES} alone; tests of other projects' manifests and CRDs are skipped"
+    return f"cases: {ALL_CASES}, which has other projects' manifests and CRDs too"
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,9 @@ EXAMPLES = ROOT / "examples"
 OUTSIDE = Path(os.environ.get("FEAST_OPERATOR_CASES") or ROOT.parent / "shared" / "cases")
 """Other people's manifests and CRDs, with their recordings. They are laid out as CASES is, and are not ours to ship."""
 
+if os.environ.get("FEAST_OPERATOR_CASES") and not OUTSIDE.is_dir():
+    raise pytest.UsageError(f"FEAST_OPERATOR_CASES: {OUTSIDE} is not a folder; correct it, or unset it")
+
 ALL_CASES = OUTSIDE if OUTSIDE.is_dir() else CASES
 
 needs_outside = pytest.mark.skipif(
