@@ -70,7 +70,8 @@ def test_removal_keeps_the_claims_and_delete_data_later_takes_ours_and_no_others
 
 def test_the_annotation_asks_for_the_data_to_go_with_the_store(space):
     space.deploy(store(online(create={}), annotations={"feast.dev/delete-data": "true"}))
-    space.remove()
+    assert space.names(CLAIM) == ["feast-demo-online"]
+    assert f"deleted {CLAIM}/feast-demo-online" in changes(space.remove())
     eventually(lambda: space.get(CLAIM, "feast-demo-online") is None)
 
 

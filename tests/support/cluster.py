@@ -1,5 +1,6 @@
 """A real cluster as tests see it: an unaudited admin for set-up and checks, and the audit log of everyone else."""
 
+import inspect
 import json
 import os
 import secrets
@@ -19,13 +20,34 @@ from tests.support.paths import CASES
 DISCOVERY = "feast-operator-system"
 
 
-def eventually(check, seconds=60):
-    """The first true value of `check`. The limit only ends a hang; it measures nothing."""
+def eventually(check, seconds=60, pause=lambda: time.sleep(0.05)):
+    """Return the first true value of `check`. The limit only ends a hang; it measures nothing."""
     deadline = time.monotonic() + seconds
-    while not (value := check()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+    while time.monotonic() < deadline:
+        if value := check():
+            return value
+        pause()
+    value, seen = _traced(check)
+    if not value:
+        waited_for = inspect.getsource(check).strip()
+        raise AssertionError("\n".join([f"waited {seconds} s for: {waited_for}", "and last saw:", *seen]))
     return value
+
+
+def _traced(check):
+    """Return the value of `check`, and a line for what it returned and for what each function that it called did."""
+    seen, before = [], sys.getprofile()
+
+    def note(frame, event, value):
+        if event == "return" and frame.f_back.f_code is check.__code__:
+            seen.append(f"  {frame.f_code.co_qualname}() returned {value!r:.2000}")
+
+    sys.setprofile(note)
+    try:
+        value = check()
+    finally:
+        sys.setprofile(before)
+    return value, [*seen, f"  the check returned {value!r}"]
 
 
 @dataclass(frozen=True)
