@@ -21,8 +21,11 @@ from tests.support.paths import api
 from tests.support.resources import OUR_CRD, edit, install, overall, pods, report_pods, status
 
 REGISTRY = services(registry={"local": {"server": {}}})
-QUIET = 2
-"""Seconds without a run that count as settled. The watcher asks within a fraction of that."""
+WITNESS = "witness"
+"""The name of a store that `settle` uses to see that the operator has caught up."""
+
+# Texts of the operator's log. Some tests assert that one is absent, so for each another asserts that it appears.
+DRIFT, RETRY, WARNING = "{} changed", "is retried", "WARNING"
 
 DEFECT = """
 import json
@@ -70,17 +73,47 @@ def start(account, space, tmp_path):
 
 
 def eventually(check):
-    """Runs take seconds, so it asks seldom and leaves the machine to them."""
-    return cluster.eventually(lambda: check() or time.sleep(0.3), seconds=600)
+    """Wait as `cluster.eventually` does, but ask seldom, and for longer than the watcher's longest pause of 60 s."""
+    return cluster.eventually(check, seconds=180, pause=lambda: time.sleep(0.3))
 
 
-def settle(operator):
-    def is_quiet():
-        assert operator.process.poll() is None
-        size = operator.log.stat().st_size
-        return not operator.is_busy() and not time.sleep(QUIET) and operator.log.stat().st_size == size
+def settle(operator, space):
+    """Wait until the operator has repaired a witness store while it started no run for any other.
 
-    eventually(is_quiet)
+    The watcher hears of the witness's drift after what came before, and the repair takes a whole run. So unlike a
+    fixed pause, this wait grows with the machine's load.
+    """
+
+    def is_idle():
+        assert operator.process.poll() is None, "the operator has ended"
+        return not operator.is_busy()
+
+    def other_runs():
+        return operator.runs() - operator.runs(f"{space.name}/{WITNESS}")
+
+    def only_the_witness_runs():
+        eventually(lambda: is_idle() and has_rolled_out(space))
+        before = other_runs()
+        space.kubectl("delete", "service", service)
+        eventually(lambda: is_idle() and space.get("Service", service))
+        eventually(is_idle)
+        return other_runs() == before
+
+    service = f"feast-{WITNESS}-online"
+    if not space.get("FeatureStore", WITNESS):
+        space.create(store(name=WITNESS, labels={"shard": "a"}))
+    eventually(lambda: is_idle() and overall(space, WITNESS))
+    eventually(only_the_witness_runs)
+    assert DRIFT.format(service) in operator.log.read_text()
+
+
+def has_rolled_out(space):
+    """Return whether Kubernetes has made the pods of every Deployment, after which it has no more to tell."""
+    return all(
+        dig(it, "status", "observedGeneration") == it["metadata"]["generation"]
+        and dig(it, "status", "updatedReplicas") == it["spec"]["replicas"]
+        for it in space.kube.client.list("Deployment", space.name)
+    )
 
 
 def configuration(space, name="demo"):
@@ -96,7 +129,7 @@ def test_a_store_is_created_edited_scaled_and_deleted(kube, space, start):
     space.create(secret(), store(SHARED_STORES))
     eventually(lambda: overall(space))
     become_ready(space)
-    settle(operator)
+    settle(operator, space)
     series = f'{{name="demo",namespace="{space.name}",offline_store_type="none",online_store_type="redis",'
     assert f'feast_operator_feature_store_info{series}registry_type="local"}} 1\n' in operator.metrics()
 
@@ -105,7 +138,7 @@ def test_a_store_is_created_edited_scaled_and_deleted(kube, space, start):
     eventually(lambda: overall(space))
     become_ready(space)
     assert status(space)["replicas"] == 2
-    settle(operator)
+    settle(operator, space)
     assert operator.runs(name) - runs <= 2
 
     # The second edit prunes a Service, and the first creates it. Neither write is taken for drift.
@@ -113,15 +146,17 @@ def test_a_store_is_created_edited_scaled_and_deleted(kube, space, start):
         runs = operator.runs(name)
         edit(space, **services(ui=ui))
         eventually(lambda: overall(space))
-        settle(operator)
+        settle(operator, space)
         assert operator.runs(name) - runs <= 2
-        assert "feast-demo-ui changed" not in operator.log.read_text()
+        assert DRIFT.format("feast-demo-ui") not in operator.log.read_text()
         assert bool(space.get("Service", "feast-demo-ui")) == (ui is not None)
 
     runs = operator.runs(name)
     with kube.audit() as requests:
-        time.sleep(2 * QUIET)
-    assert [it for it in requests if it.is_write and it.namespace == space.name] == []
+        settle(operator, space)
+    written = [it for it in requests if it.is_write and it.namespace == space.name]
+    assert written
+    assert [it for it in written if WITNESS not in it.name] == []
     assert operator.runs(name) == runs
 
     kube.kubectl("delete", "namespace", space.name, "--wait=false")
@@ -136,7 +171,7 @@ def test_drift_and_rollouts_start_a_run_for_that_store_alone(kube, space, start)
     space.create(store(), store(name="other"))
     operator = start()
     eventually(lambda: overall(space) and overall(space, "other"))
-    settle(operator)
+    settle(operator, space)
     others = operator.runs(f"{space.name}/other")
 
     space.kubectl("delete", "service", "feast-demo-online")
@@ -151,7 +186,7 @@ def test_drift_and_rollouts_start_a_run_for_that_store_alone(kube, space, start)
     stuck["state"] = {"waiting": {"reason": "ImagePullBackOff"}}
     kube.client.patch(space.ref("Pod", pod), {"status": {"containerStatuses": [stuck]}}, "status")
     eventually(lambda: "ImagePullBackOff" in overall(space)["message"])
-    settle(operator)
+    settle(operator, space)
     assert operator.runs(f"{space.name}/other") == others
 
 
@@ -160,8 +195,8 @@ def test_a_late_secret_a_rotation_and_text_that_looks_like_jinja(kube, space, st
     settings = {"materialization": {"extraConfig": text}}
     space.create(store(SHARED_STORES, services(podAnnotations={"sum": text["sum"]}), settings))
     eventually(lambda: 'Secret "stores" was not found' in overall(space).get("message", ""))
-    settle(operator)
-    assert "is retried" not in operator.log.read_text()
+    settle(operator, space)
+    assert RETRY not in operator.log.read_text()
     assert "Set the reconciliation to occur after 10h" in operator.log.read_text()
 
     space.create(secret())
@@ -169,10 +204,10 @@ def test_a_late_secret_a_rotation_and_text_that_looks_like_jinja(kube, space, st
     assert space.get("Deployment")["spec"]["template"]["metadata"]["annotations"]["sum"] == "{{ 7*7 }}"
     kube.client.patch(space.ref("Secret", "stores"), {"stringData": {"redis": "connection_string: canary-new:6379"}})
     eventually(lambda: configuration(space) != first)
-    settle(operator)
+    settle(operator, space)
     assert status(space)["applied"]["materialization"]["extraConfig"] == text
     assert overall(space)["status"] == "Unknown"
-    assert "is retried" not in operator.log.read_text()
+    assert RETRY not in operator.log.read_text()
     assert not leaks(operator.log.read_text())
 
 
@@ -198,6 +233,7 @@ def test_a_failure_is_retried_after_five_seconds_and_then_more_slowly(space, sta
     operator = start()
     pauses = eventually(lambda: (it := re.findall(r"occur after (\w+)", operator.log.read_text()))[1:] and it)
     assert pauses[:2] == ["5s", "10s"]
+    eventually(lambda: RETRY in operator.log.read_text())
     assert "belongs to someone else" in overall(space)["message"]
     space.kubectl("delete", "service", "feast-demo-online")
     eventually(lambda: status(space)["phase"] == "Pending")
@@ -211,7 +247,7 @@ def test_it_catches_up_after_an_api_restart_and_after_its_own_death(plane, kube,
     space.create(store(), store(name="other"))
     operator = start()
     eventually(lambda: overall(space) and overall(space, "other"))
-    settle(operator)
+    settle(operator, space)
     # The restarted server no longer has the event, so the watch expires and only a new list shows the loss.
     operator.process.send_signal(signal.SIGSTOP)
     plane[0].restart("kube-apiserver")
@@ -221,8 +257,9 @@ def test_it_catches_up_after_an_api_restart_and_after_its_own_death(plane, kube,
     eventually(serves)
     operator.process.send_signal(signal.SIGCONT)
     eventually(lambda: space.get("Service", "feast-demo-online"))
+    assert WARNING in operator.log.read_text()
 
-    settle(operator)
+    settle(operator, space)
     processes = [Process.of(pid) for pid in operator.pids()]
     operator.process.kill()
     eventually(lambda: not any(map(Process.alive, processes)))
@@ -231,7 +268,7 @@ def test_it_catches_up_after_an_api_restart_and_after_its_own_death(plane, kube,
     operator = start()
     eventually(lambda: space.get("Service", "feast-demo-online") and not space.get("FeatureStore", "other"))
 
-    settle(operator)
+    settle(operator, space)
     os.kill(operator.pids()[1], signal.SIGKILL)
     assert operator.process.wait() == 1
 
@@ -241,10 +278,10 @@ def test_a_thread_of_the_watcher_that_dies_takes_the_whole_operator_along(space,
     space.create(store())
     operator = start(PYTHONPATH=str(tmp_path))
     eventually(lambda: overall(space))
-    settle(operator)
+    settle(operator, space)
     processes = [Process.of(pid) for pid in operator.pids()]
     space.kubectl("label", "service", "feast-demo-online", "note=trips-the-watcher")
-    assert operator.process.wait(timeout=600) == 1
+    assert operator.process.wait(timeout=180) == 1
     assert "RuntimeError: a defect in the watcher" in operator.log.read_text()
     eventually(lambda: not any(map(Process.alive, processes)))
 
@@ -259,8 +296,8 @@ def test_an_edit_and_a_rotation_while_it_was_down_are_made_up_for(kube, space, s
     )
     operator = start()
     first = eventually(lambda: configuration(space))
-    settle(operator)
-    assert "WARNING" not in operator.log.read_text()
+    settle(operator, space)
+    assert WARNING not in operator.log.read_text()
     operator.process.terminate()
     operator.process.wait()
     edit(space, **services(ui={}))
@@ -272,7 +309,7 @@ def test_an_edit_and_a_rotation_while_it_was_down_are_made_up_for(kube, space, s
 def test_a_config_map_an_account_and_an_api_that_arrive_late_each_start_a_run(kube, space, start):
     def fails_with(cause):
         eventually(lambda: cause in overall(space).get("message", ""))
-        settle(operator)
+        settle(operator, space)
 
     engine = {"batchEngine": {"configMapRef": {"name": "engine"}}}
     extensions = {"extensions": {"serviceAccount": {"name": "mine"}, "serviceMonitor": {"interval": "15s"}}}
@@ -295,7 +332,7 @@ def test_stores_follow_an_mlflow_that_comes_moves_and_goes(kube, space, start):
     space.create(store())
     operator = start()
     eventually(lambda: overall(space))
-    settle(operator)
+    settle(operator, space)
     kube.kubectl("create", "--filename", api("mlflow-instance"))
     try:
         assert eventually(tracking) == ["https://mlflow.platform.svc:8443"]
@@ -310,7 +347,7 @@ def test_bound_to_a_namespace_it_does_not_hold_up_its_deletion(kube, space, star
     space.create(store())
     operator = start(install(kube, name="bound", watch_namespaces=[space.name]))
     eventually(lambda: overall(space))
-    settle(operator)
+    settle(operator, space)
     # The namespace's controller may get to the bindings first.
     space.kubectl("delete", "rolebindings", "--all")
     kube.kubectl("delete", "namespace", space.name, "--wait=false")
@@ -321,7 +358,7 @@ def test_a_selector_leaves_other_stores_alone_until_they_are_labelled(space, sta
     space.create(store(name="mine", labels={"shard": "a"}), store())
     operator = start(WATCH_NAMESPACE="", WATCH_LABEL_SELECTOR="shard in (a,b)")
     eventually(lambda: overall(space, "mine"))
-    settle(operator)
+    settle(operator, space)
     assert "finalizers" not in space.get("FeatureStore", "demo")["metadata"]
     space.kubectl("label", "feast/demo", "shard=b")
     eventually(lambda: overall(space))

@@ -27,9 +27,10 @@ class Operator:
     log: Path
     metrics_address: str
 
-    def runs(self, store: str) -> int:
-        """How many have started for `namespace/name`."""
-        return self.log.read_text().count(f"FeatureStore {store}: a run starts")
+    def runs(self, store: str | None = None) -> int:
+        """Count the runs that have started for `namespace/name`, or for all stores."""
+        events = _EVENT.findall(self.log.read_text())
+        return sum(event == "a run starts" and store in (None, name) for name, event in events)
 
     def is_busy(self) -> bool:
         """Whether a run has been asked for and not started, or started and not ended."""
