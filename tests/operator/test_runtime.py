@@ -77,11 +77,11 @@ def eventually(check):
     return cluster.eventually(check, seconds=180, pause=lambda: time.sleep(0.3))
 
 
-def settle(operator, space):
+def settle(operator, space, **labels):
     """Wait until the operator has repaired a witness store while it started no run for any other.
 
     The watcher hears of the witness's drift after what came before, and the repair takes a whole run. So unlike a
-    fixed pause, this wait grows with the machine's load.
+    fixed pause, this wait grows with the machine's load. `labels` are the witness's.
     """
 
     def is_idle():
@@ -101,7 +101,7 @@ def settle(operator, space):
 
     service = f"feast-{WITNESS}-online"
     if not space.get("FeatureStore", WITNESS):
-        space.create(store(name=WITNESS, labels={"shard": "a"}))
+        space.create(store(name=WITNESS, labels=labels))
     eventually(lambda: is_idle() and overall(space, WITNESS))
     eventually(only_the_witness_runs)
     assert DRIFT.format(service) in operator.log.read_text()
@@ -358,7 +358,7 @@ def test_a_selector_leaves_other_stores_alone_until_they_are_labelled(space, sta
     space.create(store(name="mine", labels={"shard": "a"}), store())
     operator = start(WATCH_NAMESPACE="", WATCH_LABEL_SELECTOR="shard in (a,b)")
     eventually(lambda: overall(space, "mine"))
-    settle(operator, space)
+    settle(operator, space, shard="a")
     assert "finalizers" not in space.get("FeatureStore", "demo")["metadata"]
     space.kubectl("label", "feast/demo", "shard=b")
     eventually(lambda: overall(space))
