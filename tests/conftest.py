@@ -8,12 +8,19 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster import trans
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.paths import ALL_CASES, CASES  # noqa: E402 - The package must be registered first.
 from tests.support.proxy import Proxy  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_report_header():
+    if ALL_CASES == CASES:
+        return f"cases: {CASES} alone; tests of other projects' manifests and CRDs are skipped"
+    return f"cases: {ALL_CASES}, which has other projects' manifests and CRDs too"
 
 
 @pytest.fixture

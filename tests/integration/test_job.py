@@ -20,6 +20,7 @@ def refused(space, **options):
     ("options", "message"),
     [
         ({"name": None, "command": "plan"}, "name: is required"),
+        ({"name": "a/../b", "command": "plan"}, "name: cannot be the name of a Kubernetes object"),
         ({}, "there is nothing to run; set command"),
         ({"command": "materialize"}, "start: materialize needs one"),
         ({"command": "materialize", "start": "yesterday"}, "start: is no ISO 8601 time"),

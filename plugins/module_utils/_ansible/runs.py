@@ -13,7 +13,7 @@ from .._input.documents import Document, load_documents
 from .._reconcile import engine
 from .._reconcile.settings import Settings
 from .._spec.defaults import Facts
-from .._spec.names import DNS_LABEL
+from .._spec.names import DNS_LABEL, NOT_A_NAME, fits_in_url
 from .._spec.store import Identity
 from .._stages import STAGES
 from .options import connection_options, fact_options
@@ -80,6 +80,10 @@ def featurestore_job(task: Task) -> Object:
 
 
 def connect(task: Task) -> Client:
+    """Open the connection. The options that name a store go into its URLs, so they are checked first."""
+    for option in ("name", "namespace"):
+        if not fits_in_url(task.params[option] or ""):
+            raise InputError(f"{option}: {NOT_A_NAME}")
     return Client(connection_options(task.params))
 
 

@@ -36,6 +36,7 @@ def render_input(settings: Settings, *, mask_secrets: bool) -> Object:
                 raise SpecError(manifest.problems)
             notices += cautions(manifest.store, settings.facts)
             rendered = _resolved(manifest.store, settings, surroundings)
+            notices += rendered.warnings
             for item in sorted(rendered.objects, key=lambda item: STAGES.index(CHILDREN[item["kind"]].stage)):
                 ref = Ref.of(item)
                 if ref in resources and ref.namespace and (ref.kind, ref.name) not in rendered.borrowable:

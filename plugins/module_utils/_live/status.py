@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from .._data import Object, dig, leaves
 from .._kinds import Ref
 from .._spec.models.spec import Spec
+from .._spec.names import fits_in_url
 from .._spec.store import Identity, Store
 
 Truth = Literal["True", "False", "Unknown"]
@@ -133,7 +134,7 @@ class Published(Part):
         jobs = (name for path, name in leaves(dig(self.applied, "extensions", "jobs")) if path[1:] == ("name",))
         named = [*(("Role", name) for name in roles), *(("CronJob", identity.child(name)) for name in jobs)]
         return {
-            Ref(kind, identity.namespace, name) for kind, name in named if isinstance(name, str) and "/" not in name
+            Ref(kind, identity.namespace, name) for kind, name in named if isinstance(name, str) and fits_in_url(name)
         }
 
 

@@ -41,6 +41,8 @@ class Rendered:
     borrowable: set[tuple[str, str]]
     applied: Object
     """The spec with its defaults, as status shows it."""
+    warnings: list[Problem]
+    """What is doubtful in the Secrets and ConfigMaps that it was made from."""
 
 
 def resolve(given: Store, facts: Facts, surroundings: Surroundings) -> Rendered:
@@ -65,7 +67,14 @@ def render_with(given: Store, facts: Facts, get: Callable[[Ref], Object | None])
     """Render a store from facts that are complete."""
     store = with_defaults(given, facts)
     referenced = read_references(store, facts, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
-    return Rendered(store, facts, render(store, facts, referenced), borrowable(store, referenced), store.spec.dump())
+    return Rendered(
+        store,
+        facts,
+        render(store, facts, referenced),
+        borrowable(store, referenced),
+        store.spec.dump(),
+        referenced.warnings,
+    )
 
 
 def reference_problem(text: str, kind: type[Problem] = Problem) -> SpecError:

@@ -1,85 +1,100 @@
 ---
 # Each stage hands the plan to the next. A store that fails stays in it with its error while the others go on,
 # so a task itself fails only when there is no plan to hand on.
-- name: Run the stages
-  module_defaults:
-    feastops.k8s.featurestore: "{{ __featurestore_options }}"
-  block:
-    - name: Validate the stores, and compare them with the cluster
-      feastops.k8s.featurestore:
-        stages: [plan]
-      register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+# `from_variables` makes each variable featurestore_<option> that is set an option, over the caller's module_defaults.
+- name: Forget the result of an earlier call
+  ansible.builtin.set_fact:
+    featurestore_result: []
 
+- name: Validate the stores, and compare them with the cluster
+  feastops.k8s.featurestore:
+    stages: [plan]
+    from_variables: all
+  register: __featurestore_run
+  failed_when: "'plan' not in __featurestore_run"
+
+- name: Carry out the plan
+  when: "'plan' in __featurestore_run"
+  block:
     - name: Apply the other documents, the record, RBAC and service accounts
       feastops.k8s.featurestore:
         stages: [access]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Create missing claims
       feastops.k8s.featurestore:
         stages: [claims]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Apply configuration, Services and routes
       feastops.k8s.featurestore:
         stages: [configuration]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Apply Deployments
       feastops.k8s.featurestore:
         stages: [deployments]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Apply autoscalers and disruption budgets
       feastops.k8s.featurestore:
         stages: [scaling]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Apply CronJobs
       feastops.k8s.featurestore:
         stages: [cronjob]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Apply ServiceMonitors
       feastops.k8s.featurestore:
         stages: [monitoring]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Update discovery entries
       feastops.k8s.featurestore:
         stages: [discovery]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Prune what is no longer wanted
       feastops.k8s.featurestore:
         stages: [prune]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.plan is not defined
+      failed_when: "'plan' not in __featurestore_run"
 
     - name: Write status, and wait
       feastops.k8s.featurestore:
         stages: [status]
         plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
       register: __featurestore_run
-      failed_when: __featurestore_run.stores is not defined
+      failed_when: "'stores' not in __featurestore_run"
 
 - name: Report the outcome
   ansible.builtin.import_tasks: report.yml

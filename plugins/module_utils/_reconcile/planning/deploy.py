@@ -58,7 +58,7 @@ def plan_deployment(
         facts = rendered.facts
     finally:
         draft.warnings.extend(map(str, cautions(given, facts)))
-    draft.warnings.extend(claims.check_referenced(given, context))
+    draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
     children = plan_children(draft, rendered, context)
     draft.notes.extend(_restarts(children.steps, children.live, draft, rendered.store))
     if waiting:
