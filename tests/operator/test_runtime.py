@@ -92,7 +92,7 @@ def settle(operator, space, **labels):
         return operator.runs() - operator.runs(f"{space.name}/{WITNESS}")
 
     def only_the_witness_runs():
-        eventually(lambda: is_idle() and has_rolled_out(space))
+        eventually(lambda: is_idle() and has_new_pods(space))
         before = other_runs()
         space.kubectl("delete", "service", service)
         eventually(lambda: is_idle() and space.get("Service", service))
@@ -107,11 +107,10 @@ def settle(operator, space, **labels):
     assert DRIFT.format(service) in operator.log.read_text()
 
 
-def has_rolled_out(space):
-    """Return whether Kubernetes has made the pods of every Deployment, after which it has no more to tell."""
+def has_new_pods(space):
+    """Return whether every Deployment has pods of its current template. With no node, a rollout stops there."""
     return all(
-        dig(it, "status", "observedGeneration") == it["metadata"]["generation"]
-        and dig(it, "status", "updatedReplicas") == it["spec"]["replicas"]
+        dig(it, "status", "observedGeneration") == it["metadata"]["generation"] and dig(it, "status", "updatedReplicas")
         for it in space.kube.client.list("Deployment", space.name)
     )
 
