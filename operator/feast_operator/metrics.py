@@ -47,7 +47,7 @@ def serve(address: str, watcher: Watcher) -> None:
 
 def _exposition(watcher: Watcher) -> str:
     lines = [f"# HELP {_GAUGE} One series for each deployed FeatureStore.", f"# TYPE {_GAUGE} gauge"]
-    for store, resource in sorted(watcher.stores.items()):
+    for store, resource in sorted(watcher.stores.items(), key=lambda entry: str(entry[0])):
         if resource.info:
             labels = {"name": store.name, "namespace": store.namespace, **resource.info}
             pairs = ",".join(f"{key}={json.dumps(str(value))}" for key, value in labels.items())

@@ -56,6 +56,12 @@ def container(objects, name):
     return next(it for it in pod(objects)["containers"] if it["name"] == name)
 
 
+PRIORITY_CLASS = {
+    "apiVersion": "scheduling.k8s.io/v1",
+    "kind": "PriorityClass",
+    "metadata": {"name": "high"},
+    "value": 1,
+}
 KEYS = {
     "image": (
         {"image": "registry.example.com/feast:1"},
@@ -199,6 +205,8 @@ KEYS = {
 @pytest.mark.parametrize("key", KEYS)
 def test_a_key_is_applied_settles_and_is_pruned(full, key):
     extensions, read, expected = KEYS[key]
+    # Without the class, the pods would be refused, and status would move on to say so.
+    full.kubectl("apply", "-f-", given=PRIORITY_CLASS)
     full.deploy(secret(), store(*BASE))
     eventually(lambda: full.names("ReplicaSet"))
     before = snapshot(full)

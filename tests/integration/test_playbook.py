@@ -234,12 +234,17 @@ def test_the_role_follows_module_defaults_unless_a_variable_is_set(kube, tmp_pat
     spaces["current"].deploy(store())
     spaces["staging"].deploy(store())
 
-    # No pod runs here, so the second call fails if it waits.
-    defaults = {"context": "staging", "wait": False, "wait_timeout": 1}
+    # The role's own default for the state wins, so the second call deploys.
+    defaults = {"context": "staging", "state": "absent"}
     removal = {"featurestore_state": "absent", "featurestore_context": "{{ omit }}", "featurestore_namespace": ""}
     creation = {"featurestore_spec": {"feastProject": "{{ 'ot' ~ 'her' }}", "replicas": "{{ omit }}"}}
     tasks = {**ROLE, "vars": removal}, {**ROLE, "vars": creation | {"featurestore_context": "testing"}}
-    path = site(tmp_path, *tasks, module_defaults={key: defaults}, vars={"featurestore_name": "demo"})
+    path = site(
+        tmp_path,
+        *tasks,
+        module_defaults={key: defaults},
+        vars={"featurestore_name": "demo", "featurestore_wait": False},
+    )
     output = playbook(path, env={"KUBECONFIG": tmp_path / "kubeconfig"}).output
 
     assert [name for name, it in spaces.items() if it.get("Deployment")] == ["current", "testing"]

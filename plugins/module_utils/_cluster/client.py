@@ -18,6 +18,9 @@ from .errors import ApiError, ClusterError
 from .transport import Transport
 
 PAGE_SIZE = 500
+WRITES_AT_ONCE = 8
+"""Fewer than reads, as each write costs the server and its admission webhooks far more."""
+
 _LIST_RESTARTS = 3
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
@@ -28,13 +31,13 @@ Result = TypeVar("Result")
 _share = threading.local()
 
 
-def concurrently(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def concurrently(work: Callable[[Item], Result], items: Iterable[Item], most: int = POOL_SIZE) -> list[Result]:
     """Do the work for the items side by side, and return the results in the items' order.
 
     Calls may be nested. The connections are then divided: one store has them all, and each store of a fleet has one.
     """
     items, connections = list(items), getattr(_share, "connections", POOL_SIZE)
-    workers = min(len(items), connections)
+    workers = min(len(items), connections, most)
     if workers < 2:
         return [work(item) for item in items]
     with ThreadPoolExecutor(

@@ -9,6 +9,7 @@ import yaml
 from .._data import Object, dig, filled, without
 from .._kinds import Ref
 from .._labels import DIGEST, REVISION
+from .._render.containers import CONFIG_VARIABLE
 from .takeover import literal_configs
 
 MASK = "<masked>"

@@ -6,7 +6,7 @@ argument_specs:
     short_description: Deploy or remove Feast feature stores, stage by stage
     description:
       - Runs the stages of M(feastops.k8s.featurestore) as a task each. Every variable is that module's option of the
-        same name, and empty text means that it is not set. For a variable that is not set, the caller's
+        same name, and empty text means that it is not set. For a variable that is not set and has no default, the caller's
         C(module_defaults) apply.
       - The stores, with their status and changes, are left in the fact C(featurestore_result), also if one has failed.
     options:
@@ -54,7 +54,6 @@ argument_specs:
       featurestore_upgrade:
         description: Move running stores to this release's newest pod templates, which restarts their pods.
         type: raw
-        default: false
       featurestore_feature_server_image:
         description: The default image of Feast containers; else E(RELATED_IMAGE_FEATURE_SERVER).
         type: str

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import assert_never
 
-from ..._cluster.client import Client, concurrently
+from ..._cluster.client import WRITES_AT_ONCE, Client, concurrently
 from ..._data import Object
 from ..._errors import FeastOpsError
 from ..._kinds import Ref
@@ -82,7 +82,8 @@ class _Stage:
         batches: dict[object, list[_Task]] = defaultdict(list)
         for number, task in enumerate(tasks):
             batches[task.step.ref if isinstance(task.step, Announce) else number].append(task)
-        for batch, outcome in zip(batches.values(), concurrently(self._attempt, batches.values()), strict=True):
+        outcomes = concurrently(self._attempt, batches.values(), WRITES_AT_ONCE)
+        for batch, outcome in zip(batches.values(), outcomes, strict=True):
             for task in batch:
                 if task.store:
                     self._note(task, task.store, outcome)

@@ -6,7 +6,7 @@ import functools
 from dataclasses import replace
 
 from ..._clock import Clock
-from ..._cluster.client import Client, concurrently
+from ..._cluster.client import WRITES_AT_ONCE, Client, concurrently
 from ..._errors import FeastOpsError
 from ..._kinds import Ref
 from ..._live import takeover
@@ -72,7 +72,7 @@ class _Reporter:
             if kind == "Deployment" or not deploy.was_ready
         }
         read_ahead(lists.values())
-        concurrently(lambda tracked: self._report(snapshot, *tracked), stores)
+        concurrently(lambda tracked: self._report(snapshot, *tracked), stores, WRITES_AT_ONCE)
 
     def emit_events(self, tracked: Tracked) -> None:
         store, progress = tracked
