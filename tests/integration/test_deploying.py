@@ -297,10 +297,12 @@ def test_quantities_take_the_form_that_the_server_stores(space):
 
 def test_a_plan_holds_nothing_of_a_secret_that_is_the_same_in_another_plan(space):
     def fingerprints():
-        body = space.deploy(secret(), store(), stages=["plan"])["plan"].split(";")[1]
+        exported = secret() | {"metadata": {"name": "stores", "annotations": {"kapp.k14s.io/original": "canary-pw"}}}
+        body = space.deploy(exported, store(), stages=["plan"])["plan"].split(";")[1]
         (document,) = (
             it for it in json.loads(zlib.decompress(base64.b64decode(body)))["shared"] if "stores" in str(it)
         )
+        assert "canary-" not in str(document)
         return set(re.findall("[0-9a-f]{8,}", json.dumps(document).replace(space.name, "")))
 
     first, second = fingerprints(), fingerprints()

@@ -131,12 +131,13 @@ def test_a_bad_query_is_explained(space, query):
         '{"conditions": ["a"], "phase": "Ready", "applied": {}}',
         '{"applied": {"authz": 1, "extensions": {"servers": 1}, '
         '"services": {"registry": {"remote": {"feastRef": "a"}}}}}',
+        '{"applied": {"services": {"registry": {"remote": {"feastRef": {}}}}}}',
     ],
-    ids=["deep", "conditions", "applied"],
+    ids=["deep", "conditions", "applied", "feastRef"],
 )
 def test_an_edited_record_harms_no_other_store_and_is_written_anew(kube, space, text):
     other = kube.new_namespace()
-    other.deploy(store())
+    other.deploy(store(REGISTRY))
     space.deploy(store())
     kube.client.patch(space.ref("ConfigMap", "feast-demo-state"), {"data": {"status": text}})
 

@@ -6,9 +6,12 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import without
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CLAIM
-from tests.support.cluster import eventually
+from tests.support.cluster import DISCOVERY, eventually
 from tests.support.manifests import EXTENDED, services, store
-from tests.support.modules import changes, pod_of
+from tests.support.modes import Operator
+from tests.support.modules import changes, pod_of, render
+from tests.support.proxy import answer
+from tests.support.resources import events
 from tests.support.snapshots import snapshot
 
 LABELS = {"feast.dev/name": "demo", "app.kubernetes.io/managed-by": "feast-operator"}
@@ -141,6 +144,37 @@ def test_a_claim_is_deleted_only_once_nothing_mounts_it(space, kind):
     assert changes(space.remove(delete_data=True)) == [f"deleted {CLAIM}/feast-demo-online"]
 
 
+def test_another_store_that_the_run_removes_still_counts_as_mounting_a_claim(kube, space):
+    other = kube.new_namespace()
+    old, namesake = store(on_claim(create={}), namespace=space.name), store(name="new", namespace=other.name)
+    space.deploy(old, store(on_claim(ref={"name": "feast-demo-online"}), name="new"))
+    other.deploy(namesake)
+
+    space.deploy(old, namesake, namespace=None, state="absent", delete_data=True)
+
+    assert space.names(CLAIM) == ["feast-demo-online"]
+
+
+def test_no_claim_is_deleted_if_what_mounts_it_cannot_be_seen(space, proxy):
+    space.deploy(store(on_claim(create={})))
+    proxy.inject(lambda request: answer(403) if request.path.endswith("/statefulsets") else None)
+
+    assert "cannot list statefulsets" in space.remove(delete_data=True, fails=True, **proxy.options)["msg"]
+    assert space.remove(**proxy.options)["stores"][0]["unused_claims"] == space.names(CLAIM) == ["feast-demo-online"]
+
+
+def test_a_whole_store_that_was_rendered_and_applied_by_hand_is_adopted(mode):
+    rendered = render(store(), namespace=mode.space.name, discovery_namespace=DISCOVERY).values()
+    mode.space.kubectl("apply", "-f-", given={"apiVersion": "v1", "kind": "List", "items": list(rendered)})
+    before = mode.space.get("Deployment")
+
+    mode.deploy(store())
+
+    after = mode.space.get("Deployment")
+    assert (after["metadata"]["uid"], pod_of(after)) == (before["metadata"]["uid"], pod_of(before))
+    assert not mode.deploy(store())["changed"]
+
+
 def test_a_store_that_is_removed_with_its_data_does_not_count_as_mounting_it(mode):
     mode.deploy(store(on_claim(create={})))
     eventually(lambda: mode.space.names("Pod"))
@@ -157,5 +191,6 @@ def test_a_claim_of_our_name_with_copied_labels_is_kept_and_named(mode):
 
     (warning,) = mode.remove(delete_data=True)["stores"][0]["warnings"]
 
+    assert isinstance(mode, Operator) == (("Caution", warning) in events(mode.space))
     assert "feast-demo-online was kept, as its labels and its history do not both show" in warning
     assert mode.space.names(CLAIM) == ["feast-demo-online"]

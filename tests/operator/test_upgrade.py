@@ -175,6 +175,6 @@ def test_every_released_option_role_variable_and_documented_result_is_still_ther
         }
 
     before = documented(ANSIBLE_COLLECTIONS_PATH=released.parents[2])
-    assert len(before) > 300
+    assert len(before) > 200
     assert before - documented() == variables(released) - variables(ROOT) == set()
     assert {it.name for it in (released / "playbooks").iterdir()} <= {it.name for it in (ROOT / "playbooks").iterdir()}

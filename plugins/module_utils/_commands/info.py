@@ -16,7 +16,8 @@ from .._live.conditions import refreshed
 from .._live.metadata import annotation
 from .._live.owners import identity_of, owner_of, record_ref
 from .._live.ownership import is_ours
-from .._observe import mounts, stores, workloads
+from .._observe import stores, workloads
+from .._observe.mounts import Mounts
 from .._observe.snapshot import COMMON_KINDS, Snapshot
 from .._render.addresses import external_addresses, for_outside
 from .._render.client_config import CLIENT_KEY
@@ -35,7 +36,8 @@ def describe_stores(
         return [], [f'no playbook runs a store "{name}", and you may not read FeatureStores to see if an operator does']
     snapshot = Snapshot(client, map(identity_of, found))
     snapshot.read_ahead(COMMON_KINDS)
-    described = concurrently(lambda owner: _describe(owner, snapshot, ca_path), found)
+    mounts = Mounts(snapshot)
+    described = concurrently(lambda owner: _describe(owner, snapshot, mounts, ca_path), found)
     return sorted(described, key=lambda store: (store["namespace"], store["name"])), []
 
 
@@ -58,7 +60,7 @@ def _find(client: Client, name: str | None, namespace: str | None, labels: str) 
     return [owner] if owner else []
 
 
-def _describe(live_owner: Object, snapshot: Snapshot, ca_path: str | None) -> Object:
+def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: str | None) -> Object:
     owner = owner_of(live_owner)
     identity, live = owner.id, snapshot.children(owner, lenient=True)
     made = claims.made_by(identity, live)
@@ -86,7 +88,7 @@ def _describe(live_owner: Object, snapshot: Snapshot, ca_path: str | None) -> Ob
         "external_client_config": write_settings(outside) if outside else None,
         "jobs": [_schedule(identity, item) for ref, item in sorted(children.items()) if ref.kind == "CronJob"],
         "children": [ref._asdict() for ref in sorted(children)],
-        "unused_claims": mounts.unused(snapshot, identity, unmounted, ()),
+        "unused_claims": mounts.unused(identity, unmounted),
         "client_config": _with_ca(client_config, ca_path) if client_config and ca_path else client_config,
     }
 

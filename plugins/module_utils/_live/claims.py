@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from .._data import Object, dig
 from .._kinds import CHILDREN, CLAIM, Ref
@@ -52,17 +52,17 @@ def mounted_by(workload: Object) -> set[str]:
     return {name for volume in volumes if (name := dig(volume, "persistentVolumeClaim", "claimName"))}
 
 
-def users(workloads: list[Object], leaving: Collection[Identity]) -> dict[str, Ref]:
-    """Return each claim that one of a namespace's workloads mounts, with the workload to name for it.
+def users(workloads: list[Object]) -> dict[str, list[Object]]:
+    """Return each claim that a namespace's workloads mount, with the topmost controller of each that does.
 
-    The workloads of the stores in `leaving` do not count, and neither does what has run to its end.
+    What has run to its end does not count.
     """
     by_uid = {item["metadata"]["uid"]: item for item in workloads}
-    found: dict[str, Ref] = {}
+    found: dict[str, list[Object]] = {}
     for item in workloads:
         *_below, top = _with_controllers(item, by_uid)
-        if not _is_idle(item, top) and not any(_is_workload_of(top, identity) for identity in leaving):
-            found = dict.fromkeys(mounted_by(item), Ref.of(top)) | found
+        for name in () if _is_idle(item, top) else mounted_by(item):
+            found.setdefault(name, []).append(top)
     return found
 
 
@@ -100,7 +100,7 @@ def _is_idle(item: Object, top: Object) -> bool:
     return dig(item, "status", "phase") in ("Succeeded", "Failed")
 
 
-def _is_workload_of(top: Object, identity: Identity) -> bool:
+def is_workload_of(top: Object, identity: Identity) -> bool:
     """Say whether a workload is the store's own, or was left by one that the garbage collector is still clearing."""
     if not (owner := controller(top)):
         return _is_labelled_for(top, identity) and any(it.get("manager") == MANAGER for it in entries(top))

@@ -50,6 +50,23 @@ def is_ours(live: Object, owner: Owner, *, wanted: bool = False) -> bool:
     return was_written_for(live, identity, {ref} if wanted else owner.status.chosen_names(identity))
 
 
+def is_adoptable(live: Object, owner: Owner, deployment: Object | None) -> bool:
+    """Say whether an object that the spec wants is part of a whole store that we have never deployed.
+
+    Someone applied it from `featurestore_render`, or restored the Go operator's, and now hands it to us. A stray
+    object with copied labels is not: no Deployment of the store's stands beside it, or we have deployed one.
+    """
+
+    def is_marked(item: Object) -> bool:
+        labels = item["metadata"].get("labels", {})
+        return store_named_by(labels) == owner.id.name and labels.get(MANAGED_BY, MANAGER) == MANAGER
+
+    if not deployment or (owner.status.applied and owner.status.generation):
+        return False
+    has_store = is_marked(deployment) and (not controller(deployment) or is_ours(deployment, owner))
+    return has_store and is_marked(live) and not controller(live)
+
+
 def was_written_for(live: Object, identity: Identity, chosen: Collection[Ref] = ()) -> bool:
     """Say whether we or the Go operator wrote an object for this store. `chosen` are the names that its spec chose."""
     ref, labels, ours = Ref.of(live), live["metadata"].get("labels", {}), written_by_us(live)

@@ -109,7 +109,7 @@ class Published(Part):
     def registry_owner(self) -> Identity | None:
         """The store that `feastRef` names."""
         target = dig(self.applied, "services", "registry", "remote", "feastRef")
-        return target and Identity(str(dig(target, "name")), str(dig(target, "namespace")))
+        return Identity(str(dig(target, "name")), str(dig(target, "namespace"))) if target else None
 
     @property
     def optional_kinds(self) -> set[str]:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Collection
 
 from .._cluster.errors import ClusterError
 from .._data import Object
@@ -14,22 +12,37 @@ from .._spec.store import Identity
 from .snapshot import Snapshot, read_ahead
 
 
-def claim_users(snapshot: Snapshot, namespace: str, leaving: Collection[Identity]) -> dict[str, Ref]:
-    """Return each mounted claim with a workload that mounts it, other than those of the stores in `leaving`."""
-    return claims.users([item for read in _reads(snapshot, namespace) for item in read()], leaving)
+class Mounts:
+    """Each namespace is looked at once, and only if someone asks about it."""
 
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._found: dict[str, tuple[dict[str, list[Object]], ClusterError | None]] = {}
 
-def unused(snapshot: Snapshot, identity: Identity, names: list[str], leaving: Collection[Identity]) -> list[str]:
-    """Return those of a store's claims that nothing else mounts. This only informs, so a failed list is passed over."""
-    workloads: list[Object] = []
-    for read in _reads(snapshot, identity.namespace) if names else ():
-        with contextlib.suppress(ClusterError):
-            workloads += read()
-    in_use = claims.users(workloads, leaving)
-    return [name for name in names if name not in in_use]
+    def other_user(self, identity: Identity, claim: str) -> Ref | None:
+        """Return a workload that mounts the claim and is not the store's own. Fail if one could have been missed."""
+        user, error = self._other_user(identity, claim), self._look(identity.namespace)[1]
+        if error and not user:
+            raise error
+        return user
 
+    def unused(self, identity: Identity, names: list[str]) -> list[str]:
+        """Return the claims that nothing but the store mounts. This only informs, so a failed list is passed over."""
+        return [name for name in names if not self._other_user(identity, name)]
 
-def _reads(snapshot: Snapshot, namespace: str) -> list[functools.partial[list[Object]]]:
-    reads = [functools.partial(snapshot.list, kind, namespace) for kind in claims.MOUNTING_KINDS]
-    read_ahead(reads)
-    return reads
+    def _other_user(self, identity: Identity, claim: str) -> Ref | None:
+        users = self._look(identity.namespace)[0].get(claim, ())
+        return next((Ref.of(user) for user in users if not claims.is_workload_of(user, identity)), None)
+
+    def _look(self, namespace: str) -> tuple[dict[str, list[Object]], ClusterError | None]:
+        if namespace not in self._found:
+            reads = [functools.partial(self._snapshot.list, kind, namespace) for kind in claims.MOUNTING_KINDS]
+            read_ahead(reads)
+            workloads, failure = [], None
+            for read in reads:
+                try:
+                    workloads += read()
+                except ClusterError as error:
+                    failure = error
+            self._found[namespace] = claims.users(workloads), failure
+        return self._found[namespace]

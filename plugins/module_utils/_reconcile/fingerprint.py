@@ -10,11 +10,13 @@ import secrets
 
 from .._data import Object, compact_json
 
+_ROUNDS = 20_000
+
 
 def fingerprint(secret: Object, salt: str = "") -> str:
     salt = salt or secrets.token_hex(16)
-    content = compact_json(secret.get("data")).encode()
-    return f"{salt}:{hashlib.scrypt(content, salt=salt.encode(), n=2**11, r=8, p=1, dklen=4).hex()}"
+    key = hashlib.pbkdf2_hmac("sha256", compact_json(secret).encode(), salt.encode(), _ROUNDS)
+    return f"{salt}:{key[:4].hex()}"
 
 
 def matches(secret: Object, expected: str) -> bool:

@@ -82,10 +82,10 @@ class ApplyDocument(_Step):
     """Apply one of the input's other documents, under a field manager of their own."""
 
     method: Literal["apply-document"] = "apply-document"
-    manifest: Object
-    """For a Secret, this lacks the data, which is read again when it is written."""
+    manifest: Object | None
+    """None for a Secret, which is read again when it is written. Even its annotations may hold its values."""
     fingerprint: str = ""
-    """Of a Secret's data, to tell whether the input still gives what the plan saw."""
+    """Tells whether the input still gives the Secret that the plan saw."""
 
 
 class CreateClaim(_Step):

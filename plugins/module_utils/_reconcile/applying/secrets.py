@@ -26,10 +26,11 @@ class Secrets:
         self._snapshot, self._settings = Snapshot(client), settings
 
     def of_input(self, step: ApplyDocument) -> Object:
-        if step.ref.kind != "Secret":
+        if step.manifest:
             return step.manifest
-        secret = self._documents.get(step.ref)
-        return _completed(step, secret if secret and fingerprint.matches(secret, step.fingerprint) else None)
+        if not (secret := self._documents.get(step.ref)) or not fingerprint.matches(secret, step.fingerprint):
+            raise _has_changed(step.ref)
+        return secret
 
     def of_store(self, step: ApplyStep, identity: Identity, recipe: Recipe | None) -> Object:
         """Complete a child's manifest. A configuration is named for its content, so its name shows any change."""
@@ -37,7 +38,9 @@ class Secrets:
             return step.manifest
         store = Store.of(identity, Spec.model_validate(recipe.spec), recipe.annotations)
         objects = render_with(store, recipe.facts, self._snapshot.get).objects
-        return _completed(step, next((item for item in objects if Ref.of(item) == step.ref), None))
+        if not (secret := next((item for item in objects if Ref.of(item) == step.ref), None)):
+            raise _has_changed(step.ref)
+        return {**step.manifest, "data": secret["data"]}
 
     @cached_property
     def _documents(self) -> dict[Ref, Object]:
@@ -46,7 +49,5 @@ class Secrets:
         return {Ref.of(item): item for item in given.companions}
 
 
-def _completed(step: ApplyDocument | ApplyStep, secret: Object | None) -> Object:
-    if secret is None:
-        raise StoreError(f"what {step.ref} is made from has changed since the plan; run again")
-    return {**step.manifest, "data": secret.get("data", {})}
+def _has_changed(ref: Ref) -> StoreError:
+    return StoreError(f"what {ref} is made from has changed since the plan; run again")

@@ -12,7 +12,7 @@ from ..._kinds import CHILDREN, CLAIM, Ref
 from ..._labels import DIGEST, EDITION
 from ..._live import reclaim, takeover
 from ..._live.owners import Record, reference
-from ..._live.ownership import is_ours, not_ours
+from ..._live.ownership import is_adoptable, is_ours, not_ours
 from ..._spec.store import UPGRADE
 from ..resolve import Rendered
 from ..steps import ApplyStep, Step
@@ -60,7 +60,8 @@ class _Comparison:
         taking_over = any(takeover.wrote(item) for item in ours if item["kind"] != CLAIM)
 
         record = self._record(owner, needed) if isinstance(owner, Record) else None
-        outcomes = concurrently(lambda ref: self._child(wanted[ref], live.get(ref)), wanted)
+        deployment = live.get(Ref("Deployment", draft.id.namespace, draft.id.child()))
+        outcomes = concurrently(lambda ref: self._child(wanted[ref], live.get(ref), deployment), wanted)
         draft.warnings.extend(it.warning for it in outcomes if it.warning)
         draft.notes.extend(it.note for it in outcomes if it.note)
 
@@ -91,7 +92,7 @@ class _Comparison:
             step = self._comparer.creation(desired, in_namespace=self._in_namespace, thorough=bool(manifest.labels))
         return step and step.model_copy(update={"stage": "access", "wave": _RECORD_WAVE})
 
-    def _child(self, desired: Object, live: Object | None) -> _Outcome:
+    def _child(self, desired: Object, live: Object | None, deployment: Object | None) -> _Outcome:
         ref, desired = Ref.of(desired), stamped(desired)
         given = self._context.companions.as_it_will_be(ref)
         if ref.kind == CLAIM:
@@ -104,7 +105,9 @@ class _Comparison:
         step: ApplyStep | None
         if live is None:
             step = self._comparer.creation(desired, in_namespace=self._in_namespace or not ref.namespace)
-        elif is_ours(live, self._owner, wanted=True):
+        elif is_ours(live, self._owner, wanted=True) or (
+            not borrowable and is_adoptable(live, self._owner, deployment)
+        ):
             owner, adopting = self._owner_for(ref)
             keys = self._earlier_keys if reclaim.has_other_writer(live) else ()
             step = self._comparer.update(desired, live, owner, adopting=adopting, keys=keys)

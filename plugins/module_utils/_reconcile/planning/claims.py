@@ -9,7 +9,6 @@ from ..._kinds import CLAIM, Ref
 from ..._live import claims, takeover
 from ..._live.metadata import is_being_deleted
 from ..._live.ownership import being_deleted
-from ..._observe import mounts
 from ..._spec.store import STORE_PATHS, Identity, Store
 from ..steps import ReleaseClaim, Step
 from . import switches
@@ -63,7 +62,7 @@ def unused(identity: Identity, made: list[Object], mounted: Collection[str], con
         for name in (claim["metadata"]["name"] for claim in made)
         if name not in mounted and (identity.namespace, name) not in context.claims_wanted
     ]
-    return tuple(mounts.unused(context.snapshot, identity, names, {identity, *context.leaving}))
+    return tuple(context.mounts.unused(identity, names))
 
 
 def plan_for_removal(draft: Draft, live: dict[Ref, Object], context: Context) -> tuple[list[Step], tuple[str, ...]]:
@@ -79,15 +78,14 @@ def plan_for_removal(draft: Draft, live: dict[Ref, Object], context: Context) ->
             f"{Ref.of(claim)} was kept, as its labels and its history do not both show that this store created it; "
             "if it should go, delete it with kubectl"
         )
-    users: dict[str, object] = (
-        {**mounts.claim_users(context.snapshot, identity.namespace, context.leaving)} if made else {}
-    )
     steps: list[Step] = []
     for claim in made:
         ref = Ref.of(claim)
         wanted_by = context.claims_wanted.get((ref.namespace, ref.name))
-        if user := users.get(ref.name) or (wanted_by and f"FeatureStore {wanted_by}"):
-            draft.warnings.append(f"{ref} was kept, as {user} mounts it; run again with delete_data once nothing does")
+        if user := context.mounts.other_user(identity, ref.name) or (wanted_by and f"FeatureStore {wanted_by}"):
+            draft.warnings.append(
+                f"{ref} was kept, as {user} mounts it; once nothing does, delete it with kubectl or delete_data"
+            )
             steps += releases(identity, [claim])
         else:
             steps.append(context.comparer.deletion(claim))

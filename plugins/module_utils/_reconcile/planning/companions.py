@@ -18,7 +18,7 @@ from ..._spec.manifest import COMPANION_KINDS
 from ..fingerprint import fingerprint
 from ..plan import Failure
 from ..steps import ApplyDocument
-from .compare import Comparer, without_secrets
+from .compare import Comparer
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,7 +78,7 @@ def _compare(item: Object, snapshot: Snapshot, comparer: Comparer) -> Companion:
         stage="access",
         wave=-2 if is_namespace else -1,
         diff=diff(ref, live, after) if comparer.with_diff else {},
-        manifest=without_secrets(item),
+        manifest=None if ref.kind == "Secret" else item,
         fingerprint=fingerprint(item) if ref.kind == "Secret" else "",
     )
     return Companion(after, step)

@@ -28,11 +28,6 @@ def stamped(manifest: Object) -> Object:
     return with_annotations(manifest, {DIGEST: digest(manifest)})
 
 
-def without_secrets(manifest: Object) -> Object:
-    """Return the manifest as a plan may hold it."""
-    return without(manifest, "data") if manifest["kind"] == "Secret" else manifest
-
-
 @dataclass(frozen=True)
 class Comparer:
     """Makes steps. Its only writes are dry runs."""
@@ -130,7 +125,7 @@ class Comparer:
             "wave": child.wave,
             "component": {"ServiceMonitor": None, "CronJob": "cronjob"}.get(ref.kind, service_type),
             "diff": diff(ref, live, after) if self.with_diff else {},
-            "manifest": without_secrets(desired),
+            "manifest": without(desired, "data") if ref.kind == "Secret" else desired,
         }
 
 

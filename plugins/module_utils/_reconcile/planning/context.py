@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ..._data import Object
 from ..._live.owners import Owner
+from ..._observe.mounts import Mounts
 from ..._observe.snapshot import Snapshot
 from ..._spec.manifest import Manifest
 from ..._spec.store import Identity
@@ -23,8 +23,7 @@ class Context:
     snapshot: Snapshot
     comparer: Comparer
     companions: Companions
-    leaving: Collection[Identity]
-    """The stores that this run removes."""
+    mounts: Mounts
     claims_wanted: dict[tuple[str, str], Identity]
     """By namespace and name, the claims that this run's specs refer to, with a store that does."""
 

@@ -17,6 +17,7 @@ from ..._live.metadata import is_being_deleted
 from ..._live.owners import Record, Resource, identity_of, manifest_of
 from ..._live.status import Published
 from ..._observe import stores
+from ..._observe.mounts import Mounts
 from ..._observe.snapshot import COMMON_KINDS, Read, Snapshot
 from ..._render.rbac import CLUSTER_ROLES
 from ..._spec.manifest import Input, Manifest, read_input
@@ -90,13 +91,14 @@ class _Planner:
             self._snapshot,
             self._comparer,
             companions,
-            leaving={draft.id for draft in going if draft.removing},
+            Mounts(self._snapshot),
             claims_wanted={ref[1:]: it.id for it in specs.values() for ref in claims.referenced(it).values()},
         )
         hubs = self._decide(going, specs, context)
 
-        planned, for_roles = shared.plan_cluster_roles(list(map(self._frozen, drafts)), self._needs, context)
-        planned = shared.follow_hubs(shared.settle_clashes(planned), hubs)
+        planned = shared.follow_hubs(list(map(self._frozen, drafts)), hubs)
+        planned, for_roles = shared.plan_cluster_roles(planned, self._needs, context)
+        planned = shared.refuse_followers(shared.settle_clashes(planned))
         planned, for_discovery = discovery.plan_entries(warn_of_dependants(planned, self._client), context)
         return Plan(
             server=self._client.connection.server,

@@ -79,6 +79,17 @@ def follow_hubs(planned: list[StorePlan], hubs: Mapping[Identity, Identity]) -> 
     return [following(store, by_id[hubs[store.id]]) if store.id in hubs else store for store in planned]
 
 
+def refuse_followers(planned: list[StorePlan]) -> list[StorePlan]:
+    """Fail each store that was to follow a hub which has failed since."""
+    going = {store.id for store in planned if store.goes_ahead}
+
+    def checked(store: StorePlan) -> StorePlan:
+        hub = store.intent.follows if isinstance(store.intent, Deploy) else None
+        return store.refused(Failure.of(hub_has_failed(hub))) if hub and hub not in going else store
+
+    return list(map(checked, planned))
+
+
 def _deferred(step: Step) -> Step:
     if step.stage not in _AFTER_THE_HUB:
         return step

@@ -39,7 +39,10 @@ def deletes_data(manifest: Manifest, live: Object | None, *, option: bool) -> tu
     if any(value != "true" for value in values):
         is_asked = option or any(value.strip().lower() not in _NO for value in values)
         reason = f'the annotation {DELETE_DATA} is set to something other than "true"'
-        return False, f"{reason}; to delete them, remove it and run again with delete_data" if is_asked else None
+        return (
+            False,
+            f"{reason}; to delete them, run absent with delete_data and no such annotation" if is_asked else None,
+        )
     if values and not option and manifest.has_spec and not _values(DELETE_DATA, manifest, live, with_earlier=False):
         return False, f"the manifest no longer has the annotation {DELETE_DATA}; to delete them, set delete_data"
     return option or bool(values), None

@@ -13,7 +13,7 @@ from ..._kinds import Ref
 from ..._labels import DIGEST, EDITION
 from ..._live.metadata import annotation, with_annotations
 from ..._live.owners import Owner
-from ..._live.ownership import is_ours
+from ..._live.ownership import is_adoptable, is_ours
 from ..._observe.snapshot import Snapshot
 from ..._spec import editions
 from ..._spec.store import UPGRADE
@@ -29,7 +29,7 @@ def running_deployments(owner: Owner, snapshot: Snapshot) -> dict[Ref, Object]:
         ref = Ref("Deployment", owner.id.namespace, name)
         if ref not in found and (unlabelled := snapshot.get(ref)):
             found[ref] = unlabelled
-    return {ref: item for ref, item in found.items() if is_ours(item, owner)}
+    return {ref: item for ref, item in found.items() if is_ours(item, owner) or is_adoptable(item, owner, item)}
 
 
 def render_in_edition(

@@ -11,7 +11,7 @@ from ..._kinds import KINDS
 from ..._labels import MANAGER
 from ..._live.status import OVERALL, STALLED, Status
 from ..._observe.workloads import now
-from ..plan import Failure, StorePlan
+from ..plan import StorePlan
 from ..progress import StoreProgress
 
 _MAX_MESSAGE = 1024
@@ -36,8 +36,11 @@ def report(client: Client, store: StorePlan, progress: StoreProgress, status: St
         _emit(client, store, "Normal", "Ready", "Every Deployment has rolled out")
 
 
-def report_failed_removal(client: Client, store: StorePlan, failure: Failure) -> None:
-    _emit(client, store, "Warning", "CleanUpFailed", failure.message)
+def report_removal(client: Client, store: StorePlan, progress: StoreProgress) -> None:
+    if progress.failure:
+        _emit(client, store, "Warning", "CleanUpFailed", progress.failure.message)
+    elif store.warnings:
+        _emit(client, store, "Warning", "Caution", "\n".join(store.warnings))
 
 
 def _is_same(before: Status, after: Status, type_: str) -> bool:

@@ -37,6 +37,7 @@ def finish(run: Run, client: Client, settings: Settings) -> dict[Identity, Statu
     for store, progress in run.stores:
         if store.removing and store.owner.has_events:
             _settle_failed_removal(client, store, progress)
+            events.report_removal(client, store, progress)
     deployed = [(store, progress) for store, progress in stores if progress.is_complete(store) and not progress.failure]
     if settings.wait:
         pending = [(store, progress) for store, progress in deployed if reporter.statuses[store.id].phase != "Ready"]
@@ -110,8 +111,6 @@ def _settle_failed_removal(client: Client, store: StorePlan, progress: StoreProg
         if is_being_deleted(client.get(Ref("Namespace", "", store.id.namespace))):
             progress.notes.append(f"its clean-up was given up, as its namespace is being deleted: {failure.message}")
             progress.failure = None
-        else:
-            events.report_failed_removal(client, store, failure)
 
 
 def _remove_leaks(client: Client, stores: list[Tracked]) -> None:
