@@ -41,7 +41,7 @@ test-versions: setup .cache/oldest/ready .cache/newest/ready
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .cache/newest/bin/python --requirement $<
 	touch $@
 
-test-pods: setup
+test-pods: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newest/ready
 	python -m lab run --cluster $(or $(CLUSTER),node) -- \
 	  pytest --numprocesses 2 --dist loadfile tests/pods $(ARGS)
 
@@ -62,6 +62,7 @@ lint: setup
 	ruff format --check .
 	mypy --package ansible_collections.feastops.k8s.plugins --package bench --package demo --package lab --package generate \
 	  --package sanity --package feast_operator
+	mypy runtime
 	PYTHONPATH="$$PYTHONPATH:operator" lint-imports --no-logo --cache-dir .cache/import-linter
 	ansible-lint --offline </dev/null
 	"$$(python -c 'from lab import programs; print(programs.actionlint())')" .github/workflows/*.yml
@@ -86,6 +87,10 @@ test-operator: setup
 bench-operator: setup
 	@python -m bench.operator_costs
 
+.PHONY: bench-serving
+bench-serving: setup .cache/feast/ready
+	@python -m bench.serving $(ARGS)
+
 generate: setup
 	python -m generate
 
@@ -104,6 +109,11 @@ setup: .venv/ready
 	$(BIN)/uv pip install --quiet --python .cache/feast/bin/python --requirement $<
 	touch $@
 
+.cache/feast-%/ready: tools/requirements/feast-%.txt .venv/ready
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirement $<
+	touch $@
+
 # Only kubernetes.core and awx.awx are kept of the package's collections. They run on the ansible-core in .venv.
 .cache/bench/ready: tools/requirements/bench.txt .venv/ready
 	rm -rf .cache/bench
@@ -112,7 +122,7 @@ setup: .venv/ready
 	touch $@
 
 lock: .venv/ready
-	for name in bench dev feast feast-drivers oldest sanity; do \
+	for name in bench dev feast feast-drivers feast-newest feast-oldest oldest sanity; do \
 	  $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 	    tools/requirements/$$name.in --output-file tools/requirements/$$name.txt || exit; \
 	done

@@ -29,7 +29,7 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
         *claims(store),
         secret,
         *client_config_maps(store, facts),
-        *services(store),
+        *services(store, facts),
         *routes(store, facts),
         deployment(store, facts, secret),
         *lineage_objects(store, facts, referenced),

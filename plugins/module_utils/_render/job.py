@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from .._data import Object, dig, filled, present, without
 from .._labels import NAME
+from .._spec.launcher import START
 from .._spec.store import Store
 from .containers import CONFIG_VARIABLE, merged_env, merged_mounts
 from .init_script import init_arguments
+from .runtime.delivery import MOUNT
 
 JOB_OF = "feast.dev/job-of"
 """Names the store on a Job's pods. With the name label, the store's Services would send requests to them."""
@@ -58,10 +60,12 @@ def job_spec(
     """
     template = deployment["spec"]["template"]
     serving, worker = template["spec"], _worker(store, template["spec"], resources)
+    # Through the launcher, a command ends on SIGTERM. Servers that run without it have no runtime to share.
+    start = START if MOUNT in worker.get("volumeMounts", ()) else ()
     # The kubelet would expand $(VAR) in a command, and halves a doubled dollar sign.
     *first, last = (
-        {"name": command_container(index), **worker, "command": [it.replace("$", "$$") for it in feast_command(words)]}
-        for index, words in enumerate(commands)
+        {"name": command_container(index), **worker, "command": [it.replace("$", "$$") for it in (*start, *command)]}
+        for index, command in enumerate(map(feast_command, commands))
     )
     containers = [*_preparing(store, serving, worker, git_ref), *first]
     pod = filled(
@@ -82,6 +86,11 @@ def job_spec(
         },
     )
     return present(backoffLimit=0, activeDeadlineSeconds=deadline, template={"metadata": metadata, "spec": pod})
+
+
+def stop_promptly(spec: Object) -> None:
+    """Give the pod of a Job a short grace period. It has no request to finish, and its init script ignores SIGTERM."""
+    spec["template"]["spec"]["terminationGracePeriodSeconds"] = 5
 
 
 def _worker(store: Store, serving: Object, resources: Object | None) -> Object:

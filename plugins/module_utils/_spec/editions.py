@@ -1,7 +1,8 @@
 """The editions of our rendering, which let a running store keep its pods when the collection is upgraded.
 
 A change to the builders that alters a pod template for the same spec needs a new edition. Add it here, and make the
-change depend on `facts.edition`, so that every earlier edition still renders what it always did.
+change depend on `facts.edition`, so that every earlier edition still renders what it always did. A change to the files
+in `runtime/` is such a change: `make generate` packs them for the newest edition, and leaves earlier packs alone.
 """
 
 from __future__ import annotations
@@ -9,7 +10,10 @@ from __future__ import annotations
 FIRST = 1
 """What release 1.0.0 renders."""
 
-NEWS: dict[int, str] = {}
+LAUNCHER = 2
+"""Servers start through the launcher."""
+
+NEWS: dict[int, str] = {LAUNCHER: "the launcher, with which servers refuse made-up tokens and drain before they stop"}
 """What each later edition brings, as a phrase for the result of a store that has yet to get it."""
 
 

@@ -48,6 +48,12 @@ def _canonical_text(text: str) -> str:
     return sign + _decimal(amount * Fraction(10) ** exponent, scientific=bool(match["exponent"]))
 
 
+def magnitude(quantity: str) -> float:
+    """Return the number that a valid quantity stands for."""
+    number, suffix = re.findall(r"(.*?)([KMGTPE]i|[numkMGTPE]?)$", quantity)[0]
+    return float(number) * float(1024 ** _BINARY.index(suffix) if suffix.endswith("i") else 10 ** _DECIMAL[suffix])
+
+
 def _kept_as_written(digits: str, scale: int) -> bool:
     """Kubernetes' parser takes these for canonical, `1.234` among them, and returns them untouched."""
     tidy = not digits.startswith("0") and not digits.endswith("000")

@@ -21,6 +21,7 @@ PROTECTED = "feast.dev/protected-project"
 PAUSED = "feast.dev/paused"
 DELETE_DATA = "feast.dev/delete-data"
 UPGRADE = "feast.dev/upgrade"
+LAUNCHER = "feast.dev/launcher"
 
 _NO_EXTENSIONS = Extensions.of()
 
@@ -61,11 +62,18 @@ class Store:
     protected: bool = False
     service_ca: frozenset[str] = field(default_factory=frozenset)
     """The roles whose certificate OpenShift issues; `remote` if it issues that of the remote registry."""
+    launcher_declined: bool = False
+    """Whether the annotation turns the launcher off."""
 
     @classmethod
     def of(cls, identity: Identity, spec: Spec, annotations: Mapping[str, str]) -> Store:
         """Make a store from its spec and those annotations of its manifest that change its objects."""
-        return cls(identity, spec, protected=annotations.get(PROTECTED) == "true")
+        return cls(
+            identity,
+            spec,
+            protected=annotations.get(PROTECTED) == "true",
+            launcher_declined=annotations.get(LAUNCHER) == "false",
+        )
 
     @property
     def online(self) -> OnlineStore | None:

@@ -4,25 +4,30 @@ from __future__ import annotations
 
 from ..._data import Object, filled
 from ..._labels import SERVICE_TYPE, child_labels
+from ..._spec import editions
+from ..._spec.defaults import Facts
 from ..._spec.sharing import positional
 from ..._spec.store import Store
-from ..job import NOW, job_spec
+from ..job import NOW, job_spec, stop_promptly
 from ..objects import child
 from .common import named
 
 JOB_TYPE = "job"
 
 
-def scheduled_jobs(objects: list[Object], store: Store) -> None:
+def scheduled_jobs(objects: list[Object], store: Store, facts: Facts) -> None:
     """They take the place of the CronJob that works through `kubectl exec`, and of its account and rights."""
     if not store.extensions.jobs or not (deployment := named(objects, "Deployment", store.id.child())):
         return
     objects[:] = [item for item in objects if item["metadata"]["labels"].get(SERVICE_TYPE) != "cronjob"]
     for job in store.extensions.jobs:
+        spec = job_spec(store, deployment, [_with_end(job.args)], resources=job.resources, deadline=job.deadline)
+        if facts.edition >= editions.LAUNCHER:
+            stop_promptly(spec)
         template = {
             # By these labels, the configuration of a Job that is still there is known to be in use.
             "metadata": {"labels": child_labels(store.id.name, JOB_TYPE)},
-            "spec": job_spec(store, deployment, [_with_end(job.args)], resources=job.resources, deadline=job.deadline),
+            "spec": spec,
         }
         spec = filled(schedule=job.schedule, timeZone=job.time_zone, concurrencyPolicy="Forbid", jobTemplate=template)
         objects.append(child(store, "batch/v1", "CronJob", store.id.child(job.name), JOB_TYPE, spec=spec))

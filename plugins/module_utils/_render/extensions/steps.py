@@ -1,4 +1,4 @@
-"""`spec.extensions`, as small steps on what the builders of the Go operator's spec have made."""
+"""`spec.extensions` and the launcher, as small steps on what the builders of the Go operator's spec have made."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ from ..._spec.defaults import Facts
 from ..._spec.extension_checks import missing_apis
 from ..._spec.references import Referenced
 from ..._spec.store import Store
+from ..launcher import launch_servers
 from . import account, jobs, metadata, network, pods
 
 
 def extended(given: list[Object], store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     """The order matters: Jobs are made from the finished pod, and labels go on all that there is by then."""
     if not store.spec.extensions:
+        launch_servers(given, store, facts)
         return given
     if problems := list(missing_apis(store, facts)):
         raise SpecError(problems)
@@ -27,7 +29,8 @@ def extended(given: list[Object], store: Store, facts: Facts, referenced: Refere
     account.service_account(objects, store)
     pods.pull_secrets_and_priority(objects, store)
     pods.pod_patch(objects, store, facts)
+    launch_servers(objects, store, facts)
     pods.restart_on_change(objects, store, referenced)
-    jobs.scheduled_jobs(objects, store)
+    jobs.scheduled_jobs(objects, store, facts)
     metadata.labels_and_annotations(objects, store)
     return objects

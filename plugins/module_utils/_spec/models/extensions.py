@@ -133,6 +133,9 @@ class Extensions(Model):
     restart_on_change: Flag = optional(
         "Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.", False
     )
+    launcher: Flag | None = optional(
+        "Start the servers through the launcher, which checks tokens and drains them; true by default."
+    )
     pod_patch: Annotated[Object, typed("{}any")] = optional("A strategic merge patch on the servers' pod template.", {})
 
     @property

@@ -1,0 +1,41 @@
+"""How the files of `runtime/` reach a pod: in an immutable ConfigMap that is named for its content, as a volume."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from ..._data import Object, digest
+from ..._spec.launcher import RUNTIME_DIR
+from ..._spec.store import Store
+from ..objects import child
+from . import edition_2
+
+VOLUME = "feast-runtime"
+MOUNT = {"name": VOLUME, "mountPath": RUNTIME_DIR, "readOnly": True}
+
+# A module's payload takes only Python files that are imported by name, so each edition's files are packed into one.
+_PACKS = {2: edition_2.FILES}
+
+
+def runtime_config_map(store: Store, edition: int) -> Object:
+    data = {_key(path): text for path, text in _PACKS[edition].items()}
+    return child(store, "v1", "ConfigMap", _name(store, edition), "runtime", immutable=True, data=data)
+
+
+def runtime_volume(store: Store, edition: int) -> Object:
+    items = [{"key": _key(path), "path": path} for path in _PACKS[edition]]
+    return {"name": VOLUME, "configMap": {"name": _name(store, edition), "items": items}}
+
+
+def _name(store: Store, edition: int) -> str:
+    return store.id.child(f"runtime-{_digest(edition)}")
+
+
+@cache
+def _digest(edition: int) -> str:
+    return digest(_PACKS[edition])
+
+
+def _key(path: str) -> str:
+    """Turn a path into a ConfigMap's key, which cannot have a slash."""
+    return path.replace("/", ".")

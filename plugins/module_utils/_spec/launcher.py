@@ -1,0 +1,66 @@
+"""Which of a store's servers start through the launcher, and a warning for those that then check no token."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._data import Object, dig, merge_patch
+from .._errors import Problem, dotted
+from . import editions
+from .defaults import Facts
+from .pod_patch import PATH as POD_PATCH
+from .store import LAUNCHER, Store
+
+RUNTIME_DIR = "/opt/feast-runtime"
+SCRIPT = f"{RUNTIME_DIR}/feast_launcher.py"
+# With -S the launcher's own Python skips the image's start-up hooks, and leaves them for Feast's.
+START = ("python3", "-S", SCRIPT)
+CHECK_TOKENS = "--check-tokens"
+
+_DANGER = "without the token check, Feast serves anyone who makes up a token"
+
+
+def is_on(store: Store, facts: Facts) -> bool:
+    return facts.edition >= editions.LAUNCHER and store.extensions.launcher is not False and not store.launcher_declined
+
+
+def needs_token_check(store: Store) -> bool:
+    """Tell whether the servers have Kubernetes authorization, once `featureStoreYaml` has had its say."""
+    config = merge_patch({"auth": {"type": store.auth_type}}, store.extensions.feature_store_yaml)
+    return str(dig(config, "auth", "type")).lower() == "kubernetes"
+
+
+def own_commands(store: Store) -> dict[str, list[str]]:
+    """Return the commands that `podPatch` puts in place of ours, by role. An empty one leaves it to the image."""
+    patch = store.extensions.pod_patch
+    containers: list[Object] = dig(patch, "spec", "containers") or []
+    parents = (patch, patch.get("spec") or {}, *(it for it in containers if "name" not in it))
+    replaces_all = any("$patch" in parent for parent in parents)
+    return {
+        it["name"]: it.get("command") or []
+        for it in containers
+        if it.get("name") in store.servers and (replaces_all or "$patch" in it or "command" in it)
+    }
+
+
+def launcher_cautions(store: Store, facts: Facts) -> Iterator[Problem]:
+    """Give each reason for which a server with Kubernetes authorization runs without the token check."""
+    if not needs_token_check(store):
+        return
+    if store.extensions.launcher is False:
+        yield Problem(dotted("spec.extensions.launcher"), f"is false, and {_DANGER}; remove it")
+    if store.launcher_declined:
+        yield Problem(("metadata", "annotations", LAUNCHER), f"turns the launcher off, and {_DANGER}; remove it")
+    if facts.edition < editions.LAUNCHER:
+        yield Problem(
+            dotted("spec.authz"),
+            f"the running pods are from before the launcher, and {_DANGER}; restart them with upgrade: true "
+            "(-e featurestore_upgrade=true), or give the annotation feast.dev/upgrade a new value",
+        )
+    for role, command in own_commands(store).items():
+        if SCRIPT not in command:
+            yield Problem(
+                POD_PATCH,
+                f'replaces the command of the container "{role}", and {_DANGER}; use extensions.servers.{role}.'
+                f"extraArgs, or begin the command with: {' '.join(START)} {CHECK_TOKENS}",
+            )

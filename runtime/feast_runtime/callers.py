@@ -1,0 +1,92 @@
+"""Remember verified callers for a short time, and look the others up without holding anyone else up."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+LIFETIME = 20.0
+"""Seconds for which an answer counts. The API server keeps its own for 10 s, so a revoked token ends within 30 s."""
+
+RENEW_AFTER = 13.0
+"""The age from which an answer is renewed in the background, so that a steady caller never waits."""
+
+PATIENCE = 10.0
+"""Seconds that a request waits for a look-up."""
+
+MOST_CALLERS, MOST_WAITING, LONGEST_TOKEN = 4096, 1024, 65536
+
+
+class RefusedError(Exception):
+    """The caller is not served."""
+
+
+class UnansweredError(RefusedError):
+    """The API server could not be asked, which says nothing about the token."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    user: Any
+    """Feast's `User`."""
+    as_of: float
+    """When the oldest of the facts behind it was asked for, on the monotonic clock."""
+    expires: float
+    """When the token does, on that clock."""
+
+
+class Callers:
+    """A bounded cache in front of `identify`, by each token's digest. Threads start only at the first look-up."""
+
+    def __init__(self, identify: Callable[[str], Caller], clock: Callable[[], float] = time.monotonic) -> None:
+        self._identify, self._clock = identify, clock
+        self._lock = threading.Lock()
+        self._known: OrderedDict[bytes, Caller] = OrderedDict()
+        self._waiting: dict[bytes, Future[Any]] = {}
+        # Renewals have threads and room of their own, so that a flood of bad tokens cannot crowd out known callers.
+        self._strangers, self._renewals = ThreadPoolExecutor(8), ThreadPoolExecutor(2)
+
+    def look_up(self, token: str) -> Future[Any]:
+        """Return the token's user as a future, at once. It is done if the caller is known, and may be a refusal."""
+        if len(token) > LONGEST_TOKEN:
+            raise RefusedError
+        key, now = hashlib.sha256(token.encode()).digest(), self._clock()
+        with self._lock:
+            caller = self._known.get(key)
+            if caller and now < min(caller.as_of + LIFETIME, caller.expires):
+                self._known.move_to_end(key)
+                if now > caller.as_of + RENEW_AFTER and key not in self._waiting:
+                    self._waiting[key] = self._renewals.submit(self._ask, key, token, now)
+                known: Future[Any] = Future()
+                known.set_result(caller.user)
+                return known
+            if key not in self._waiting:
+                if len(self._waiting) >= MOST_WAITING and not caller:
+                    raise RefusedError
+                self._waiting[key] = self._strangers.submit(self._ask, key, token, now)
+            return self._waiting[key]
+
+    def _ask(self, key: bytes, token: str, since: float) -> Any:
+        try:
+            if self._clock() > since + PATIENCE:  # Its request has given up by now.
+                raise UnansweredError
+            caller = self._identify(token)
+            with self._lock:
+                self._known[key] = caller
+                if len(self._known) > MOST_CALLERS:
+                    self._known.popitem(last=False)
+            return caller.user
+        except RefusedError as error:
+            if not isinstance(error, UnansweredError):
+                with self._lock:
+                    self._known.pop(key, None)
+            raise
+        finally:
+            with self._lock:
+                del self._waiting[key]

@@ -1,0 +1,27 @@
+"""What the launcher and Feast's processes share: a few environment variables, and the container's log."""
+
+from __future__ import annotations
+
+import sys
+from typing import NoReturn
+
+CHECK_TOKENS = "FEAST_LAUNCHER_CHECK_TOKENS"
+"""Set if the store has Kubernetes authorization."""
+
+REHEARSAL = "FEAST_LAUNCHER_REHEARSAL"
+"""Set in a trial run, which only has to print this name to show that the corrections have arrived."""
+
+DRAINING = "FEAST_LAUNCHER_DRAINING"
+"""The path of a file that exists once the container has been told to stop."""
+
+
+def say(text: str) -> None:
+    print(f"feast-launcher: {text}", file=sys.stderr, flush=True)
+
+
+def refuse_to_start(reason: str) -> NoReturn:
+    say(
+        f"this server does not start, because it could not check tokens: {reason}. Use an image with a supported "
+        "Feast, or set spec.extensions.launcher: false to accept that made-up tokens are served"
+    )
+    sys.exit(1)

@@ -1,0 +1,66 @@
+"""Ask the API server whose a token is. Feast's own code then works out that caller's roles, groups and namespaces."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import logging
+import math
+import time
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import jwt
+
+from .bindings import TIMEOUT, Bindings, SharedLists
+from .callers import Caller, RefusedError, UnansweredError
+
+_log = logging.getLogger(__name__)
+
+
+class Reviewer:
+    def __init__(self, parser: Any, feasts_own: Callable[[Any, str], Any]) -> None:
+        """`parser` is Feast's, with its API clients, and `feasts_own` is its uncorrected method."""
+        self._parser, self._feasts_own = parser, feasts_own
+        self._create_review, self._lists = parser.auth_v1.create_token_review, SharedLists(parser.rbac_v1)
+
+    def identify(self, token: str) -> Caller:
+        claims, started = _claims(token), time.monotonic()
+        expiry = claims.get("exp")
+        left = expiry - time.time() if isinstance(expiry, (int, float)) else math.inf
+        if left <= 0:
+            raise RefusedError
+        try:
+            review = self._review(token)
+            bindings = Bindings(self._lists, started)
+            parser = copy.copy(self._parser)
+            parser.auth_v1 = SimpleNamespace(create_token_review=lambda *_arguments, **_keywords: review)
+            parser.rbac_v1 = bindings
+            # Feast takes any subject of four parts for a service account of this cluster, whoever issued the token.
+            # Shown a token that it cannot read, it goes by the review.
+            shown = token if claims.get("sub") == review.status.user.username else "opaque"
+            user = asyncio.run(self._feasts_own(parser, shown))
+            bindings.raise_if_incomplete()
+        except RefusedError:
+            raise
+        except Exception as error:  # noqa: BLE001 - Whatever it was, nobody has vouched for the caller.
+            cause = f"{type(error).__name__}: {getattr(error, 'reason', error)}"
+            _log.warning("A token could not be checked with the API server (%s)", cause)
+            raise UnansweredError from None
+        return Caller(user, bindings.as_of, started + left)
+
+    def _review(self, token: str) -> Any:
+        body = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}}
+        review = self._create_review(body, _request_timeout=TIMEOUT)
+        if not review.status.authenticated or not review.status.user.username:
+            raise RefusedError
+        return review
+
+
+def _claims(token: str) -> dict[str, Any]:
+    """Read what a token says of itself, which is used only to trust it less."""
+    try:
+        return dict(jwt.decode(token, options={"verify_signature": False}))
+    except jwt.PyJWTError:
+        return {}

@@ -1,0 +1,38 @@
+"""Ask the online server steadily and with no retry, until /tmp/stop appears. Print how each request ended.
+
+Half of the callers keep their connection for as long as the server lets them, and half open one for each request.
+"""
+
+import http.client
+import json
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+QUESTION = json.dumps({"features": ["driver_hourly_stats:conv_rate"], "entities": {"driver_id": [1001]}})
+TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token").read_text()
+HEADERS = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+
+
+def keep_asking(keeps_alive):
+    outcomes, connection = Counter(), http.client.HTTPConnection(sys.argv[1], timeout=60)
+    while not Path("/tmp/stop").exists():
+        try:
+            connection.request("POST", "/get-online-features", QUESTION, HEADERS)
+            response = connection.getresponse()
+            response.read()
+            outcomes[response.status] += 1
+        except (OSError, http.client.HTTPException) as error:
+            outcomes[f"{type(error).__name__}, {'kept' if keeps_alive else 'new'} connection"] += 1
+            connection.close()
+        if not keeps_alive:
+            connection.close()
+        Path("/tmp/asking").touch()
+        time.sleep(0.1)
+    return outcomes
+
+
+with ThreadPoolExecutor(4) as pool:
+    print(json.dumps(sum(pool.map(keep_asking, [True, True, False, False]), Counter())))

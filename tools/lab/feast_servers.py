@@ -1,0 +1,129 @@
+"""Feast's servers as processes of this machine, with a service account of a lab's cluster as if they ran in a pod."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from lab import cache
+from lab.control_plane import LOOPBACK
+from lab.errors import LabError
+from lab.processes import tail
+
+LAUNCHER = (sys.executable, "-S", str(cache.CHECKOUT / "runtime" / "feast_launcher.py"))
+PROJECT = "features"
+QUESTION = {"features": ["driver_hourly_stats:conv_rate"], "entities": {"driver_id": [1001]}}
+
+# Feast and the Kubernetes client look for the account under /var/run, which is not ours to write in.
+_FEAST = """#!{python}
+from kubernetes.config import incluster_config
+from feast.permissions.auth import kubernetes_token_parser
+from feast.cli.cli import cli
+
+incluster_config.SERVICE_TOKEN_FILENAME = "{folder}/token"
+incluster_config.SERVICE_CERT_FILENAME = "{ca_cert}"
+kubernetes_token_parser._namespace_file_path = "{folder}/namespace"
+if __name__ == "__main__":
+    cli()
+"""
+_DEFINITIONS = """
+from datetime import datetime, timezone
+import pandas
+from feast import Entity, FeatureStore, FeatureView, Field, FileSource, ValueType
+from feast.types import Float32
+
+rows = pandas.DataFrame({"driver_id": [1001], "conv_rate": [0.5], "event_timestamp": [datetime.now(timezone.utc)]})
+rows.to_parquet("drivers.parquet")
+driver = Entity(name="driver", join_keys=["driver_id"], value_type=ValueType.INT64)
+source = FileSource(name="drivers", path="drivers.parquet", timestamp_field="event_timestamp")
+schema = [Field(name="conv_rate", dtype=Float32)]
+store = FeatureStore(".")
+store.apply([driver, FeatureView(name="driver_hourly_stats", entities=[driver], schema=schema, source=source)])
+store.write_to_online_store("driver_hourly_stats", rows)
+"""
+
+
+@dataclass(frozen=True)
+class Account:
+    """What a pod is told about its cluster."""
+
+    server: str
+    ca_cert: Path
+    namespace: str
+    token: str
+
+
+class Repository:
+    """A project with one feature in SQLite, for the Feast of one virtual environment."""
+
+    def __init__(self, folder: Path, environment: Path, account: Account, auth: dict[str, str]) -> None:
+        self.folder, self.python = folder, environment / "bin" / "python"
+        (folder / "bin").mkdir(parents=True)
+        (folder / "token").write_text(account.token)
+        (folder / "namespace").write_text(account.namespace)
+        self.script = folder / "bin" / "feast"
+        self.script.write_text(_FEAST.format(python=self.python, folder=folder, ca_cert=account.ca_cert))
+        self.script.chmod(0o755)
+        config = {
+            "project": PROJECT,
+            "provider": "local",
+            "registry": str(folder / "registry.db"),
+            "online_store": {"type": "sqlite", "path": str(folder / "online.db")},
+            "entity_key_serialization_version": 3,
+            "auth": auth,
+        }
+        (folder / "feature_store.yaml").write_text(json.dumps(config))
+        server = urlsplit(account.server)
+        self.env = {
+            "PATH": f"{self.script.parent}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(folder),
+            "KUBERNETES_SERVICE_HOST": str(server.hostname),
+            "KUBERNETES_SERVICE_PORT": str(server.port),
+        }
+
+    def fill(self) -> None:
+        done = subprocess.run([self.python, "-c", _DEFINITIONS], cwd=self.folder, env=self.env, capture_output=True)
+        if done.returncode:
+            raise LabError(f"Feast could not fill {self.folder}: {done.stderr.decode()}")
+
+    @contextmanager
+    def serving(self, command: Sequence[str], *ports: int) -> Iterator[subprocess.Popen[bytes]]:
+        """Run a server until the block ends, which starts when it listens on each of the ports."""
+        log = self.folder / f"{ports[0]}.log"
+        with log.open("wb") as output:
+            process = subprocess.Popen(
+                command, cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+        try:
+            deadline = time.monotonic() + 600
+            while not all(map(listens, ports)):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise LabError(f"`{' '.join(command)}` did not start. {tail(log)}")
+                time.sleep(0.2)
+            yield process
+        finally:
+            process.send_signal(signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(60)
+            process.kill()
+            process.wait()
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def listens(port: int) -> bool:
+    with socket.socket() as knock:
+        return knock.connect_ex((LOOPBACK, port)) == 0
