@@ -23,11 +23,7 @@ PATIENCE = 10.0
 MOST_CALLERS, MOST_WAITING, LONGEST_TOKEN = 4096, 1024, 65536
 
 
-class RefusedError(Exception):
-    """The caller is not served."""
-
-
-class UnansweredError(RefusedError):
+class UnansweredError(Exception):
     """The API server could not be asked, which says nothing about the token."""
 
 
@@ -44,7 +40,7 @@ class Caller:
 class Callers:
     """A bounded cache in front of `identify`, by each token's digest. Threads start only at the first look-up."""
 
-    def __init__(self, identify: Callable[[str], Caller], clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, identify: Callable[[str], Caller | None], clock: Callable[[], float] = time.monotonic) -> None:
         self._identify, self._clock = identify, clock
         self._lock = threading.Lock()
         self._known: OrderedDict[bytes, Caller] = OrderedDict()
@@ -53,9 +49,9 @@ class Callers:
         self._strangers, self._renewals = ThreadPoolExecutor(8), ThreadPoolExecutor(2)
 
     def look_up(self, token: str) -> Future[Any]:
-        """Return the token's user as a future, at once. It is done if the caller is known, and may be a refusal."""
+        """Return at once a future of the token's user, or of None if it is refused. For a known caller it is done."""
         if len(token) > LONGEST_TOKEN:
-            raise RefusedError
+            return _done(None)
         key, now = hashlib.sha256(token.encode()).digest(), self._clock()
         with self._lock:
             caller = self._known.get(key)
@@ -63,30 +59,34 @@ class Callers:
                 self._known.move_to_end(key)
                 if now > caller.as_of + RENEW_AFTER and key not in self._waiting:
                     self._waiting[key] = self._renewals.submit(self._ask, key, token, now)
-                known: Future[Any] = Future()
-                known.set_result(caller.user)
-                return known
+                return _done(caller.user)
             if key not in self._waiting:
                 if len(self._waiting) >= MOST_WAITING and not caller:
-                    raise RefusedError
+                    return _done(None)
                 self._waiting[key] = self._strangers.submit(self._ask, key, token, now)
             return self._waiting[key]
 
     def _ask(self, key: bytes, token: str, since: float) -> Any:
+        """Look a token up and note the answer. A refusal is no exception, whose traceback would keep the token."""
         try:
             if self._clock() > since + PATIENCE:  # Its request has given up by now.
-                raise UnansweredError
+                return None
             caller = self._identify(token)
             with self._lock:
-                self._known[key] = caller
+                self._known.pop(key, None)
+                if caller:
+                    self._known[key] = caller
                 if len(self._known) > MOST_CALLERS:
                     self._known.popitem(last=False)
-            return caller.user
-        except RefusedError as error:
-            if not isinstance(error, UnansweredError):
-                with self._lock:
-                    self._known.pop(key, None)
-            raise
+            return caller and caller.user
+        except UnansweredError:
+            return None
         finally:
             with self._lock:
                 del self._waiting[key]
+
+
+def _done(user: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(user)
+    return future

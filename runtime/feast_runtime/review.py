@@ -8,13 +8,15 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 import jwt
+from urllib3.exceptions import ProtocolError
 
 from .bindings import TIMEOUT, Bindings, SharedLists
-from .callers import Caller, RefusedError, UnansweredError
+from .callers import Caller, UnansweredError
 
 _log = logging.getLogger(__name__)
 
@@ -25,37 +27,42 @@ class Reviewer:
         self._parser, self._feasts_own = parser, feasts_own
         self._create_review, self._lists = parser.auth_v1.create_token_review, SharedLists(parser.rbac_v1)
 
-    def identify(self, token: str) -> Caller:
-        claims, started = _claims(token), time.monotonic()
-        expiry = claims.get("exp")
-        left = expiry - time.time() if isinstance(expiry, (int, float)) else math.inf
-        if left <= 0:
-            raise RefusedError
+    def identify(self, token: str) -> Caller | None:
+        """Return the token's owner, or None if it is no valid token."""
         try:
-            review = self._review(token)
-            bindings = Bindings(self._lists, started)
-            parser = copy.copy(self._parser)
-            parser.auth_v1 = SimpleNamespace(create_token_review=lambda *_arguments, **_keywords: review)
-            parser.rbac_v1 = bindings
-            # Feast takes any subject of four parts for a service account of this cluster, whoever issued the token.
-            # Shown a token that it cannot read, it goes by the review.
-            shown = token if claims.get("sub") == review.status.user.username else "opaque"
-            user = asyncio.run(self._feasts_own(parser, shown))
-            bindings.raise_if_incomplete()
-        except RefusedError:
-            raise
+            return self._identify(token)
         except Exception as error:  # noqa: BLE001 - Whatever it was, nobody has vouched for the caller.
             cause = f"{type(error).__name__}: {getattr(error, 'reason', error)}"
-            _log.warning("A token could not be checked with the API server (%s)", cause)
-            raise UnansweredError from None
+        _log.warning("A token could not be checked with the API server (%s)", cause)
+        raise UnansweredError
+
+    def _identify(self, token: str) -> Caller | None:
+        claims, started = _claims(token), time.monotonic()
+        expiry = claims.get("exp")
+        left = expiry - time.time() if isinstance(expiry, int | float) else math.inf
+        if left <= 0:
+            _log.info("Refused a token that has expired")
+            return None
+        review = self._review(token)
+        if not review.status.authenticated or not review.status.user.username:
+            _log.info("Refused a token, of which the API server says: %.200r", review.status.error)
+            return None
+        bindings, parser = Bindings(self._lists, started), copy.copy(self._parser)
+        parser.auth_v1 = SimpleNamespace(create_token_review=lambda *_arguments, **_keywords: review)
+        parser.rbac_v1 = bindings
+        # Feast takes any subject of four parts for a service account of this cluster, whoever issued the token.
+        # Shown a token that it cannot read, it goes by the review.
+        shown = token if claims.get("sub") == review.status.user.username else "opaque"
+        user = asyncio.run(self._feasts_own(parser, shown))
+        bindings.raise_if_incomplete()
         return Caller(user, bindings.as_of, started + left)
 
     def _review(self, token: str) -> Any:
         body = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}}
-        review = self._create_review(body, _request_timeout=TIMEOUT)
-        if not review.status.authenticated or not review.status.user.username:
-            raise RefusedError
-        return review
+        # A kept connection may have broken unnoticed, and the client repeats only reads by itself.
+        with suppress(ProtocolError):
+            return self._create_review(body, _request_timeout=TIMEOUT)
+        return self._create_review(body, _request_timeout=TIMEOUT)
 
 
 def _claims(token: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from feast.permissions.auth.kubernetes_token_parser import KubernetesTokenParser
 from feast.permissions.server.utils import AuthManagerType, ServerType, init_auth_manager
 from starlette.authentication import AuthenticationError
 
-from .callers import PATIENCE, Callers, RefusedError
+from .callers import PATIENCE, Callers
 from .review import Reviewer
 
 REFUSAL = "Invalid or expired access token"
@@ -33,11 +33,10 @@ def install(store: Any) -> None:
 
 
 async def _verified_user(parser: Any, access_token: str) -> Any:
-    try:
-        answer = parser.callers.look_up(access_token)
-        if answer.done():
-            return answer.result()
-        # Other requests may wait for the same answer, so one that gives up must not cancel it.
-        return await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(answer)), PATIENCE)
-    except (RefusedError, asyncio.TimeoutError):
-        raise AuthenticationError(REFUSAL) from None
+    answer = parser.callers.look_up(access_token)
+    if not answer.done():
+        # Unlike wait_for, this does not cancel the look-up, for which other requests may wait too.
+        await asyncio.wait([asyncio.wrap_future(answer)], timeout=PATIENCE)
+    if not answer.done() or not answer.result():
+        raise AuthenticationError(REFUSAL)
+    return answer.result()

@@ -49,4 +49,4 @@ def _must_wait(details: Any) -> bool:
         answer = manager.token_parser.callers.look_up(token)
     except Exception:  # noqa: BLE001 - The handler fails likewise, and refuses the call at once.
         return False
-    return not answer.done() or answer.exception() is not None
+    return not answer.done() or not answer.result()

@@ -25,6 +25,7 @@ def test_the_demo_ends_with_a_feature(kube):
         kube.kubectl("delete", "namespace", "feast-quickstart", "--ignore-not-found", "--wait=false")
 
     assert 0 < float(re.search(r"conv_rate of driver 1001: (\S+)", output)[1]) < 1
+    assert "a made-up token gets: 401" in output
     assert "No pods run here" not in output
 
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, padding, utils
+from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from tests.support.paths import ROOT
 
@@ -52,10 +52,8 @@ def expiring(space, token, seconds):
     changed = json.loads(base64.urlsafe_b64decode(f"{claims}==")) | {"iat": now - 7200, "nbf": now - 7200}
     signed = f"{header}.{_encoded(changed | {'exp': now + seconds})}"
     key = serialization.load_pem_private_key((space.kube.cluster.directory / "service-account.key").read_bytes(), None)
-    if isinstance(key, ec.EllipticCurvePrivateKey):
-        numbers = utils.decode_dss_signature(key.sign(signed.encode(), ec.ECDSA(hashes.SHA256())))
-        return f"{signed}.{_encoded(b''.join(number.to_bytes(32) for number in numbers))}"
-    return f"{signed}.{_encoded(key.sign(signed.encode(), padding.PKCS1v15(), hashes.SHA256()))}"
+    numbers = utils.decode_dss_signature(key.sign(signed.encode(), ec.ECDSA(hashes.SHA256())))
+    return f"{signed}.{_encoded(b''.join(number.to_bytes(32) for number in numbers))}"
 
 
 def bound(space, account, secret):

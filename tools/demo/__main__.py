@@ -61,8 +61,11 @@ def _demonstrate(directory: Path, cluster: str | None) -> None:
     if has_pods:
         _say("Materializing its features")
         _run(directory, "ansible-playbook", str(Path(__file__).with_name("materialize.yml")))
-        _say("Fetching a feature through the store's Service")
         in_pod = ["exec", "--stdin", f"deploy/{DEPLOYMENT}", "--container=online", "--"]
+        _say("Asking the store's Service for a feature with a made-up token")
+        script = Path(__file__).with_name("made_up_token.py").read_bytes()
+        _run(directory, *kubectl, *in_pod, "python", "-", f"{DEPLOYMENT}-online", stdin=script)
+        _say("Asking with a real one")
         script = (EXAMPLES / "fetch_feature.py").read_bytes()
         _run(directory, *kubectl, *in_pod, "python", "-", f"http://{DEPLOYMENT}-online", stdin=script)
     else:

@@ -172,11 +172,7 @@ PATIENCE = 10.0
 MOST_CALLERS, MOST_WAITING, LONGEST_TOKEN = 4096, 1024, 65536
 
 
-class RefusedError(Exception):
-    """The caller is not served."""
-
-
-class UnansweredError(RefusedError):
+class UnansweredError(Exception):
     """The API server could not be asked, which says nothing about the token."""
 
 
@@ -193,7 +189,7 @@ class Caller:
 class Callers:
     """A bounded cache in front of `identify`, by each token's digest. Threads start only at the first look-up."""
 
-    def __init__(self, identify: Callable[[str], Caller], clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, identify: Callable[[str], Caller | None], clock: Callable[[], float] = time.monotonic) -> None:
         self._identify, self._clock = identify, clock
         self._lock = threading.Lock()
         self._known: OrderedDict[bytes, Caller] = OrderedDict()
@@ -202,9 +198,9 @@ class Callers:
         self._strangers, self._renewals = ThreadPoolExecutor(8), ThreadPoolExecutor(2)
 
     def look_up(self, token: str) -> Future[Any]:
-        """Return the token's user as a future, at once. It is done if the caller is known, and may be a refusal."""
+        """Return at once a future of the token's user, or of None if it is refused. For a known caller it is done."""
         if len(token) > LONGEST_TOKEN:
-            raise RefusedError
+            return _done(None)
         key, now = hashlib.sha256(token.encode()).digest(), self._clock()
         with self._lock:
             caller = self._known.get(key)
@@ -212,33 +208,37 @@ class Callers:
                 self._known.move_to_end(key)
                 if now > caller.as_of + RENEW_AFTER and key not in self._waiting:
                     self._waiting[key] = self._renewals.submit(self._ask, key, token, now)
-                known: Future[Any] = Future()
-                known.set_result(caller.user)
-                return known
+                return _done(caller.user)
             if key not in self._waiting:
                 if len(self._waiting) >= MOST_WAITING and not caller:
-                    raise RefusedError
+                    return _done(None)
                 self._waiting[key] = self._strangers.submit(self._ask, key, token, now)
             return self._waiting[key]
 
     def _ask(self, key: bytes, token: str, since: float) -> Any:
+        """Look a token up and note the answer. A refusal is no exception, whose traceback would keep the token."""
         try:
             if self._clock() > since + PATIENCE:  # Its request has given up by now.
-                raise UnansweredError
+                return None
             caller = self._identify(token)
             with self._lock:
-                self._known[key] = caller
+                self._known.pop(key, None)
+                if caller:
+                    self._known[key] = caller
                 if len(self._known) > MOST_CALLERS:
                     self._known.popitem(last=False)
-            return caller.user
-        except RefusedError as error:
-            if not isinstance(error, UnansweredError):
-                with self._lock:
-                    self._known.pop(key, None)
-            raise
+            return caller and caller.user
+        except UnansweredError:
+            return None
         finally:
             with self._lock:
                 del self._waiting[key]
+
+
+def _done(user: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(user)
+    return future
 ''',
     "feast_runtime/environment.py": '''\
 """What the launcher and Feast's processes share: a few environment variables, and the container's log."""
@@ -481,13 +481,15 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 import jwt
+from urllib3.exceptions import ProtocolError
 
 from .bindings import TIMEOUT, Bindings, SharedLists
-from .callers import Caller, RefusedError, UnansweredError
+from .callers import Caller, UnansweredError
 
 _log = logging.getLogger(__name__)
 
@@ -498,37 +500,42 @@ class Reviewer:
         self._parser, self._feasts_own = parser, feasts_own
         self._create_review, self._lists = parser.auth_v1.create_token_review, SharedLists(parser.rbac_v1)
 
-    def identify(self, token: str) -> Caller:
-        claims, started = _claims(token), time.monotonic()
-        expiry = claims.get("exp")
-        left = expiry - time.time() if isinstance(expiry, (int, float)) else math.inf
-        if left <= 0:
-            raise RefusedError
+    def identify(self, token: str) -> Caller | None:
+        """Return the token's owner, or None if it is no valid token."""
         try:
-            review = self._review(token)
-            bindings = Bindings(self._lists, started)
-            parser = copy.copy(self._parser)
-            parser.auth_v1 = SimpleNamespace(create_token_review=lambda *_arguments, **_keywords: review)
-            parser.rbac_v1 = bindings
-            # Feast takes any subject of four parts for a service account of this cluster, whoever issued the token.
-            # Shown a token that it cannot read, it goes by the review.
-            shown = token if claims.get("sub") == review.status.user.username else "opaque"
-            user = asyncio.run(self._feasts_own(parser, shown))
-            bindings.raise_if_incomplete()
-        except RefusedError:
-            raise
+            return self._identify(token)
         except Exception as error:  # noqa: BLE001 - Whatever it was, nobody has vouched for the caller.
             cause = f"{type(error).__name__}: {getattr(error, 'reason', error)}"
-            _log.warning("A token could not be checked with the API server (%s)", cause)
-            raise UnansweredError from None
+        _log.warning("A token could not be checked with the API server (%s)", cause)
+        raise UnansweredError
+
+    def _identify(self, token: str) -> Caller | None:
+        claims, started = _claims(token), time.monotonic()
+        expiry = claims.get("exp")
+        left = expiry - time.time() if isinstance(expiry, int | float) else math.inf
+        if left <= 0:
+            _log.info("Refused a token that has expired")
+            return None
+        review = self._review(token)
+        if not review.status.authenticated or not review.status.user.username:
+            _log.info("Refused a token, of which the API server says: %.200r", review.status.error)
+            return None
+        bindings, parser = Bindings(self._lists, started), copy.copy(self._parser)
+        parser.auth_v1 = SimpleNamespace(create_token_review=lambda *_arguments, **_keywords: review)
+        parser.rbac_v1 = bindings
+        # Feast takes any subject of four parts for a service account of this cluster, whoever issued the token.
+        # Shown a token that it cannot read, it goes by the review.
+        shown = token if claims.get("sub") == review.status.user.username else "opaque"
+        user = asyncio.run(self._feasts_own(parser, shown))
+        bindings.raise_if_incomplete()
         return Caller(user, bindings.as_of, started + left)
 
     def _review(self, token: str) -> Any:
         body = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}}
-        review = self._create_review(body, _request_timeout=TIMEOUT)
-        if not review.status.authenticated or not review.status.user.username:
-            raise RefusedError
-        return review
+        # A kept connection may have broken unnoticed, and the client repeats only reads by itself.
+        with suppress(ProtocolError):
+            return self._create_review(body, _request_timeout=TIMEOUT)
+        return self._create_review(body, _request_timeout=TIMEOUT)
 
 
 def _claims(token: str) -> dict[str, Any]:
@@ -772,7 +779,7 @@ from feast.permissions.auth.kubernetes_token_parser import KubernetesTokenParser
 from feast.permissions.server.utils import AuthManagerType, ServerType, init_auth_manager
 from starlette.authentication import AuthenticationError
 
-from .callers import PATIENCE, Callers, RefusedError
+from .callers import PATIENCE, Callers
 from .review import Reviewer
 
 REFUSAL = "Invalid or expired access token"
@@ -791,14 +798,13 @@ def install(store: Any) -> None:
 
 
 async def _verified_user(parser: Any, access_token: str) -> Any:
-    try:
-        answer = parser.callers.look_up(access_token)
-        if answer.done():
-            return answer.result()
-        # Other requests may wait for the same answer, so one that gives up must not cancel it.
-        return await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(answer)), PATIENCE)
-    except (RefusedError, asyncio.TimeoutError):
-        raise AuthenticationError(REFUSAL) from None
+    answer = parser.callers.look_up(access_token)
+    if not answer.done():
+        # Unlike wait_for, this does not cancel the look-up, for which other requests may wait too.
+        await asyncio.wait([asyncio.wrap_future(answer)], timeout=PATIENCE)
+    if not answer.done() or not answer.result():
+        raise AuthenticationError(REFUSAL)
+    return answer.result()
 ''',
     "feast_runtime/tokens_flight.py": '''\
 """Refuse a bad token with UNAUTHENTICATED at the start of every call to the offline server.
@@ -881,7 +887,7 @@ def _must_wait(details: Any) -> bool:
         answer = manager.token_parser.callers.look_up(token)
     except Exception:  # noqa: BLE001 - The handler fails likewise, and refuses the call at once.
         return False
-    return not answer.done() or answer.exception() is not None
+    return not answer.done() or not answer.result()
 ''',
     "feast_runtime/tokens_ui.py": '''\
 """Ask for a token wherever the UI's server hands out or takes in data. Its pages and scripts stay open.
