@@ -4988,6 +4988,9 @@ spec:
                   restartOnChange:
                     description: Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.
                     type: boolean
+                  launcher:
+                    description: Start the servers through the launcher, which checks tokens and drains them; true by default.
+                    type: boolean
                   podPatch:
                     description: A strategic merge patch on the servers' pod template.
                     type: object

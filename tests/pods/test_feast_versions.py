@@ -25,6 +25,9 @@ KUBERNETES = {"type": "kubernetes"}
 def space(shared_space):
     """With the account and the rights of a store that has no pods."""
     shared_space.deploy(store())
+    shared_space.kubectl(
+        "create", "rolebinding", "reader", "--role=reader", f"--serviceaccount={shared_space.name}:caller"
+    )
     shared_space.kubectl("delete", "deployment", "feast-demo", "--wait=false")
     return shared_space
 
@@ -57,7 +60,7 @@ def ask(repository, urls, **callers):
 )
 def test_every_server_checks_tokens_and_finishes_its_requests(space, bad, relay, repository, feast, ui_data):
     repo, (online, offline, grpc, rest, ui) = repository(feast, KUBERNETES), (free_port() for _ in range(5))
-    repo.fill()
+    repo.fill("reader")
     commands = {
         f"serve -p {online}": [online],
         f"serve_offline -p {offline}": [offline],
@@ -135,7 +138,7 @@ def test_a_server_whose_tokens_cannot_be_checked_does_not_start(repository):
 def test_another_correction_that_does_not_fit_is_skipped(space, bad, repository):
     repo, port = repository("feast", KUBERNETES), free_port()
     repo.fill()
-    changed(repo, "import uvicorn; del uvicorn.Config")
+    changed(repo, "import uvicorn; del uvicorn.Server")
 
     with repo.serving([*LAUNCH, "feast", "serve", "-p", str(port)], port):
         urls = {"online": f"http://127.0.0.1:{port}/get-online-features"}

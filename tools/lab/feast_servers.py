@@ -37,9 +37,12 @@ if __name__ == "__main__":
     cli()
 """
 _DEFINITIONS = """
+import sys
 from datetime import datetime, timezone
 import pandas
 from feast import Entity, FeatureStore, FeatureView, Field, FileSource, ValueType
+from feast.permissions.permission import Permission
+from feast.permissions.policy import RoleBasedPolicy
 from feast.types import Float32
 
 rows = pandas.DataFrame({"driver_id": [1001], "conv_rate": [0.5], "event_timestamp": [datetime.now(timezone.utc)]})
@@ -50,6 +53,8 @@ schema = [Field(name="conv_rate", dtype=Float32)]
 store = FeatureStore(".")
 store.apply([driver, FeatureView(name="driver_hourly_stats", entities=[driver], schema=schema, source=source)])
 store.write_to_online_store("driver_hourly_stats", rows)
+if sys.argv[1:]:
+    store.apply([Permission(name="all", policy=RoleBasedPolicy(roles=sys.argv[1:]))])
 """
 
 
@@ -91,8 +96,10 @@ class Repository:
             "KUBERNETES_SERVICE_PORT": str(server.port),
         }
 
-    def fill(self) -> None:
-        done = subprocess.run([self.python, "-c", _DEFINITIONS], cwd=self.folder, env=self.env, capture_output=True)
+    def fill(self, *roles: str) -> None:
+        """Apply the definitions and store the feature. If there are roles, a permission gives them everything."""
+        command: list[str | Path] = [self.python, "-c", _DEFINITIONS, *roles]
+        done = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True)
         if done.returncode:
             raise LabError(f"Feast could not fill {self.folder}: {done.stderr.decode()}")
 

@@ -12,7 +12,7 @@ from ..._kinds import Ref
 from ..._live.pods import GRACE, KILLED, UNEXPLAINED_KILL, causes, waiting_for
 from ..._observe.diagnosis import obstacles
 from ..._render.extensions.metadata import labels_and_annotations
-from ..._render.job import command_container, job_spec
+from ..._render.job import command_container, job_spec, stop_promptly
 from ..._render.objects import child
 from ..._spec.store import Store
 from .request import Outcome, Request, overrun
@@ -33,6 +33,7 @@ def job_for(store: Store, owner: Object, deployment: Object, commands: list[list
         deadline=request.deadline + _MARGIN,
         git_ref=request.git_ref,
     )
+    stop_promptly(spec)
     spec["ttlSecondsAfterFinished"] = max(request.keep_failed, _MARGIN)
     # With a name of our own choosing, a request that is sent again cannot start a second Job.
     suffix = f"-run-{secrets.token_hex(3)}"
