@@ -122,7 +122,7 @@ def test_the_deadline_stops_a_job(space):
 
     assert "was stopped at its deadline of 3 s" in result["msg"]
     until(lambda: dig(space.get("Job", result["job"]), "status", "conditions"))
-    until(lambda: not space.pods(f"job-name={result['job']}"))
+    until(lambda: not space.kube.client.list("Pod", space.name, f"job-name={result['job']}"))
 
 
 def test_a_bad_image_is_not_ready_and_rollout_undo_heals_it(space):

@@ -36,13 +36,17 @@ def bad_tokens(space, account):
     real, other = issued(space, account), issued(space, "someone-else")
     header, claims, _signature = real.split(".")
     return {
-        "unsigned": f"{_encoded({'alg': 'none'})}.{claims}.",
+        "unsigned": unsigned(real),
         "tampered": f"{header}.{claims}.{other.rpartition('.')[2]}",
         "expired": expiring(space, real, -3600),
         "revoked": _revoked(space, account),
         "nonsense": "nonsense",
         "none": None,
     }
+
+
+def unsigned(token):
+    return ".".join([_encoded({"alg": "none"}), token.split(".")[1], ""])
 
 
 def expiring(space, token, seconds):

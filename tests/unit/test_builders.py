@@ -23,7 +23,7 @@ def client_config(objects):
 
 def test_a_disabled_store_mounts_nothing():
     objects = render(store(REGISTRY, services(onlineStore={"disabled": True, **CLAIM})))
-    assert pod_of(objects["Deployment/feast-demo"])["volumes"] == [{"name": "feast-data", "emptyDir": {}}]
+    assert [it["name"] for it in pod_of(objects["Deployment/feast-demo"])["volumes"]] == ["feast-data", "feast-runtime"]
     assert config(objects)["online_store"]["path"] == "/feast-data/online_store.db"
     assert not any(key.startswith("PersistentVolumeClaim") for key in objects)
 
@@ -87,10 +87,10 @@ def test_the_lineage_server_honours_each_of_its_fields():
     objects = render(store(SHARED_STORES, shared, lineage(server)), secret())
     pod = pod_of(objects[LINEAGE])
     (container,) = pod["containers"]
-    assert container["command"][:3] == ["feast", "--log-level", "DEBUG"]
+    assert container["command"][3:7] == ["--drain=10", "feast", "--log-level", "DEBUG"]
     assert container["args"] == ["--key", "/tls/lineage/tls.key", "--cert", "/tls/lineage/tls.crt", "-p", "6580"]
     assert (container["imagePullPolicy"], pod["nodeSelector"]) == ("Never", {"pool": "lineage"})
-    assert [volume["name"] for volume in pod["volumes"]] == ["lineage-tls", "extra"]
+    assert [volume["name"] for volume in pod["volumes"]] == ["lineage-tls", "extra", "feast-runtime"]
     assert pod["securityContext"]["runAsUser"] == 5
     assert objects["Service/feast-demo-lineage"]["spec"]["ports"][0]["port"] == 443
     assert config(objects)["openlineage"]["transport_url"] == "https://feast-demo-lineage.default.svc.cluster.local:443"

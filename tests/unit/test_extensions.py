@@ -39,7 +39,7 @@ def test_a_pod_patch_merges_lists_by_their_keys():
     )
     (online,) = pod["containers"]
     assert names(online["env"]) == ["TMP_FEATURE_STORE_YAML_BASE64", "A"]
-    assert (online["startupProbe"]["periodSeconds"], online["startupProbe"]["failureThreshold"]) == (9, 40)
+    assert (online["startupProbe"]["periodSeconds"], online["startupProbe"]["failureThreshold"]) == (9, 200)
 
 
 def test_a_sidecar_goes_last_and_an_init_container_first_unless_the_patch_places_it():
@@ -180,7 +180,7 @@ def test_feature_store_yaml_quotes_a_passwords_variable_and_reaches_the_lineage_
     assert "  password: '${PW}'\n  port: ${PORT}\n" in config_text(objects)
     found = config(objects, "Deployment/feast-demo-lineage")
     assert (found["openlineage"]["consumer"]["new"], "online_store" in found) == (1, False)
-    assert "volumeMounts" not in pod_of(objects["Deployment/feast-demo-lineage"])["containers"][0]
+    assert [it["name"] for it in pod_of(objects["Deployment/feast-demo-lineage"])["volumes"]] == ["feast-runtime"]
 
 
 def test_a_list_with_no_merge_key_is_replaced_with_or_without_the_directive():

@@ -199,7 +199,7 @@ def test_numbers_and_booleans_may_come_as_text():
 
 def test_a_file_mode_is_octal_and_a_date_is_text():
     text = "services: {volumes: [{name: a, secret: {secretName: 2024-01-01, defaultMode: 0644}}]}\nfeastProject: p"
-    volume = pod_of(render(name="demo", spec=text)["Deployment/feast-demo"])["volumes"][-1]
+    volume = pod_of(render(name="demo", spec=text)["Deployment/feast-demo"])["volumes"][1]
     assert volume["secret"] == {"secretName": "2024-01-01", "defaultMode": 420}
 
 

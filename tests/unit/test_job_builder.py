@@ -8,6 +8,7 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._render.job import NOW, feast_command, job_spec
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.defaults import Facts, with_defaults
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.launcher import START
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.sharing import private_stores
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
@@ -57,7 +58,7 @@ def test_the_pod_has_the_servers_credentials_and_node_but_no_name_label_or_key()
     assert (built["spec"]["activeDeadlineSeconds"], built["spec"]["backoffLimit"]) == (60, 0)
     assert (pod["nodeSelector"], pod["tolerations"]) == ({"a": "b"}, [{"operator": "Exists"}])
     assert not {"affinity", "topologySpreadConstraints"} & set(pod)
-    assert pod["volumes"] == [{"name": "feast-data", "emptyDir": {}}]
+    assert [it["name"] for it in pod["volumes"]] == ["feast-data", "feast-runtime"]
     assert pod["containers"][0]["envFrom"] == server["envFrom"]
     assert {it["resources"]["limits"]["memory"] for it in pod["initContainers"] + pod["containers"]} == {"2Gi"}
 
@@ -66,7 +67,14 @@ def test_only_the_commands_asked_for_run_and_their_arguments_stay_text():
     pod = pod_of(job(SHARED, commands=[["plan"], ["entities", "describe", "$(HOME)"]]))
 
     assert [it["name"] for it in pod["initContainers"]] == ["feast-init", "feast-0"]
-    assert pod["containers"][0]["command"] == ["feast", "entities", "describe", "$$(HOME)"]
+    assert pod["containers"][0]["command"] == [*START, "feast", "entities", "describe", "$$(HOME)"]
+
+
+def test_a_job_of_servers_without_the_runtime_runs_feast_itself():
+    pod = pod_of(job(SHARED, {"extensions": {"launcher": False}}))
+
+    assert pod["containers"][0]["command"] == ["feast", "plan"]
+    assert pod["volumes"] == [{"name": "feast-data", "emptyDir": {}}]
 
 
 def test_a_proxy_and_an_identity_from_the_pod_patch_come_along():
