@@ -12,6 +12,6 @@ from typing import Any
 
 def install(store: Any) -> None:
     if store.config.registry.registry_type == "sql":
-        for engine in {store.registry.write_engine, store.registry.read_engine}:
+        for engine in (store.registry.write_engine, store.registry.read_engine):
             # The inherited connections are only forgotten. Closing them would end them for the parent too.
             os.register_at_fork(after_in_child=partial(engine.dispose, close=False))

@@ -177,7 +177,6 @@ def test_a_rolling_update_to_several_workers_loses_no_request(space):
             space.kubectl("exec", "client", "--", "touch", "/tmp/stop")
 
     outcomes = json.loads(asking.result())
-    print(outcomes)
     assert list(outcomes) == ["200"]
     # One CPU gives three workers, whatever the node has. One that shared its SQL connection would fail to start.
     logs = [space.kubectl("logs", name, "--container=online") for name in space.pods()]
