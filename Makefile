@@ -84,6 +84,11 @@ test-operator: setup
 	python -m lab.operator_sdk
 	pytest --numprocesses 2 --dist loadfile tests/operator $(ARGS)
 
+# In CI the walks take a sample of the specs.
+.PHONY: test-walks
+test-walks: setup
+	FAULTS_ALL=1 pytest --numprocesses 2 tests/operator/test_walks.py $(ARGS)
+
 bench-operator: setup
 	@python -m bench.operator_costs
 

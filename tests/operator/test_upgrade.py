@@ -104,6 +104,7 @@ def assert_untouched(kube, fleet):
     for mode in ("direct", "operator"):
         assert len(results[mode]["stores"]) > len(SPECS)
         assert [it["changes"] for it in results[mode]["stores"] if it["changes"]] == []
+        assert all(it["status"]["pendingUpgrade"] for it in results[mode]["stores"])
     assert objects(kube) == fleet.objects
     with kube.audit() as again:
         fleet.play()
@@ -145,6 +146,7 @@ def test_asked_to_upgrade_they_all_move_and_no_object_goes(kube, fleet):
         assert not call("featurestore", **connection, **given)["changed"]
 
     now = objects(kube)
+    assert all("feast-runtime" in str(template) for ref, (_uid, template) in now.items() if ref.kind == "Deployment")
     assert all(now[ref][0] == uid for ref, (uid, _template) in fleet.objects.items())
 
 

@@ -28,7 +28,7 @@ _IDLE_MIB, _WORKER_MIB = 256, 192
 class Installation:
     name: str = "feast-ansible-operator"
     namespace: str = "feast-operator-system"
-    image: str = "feast-ansible-operator:1.0.0"
+    image: str = "feast-ansible-operator:1.1.0"
     workers: int = 2
     shard: Shard = field(default_factory=Shard)
     env: Mapping[str, str] = field(default_factory=dict)

@@ -6,10 +6,11 @@ import re
 
 import yaml
 
-from .._data import Object, dig, filled, without
+from .._data import Object, dig, digest, filled, without
 from .._kinds import Ref
-from .._labels import DIGEST, REVISION
+from .._labels import DIGEST, REVISION, SERVICE_TYPE
 from .._render.containers import CONFIG_VARIABLE
+from .._render.runtime.delivery import RUNTIME
 from .takeover import literal_configs
 
 MASK = "<masked>"
@@ -48,6 +49,9 @@ def diff(ref: Ref, before: Object | None, after: Object | None) -> Object:
 def _text(item: Object, before: Object | None) -> str:
     shown = content(masked(item, before))
     shown["metadata"] = {**without(shown["metadata"], "annotations"), **filled(annotations=_annotations(item, before))}
+    if dig(item, "metadata", "labels", SERVICE_TYPE) == RUNTIME and "data" in item:
+        # A thousand lines of our own code would drown what the user has changed.
+        shown["data"] = {name: f"<code, with digest {digest(code)}>" for name, code in item["data"].items()}
     text: str = yaml.dump(shown, Dumper=_DUMPER, allow_unicode=True, width=_NO_WRAPPING)
     for variable in literal_configs(item):
         text = text.replace(variable["value"], MASK) if variable["value"] else text

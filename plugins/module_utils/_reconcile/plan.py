@@ -59,7 +59,7 @@ class Deploy(Frozen):
     exposing: tuple[Ref, ...] = ()
     """The objects to read external addresses from, if the cluster assigns any of them."""
     recipe: Recipe | None = None
-    """Set if a step writes a Secret."""
+    """Set if a step writes an object whose data the plan leaves out."""
     follows: Identity | None = None
     """The store that `feastRef` names, if this run moves its registry. If that fails, this store stays as it is."""
     taking_over: bool = False

@@ -13,7 +13,7 @@ from .._render.children import render
 from .._render.endpoints import service_hostnames
 from .._render.rbac import borrowable
 from .._spec.defaults import Facts, with_defaults
-from .._spec.references import TRUSTED_BUNDLE, read_references
+from .._spec.references import TRUSTED_BUNDLE, Referenced, read_references
 from .._spec.store import Identity, Store
 
 _BUNDLE_LABEL = "config.openshift.io/inject-trusted-cabundle"
@@ -55,7 +55,7 @@ def resolve(given: Store, facts: Facts, surroundings: Surroundings) -> Rendered:
     except SpecError as error:
         problems = error.problems
     try:
-        rendered = render_with(given, facts, surroundings.get)
+        rendered = _rendered(with_defaults(given, facts), facts, surroundings.get)
     except SpecError as error:
         problems += error.problems
     if problems:
@@ -63,10 +63,13 @@ def resolve(given: Store, facts: Facts, surroundings: Surroundings) -> Rendered:
     return rendered
 
 
-def render_with(given: Store, facts: Facts, get: Callable[[Ref], Object | None]) -> Rendered:
-    """Render a store from facts that are complete."""
-    store = with_defaults(given, facts)
-    referenced = read_references(store, facts, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
+def referenced_by(store: Store, facts: Facts, get: Callable[[Ref], Object | None]) -> Referenced:
+    """Read the Secrets and ConfigMaps that a store's configuration is made from."""
+    return read_references(store, facts, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
+
+
+def _rendered(store: Store, facts: Facts, get: Callable[[Ref], Object | None]) -> Rendered:
+    referenced = referenced_by(store, facts, get)
     return Rendered(
         store,
         facts,

@@ -44,7 +44,7 @@ class _Step(Frozen):
 
 class _Applying(_Step):
     manifest: Object
-    """For a Secret, this lacks the data, which is made again when it is written."""
+    """For a Secret or the runtime, this lacks the data, which is made again when it is written."""
     uid: str = ""
     """Of the object that the plan saw, or empty if there was none."""
     owner: Literal["none", "store", "namespace"] = "none"

@@ -23,7 +23,7 @@ from .volumes import claims
 
 def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     """`store` has its defaults. The objects have no owner yet, and share no part with each other."""
-    secret = config_secret(store, extended_config(server_config(store, facts, referenced), store))
+    secret = _servers_secret(store, facts, referenced)
     objects = [
         *access(store, referenced),
         *claims(store),
@@ -41,3 +41,13 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     unshared: list[Object] = json.loads(json.dumps(extended(objects, store, facts, referenced)))
     check_exec_limit(unshared)
     return unshared
+
+
+def config_secrets(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
+    """Return the store's Secrets alone, with the names and data that `render` gives them."""
+    lineage = lineage_objects(store, facts, referenced)
+    return [_servers_secret(store, facts, referenced), *(item for item in lineage if item["kind"] == "Secret")]
+
+
+def _servers_secret(store: Store, facts: Facts, referenced: Referenced) -> Object:
+    return config_secret(store, extended_config(server_config(store, facts, referenced), store))

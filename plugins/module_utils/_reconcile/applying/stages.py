@@ -32,7 +32,7 @@ from ..steps import (
     UpdateDeployment,
 )
 from . import discovery, writer
-from .secrets import Secrets
+from .contents import Contents
 
 
 def run_stage(name: str, run: Run, client: Client, settings: Settings) -> list[Step]:
@@ -52,7 +52,7 @@ class _Task:
 class _Stage:
     def __init__(self, name: str, run: Run, client: Client, settings: Settings) -> None:
         self._name, self._run, self._client = name, run, client
-        self._secrets = Secrets(client, settings)
+        self._contents = Contents(client, settings)
         self._changed: list[Step] = []
 
     def carry_out(self) -> list[Step]:
@@ -129,7 +129,7 @@ class _Stage:
         client, store = self._client, batch[0].store
         match step := batch[0].step:
             case ApplyDocument():
-                written = client.apply(self._secrets.of_input(step), INPUT_MANAGER)
+                written = client.apply(self._contents.of_input(step), INPUT_MANAGER)
                 if step.ref.kind == "Namespace":
                     self._run.progress.namespace_uids[step.ref.name] = written["metadata"]["uid"]
             case Apply() | UpdateDeployment() | Replace():
@@ -151,7 +151,7 @@ class _Stage:
 
     def _apply_child(self, step: ApplyStep, store: StorePlan, progress: StoreProgress) -> bool:
         recipe = store.intent.recipe if isinstance(store.intent, Deploy) else None
-        manifest = with_owner(self._secrets.of_store(step, store.id, recipe), self._owner(step, store, progress))
+        manifest = with_owner(self._contents.of_store(step, store.id, recipe), self._owner(step, store, progress))
         written = writer.apply(self._client, step, manifest, lambda live: is_ours(live, store.owner, wanted=True))
         if written and step.ref == store.owner.ref:
             progress.owner_uid = written["metadata"]["uid"]

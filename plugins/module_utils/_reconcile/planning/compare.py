@@ -16,6 +16,7 @@ from ..._live import managed_fields, reclaim
 from ..._live.diff import diff
 from ..._live.metadata import is_being_deleted, with_annotations, with_owner
 from ..._live.ownership import being_deleted
+from ..._render.runtime.delivery import RUNTIME
 from ..._stages import STAGES
 from ..steps import Action, Apply, ApplyStep, CreateClaim, Delete, Replace, UpdateDeployment
 
@@ -125,7 +126,7 @@ class Comparer:
             "wave": child.wave,
             "component": {"ServiceMonitor": None, "CronJob": "cronjob"}.get(ref.kind, service_type),
             "diff": diff(ref, live, after) if self.with_diff else {},
-            "manifest": without(desired, "data") if ref.kind == "Secret" else desired,
+            "manifest": without(desired, "data") if ref.kind == "Secret" or service_type == RUNTIME else desired,
         }
 
 

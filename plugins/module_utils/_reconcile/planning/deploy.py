@@ -14,7 +14,7 @@ from ..._live import claims as live_claims
 from ..._live.discovery import Announcement
 from ..._live.metadata import annotation, is_being_deleted
 from ..._live.owners import Resource
-from ..._live.ownership import being_deleted
+from ..._live.ownership import being_deleted, is_named_for_content
 from ..._live.readiness import unfinished
 from ..._live.status import Published, Status
 from ..._observe import stores
@@ -27,7 +27,7 @@ from ..._spec.defaults import FEAST_VERSION, Facts
 from ..._spec.store import UPGRADE, Identity, Store
 from ..plan import Deploy, Recipe
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
-from ..steps import Delete, Step, UpdateDeployment
+from ..steps import Apply, Replace, Step, UpdateDeployment
 from . import claims, switches, upgrade
 from .accounts import check_account, refuse_beside_operator
 from .children import plan_children
@@ -70,7 +70,9 @@ def plan_deployment(
     deployments = [item for item in rendered.objects if item["kind"] == "Deployment"]
     mounted = {name for item in deployments for name in live_claims.mounted_by(item)}
     announced = announcement(rendered.store, facts)
-    writes_secret = any(step.ref.kind == "Secret" and not isinstance(step, Delete) for step in children.steps)
+    lacks_data = any(
+        isinstance(it, Apply | Replace) and is_named_for_content(it.ref, draft.id) for it in children.steps
+    )
     intent = Deploy(
         steps=tuple(children.steps),
         published=_published(rendered, waiting),
@@ -79,7 +81,7 @@ def plan_deployment(
         was_ready=_was_ready(draft, running),
         announcement=Announcement(announced.get("lineage")) if announced else None,
         exposing=_exposing(rendered),
-        recipe=_recipe(draft, given, facts) if writes_secret else None,
+        recipe=_recipe(draft, given, facts) if lacks_data else None,
         taking_over=children.taking_over,
         unused_claims=claims.unused(draft.id, live_claims.made_by(draft.id, children.live), mounted, context),
     )

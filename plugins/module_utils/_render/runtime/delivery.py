@@ -10,6 +10,9 @@ from ..._spec.store import Store
 from ..objects import child
 from . import edition_2
 
+RUNTIME = "runtime"
+"""The service-type label of the ConfigMap."""
+
 VOLUME = "feast-runtime"
 MOUNT = {"name": VOLUME, "mountPath": RUNTIME_DIR, "readOnly": True}
 
@@ -18,8 +21,11 @@ _PACKS = {2: edition_2.FILES}
 
 
 def runtime_config_map(store: Store, edition: int) -> Object:
-    data = {_key(path): text for path, text in _PACKS[edition].items()}
-    return child(store, "v1", "ConfigMap", _name(store, edition), "runtime", immutable=True, data=data)
+    return child(store, "v1", "ConfigMap", _name(store, edition), RUNTIME, immutable=True, data=runtime_data(edition))
+
+
+def runtime_data(edition: int) -> Object:
+    return {_key(path): text for path, text in _PACKS[edition].items()}
 
 
 def runtime_volume(store: Store, edition: int) -> Object:
