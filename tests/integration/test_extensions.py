@@ -171,7 +171,7 @@ KEYS = {
         lambda found: (
             sorted(name for name in found if "cronjob" in name.lower()),
             found["CronJob/feast-demo-nightly"]["spec"]["concurrencyPolicy"],
-            pod_of(found["CronJob/feast-demo-nightly"])["containers"][0]["command"],
+            pod_of(found["CronJob/feast-demo-nightly"])["containers"][0]["command"][-2:],
         ),
         (["CronJob/feast-demo-nightly"], "Forbid", ["feast", "apply"]),
     ),

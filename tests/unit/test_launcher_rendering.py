@@ -21,7 +21,7 @@ NIGHTLY = {"extensions": {"jobs": [{"name": "nightly", "schedule": "@daily", "ar
 
 
 def patch(**pod):
-    return {"extensions": {"podPatch": {"spec": pod}}}
+    return {"extensions": {"podPatch": {"spec": {"securityContext": {"runAsNonRoot": True}, **pod}}}}
 
 
 def servers_pod(*patches, **metadata):

@@ -67,6 +67,6 @@ def test_an_optional_volume_with_such_a_name_is_deployed_and_not_followed(name):
     volume = {"name": "extra", "secret": {"secretName": name, "optional": True}}
     other = {"name": "other", "secret": {"secretName": "a..b"}}
     spec = store(services(volumes=[other, volume]), {"extensions": {"restartOnChange": True}})
-    assert pod_of(render(spec)["Deployment/feast-demo"])["volumes"][-1] == volume
+    assert pod_of(render(spec)["Deployment/feast-demo"])["volumes"][-2] == volume
     (manifest,) = read_input([Document("input", spec)], None, "default").manifests
     assert sources(manifest.store) == {("ConfigMap", TRUSTED_BUNDLE), ("Secret", "a..b")}

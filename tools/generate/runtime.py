@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ansible_collections.feastops.k8s.plugins.module_utils._spec import editions
-
 SOURCE = Path(__file__).resolve().parents[2] / "runtime"
 
+_PACKS = "plugins/module_utils/_render/runtime"
 _QUOTES = "'''"
 _HEAD = '''"""The files of `runtime/` as this edition has them, by path. `make generate` writes this; edit those."""
 
@@ -18,8 +17,9 @@ FILES = {
 
 
 def target() -> str:
-    """Return the newest edition's module. Earlier ones stay as they are, for stores that have not been upgraded."""
-    return f"plugins/module_utils/_render/runtime/edition_{editions.newest()}.py"
+    """Return the newest pack's module. Earlier ones stay as they are, for stores that have not been upgraded."""
+    newest = max(int(path.stem.removeprefix("edition_")) for path in (SOURCE.parent / _PACKS).glob("edition_*.py"))
+    return f"{_PACKS}/edition_{newest}.py"
 
 
 def render() -> str:

@@ -2,7 +2,7 @@
 
 A change to the builders that alters a pod template for the same spec needs a new edition. Add it here, and make the
 change depend on `facts.edition`, so that every earlier edition still renders what it always did. A change to the files
-in `runtime/` is such a change: `make generate` packs them for the newest edition, and leaves earlier packs alone.
+in `runtime/` is such a change: it needs a new pack in `_render/runtime/`, which `make generate` then fills.
 """
 
 from __future__ import annotations

@@ -25,12 +25,17 @@ def runtime_config_map(store: Store, edition: int) -> Object:
 
 
 def runtime_data(edition: int) -> Object:
-    return {_key(path): text for path, text in _PACKS[edition].items()}
+    return {_key(path): text for path, text in _files(edition).items()}
 
 
 def runtime_volume(store: Store, edition: int) -> Object:
-    items = [{"key": _key(path), "path": path} for path in _PACKS[edition]]
+    items = [{"key": _key(path), "path": path} for path in _files(edition)]
     return {"name": VOLUME, "configMap": {"name": _name(store, edition), "items": items}}
+
+
+def _files(edition: int) -> dict[str, str]:
+    """Return an edition's files. One that has no pack of its own keeps those of the edition before it."""
+    return _PACKS[max(packed for packed in _PACKS if packed <= edition)]
 
 
 def _name(store: Store, edition: int) -> str:
@@ -39,7 +44,7 @@ def _name(store: Store, edition: int) -> str:
 
 @cache
 def _digest(edition: int) -> str:
-    return digest(_PACKS[edition])
+    return digest(_files(edition))
 
 
 def _key(path: str) -> str:
