@@ -19,6 +19,9 @@
   reason: a union of types, which needs Python 3.10; the test assumes an older one
   files:
     - plugins/module_utils/_errors.py
+    - plugins/module_utils/_live/owners.py
+    - plugins/module_utils/_reconcile/plan.py
+    - plugins/module_utils/_reconcile/steps.py
     - plugins/module_utils/_spec/models/base.py
     - plugins/module_utils/_spec/references.py
 

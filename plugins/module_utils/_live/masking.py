@@ -51,7 +51,7 @@ def mask(text: str, values: set[str]) -> str:
 
 def credentials_in(secret: str) -> Iterator[str]:
     """Yield the passwords and tokens inside a URL or a connection string, which may be printed on their own."""
-    for text in {secret, unquote(secret), unquote_plus(secret)}:
+    for text in dict.fromkeys((secret, unquote(secret), unquote_plus(secret))):
         yield from filter(None, map(_password, _URL_REST.finditer(text)))
         for pattern in (*_SETTINGS, _SETTING_IN_SECRET):
             for match in pattern.finditer(text):
@@ -71,7 +71,7 @@ def _without_password(url: re.Match[str]) -> str:
 
 def _spellings(value: str) -> Iterator[str]:
     """Yield the value as it is, and as a URL, Python, JSON and YAML write it."""
-    for text in {value, unquote(value), unquote_plus(value)}:
+    for text in dict.fromkeys((value, unquote(value), unquote_plus(value))):
         encoded = text.encode(errors="replace")
         yield text
         # SQLAlchemy leaves a password's spaces and plus signs as they are.

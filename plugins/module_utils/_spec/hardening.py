@@ -23,7 +23,8 @@ def hardening_cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     unhardened = {name: images for name, pod in pods.items() if (images := _images_of_unknown_user(pod))}
     if not unhardened:
         return
-    image, which = next(iter(unhardened.values()))[0], " or ".join(unhardened)
+    (image, *_others), *_other_pods = unhardened.values()
+    which = " or ".join(unhardened)
     cause = f"the image {image} is not the default one, so the restricted profile is not applied to {which}"
     remedy = "if every image runs as non-root, set runAsNonRoot: true"
     context = store.spec.services.security_context

@@ -121,7 +121,12 @@ class _Comparison:
     @cached_property
     def _earlier_keys(self) -> set[str]:
         """Every key of the deployed spec. The labels and annotations that it gave the objects are among them."""
-        return {DIGEST, EDITION, UPGRADE, *(str(path[-1]) for path, _ in leaves(self._owner.status.applied) if path)}
+        return {
+            DIGEST,
+            EDITION,
+            UPGRADE,
+            *(str(path[-1]) for path, _value in leaves(self._owner.status.applied) if path),
+        }
 
     def _owner_for(self, ref: Ref) -> tuple[Object | None, bool]:
         """Return the reference that the object should have, and whether that owner is yet to be created."""
