@@ -16,7 +16,6 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.feastops.k8s.plugins.module_utils._ansible.modules import FEATURESTORE_RENDER
 from ansible_collections.feastops.k8s.plugins.module_utils._ansible.task import Module, Task
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, to_base64
-from ansible_collections.feastops.k8s.plugins.module_utils._render.rbac import RBAC_V1, binding
 from lab.cache import CHECKOUT
 from lab.control_plane import Cluster
 from lab.errors import LabError
@@ -62,7 +61,7 @@ def _kubectl(cluster: Cluster, stores: list[Object]) -> list[str]:
 
 
 def _baseline(cluster: Cluster, stores: list[Object]) -> list[str]:
-    """Apply what the Go operator makes of each store, which is fewer objects than ours."""
+    """Apply the 14 objects that the Go operator makes in each store's namespace."""
     objects = [item for store in stores for item in _as_recorded(store)]
     return _applying(cluster, _saved(cluster, "manifests.yaml", objects))
 
@@ -82,13 +81,7 @@ def _as_recorded(store: Object) -> Iterator[Object]:
     )
     for key, item in json.loads(text).items():
         kind, _slash, child = key.partition("/")
-        if kind == "cluster-rights":
-            subject = {"kind": "ServiceAccount", "name": child, "namespace": namespace}
-            metadata = {"name": f"{namespace}-{child}"}
-            yield {"apiVersion": RBAC_V1, "kind": "ClusterRoleBinding", "metadata": metadata} | binding(
-                "ClusterRole", item["role"], subject
-            )
-        elif kind not in ("status", "discovery"):
+        if kind not in ("status", "discovery", "cluster-rights"):
             _encode_configurations(item)
             yield item | {"kind": kind, "metadata": item["metadata"] | {"name": child, "namespace": namespace}}
 

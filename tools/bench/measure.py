@@ -32,6 +32,8 @@ class Cost:
 
 def measure(cluster: Cluster, command: Sequence[str]) -> Cost:
     env = {name: value for name, value in os.environ.items() if not name.startswith(("K8S_AUTH_", "KUBE"))}
+    # Python keeps compiled code by default, so a setting of this machine's must not make each run compile it anew.
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
     # kubectl and kubernetes.core keep their discovery caches in these.
     env |= {"KUBECACHEDIR": str(cluster.directory / "cache"), "TMPDIR": str(cluster.directory)}
     env |= {"KUBECONFIG": str(cluster.audited_kubeconfig)}

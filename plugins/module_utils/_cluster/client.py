@@ -21,6 +21,7 @@ PAGE_SIZE = 500
 WRITES_AT_ONCE = 8
 """Fewer than reads, as each write costs the server and its admission webhooks far more."""
 
+_FLEET = 2 * POOL_SIZE
 _LIST_RESTARTS = 3
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
@@ -37,6 +38,8 @@ def concurrently(work: Callable[[Item], Result], items: Iterable[Item], most: in
     Calls may be nested. The connections are then divided: one store has them all, and each store of a fleet has one.
     """
     items, connections = list(items), getattr(_share, "connections", POOL_SIZE)
+    if len(items) > _FLEET:  # With so much to do, more threads would only compete for the processor.
+        connections = min(connections, WRITES_AT_ONCE)
     workers = min(len(items), connections, most)
     if workers < 2:
         return [work(item) for item in items]

@@ -43,13 +43,15 @@ def holds(live: Any, desired: Any, fields: Object | None = None) -> bool:
 
     `fields` tell which lists are merged by key, and so may hold other people's items too.
     """
+    if live == desired:  # Most parts are, and this is far quicker than walking them.
+        return True
     if isinstance(desired, dict):
         live = {} if live is None else live
         return isinstance(live, dict) and all(
             holds(live.get(key), value, fields and fields.get(f"f:{key}")) for key, value in desired.items()
         )
     if not isinstance(desired, list):
-        return bool(live == desired or (live is None and not desired))
+        return live is None and not desired
     if not (keyed := _KeyedList.of(fields)):
         return len(live or ()) == len(desired) and all(map(holds, live or (), desired))
     found = keyed.index(live or ())
@@ -99,7 +101,10 @@ def _owns(fields: Object, desired: Any) -> bool:
     if not fields:
         return True  # A value that is owned whole.
     if isinstance(desired, dict):
-        return all(f"f:{key}" in fields and _owns(fields[f"f:{key}"], value) for key, value in desired.items())
+        for key, value in desired.items():
+            if (inner := fields.get(f"f:{key}")) is None or (inner and not _owns(inner, value)):
+                return False
+        return True
     keyed = _KeyedList.of(fields)
     return not keyed or all(any(_owns(keyed.fields[name], item) for name in keyed.names_of(item)) for item in desired)
 
