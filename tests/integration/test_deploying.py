@@ -1,9 +1,9 @@
 """A store's life on a real API server, with the audit log as the witness."""
 
 import base64
+import gzip
 import json
 import re
-import zlib
 
 import pytest
 
@@ -300,7 +300,9 @@ def test_a_plan_holds_nothing_of_a_secret_that_is_the_same_in_another_plan(space
         exported = secret() | {"metadata": {"name": "stores", "annotations": {"kapp.k14s.io/original": "canary-pw"}}}
         body = space.deploy(exported, store(), stages=["plan"])["plan"].split(";")[1]
         (document,) = (
-            it for it in json.loads(zlib.decompress(base64.b64decode(body)))["shared"] if "stores" in str(it)
+            it
+            for it in json.loads(gzip.decompress(base64.b64decode(body)).splitlines()[0])["shared"]
+            if "stores" in str(it)
         )
         assert "canary-" not in str(document)
         return set(re.findall("[0-9a-f]{8,}", json.dumps(document).replace(space.name, "")))

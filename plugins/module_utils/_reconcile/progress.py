@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import base64
-import binascii
+import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from .._errors import FeastOpsError, InputError
 from .._spec.store import Identity
@@ -110,20 +111,29 @@ class Run:
 
         The stages with work come first and in clear, so that any other can return without opening the rest.
         """
-        return ";".join((",".join(self.pending_stages()), self._packed_plan or _pack(self.plan), _pack(self.progress)))
+        plan = self._packed_plan or _pack([self.plan.model_copy(update={"stores": ()}), *self.plan.stores])
+        return ";".join((",".join(self.pending_stages()), plan, _pack([self.progress])))
 
     @classmethod
     def unpack(cls, packed: str) -> Run:
         try:
             _pending, plan, progress = packed.split(";")
-            return cls(Plan.model_validate_json(_unpack(plan)), Progress.model_validate_json(_unpack(progress)), plan)
-        except (ValueError, binascii.Error, zlib.error, ValidationError):
+            lines = _unpack(plan)
+            head = Plan.model_validate_json(lines.readline())
+            whole = head.model_copy(update={"stores": tuple(map(StorePlan.model_validate_json, lines))})
+            return cls(whole, Progress.model_validate_json(_unpack(progress).read()), plan)
+        except (ValueError, EOFError, gzip.BadGzipFile, zlib.error):
             raise InputError("plan: is not what an earlier stage returned; pass its result's plan unchanged") from None
 
 
-def _pack(model: BaseModel) -> str:
-    return base64.b64encode(zlib.compress(model.model_dump_json().encode(), 1)).decode()
+def _pack(models: list[BaseModel]) -> str:
+    """Compress a line of JSON for each model. As one document, a fleet's plan takes far more memory to read."""
+    buffer = io.BytesIO()
+    with gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=1, mtime=0) as file:
+        for model in models:
+            file.write(f"{model.model_dump_json()}\n".encode())
+    return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _unpack(text: str) -> bytes:
-    return zlib.decompress(base64.b64decode(text))
+def _unpack(text: str) -> gzip.GzipFile:
+    return gzip.GzipFile(fileobj=io.BytesIO(base64.b64decode(text)))
