@@ -19,9 +19,9 @@ def say(text: str) -> None:
     print(f"feast-launcher: {text}", file=sys.stderr, flush=True)
 
 
-def refuse_to_start(reason: str) -> NoReturn:
+def refuse_to_start(reason: str, remedy: str = "Use an image with a supported Feast") -> NoReturn:
     say(
-        f"this server does not start, because it could not check tokens: {reason}. Use an image with a supported "
-        "Feast, or set spec.extensions.launcher: false to accept that made-up tokens are served"
+        f"this server does not start, because it could not check tokens: {reason}. {remedy}, "
+        "or set spec.extensions.launcher: false to accept that made-up tokens are served"
     )
     sys.exit(1)

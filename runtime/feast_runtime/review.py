@@ -58,11 +58,24 @@ class Reviewer:
         return Caller(user, bindings.as_of, started + left)
 
     def _review(self, token: str) -> Any:
-        body = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}}
+        body = _review_of(token)
         # A kept connection may have broken unnoticed, and the client repeats only reads by itself.
         with suppress(ProtocolError):
             return self._create_review(body, _request_timeout=TIMEOUT)
         return self._create_review(body, _request_timeout=TIMEOUT)
+
+
+def is_denied_reviews(api: Any) -> bool:
+    """Say whether the API server refuses to review tokens for this account. One that is out of reach may come back."""
+    try:
+        api.create_token_review(_review_of("trial"), _request_timeout=TIMEOUT)
+    except Exception as error:  # noqa: BLE001 - Only the API server's own refusal counts.
+        return getattr(error, "status", None) in (401, 403)
+    return False
+
+
+def _review_of(token: str) -> dict[str, Any]:
+    return {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}}
 
 
 def _claims(token: str) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from feast.permissions.auth.kubernetes_token_parser import KubernetesTokenParser
 from feast.permissions.server.utils import AuthManagerType, ServerType, init_auth_manager
 from starlette.authentication import AuthenticationError
 
+from . import environment
 from .callers import PATIENCE, Callers
-from .review import Reviewer
+from .review import Reviewer, is_denied_reviews
 
 REFUSAL = "Invalid or expired access token"
 """All that a refused caller is told, in the words of Feast's REST servers."""
@@ -30,6 +31,12 @@ def install(store: Any) -> None:
     chosen = type(get_auth_manager().token_parser)
     if chosen.user_details_from_access_token is not _verified_user:
         raise TypeError(f"Feast reads tokens with {chosen.__name__}")
+    # Through a client of its own, so that the workers that Feast forks inherit no open connection.
+    if is_denied_reviews(KubernetesTokenParser().auth_v1):
+        environment.refuse_to_start(
+            "the API server does not let its account review them",
+            "Deploy the store again, which restores its ClusterRoleBinding",
+        )
 
 
 async def _verified_user(parser: Any, access_token: str) -> Any:

@@ -135,6 +135,17 @@ def test_a_server_whose_tokens_cannot_be_checked_does_not_start(repository):
     assert "does not start, because it could not check tokens: the correction tokens_grpc does not fit" in done.stderr
 
 
+def test_a_server_whose_account_may_not_review_tokens_does_not_start(space, repository):
+    repo = repository("feast", KUBERNETES)
+    (repo.folder / "token").write_text(tokens.issued(space, "caller"))
+    command = [*LAUNCH, "feast", "serve", "-p", str(free_port())]
+
+    done = subprocess.run(command, cwd=repo.folder, env=repo.env, capture_output=True, text=True, timeout=600)
+
+    assert done.returncode == 1
+    assert "the API server does not let its account review them. Deploy the store again" in done.stderr
+
+
 def test_another_correction_that_does_not_fit_is_skipped(space, bad, repository):
     repo, port = repository("feast", KUBERNETES), free_port()
     repo.fill()

@@ -262,10 +262,10 @@ def say(text: str) -> None:
     print(f"feast-launcher: {text}", file=sys.stderr, flush=True)
 
 
-def refuse_to_start(reason: str) -> NoReturn:
+def refuse_to_start(reason: str, remedy: str = "Use an image with a supported Feast") -> NoReturn:
     say(
-        f"this server does not start, because it could not check tokens: {reason}. Use an image with a supported "
-        "Feast, or set spec.extensions.launcher: false to accept that made-up tokens are served"
+        f"this server does not start, because it could not check tokens: {reason}. {remedy}, "
+        "or set spec.extensions.launcher: false to accept that made-up tokens are served"
     )
     sys.exit(1)
 ''',
@@ -531,11 +531,24 @@ class Reviewer:
         return Caller(user, bindings.as_of, started + left)
 
     def _review(self, token: str) -> Any:
-        body = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}}
+        body = _review_of(token)
         # A kept connection may have broken unnoticed, and the client repeats only reads by itself.
         with suppress(ProtocolError):
             return self._create_review(body, _request_timeout=TIMEOUT)
         return self._create_review(body, _request_timeout=TIMEOUT)
+
+
+def is_denied_reviews(api: Any) -> bool:
+    """Say whether the API server refuses to review tokens for this account. One that is out of reach may come back."""
+    try:
+        api.create_token_review(_review_of("trial"), _request_timeout=TIMEOUT)
+    except Exception as error:  # noqa: BLE001 - Only the API server's own refusal counts.
+        return getattr(error, "status", None) in (401, 403)
+    return False
+
+
+def _review_of(token: str) -> dict[str, Any]:
+    return {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}}
 
 
 def _claims(token: str) -> dict[str, Any]:
@@ -779,8 +792,9 @@ from feast.permissions.auth.kubernetes_token_parser import KubernetesTokenParser
 from feast.permissions.server.utils import AuthManagerType, ServerType, init_auth_manager
 from starlette.authentication import AuthenticationError
 
+from . import environment
 from .callers import PATIENCE, Callers
-from .review import Reviewer
+from .review import Reviewer, is_denied_reviews
 
 REFUSAL = "Invalid or expired access token"
 """All that a refused caller is told, in the words of Feast's REST servers."""
@@ -795,6 +809,12 @@ def install(store: Any) -> None:
     chosen = type(get_auth_manager().token_parser)
     if chosen.user_details_from_access_token is not _verified_user:
         raise TypeError(f"Feast reads tokens with {chosen.__name__}")
+    # Through a client of its own, so that the workers that Feast forks inherit no open connection.
+    if is_denied_reviews(KubernetesTokenParser().auth_v1):
+        environment.refuse_to_start(
+            "the API server does not let its account review them",
+            "Deploy the store again, which restores its ClusterRoleBinding",
+        )
 
 
 async def _verified_user(parser: Any, access_token: str) -> Any:
