@@ -36,9 +36,8 @@ def initialise(space, *patches, then="cat version", name="demo", fails=False):
     manifest = store(NO_AUTH, services(runFeastApplyOnInit=False), *patches, name=name)
     objects = render(manifest, namespace=space.name)
     for item in objects.values():
-        if item["kind"] in ("Secret", "PersistentVolumeClaim") and not space.get(
-            item["kind"], item["metadata"]["name"]
-        ):
+        mounted = item["kind"] in ("ConfigMap", "Secret", "PersistentVolumeClaim")
+        if mounted and not space.get(item["kind"], item["metadata"]["name"]):
             space.kube.client.create(item)
     rendered, pod_name = pod_of(objects[f"Deployment/feast-{name}"]), f"init-{secrets.token_hex(3)}"
     place = {key: rendered["containers"][0][key] for key in ("workingDir", "volumeMounts")}
