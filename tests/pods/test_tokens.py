@@ -162,12 +162,14 @@ def test_many_bad_tokens_leave_memory_flat_and_a_valid_caller_served(space):
         order = json.dumps(["feast-demo-online", valid, count, size])
         return json.loads(space.python((tokens.CALLERS / "flood.py").read_text(), order))
 
-    flood(count // 4)
-    before = int(in_online(space, MEMORY))
-    outcomes = flood(count)
+    # The first flood takes the server's threads and buffers to their peak. A leak grows with every flood.
+    sizes = []
+    for _ in range(3):
+        outcomes = flood(count)
+        assert (outcomes["bad"], list(outcomes["good"])) == ({"401": count}, ["200"])
+        sizes.append(int(in_online(space, MEMORY)))
 
-    assert (outcomes["bad"], list(outcomes["good"])) == ({"401": count}, ["200"])
-    assert int(in_online(space, MEMORY)) - before < count * size / 4
+    assert (sizes[2] - sizes[0]) / 2 < count * size / 4
 
 
 def test_every_container_ends_by_itself_when_the_pod_is_deleted(space):
