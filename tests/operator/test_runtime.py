@@ -91,20 +91,23 @@ def settle(operator, space, **labels):
     def other_runs():
         return operator.runs() - operator.runs(f"{space.name}/{WITNESS}")
 
+    def drifts():
+        return operator.log.read_text().count(DRIFT.format(service))
+
     def only_the_witness_runs():
         eventually(lambda: is_idle() and has_new_pods(space))
-        before = other_runs()
+        before, heard = other_runs(), drifts()
         space.kubectl("delete", "service", service)
         eventually(lambda: is_idle() and space.get("Service", service))
         eventually(is_idle)
-        return other_runs() == before
+        # The run that the runtime starts with may get to the Service first, and then the watcher has not been heard.
+        return other_runs() == before and drifts() > heard
 
     service = f"feast-{WITNESS}-online"
     if not space.get("FeatureStore", WITNESS):
         space.create(store(name=WITNESS, labels=labels))
     eventually(lambda: is_idle() and overall(space, WITNESS))
     eventually(only_the_witness_runs)
-    assert DRIFT.format(service) in operator.log.read_text()
 
 
 def has_new_pods(space):
