@@ -4985,6 +4985,86 @@ spec:
                       - rule: '!has(self.args) || size(self.args) > 0'
                         message: is empty; write a command such as [apply]
                         fieldPath: .args
+                  release:
+                    description: Change definitions by checked releases, and never as a pod starts.
+                    type: object
+                    properties:
+                      materializeFrom:
+                        description: Fill new and changed views from this date or time on, before the checks.
+                        type: string
+                      checks:
+                        description: Requests that must give values before any pod is replaced.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            features:
+                              description: The features to ask for, each as `view:feature`.
+                              type: array
+                              items:
+                                type: string
+                            featureService:
+                              description: A feature service to ask for, in place of `features`.
+                              type: string
+                            entities:
+                              description: A list of values for each join key and request field.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            allowNull:
+                              description: Ask only for an answer, and let its values be null.
+                              type: boolean
+                          required:
+                          - entities
+                          x-kubernetes-validations:
+                          - rule: '[has(self.features), has(self.featureService)].exists_one(it, it)'
+                            message: needs exactly one of features or featureService
+                      allowDeletion:
+                        description: The names of the views and permissions that a release may delete.
+                        type: array
+                        items:
+                          type: string
+                      pollInterval:
+                        description: How often the operator looks at a branch; `5m` by default.
+                        type: string
+                      resources:
+                        description: Requests and limits of a release's Jobs; the online server's by default.
+                        type: object
+                        properties:
+                          claims:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                request:
+                                  type: string
+                              required:
+                              - name
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                          limits:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                              pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          requests:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                              pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      deadline:
+                        description: Seconds after which a release's Job is stopped; 3600 by default.
+                        type: integer
+                        format: int64
+                        minimum: 1
                   restartOnChange:
                     description: Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.
                     type: boolean
@@ -5158,6 +5238,25 @@ spec:
                     description: That spec with its defaults. It is left out while `applied` is the same.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+              release:
+                description: Set if the store has `extensions.release`.
+                type: object
+                properties:
+                  revision:
+                    description: 'The revision that was last tried: a digest of repository, image and configuration.'
+                    type: string
+                  commit:
+                    description: Its commit, if the repository is in git.
+                    type: string
+                  phase:
+                    description: '`Releasing`, `Released` or `Failed`.'
+                    type: string
+                  step:
+                    description: 'While it lasts: `disarm`, `apply`, `roll`, `delete` or `undo`.'
+                    type: string
+                  message:
+                    description: What it is doing, or why it has failed and what serves instead.
+                    type: string
   - name: v1alpha1
     served: true
     storage: false
@@ -8160,3 +8259,22 @@ spec:
                     description: That spec with its defaults. It is left out while `applied` is the same.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+              release:
+                description: Set if the store has `extensions.release`.
+                type: object
+                properties:
+                  revision:
+                    description: 'The revision that was last tried: a digest of repository, image and configuration.'
+                    type: string
+                  commit:
+                    description: Its commit, if the repository is in git.
+                    type: string
+                  phase:
+                    description: '`Releasing`, `Released` or `Failed`.'
+                    type: string
+                  step:
+                    description: 'While it lasts: `disarm`, `apply`, `roll`, `delete` or `undo`.'
+                    type: string
+                  message:
+                    description: What it is doing, or why it has failed and what serves instead.
+                    type: string

@@ -221,9 +221,9 @@ rules:
   - ''
   resources:
   - events
-  - pods/exec
   verbs:
   - create
+  - list
 - apiGroups:
   - ''
   resources:
@@ -243,6 +243,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - ''
+  resources:
+  - pods/exec
+  verbs:
+  - create
 - apiGroups:
   - ''
   resources:
@@ -323,7 +329,11 @@ rules:
   resources:
   - jobs
   verbs:
+  - create
+  - delete
+  - get
   - list
+  - watch
 - apiGroups:
   - feast.dev
   resources:

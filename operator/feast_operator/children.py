@@ -9,7 +9,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._labels import DIGEST
 from ansible_collections.feastops.k8s.plugins.module_utils._live.managed_fields import applied_by, owns_annotation
 from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import is_being_deleted
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
-from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Rollout
+from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Rollout, ending
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from .mirror import Change
@@ -56,6 +56,16 @@ class Pod:
     @classmethod
     def of(cls, item: Object) -> Pod:
         return cls(_store_of(item["metadata"]), None if is_being_deleted(item) else PodState.of(item))
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseJob:
+    store: Identity | None
+    has_ended: bool
+
+    @classmethod
+    def of(cls, item: Object) -> ReleaseJob:
+        return cls(_store_of(item["metadata"]), ending(item) is not None)
 
 
 def has_drifted(change: Change[Child]) -> bool:

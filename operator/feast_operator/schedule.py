@@ -42,6 +42,10 @@ class Occasion(StrEnum):
     SELECTED = "it has come to match the label selector"
     ROLLOUT = "its rollout has moved on"
     READY_PODS = "its ready pods changed"
+    RELEASE_JOB = "a Job of its release has ended"
+    RELEASE_PODS = "the pods of its release have rolled out, or cannot"
+    RELEASE_LASTS = "its release is still under way"
+    POLL = "it is time to look at its branch"
 
 
 Reason = Changed | Listable | Occasion
@@ -104,6 +108,9 @@ class Schedule:
         requests = self._requests[store]
         if unseen := {reason for reason in own_doing if not requests.pop(reason, None)}:
             self._own_doing[store] = unseen
+
+    def has_request(self, store: Identity, reason: Reason) -> bool:
+        return reason in self._requests.get(store, ())
 
     def is_running(self, store: Identity) -> bool:
         return store in self._running

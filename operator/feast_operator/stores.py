@@ -30,6 +30,9 @@ class Resource:
     rollout: list[Condition]
     """What its status says of those Deployments."""
     ready: int
+    releasing: bool
+    rolling: bool
+    """Whether its release is waiting for pods."""
     sources: frozenset[Selection]
     info: dict[str, str]
     """The labels of its metric; empty until it has been deployed."""
@@ -44,6 +47,8 @@ class Resource:
             deployments=status.deployments(identity) if status.is_settled else [],
             rollout=conditions.for_whole_store(status),
             ready=status.replicas or 0,
+            releasing=bool(status.release and status.release.phase == "Releasing"),
+            rolling=bool(status.release and status.release.step in ("disarm", "roll")),
             sources=_sources(wanted) if wanted else frozenset(),
             info=_info(deployed) if deployed else {},
         )

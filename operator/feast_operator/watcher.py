@@ -13,14 +13,14 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILDREN, KINDS, Ref
-from ansible_collections.feastops.k8s.plugins.module_utils._labels import MANAGED, NAME, query
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import MANAGED, NAME, RELEASE, SERVICE_TYPE, query
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
 from ansible_collections.feastops.k8s.plugins.module_utils._live.mlflow import addresses
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
 from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
-from .children import WITH_STATUS, Child, Pod, has_drifted
+from .children import WITH_STATUS, Child, Pod, ReleaseJob, has_drifted
 from .mirror import Change, Mirror, Summary
 from .schedule import Changed, Listable, Occasion, Reason, Schedule
 from .stores import Resource, source_version
@@ -28,6 +28,8 @@ from .stores import Resource, source_version
 _ARRIVAL_DELAY = 5
 # While a rollout lasts, its count of ready pods is worth a run only once it has stopped moving.
 _COUNT_DELAY = 60
+# Some steps of a release end with no event that we follow: a Job whose pod cannot start, or a lock that expires.
+_RELEASE_DELAY = 30
 
 
 class Watcher:
@@ -52,6 +54,7 @@ class Watcher:
         for scope in shard.scopes:
             self._follow(Selection("FeatureStore", scope, shard.selector), Resource.of, self._on_store)
             self._follow(Selection("Pod", scope, f"{ours},{NAME}"), Pod.of, self._on_pod)
+            self._follow(Selection("Job", scope, f"{ours},{SERVICE_TYPE}={RELEASE}"), ReleaseJob.of, self._on_job)
         self._follow(Selection("MLflow"), lambda item: addresses(item) or (), self._on_shared)
 
     def has_listed(self) -> bool:
@@ -66,6 +69,9 @@ class Watcher:
 
     def due(self) -> list[tuple[Identity, list[Reason]]]:
         with self.lock:
+            for store, resource in self.stores.items():
+                if resource.releasing and not self.schedule.has_request(store, Occasion.RELEASE_LASTS):
+                    self._want(store, Occasion.RELEASE_LASTS, delay=_RELEASE_DELAY)
             found = self.schedule.due(lambda store: store in self.stores and not self.stores[store].current)
             return [(store, reasons) for store, reasons in found if store in self.stores]
 
@@ -141,6 +147,16 @@ class Watcher:
         self._keep(self._pods, change.ref, old.store if old else None, None)
         self._keep(self._pods, change.ref, new.store if new else None, new and new.state)
 
+    def _on_job(self, change: Change[ReleaseJob]) -> None:
+        old, new = change.old, change.new
+        if not (job := new or old) or not job.store:
+            return
+        if not (old and old.has_ended) and (not new or new.has_ended):
+            self._want(job.store, Occasion.RELEASE_JOB)
+        elif not new and change.ref.name != job.store.child(RELEASE):
+            # Kubernetes deletes the Job that has looked at a branch once `pollInterval` has passed.
+            self._want(job.store, Occasion.POLL)
+
     def _on_shared(self, change: Change[Any]) -> None:
         for store in self.stores:
             self._want(store, Changed(change.ref))
@@ -156,8 +172,15 @@ class Watcher:
         self._check_status(store)
 
     def _check_status(self, store: Identity) -> None:
+        self._want(store, Occasion.RELEASE_PODS, holds=lambda: self._has_rolled(store))
         self._want(store, Occasion.ROLLOUT, holds=lambda: self._is_stale(store, counts=False))
         self._want(store, Occasion.READY_PODS, holds=lambda: self._is_stale(store, counts=True), delay=_COUNT_DELAY)
+
+    def _has_rolled(self, store: Identity) -> bool:
+        """Say whether a release that is waiting for pods can go on, or has to be undone."""
+        resource, rollouts = self.stores.get(store), self._rollouts.get(store, {}).values()
+        readiness = Readiness.of([store.child()], rollouts, self._pods.get(store, {}).values())
+        return bool(resource and resource.rolling and (readiness.ready or readiness.stall))
 
     def _is_stale(self, store: Identity, *, counts: bool) -> bool:
         """Say whether a run would write another status. A failed store's tells of its failure, and not of its pods."""

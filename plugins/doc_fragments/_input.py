@@ -29,6 +29,14 @@ options:
       - A JSON merge patch on each store's spec, as data or as text, so that environments can share one file.
       - Mappings merge, lists are replaced, and V(null) removes a key.
     type: raw
+  repository:
+    description:
+      - A folder on the controller with the feature definitions, which each store gets in place of its
+        C(feastProjectDir). It is packed into a ConfigMap, so put no password in it.
+      - What C(.feastignore) and C(.gitignore) name stays behind, as do dot files and C(feature_store.yaml).
+      - The limit is 1,000,000 bytes once packed. It cannot go with custom resources.
+    type: str
+    version_added: 1.1.0
   namespace:
     description:
       - The namespace for manifests that name none. If unset, it is the context's, or else V(default).

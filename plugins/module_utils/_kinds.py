@@ -19,8 +19,8 @@ class Child:
     """Within a stage, lower waves are written first. The objects of one wave are written side by side."""
     suffixes: tuple[str, ...] = ()
     """The fixed names that it can have, as what follows `feast-<name>`. They find one that has lost its labels."""
-    digest_suffix: str = ""
-    """Set if it can be named for its content, as `feast-<name>-<suffix>-<digest>`. Old pods keep such an object."""
+    digest_suffixes: tuple[str, ...] = ()
+    """With these it is named for its content, as `feast-<name>-<suffix>-<digest>`. Old pods keep such an object."""
     dry_run: bool = False
     """Whether it holds the user's own values, which only the server can judge. Its creation is then tried first."""
     optional: bool = False
@@ -73,9 +73,11 @@ KINDS = {
     ),
     # It is in force before anything opens a server to the outside.
     "NetworkPolicy": Kind(_NETWORKING, "networkpolicies", replace(_EXPOSING, wave=0, suffixes=("",))),
-    "Secret": Kind("v1", "secrets", Child("configuration", digest_suffix="config")),
+    "Secret": Kind("v1", "secrets", Child("configuration", digest_suffixes=("config",))),
     "ConfigMap": Kind(
-        "v1", "configmaps", Child("configuration", suffixes=("client", "client-ca"), digest_suffix="runtime")
+        "v1",
+        "configmaps",
+        Child("configuration", suffixes=("client", "client-ca"), digest_suffixes=("runtime", "repository")),
     ),
     "Service": Kind("v1", "services", Child("configuration", suffixes=_SERVERS)),
     "Route": Kind("route.openshift.io/v1", "routes", replace(_EXPOSING, rare=False)),

@@ -9,6 +9,9 @@ MANAGED_BY = "app.kubernetes.io/managed-by"
 MANAGER = "feast-operator"
 """The value of the managed-by label, and the field manager of every child."""
 
+RELEASE = "release"
+"""The service type of a release's ledger, its Jobs and their pods."""
+
 INPUT_MANAGER = f"{MANAGER}-input"
 """The field manager of the input's other documents."""
 

@@ -10,6 +10,7 @@ STAGES = (
     "access",
     "claims",
     "configuration",
+    "release",
     "deployments",
     "scaling",
     "cronjob",

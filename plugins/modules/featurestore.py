@@ -44,10 +44,11 @@ options:
     description:
       - Wait until every Deployment has rolled out. The wait ends early on what will not heal by itself.
       - It does not apply in check mode, or to O(state=absent).
+      - Without it, a run takes only those steps of a release that need no waiting, and the next run goes on.
     type: bool
     default: false
   wait_timeout:
-    description: Seconds to wait, for all stores together.
+    description: Seconds to wait, for all stores together. Each step of a release may take as long again.
     type: int
     default: 600
   delete_data:
@@ -70,7 +71,8 @@ options:
       - A call without V(plan) needs O(plan), and the same input and connection as the call that made it.
     type: list
     elements: str
-    choices: [plan, access, claims, configuration, deployments, scaling, cronjob, monitoring, discovery, prune, status]
+    choices: [plan, access, claims, configuration, release, deployments, scaling, cronjob, monitoring, discovery, prune,
+      status]
   plan:
     description: RV(plan) from the previous call, to go on with.
     type: str
@@ -133,6 +135,13 @@ stores:
       type: list
       elements: dict
       sample: [{kind: Service, name: feast-demo-online, namespace: ml, action: created}]
+    definitions:
+      description: A line for each definition that its release has created, updated or deleted, or would.
+      type: list
+      elements: str
+      returned: when the stage V(release) has looked at the store
+      sample: ["update feature view driver_hourly_stats: features.trips added"]
+      version_added: 1.1.0
     warnings:
       description: What is legal in its spec, and hurts.
       type: list

@@ -17,12 +17,13 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._ansible.libraries import missing_libraries
-from ..module_utils._ansible.options import CONNECTION, answered
+from ..module_utils._ansible.options import CONNECTION, answered, needs_repository
 from ..module_utils._ansible.task import FROM_VARIABLES, Module, Task, seal
 from ..module_utils._data import Object, without
 from ..module_utils._errors import FeastOpsError, InputError
 from ..module_utils._input.documents import INPUT_OPTIONS, load_documents
 from ..module_utils._input.manifest_text import Vaulted, plain_data
+from ..module_utils._input.repository import pack
 from ..module_utils._stages import idle_result
 from ._preloading import preload_engine
 
@@ -111,6 +112,7 @@ class ModuleAction(ActionBase):
             check_mode=bool(self._task.check_mode),
             diff=bool(self._task.diff),
             documents=lambda: self._documents(params),
+            repository=lambda: self._repository(params),
             progress=Display().display if not self._task.no_log else lambda _line: None,
         )
         # A fleet is millions of small objects with no cycles. This process is a worker, and ends with the task.
@@ -124,9 +126,10 @@ class ModuleAction(ActionBase):
         documents = self._documents(params) if self._has("src") and not params.get("from_cluster") else None
         if documents is not None:
             params = params | {name: None for name in INPUT_OPTIONS if name != "name"}
+        repository = self._repository(params) if needs_repository(params) else None
         wrap_async = self._task.async_val and not self._connection.has_native_async
         result: Object = self._execute_module(
-            module_args=seal(params, documents), task_vars=task_vars, wrap_async=wrap_async
+            module_args=seal(params, documents, repository), task_vars=task_vars, wrap_async=wrap_async
         )
         if not wrap_async:
             self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
@@ -134,6 +137,9 @@ class ModuleAction(ActionBase):
 
     def _documents(self, params: Object) -> list[Object]:
         return [dataclasses.asdict(document) for document in load_documents(params, self._search_path(), self._decrypt)]
+
+    def _repository(self, params: Object) -> Object:
+        return dataclasses.asdict(pack(params["repository"], self._search_path()))
 
     def _search_path(self) -> list[Path]:
         """Return the folders of any task's files, less our own role's and playbooks', then the working directory."""

@@ -18,8 +18,7 @@ def generated(cluster: control_plane.Cluster) -> Iterator[tuple[Path, str]]:
     """Each file, with what it should hold."""
     yield ROOT / kubernetes_schema.TARGET, _formatted(kubernetes_schema.render(cluster))
     yield ROOT / spec_reference.TARGET, spec_reference.render()
-    yield ROOT / runtime.target(), runtime.render()
-    yield from ((ROOT / name, text) for name, text in deploy.files())
+    yield from ((ROOT / name, text) for name, text in (*runtime.files(), *deploy.files()))
 
 
 def _formatted(source: str) -> str:

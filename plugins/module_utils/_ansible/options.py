@@ -44,6 +44,7 @@ INPUT: Object = {
     "name": {"type": "str"},
     "spec": {"type": "raw"},
     "overrides": {"type": "raw"},
+    "repository": {"type": "str"},
     "namespace": {"type": "str"},
     "feature_server_image": {"type": "str"},
     "cron_job_image": {"type": "str"},
@@ -90,6 +91,11 @@ def fact_options(params: Mapping[str, Any]) -> dict[str, str]:
     """The settings that the Go operator takes from its environment. An option wins over its variable."""
     found = {name: params.get(name) or os.environ.get(variable) for name, variable in _FACT_VARIABLES.items()}
     return {"discovery_namespace": "feast-operator-system", **answered(found)}
+
+
+def needs_repository(params: Mapping[str, Any]) -> bool:
+    """Say whether this call reads the folder of the option `repository`. Later stages have it from the plan."""
+    return bool(params.get("repository") and not params.get("plan") and params.get("state") != "absent")
 
 
 def _from_environment(variable: str, type_: str) -> Any:

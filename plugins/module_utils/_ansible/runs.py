@@ -10,20 +10,22 @@ from .._commands.render import render_input
 from .._data import Object, filled
 from .._errors import InputError
 from .._input.documents import Document, load_documents
+from .._input.repository import Repository, pack
 from .._reconcile import engine
 from .._reconcile.settings import Settings
 from .._spec.defaults import Facts
+from .._spec.manifest import with_folder
 from .._spec.names import DNS_LABEL, NOT_A_NAME, fits_in_url
 from .._spec.store import Identity
 from .._stages import STAGES
-from .options import connection_options, fact_options
+from .options import connection_options, fact_options, needs_repository
 from .task import Task
 
 
 def featurestore(task: Task) -> Object:
     params = task.params
     if params["from_cluster"]:
-        if given := [name for name in ("src", "definition", "spec", "overrides") if params[name]]:
+        if given := [name for name in ("src", "definition", "spec", "overrides", "repository") if params[name]]:
             raise InputError(f"from_cluster takes its stores from custom resources; remove {' and '.join(given)}")
         if params["state"] == "absent":
             raise InputError("from_cluster cannot be combined with state: absent; delete the custom resource")
@@ -33,7 +35,7 @@ def featurestore(task: Task) -> Object:
         raise InputError("delete_data only goes with state: absent; set that, or remove delete_data")
     settings = Settings(
         documents=lambda: _documents(task),
-        facts=_facts(params),
+        facts=_facts(task),
         name=params["name"],
         namespace=params["namespace"],
         from_cluster=params["from_cluster"],
@@ -53,7 +55,7 @@ def featurestore(task: Task) -> Object:
 
 def featurestore_render(task: Task) -> Object:
     params = task.params
-    facts = _facts(params, openshift=params["openshift"], service_monitors=params["service_monitors"], http_routes=True)
+    facts = _facts(task, openshift=params["openshift"], service_monitors=params["service_monitors"], http_routes=True)
     settings = Settings(documents=lambda: _documents(task), facts=facts, namespace=params["namespace"])
     return render_input(settings, mask_secrets=params["mask_secrets"])
 
@@ -88,11 +90,14 @@ def connect(task: Task) -> Client:
 
 
 def _documents(task: Task) -> list[Document]:
-    return [Document(**document) for document in task.documents()] if task.documents else load_documents(task.params)
+    documents = [Document(**it) for it in task.documents()] if task.documents else load_documents(task.params)
+    return list(map(with_folder, documents)) if task.params["repository"] else documents
 
 
-def _facts(params: Object, **cluster: bool) -> Facts:
-    options: Object = {**fact_options(params), **cluster}
+def _facts(task: Task, **cluster: bool) -> Facts:
+    options: Object = {**fact_options(task.params), **cluster}
+    if needs_repository(task.params):
+        options["repository"] = Repository(**task.repository()) if task.repository else pack(task.params["repository"])
     if not DNS_LABEL.fullmatch(options["discovery_namespace"]):
         raise InputError("discovery_namespace: is not a namespace's name; use lower-case letters, digits and -")
     return Facts(**options)

@@ -30,6 +30,8 @@ class Task:
     diff: bool
     documents: Callable[[], list[Object]] | None = None
     """The input as the controller has read it. Without it, `src` is read on this host."""
+    repository: Callable[[], Object] | None = None
+    """The folder of the option `repository`, as the controller has packed it."""
     progress: Callable[[str], None] = lambda _line: None
 
 
@@ -55,8 +57,9 @@ class Module:
         module = AnsibleModule(argument_spec=self.argument_spec | ACTION_SPEC, supports_check_mode=True)
         task = Task(module.params, module.check_mode, module._diff)
         if module.params[SEALED]:
-            params, documents = json.loads(base64.b64decode(module.params[SEALED]))
-            task = Task(params, module.check_mode, module._diff, None if documents is None else lambda: documents)
+            params, documents, repository = json.loads(base64.b64decode(module.params[SEALED]))
+            read = None if documents is None else lambda: documents
+            task = Task(params, module.check_mode, module._diff, read, lambda: repository)
         result = self.result(task)
         for warning in result.pop("warnings", ()):
             module.warn(warning)
@@ -65,9 +68,9 @@ class Module:
         module.exit_json(**result)
 
 
-def seal(params: Object, documents: list[Object] | None) -> Object:
+def seal(params: Object, documents: list[Object] | None, repository: Object | None = None) -> Object:
     """Pack the options and documents into one opaque `no_log` value.
 
     With `no_log` on the parts, a password `feast` would be starred out of every name.
     """
-    return {SEALED: base64.b64encode(json.dumps([params, documents]).encode()).decode()}
+    return {SEALED: base64.b64encode(json.dumps([params, documents, repository]).encode()).decode()}

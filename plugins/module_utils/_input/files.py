@@ -18,7 +18,9 @@ _VAULT_HEADER = "$ANSIBLE_VAULT;"
 def read_source(source: str, search: Sequence[Path], decrypt: Decrypt) -> Iterator[tuple[str, str]]:
     """Yield the name and text of a file, or of each manifest directly in a folder."""
     try:
-        path = _find(source, search)
+        if "\n" in source:
+            raise InputError("src: holds several lines, so it is no path; give a manifest's text as definition")
+        path = find(source, search, "src")
         if not path.is_dir():
             yield source, _read(path, source, decrypt)
             return
@@ -36,15 +38,14 @@ def read_source(source: str, search: Sequence[Path], decrypt: Decrypt) -> Iterat
         raise InputError(f"src: cannot read {error.filename}: {error.strerror}; check its path and mode") from error
 
 
-def _find(source: str, search: Sequence[Path]) -> Path:
-    if "\n" in source:
-        raise InputError("src: holds several lines, so it is no path; give a manifest's text as definition")
+def find(source: str, search: Sequence[Path], option: str) -> Path:
+    """Return the first of the places that has the option's path."""
     path = os.path.expanduser(source)  # noqa: PTH111 - Path's own raises for an unknown user.
     candidates = dict.fromkeys(folder / path for folder in search)
     for candidate in candidates:
         if candidate.exists():
             return candidate
-    raise InputError(f"src: there is no {' or '.join(map(str, candidates))} on the controller; correct the path")
+    raise InputError(f"{option}: there is no {' or '.join(map(str, candidates))} on the controller; correct the path")
 
 
 def _read(path: Path, name: str, decrypt: Decrypt) -> str:

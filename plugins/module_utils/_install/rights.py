@@ -27,7 +27,10 @@ def in_store_namespaces() -> list[Object]:
             # To see what mounts a claim, before it is deleted or called unused.
             *(_on(kind, "list") for kind in MOUNTING_KINDS),
             _on("Pod", "list watch"),
-            _on("Event", "create"),
+            # For releases. Only its events tell why a Job gets no pod.
+            _on("Job", f"{_READ} create delete"),
+            rule("", "pods/log", "get"),
+            _on("Event", "create list"),
             *({key: it[key] for key in ("apiGroups", "resources", "verbs")} for it in GRANTED_IN_NAMESPACE),
         ]
     )

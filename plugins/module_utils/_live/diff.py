@@ -10,6 +10,7 @@ from .._data import Object, dig, digest, filled, without
 from .._kinds import Ref
 from .._labels import DIGEST, REVISION, SERVICE_TYPE
 from .._render.containers import CONFIG_VARIABLE
+from .._render.repository import REPOSITORY
 from .._render.runtime.delivery import RUNTIME
 from .takeover import literal_configs
 
@@ -52,6 +53,8 @@ def _text(item: Object, before: Object | None) -> str:
     if dig(item, "metadata", "labels", SERVICE_TYPE) == RUNTIME and "data" in item:
         # A thousand lines of our own code would drown what the user has changed.
         shown["data"] = {name: f"<code, with digest {digest(code)}>" for name, code in item["data"].items()}
+    if dig(item, "metadata", "labels", SERVICE_TYPE) == REPOSITORY and "binaryData" in item:
+        shown["binaryData"] = dict.fromkeys(item["binaryData"], "<the packed folder>")
     text: str = yaml.dump(shown, Dumper=_DUMPER, allow_unicode=True, width=_NO_WRAPPING)
     for variable in literal_configs(item):
         text = text.replace(variable["value"], MASK) if variable["value"] else text

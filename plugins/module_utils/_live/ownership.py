@@ -28,9 +28,8 @@ def fixed_names(identity: Identity) -> list[Ref]:
 
 
 def is_named_for_content(ref: Ref, identity: Identity) -> bool:
-    suffix = CHILDREN[ref.kind].digest_suffix
-    prefix = f"{identity.child(suffix)}-"
-    return bool(suffix and ref.name.startswith(prefix) and re.fullmatch("[0-9a-f]{12}", ref.name[len(prefix) :]))
+    start, _dash, end = ref.name.rpartition("-")
+    return start in map(identity.child, CHILDREN[ref.kind].digest_suffixes) and bool(re.fullmatch("[0-9a-f]{12}", end))
 
 
 def is_ours(live: Object, owner: Owner, *, wanted: bool = False) -> bool:

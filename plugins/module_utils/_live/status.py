@@ -32,6 +32,7 @@ class Reason(StrEnum):
     READY = "Ready"
     ROLLING_OUT = "DeploymentNotAvailable"
     STAGES_REMAIN = "StagesRemain"
+    RELEASING = "Releasing"
     FAILED = "FeatureStoreFailed"
 
 
@@ -73,6 +74,14 @@ class Deployed(SpecVersion):
 
 class LastReady(SpecVersion):
     spec: Object | None = _field("That spec with its defaults. It is left out while `applied` is the same.")
+
+
+class ReleaseStatus(Part):
+    revision: str | None = _field("The revision that was last tried: a digest of repository, image and configuration.")
+    commit: str | None = _field("Its commit, if the repository is in git.")
+    phase: str | None = _field("`Releasing`, `Released` or `Failed`.")
+    step: str | None = _field("While it lasts: `disarm`, `apply`, `roll`, `delete` or `undo`.")
+    message: str | None = _field("What it is doing, or why it has failed and what serves instead.")
 
 
 class Published(Part):
@@ -149,6 +158,7 @@ class Status(Published):
     wanted: SpecVersion | None = _field("The spec that the last run was given.")
     deployed: Deployed | None = _field("The spec whose objects were last all written. `applied` shows it.")
     last_ready: LastReady | None = _field("The last spec that a run saw rolled out and ready.")
+    release: ReleaseStatus | None = _field("Set if the store has `extensions.release`.")
 
     @classmethod
     def of(cls, owner: Object) -> Status:

@@ -12,9 +12,11 @@ from .applying.stages import run_stage
 from .plan import described
 from .planning.planner import make_plan
 from .progress import Run
+from .releasing import stage as releasing
 from .reporting import result
 from .reporting.finish import finish
 from .settings import Settings
+from .steps import Step
 
 
 def run(connect: Callable[[], Client], settings: Settings, stages: Collection[str], packed: str | None) -> Object:
@@ -32,7 +34,7 @@ def run(connect: Callable[[], Client], settings: Settings, stages: Collection[st
         # Each call reports the failures that it has met, and the last one reports them all.
         reported = {store.id for store, progress in current.stores if progress.error and packed}
         count = result.count_changes(current)
-        done = [step for name in STAGES[1:-1] if name in stages for step in run_stage(name, current, client, settings)]
+        done = [step for name in STAGES[1:-1] if name in stages for step in _stage(name, current, client, settings)]
         if "status" in stages:
             outcome, reported = result.final(current, finish(current, client, settings)), set()
         else:
@@ -50,6 +52,12 @@ def run(connect: Callable[[], Client], settings: Settings, stages: Collection[st
         **outcome,
         **({"failed": True, "msg": "\n".join(errors)} if errors else {}),
     }
+
+
+def _stage(name: str, current: Run, client: Client, settings: Settings) -> list[Step]:
+    if name == "release":
+        return releasing.run_stage(current, client, settings)
+    return run_stage(name, current, client, settings)
 
 
 def _planned(client: Client, settings: Settings) -> tuple[Run, list[str]]:

@@ -13,9 +13,10 @@ from .._errors import FeastOpsError, SpecError
 from .._kinds import Ref
 from .._live.discovery import Announcement
 from .._live.owners import Owner
-from .._live.status import Published
+from .._live.status import Published, ReleaseStatus
 from .._spec.defaults import Facts
-from .._spec.store import Identity
+from .._spec.models.spec import Spec
+from .._spec.store import Identity, Store
 from .steps import Frozen, Step
 
 _NO_CLUSTER_RIGHTS = ", or set spec.authz.noAuth: true, which needs no cluster-wide right"
@@ -43,6 +44,17 @@ class Recipe(Frozen):
     facts: Facts
 
 
+class Release(Frozen):
+    """A revision may be due. The stage `release` finds out, and writes these workloads in place of steps."""
+
+    deployment: Object
+    cron_jobs: tuple[Object, ...]
+    base: str
+    source: str
+    inputs: str
+    """These three are digests, which the ledger explains."""
+
+
 class Deploy(Frozen):
     """The store's objects are to be brought in line with its spec."""
 
@@ -64,6 +76,12 @@ class Deploy(Frozen):
     """The store that `feastRef` names, if this run moves its registry. If that fails, this store stays as it is."""
     taking_over: bool = False
     unused_claims: tuple[str, ...] = ()
+    release: Release | ReleaseStatus | None = None
+    """Its status alone, if the wanted revision is known to serve."""
+
+    def store(self, identity: Identity) -> Store:
+        """Return the wanted store, with its defaults."""
+        return Store(identity, Spec.model_validate(self.published.applied))
 
 
 class Remove(Frozen):
@@ -108,6 +126,11 @@ class StorePlan(Frozen):
     @property
     def steps(self) -> tuple[Step, ...]:
         return self.intent.steps if isinstance(self.intent, Deploy | Remove) else ()
+
+    @property
+    def release(self) -> Release | None:
+        release = self.intent.release if isinstance(self.intent, Deploy) else None
+        return release if isinstance(release, Release) else None
 
     @property
     def goes_ahead(self) -> bool:

@@ -13,10 +13,23 @@ from functools import cached_property
 from pydantic import BaseModel
 
 from .._errors import FeastOpsError, InputError
+from .._live.status import ReleaseStatus
 from .._spec.store import Identity
 from .._stages import STAGES
 from .plan import Failure, Plan, Refuse, StorePlan
 from .steps import Change, Step
+
+
+class ReleaseProgress(BaseModel):
+    status: ReleaseStatus
+    goes_on: bool
+    """Whether the later stages may run. They wait until a revision of the wanted spec serves."""
+    failure: Failure | None = None
+    definitions: list[str] = []
+    """A line for each definition that it creates, updates or deletes."""
+    deployment_digest: str | None = None
+    announced: ReleaseStatus | None = None
+    """What the stage has put in the stored status while it waited."""
 
 
 class StoreProgress(BaseModel):
@@ -30,6 +43,7 @@ class StoreProgress(BaseModel):
     notes: list[str] = []
     owner_uid: str = ""
     """Empty until the store has a record."""
+    release: ReleaseProgress | None = None
 
     @classmethod
     def before(cls, store: StorePlan) -> StoreProgress:
@@ -38,14 +52,31 @@ class StoreProgress(BaseModel):
 
     @property
     def error(self) -> Failure | None:
-        return self.failure or self.unready
+        return self.cause or self.unready
+
+    @property
+    def cause(self) -> Failure | None:
+        """Why the store's phase is Failed."""
+        return self.failure or (self.release.failure if self.release else None)
+
+    @property
+    def has_stopped(self) -> bool:
+        return bool(self.failure or (self.release and not self.release.goes_on))
+
+    def awaits_release(self, store: StorePlan) -> bool:
+        return bool(store.release and not self.release and not self.failure)
+
+    def remaining_stages(self, store: StorePlan) -> list[str]:
+        stages = {step.stage for step in self.remaining(store)}
+        is_releasing = store.release and not (self.release and self.release.goes_on)
+        return sorted(stages | {"release"} if is_releasing else stages, key=STAGES.index)
 
     def remaining(self, store: StorePlan) -> list[Step]:
         return [step for position, step in enumerate(store.steps) if position not in self.done]
 
     def is_complete(self, store: StorePlan) -> bool:
         """Say whether all of the store's own objects are as planned. Discovery entries are a courtesy."""
-        return store.goes_ahead and all(step.stage == "discovery" for step in self.remaining(store))
+        return store.goes_ahead and self.remaining_stages(store) in ([], ["discovery"])
 
     def fail(self, failure: Failure, step: int | None = None) -> None:
         """Note a failure. The first one is the cause, and later ones only follow from it."""
@@ -93,7 +124,7 @@ class Run:
 
     def is_active(self, identity: Identity) -> bool:
         """Say whether a store's steps are still to be carried out."""
-        return identity in self._going_ahead and not self.progress_of[identity].failure
+        return identity in self._going_ahead and not self.progress_of[identity].has_stopped
 
     def shared_steps(self) -> Iterator[tuple[int, Step, list[Identity]]]:
         """Yield each shared step that remains, with its position and the stores that still need it."""
@@ -102,8 +133,8 @@ class Run:
                 yield position, shared.step, users
 
     def pending_stages(self) -> list[str]:
-        own = (step for store, progress in self.stores if not progress.failure for step in progress.remaining(store))
-        stages = {step.stage for step in own} | {step.stage for _position, step, _users in self.shared_steps()}
+        own = (progress.remaining_stages(store) for store, progress in self.stores if not progress.has_stopped)
+        stages = {step.stage for _position, step, _users in self.shared_steps()}.union(*own)
         return sorted(stages, key=STAGES.index)
 
     def pack(self) -> str:

@@ -16,6 +16,7 @@ from .extensions.config import extended_config
 from .extensions.steps import extended
 from .lineage import lineage_objects
 from .rbac import access
+from .repository import repository_config_maps
 from .server_config import config_secret, server_config
 from .services import routes, service_monitors, services
 from .volumes import claims
@@ -28,6 +29,7 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
         *access(store, referenced),
         *claims(store),
         secret,
+        *repository_config_maps(store, facts),
         *client_config_maps(store, facts),
         *services(store, facts),
         *routes(store, facts),

@@ -67,21 +67,28 @@ def _strategy(store: Store) -> Object:
     """The server's own `rollingUpdate` defaults are sent too: unless we own them, they block a move to Recreate."""
     strategy = store.spec.services.deployment_strategy
     if strategy is None:
-        strategy = {"type": "RollingUpdate" if store.scaled else "Recreate"}
+        strategy = {"type": "RollingUpdate" if _has_pods_side_by_side(store) else "Recreate"}
     if strategy.get("type", "RollingUpdate") != "RollingUpdate":
         return strategy
-    rolling = {"maxSurge": "25%", "maxUnavailable": "25%", **strategy.get("rollingUpdate", {})}
-    return {"type": "RollingUpdate", "rollingUpdate": rolling}
+    given = strategy.get("rollingUpdate", {})
+    # A release takes no pod away before another is ready, unless the user leaves no room for one more.
+    unavailable = 0 if store.extensions.release and given.get("maxSurge") not in (0, "0%") else "25%"
+    return {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%", "maxUnavailable": unavailable, **given}}
+
+
+def _has_pods_side_by_side(store: Store) -> bool:
+    """With `release` that is so at any count, so that scaling never changes the pod template."""
+    return store.scaled or store.extensions.release is not None
 
 
 def _placement(store: Store) -> Object:
     """Replicas prefer separate zones and nodes, unless the user has said how to place them."""
     services, pods = store.spec.services, {"matchLabels": selector(store.id.name)}
     spread, affinity = services.topology_spread_constraints, services.affinity
-    if store.scaled and spread is None:
+    if _has_pods_side_by_side(store) and spread is None:
         zones = {"topologyKey": "topology.kubernetes.io/zone", "labelSelector": pods}
         spread = [{"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", **zones}]
-    if store.scaled and affinity is None:
+    if _has_pods_side_by_side(store) and affinity is None:
         term = {"weight": 100, "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": pods}}
         affinity = {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}
     return {"topologySpreadConstraints": spread, "affinity": affinity}

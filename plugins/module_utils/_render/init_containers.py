@@ -6,7 +6,7 @@ from .._data import Object, filled, without
 from .._spec.defaults import Facts, default_image
 from .._spec.store import Store
 from .containers import inherited, merged_env
-from .init_script import init_arguments
+from .init_script import COMMIT, init_arguments
 from .volumes import Volume
 
 
@@ -18,15 +18,17 @@ def init_containers(store: Store, facts: Facts, config: Object, volumes: list[Vo
     if store.spec.services.disable_init_containers:
         return []
     git, mounts = store.source.git, [mount for volume in volumes for mount in volume.mounts]
+    # Until a release has looked the commit up, the ref stands in for it.
+    pin = [{"name": COMMIT, "value": git.ref or "HEAD"}] if git and store.extensions.release else []
     common = {"image": init_image(store, facts), "resources": _resources(store)}
     containers = [
         filled(
             name="feast-init",
             **common,
             command=["bash", "-c"],
-            args=init_arguments(store),
+            args=init_arguments(store, facts.edition),
             workingDir=store.data_root,
-            env=merged_env([config], git.env if git else None),
+            env=merged_env([config], git.env if git else None, pin),
             envFrom=git and git.env_from,
             volumeMounts=mounts,
         )

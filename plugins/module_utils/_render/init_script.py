@@ -6,8 +6,13 @@ The kubelet rewrites a doubled dollar sign in a container's arguments, so the sc
 from __future__ import annotations
 
 from .._data import digest
+from .._spec import editions
 from .._spec.models.project import Git
-from .._spec.store import DATA_DIR, STORE_PATHS, Store
+from .._spec.store import DATA_DIR, FOLDER_DIR, STORE_PATHS, Store
+from .repository import ARCHIVE
+
+COMMIT = "FEAST_COMMIT"
+"""The variable with the commit that a release's pods check out."""
 
 _START = r"""set -euo pipefail
 project_dir=$1 repo_dir=$2 scratch=$3 source=$4
@@ -41,7 +46,7 @@ if [[ ! -d $repo_dir ]]; then
 fi
 """
 
-_GIT = r"""
+_GIT_SETTINGS = r"""
 # Sets $expanded to its argument with ${VAR} and $VAR taken from the environment. Nothing else is interpreted.
 expand() {
   local rest=$1 pattern='^([^$]*)[$]([{]([A-Za-z_][A-Za-z0-9_]*)[}]|([A-Za-z_][A-Za-z0-9_]*))?' value
@@ -65,7 +70,36 @@ git=(git -C "$project_dir" -c 'safe.directory=*' -c init.defaultBranch=main)
 for setting in "${@:3}"; do expand "$setting"; git+=(-c "$expanded"); done
 commit() { "${git[@]}" rev-parse --quiet --verify --end-of-options "$1^{commit}"; }
 fetch() { "${git[@]}" fetch --quiet --force --prune --no-tags -- "$url" "$@"; }
+"""
 
+# Left to itself, git waits two minutes for a host that is out of reach, and for ever for one that says nothing.
+_GIT_PATIENCE = r"""
+export GIT_TERMINAL_PROMPT=0
+mkdir -p "$project_dir"
+git=("${git[0]}" -c http.lowSpeedLimit=1 -c http.lowSpeedTime=20 "${git[@]:1}")
+listed=$(timeout 20 "${git[@]}" ls-remote -- "$url" HEAD "${ref#origin/}" "$ref" "$ref^{}") || {
+  (($? != 124)) || fail "the repository did not answer within 20 s; check git.url, and that pods may reach its host"
+  fail "the repository could not be fetched; check git.url and its credentials"
+}
+"""
+
+_GIT_RESOLVE = r"""
+report() { echo "feast-release: {\"commit\": \"$1\", \"moves\": $2}"; exit; }
+offer() { while read -r id name; do [[ $name != "$1" ]] || report "$id" "$2"; done <<<"$listed"; }
+if [[ -z $ref || $ref == HEAD ]]; then offer HEAD true; fi
+offer "refs/heads/${ref#origin/}" true
+offer "refs/tags/${ref#refs/tags/}^{}" false
+offer "refs/tags/${ref#refs/tags/}" false
+offer "refs/${ref#refs/}" true
+if [[ $ref =~ ^[0-9a-f]{4,64}$ ]]; then
+  "${git[@]}" init --quiet
+  fetch '+refs/heads/*:refs/remotes/origin/*' '+refs/tags/*:refs/tags/*'
+  if id=$(commit "$ref"); then report "$id" false; fi
+fi
+fail "the repository has no branch, tag or commit of that name; check git.ref"
+"""
+
+_GIT_CHECKOUT = r"""
 # The URL is given to each command and never stored, as it may hold a token.
 echo "Fetching the feature repository"
 export GIT_TERMINAL_PROMPT=0
@@ -107,6 +141,16 @@ cp -RP --preserve=mode,timestamps "$1/." "$repo_dir"
 chmod u+w "$repo_dir"
 """
 
+_FOLDER = r"""
+echo "Unpacking the feature repository"
+rm -rf "$repo_dir"
+python3 -S -m zipfile --extract "$1" "$repo_dir"
+"""
+
+_NO_REPOSITORY = r"""
+mkdir -p "$repo_dir"
+"""
+
 _END = r"""
 # The configuration holds passwords, so it stays off a claim wherever the pod has a volume of its own.
 config=$repo_dir/feature_store.yaml
@@ -120,26 +164,45 @@ echo "The feature repository is ready"
 """
 
 
-def init_arguments(store: Store) -> list[str]:
-    """What follows `bash -c`: the script, its name, and its values."""
+def init_arguments(store: Store, edition: int, git_ref: str | None = None) -> list[str]:
+    """Return what follows `bash -c`: the script, its name, and its values. `git_ref` replaces the store's own."""
     source = store.source
     if source.git:
-        script, kind, values = _GIT, "git", _git_values(source.git)
+        ref = git_ref or (f"${{{COMMIT}}}" if store.extensions.release else source.git.ref)
+        patience = _GIT_PATIENCE if edition >= editions.LAUNCHER else ""
+        script, kind, values = _GIT_SETTINGS + patience + _GIT_CHECKOUT, "git", _git_values(source.git, ref)
+    elif store.has_folder:
+        script, kind, values = _FOLDER, "packaged", [f"{FOLDER_DIR}/{ARCHIVE}"]
     elif source.packaged:
         script, kind, values = _PACKAGED, "packaged", [source.packaged.feature_repo_path]
     else:
         minimal, template = source.init and source.init.minimal, source.init and source.init.template
         flags = ["-m"] if minimal else ["-t", template] if template else []
         script, kind, values = _SCAFFOLD, f"init-{digest(flags)}", [*flags, store.spec.feast_project]
+    return _arguments(store, script + _END, kind, values)
+
+
+def resolving_arguments(store: Store) -> list[str]:
+    """Return the arguments that only print the commit of `git.ref`, and whether that can move."""
+    values = _git_values(git, git.ref) if (git := store.source.git) else []
+    return _arguments(store, _GIT_SETTINGS + _GIT_PATIENCE + _GIT_RESOLVE, "git", values)
+
+
+def configuring_arguments(store: Store) -> list[str]:
+    """Return the arguments that write `feature_store.yaml` into an empty folder."""
+    return _arguments(store, _NO_REPOSITORY + _END, "none", [])
+
+
+def _arguments(store: Store, script: str, kind: str, values: list[str]) -> list[str]:
     scratch = DATA_DIR if "offline" in store.claims and len(store.claims) < len(STORE_PATHS) else ""
     values = [store.project_dir, store.repo_dir, scratch, kind, *values]
-    return [_START + script + _END, "feast-init", *(value.replace("$$", "$$$$") for value in values)]
+    return [_START + script, "feast-init", *(value.replace("$$", "$$$$") for value in values)]
 
 
-def _git_values(git: Git) -> list[str]:
+def _git_values(git: Git, ref: str) -> list[str]:
     """Under the Go operator these passed through a shell, so authors have quoted them for one."""
     settings = [f"""{key.replace('"', "")}={_unquoted(value)}""" for key, value in sorted(git.configs.items())]
-    return [_unquoted(git.url), _unquoted(git.ref), *settings]
+    return [_unquoted(git.url), _unquoted(ref), *settings]
 
 
 def _unquoted(value: str) -> str:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from .._data import Object, dig, filled, present, without
 from .._labels import NAME
+from .._spec import editions
 from .._spec.launcher import START
 from .._spec.store import Store
 from .containers import CONFIG_VARIABLE, merged_env, merged_mounts
@@ -111,11 +111,8 @@ def _worker(store: Store, serving: Object, resources: Object | None) -> Object:
 
 def _preparing(store: Store, serving: Object, worker: Object, git_ref: str | None) -> list[Object]:
     """The init containers but for the one that applies the repository. The user's may be a database's proxy."""
-    if git_ref and store.source.git:
-        store = replace(store, spec=store.spec.model_copy(deep=True))
-        if git := store.source.git:
-            git.ref = git_ref
-    fetching = filled(args=init_arguments(store), resources=worker.get("resources"))
+    arguments = init_arguments(store, editions.newest(), git_ref) if git_ref else None
+    fetching = filled(args=arguments, resources=worker.get("resources"))
     return [
         filled(
             **container

@@ -8,7 +8,8 @@ from .._data import Object, present
 from .._spec.defaults import Facts
 from .._spec.models.servers import Tls
 from .._spec.references import TRUSTED_BUNDLE
-from .._spec.store import DATA_DIR, STORE_PATHS, Store
+from .._spec.store import DATA_DIR, FOLDER_DIR, STORE_PATHS, Store
+from . import repository
 from .objects import child
 
 BUNDLE_PATH = "/etc/pki/tls/custom-certs/ca-bundle.crt"
@@ -68,6 +69,9 @@ def pod_volumes(store: Store, facts: Facts) -> list[Volume]:
     ]
     if len(store.claims) < len(STORE_PATHS):
         data.append(scratch_volume())
+    if store.has_folder:
+        source = {"configMap": {"name": repository.config_map_name(store, facts)}}
+        data.append(Volume(repository.VOLUME, source, [_read_only(FOLDER_DIR)], server="none"))
     return [*remote_ca_volumes(store), *keys, *trust_volumes(store, facts), *data]
 
 

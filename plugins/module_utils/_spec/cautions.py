@@ -10,6 +10,7 @@ from .defaults import Facts, default_image
 from .extension_checks import extension_cautions
 from .hardening import hardening_cautions
 from .launcher import launcher_cautions
+from .release import release_cautions
 from .sharing import has_shared_registry, subcommand
 from .store import SERVER_PATHS, Store
 
@@ -34,6 +35,7 @@ def cautions(store: Store, facts: Facts) -> list[Problem]:
 
 def _cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     yield from launcher_cautions(store, facts)  # First, so that the cap never drops it.
+    yield from release_cautions(store)
     for path, text in (*_scaffold(store), *_tokens(store), *_init_containers(store, facts), *_lineage(store)):
         yield Problem(dotted(path), text)
     for path, reason in (*_idle_in_servers(store), *_idle_elsewhere(store)):

@@ -11,6 +11,7 @@ from .._errors import Problem, dotted
 from .extension_checks import extension_problems
 from .names import DNS_LABEL, MAX_CRON_JOB_NAME, MAX_LABEL, NOT_A_NAME, fits_in_url
 from .references import read_for_config
+from .release import release_problems
 from .store import SERVER_PATHS, STORE_PATHS, Identity, Store
 
 _OWN_ROLES = ("", "cronjob", "batch-engine", "batch-driver")
@@ -45,6 +46,7 @@ def store_problems(store: Store) -> Iterator[Problem]:
     yield from _unnamed(store)
     yield from _impossible_names(store)
     yield from extension_problems(store)
+    yield from release_problems(store)
     serving = store.spec.services.online_store.serving if store.spec.services.online_store else None
     if serving and serving.metrics and "enabled" in serving.metrics.categories:
         yield Problem(

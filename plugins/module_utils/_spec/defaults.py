@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from .._input.repository import Repository
 from . import editions
 from .models.authz import Authz
 from .models.base import Reference
@@ -19,7 +20,7 @@ FEATURE_SERVER_IMAGE = f"quay.io/feastdev/feature-server:{FEAST_VERSION}"
 CRON_JOB_IMAGE = "quay.io/openshift/origin-cli:4.17"
 ONLINE_FILE, REGISTRY_FILE = "online_store.db", "registry.db"
 
-_COMMANDS = ("feast apply", "feast materialize-incremental $(date -u +'%Y-%m-%dT%H:%M:%S')")
+_MATERIALIZE = "feast materialize-incremental $(date -u +'%Y-%m-%dT%H:%M:%S')"
 _CLAIM_SIZES = {"offline": "20Gi", "online": "5Gi", "registry": "5Gi"}
 
 
@@ -40,6 +41,10 @@ class Facts:
     remote_hostname: str = ""
     """Of the registry that `feastRef` names."""
     remote_service_ca: bool = False
+    repository: Repository | None = None
+    """The folder that the option `repository` names."""
+    commit: str = ""
+    """Of the last good release."""
     edition: int = field(default_factory=editions.newest)
     """The edition of our rendering to use. A running store keeps its own until it is upgraded."""
 
@@ -55,7 +60,7 @@ def with_defaults(given: Store, facts: Facts) -> Store:
     spec.authz = spec.authz or Authz.of(kubernetes={})
     spec.feast_project_dir = store.source
     if spec.services.run_feast_apply_on_init is None:
-        spec.services.run_feast_apply_on_init = True
+        spec.services.run_feast_apply_on_init = not store.extensions.release
     _stores(store)
     _claims(store)
     _cron_job(spec, facts)
@@ -119,7 +124,8 @@ def _cron_job(spec: Spec, facts: Facts) -> None:
         job.starting_deadline_seconds = 5 if job.starting_deadline_seconds is None else job.starting_deadline_seconds
     containers = job.container_configs = job.container_configs or CronContainers.of()
     containers.image = containers.image or facts.cron_job_image
-    containers.commands = containers.commands or list(_COMMANDS)
+    applying = [] if spec.extensions and spec.extensions.release else ["feast apply"]
+    containers.commands = containers.commands or [*applying, _MATERIALIZE]
 
 
 def _mlflow(spec: Spec, facts: Facts) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from .._data import Object, dig, digest
+from .._data import Object, dig, digest, filled
 from .._errors import MAX_PROBLEMS, InputError, Problem, dotted
 from .._input.documents import STORE_KIND, Document
 from .._labels import MANAGED_BY, MANAGER
@@ -13,7 +13,7 @@ from .cautions import empty_keys
 from .checks import name_problems, store_problems
 from .companions import EXPOSED, FIELDS, read_companion
 from .embedded import likely_key
-from .store import Identity, Store
+from .store import FOLDER_DIR, Identity, Store
 from .validation import drop_empty_keys, metadata_problems, validate
 
 COMPANION_KINDS = tuple(FIELDS)
@@ -113,6 +113,15 @@ def read_manifest(document: Document, identity: Identity, *, specs: bool = True)
         if not manifest.problems:
             manifest.store, manifest.spec_digest = store, digest(document.body["spec"])
     return manifest
+
+
+def with_folder(document: Document) -> Document:
+    """Return a store whose source is the folder of the option `repository`. Of its own source, the image stays."""
+    spec = document.body.get("spec")
+    if document.body["kind"] != STORE_KIND or not isinstance(spec, dict):
+        return document
+    source = {"packaged": filled(featureRepoPath=FOLDER_DIR, image=dig(spec, "feastProjectDir", "packaged", "image"))}
+    return replace(document, body={**document.body, "spec": {**spec, "feastProjectDir": source}})
 
 
 def _reason_to_skip(document: Document) -> str | None:

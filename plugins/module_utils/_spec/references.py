@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from .._data import Object, dig, digest, leaves
 from .._errors import InputError, Lacking, Path, Problem, SpecError, capped, dotted
@@ -88,6 +89,16 @@ def named_in(node: Object) -> set[tuple[str, str]]:
         for path, name in leaves(node)
         if path[-2:] in _KIND_OF_FIELD and isinstance(name, str) and fits_in_url(name)
     }
+
+
+def renamed(node: Any, names: Mapping[tuple[str, str], str], path: Path = ()) -> Any:
+    """Return a copy of a pod in which those Secrets and ConfigMaps go by other names."""
+    if isinstance(node, dict):
+        return {key: renamed(value, names, (*path, key)) for key, value in node.items()}
+    if isinstance(node, list):
+        return [renamed(value, names, (*path, index)) for index, value in enumerate(node)]
+    kind = "Secret" if "imagePullSecrets" in path else _KIND_OF_FIELD.get(path[-2:], "")
+    return names.get((kind, node), node)
 
 
 def _mounted(store: Store) -> set[tuple[str, str]]:

@@ -17,10 +17,14 @@ from .models.spec import Spec
 from .models.stores import Claim, OnlineStore, Persistence, RemoteRegistry
 
 DATA_DIR = "/feast-data"
+FOLDER_DIR = "/opt/feast-repository"
+"""Where a pod finds a folder from the controller. As `packaged.featureRepoPath`, it stands for that folder."""
+
 PROTECTED = "feast.dev/protected-project"
 PAUSED = "feast.dev/paused"
 DELETE_DATA = "feast.dev/delete-data"
 UPGRADE = "feast.dev/upgrade"
+RETRY = "feast.dev/retry"
 LAUNCHER = "feast.dev/launcher"
 
 _NO_EXTENSIONS = Extensions.of()
@@ -138,7 +142,8 @@ class Store:
     @property
     def applies_on_start(self) -> bool:
         services = self.spec.services
-        return not services.disable_init_containers and services.run_feast_apply_on_init is not False
+        is_off = services.disable_init_containers or services.run_feast_apply_on_init is False
+        return not is_off and not self.extensions.release
 
     @property
     def registry_owner(self) -> Identity | None:
@@ -190,6 +195,11 @@ class Store:
     @property
     def source(self) -> ProjectDir:
         return self.spec.feast_project_dir or ProjectDir.of(init={})
+
+    @property
+    def has_folder(self) -> bool:
+        """Whether the repository is a folder from the controller."""
+        return bool(self.source.packaged and self.source.packaged.feature_repo_path == FOLDER_DIR)
 
     @property
     def data_root(self) -> str:

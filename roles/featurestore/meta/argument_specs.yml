@@ -25,6 +25,9 @@ argument_specs:
       featurestore_overrides:
         description: A merge patch on each store's spec, as data or as text.
         type: raw
+      featurestore_repository:
+        description: A folder on the controller with the feature definitions, in place of C(feastProjectDir).
+        type: raw
       featurestore_from_cluster:
         description: Reconcile custom resources; the one named, else those of the namespace, else all.
         type: raw

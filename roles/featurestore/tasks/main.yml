@@ -40,6 +40,14 @@
       register: __featurestore_run
       failed_when: "'plan' not in __featurestore_run"
 
+    - name: "Release: resolve, plan, fill, check, apply, roll the pods, and then delete"
+      feastops.k8s.featurestore:
+        stages: [release]
+        plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
+      register: __featurestore_run
+      failed_when: "'plan' not in __featurestore_run"
+
     - name: Apply Deployments
       feastops.k8s.featurestore:
         stages: [deployments]

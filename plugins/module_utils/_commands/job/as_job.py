@@ -6,10 +6,12 @@ import secrets
 
 from ..._clock import Clock
 from ..._cluster.client import Client
-from ..._cluster.errors import ApiError, if_allowed
+from ..._cluster.errors import ApiError
 from ..._data import Object, dig
 from ..._kinds import Ref
 from ..._live.pods import GRACE, KILLED, UNEXPLAINED_KILL, causes, waiting_for
+from ..._live.readiness import ending
+from ..._observe import jobs
 from ..._observe.diagnosis import obstacles
 from ..._render.extensions.metadata import labels_and_annotations
 from ..._render.job import command_container, job_spec, stop_promptly
@@ -72,15 +74,14 @@ def run_as_job(client: Client, manifest: Object, clock: Clock, *, keep_failed: b
 def _follow(client: Client, job: Object, clock: Clock) -> tuple[Object | None, str]:
     """Wait for the Job's pod. Return it as it was last seen, and what went wrong other than an exit status."""
     ref, troubled_since = Ref.of(job), None
-    selector = f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}"
     while True:
-        pod = next(iter(client.list("Pod", ref.namespace, selector)), None)
+        pod = jobs.pod_of(client, job)
         if pod and pod["status"].get("phase") in ("Succeeded", "Failed"):
             ended = [cause.text for cause in causes(pod)] or [pod["status"].get("message")]
             return pod, f"failed: {ended[0]}" if ended[0] else ""
-        if not pod and _is_over(client.get(ref)):
+        if not pod and (not (live := client.get(ref)) or ending(live)):
             return None, "lost its pod, which something else deleted; run again"
-        stuck = next((cause.text for cause in causes(pod)), None) if pod else _refusal(client, job)
+        stuck = next((cause.text for cause in causes(pod)), None) if pod else jobs.refusal(client, job)
         troubled_since = (troubled_since or clock.elapsed) if stuck else None
         if troubled_since and (clock.elapsed - troubled_since >= GRACE or clock.expired):
             return pod, f"cannot start: {stuck}"
@@ -90,18 +91,6 @@ def _follow(client: Client, job: Object, clock: Clock) -> tuple[Object | None, s
             return pod, f"{overrun(clock)} ({details}); mend the cause, or raise deadline"
         clock.report(f"Job {ref.name}: {doing}")
         clock.pause()
-
-
-def _is_over(job: Object | None) -> bool:
-    conditions = dig(job, "status", "conditions") or ()
-    return not job or any(it["type"] in ("Failed", "Complete") and it["status"] == "True" for it in conditions)
-
-
-def _refusal(client: Client, job: Object) -> str | None:
-    """Say why admission refuses the Job's pod, if it does. Only the Job's events tell."""
-    fields = f"involvedObject.uid={job['metadata']['uid']},reason=FailedCreate"
-    events: list[Object] = if_allowed(lambda: client.list("Event", job["metadata"]["namespace"], fields=fields), [])
-    return f"its pod is refused: {events[-1]['message']}; change resources to suit, or the limit" if events else None
 
 
 def _collect(client: Client, pod: Object, outcome: Outcome) -> None:

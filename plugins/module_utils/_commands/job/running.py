@@ -9,9 +9,11 @@ from ..._clock import Clock
 from ..._cluster.client import Client
 from ..._data import Object, filled, present
 from ..._errors import FeastOpsError, StoreError
+from ..._live.status import Status
 from ..._observe.diagnosis import log_end
 from ..._observe.masking import mask, readable, secret_values
 from ..._spec.cautions import has_durable_registry
+from ..._spec.release import ONLY_RELEASES, WRITING
 from ..._spec.sharing import private_stores
 from ..._spec.store import Identity, Store
 from .as_job import job_for, run_as_job
@@ -37,6 +39,8 @@ def _run(
     owner, store, deployment = deployed(client, identity)
     private = private_stores(store, request.arguments)
     _check(store, request, private)
+    if request.command in WRITING and (store.extensions.release or Status.of(owner).release) and not request.only_reads:
+        raise StoreError(f"`feast {request.command}` is refused: {ONLY_RELEASES}; deploy the store, or run plan")
     commands = _commands(store, request, check_mode)
     title = shlex.join(["feast", *(commands[-1] if commands else request.arguments)])
     result = {"ran_in": "pod" if private else "job", **filled(warnings=_warnings(store, request, private))}

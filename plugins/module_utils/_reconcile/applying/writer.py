@@ -20,7 +20,7 @@ _HANDOVER_MANAGER = f"{MANAGER}-handover"
 _ATTEMPTS = 5
 _CONTROLLER_SECONDS = 30
 # No object has this version, so an apply with it creates an absent object and conflicts with an existing one.
-_ABSENT = "1"
+ABSENT = "1"
 
 
 def apply(client: Client, step: ApplyStep, manifest: Object, is_ours: Callable[[Object], bool]) -> Object | None:
@@ -71,7 +71,7 @@ def release_claim(client: Client, step: ReleaseClaim) -> None:
 
 
 def _guarded(manifest: Object, uid: str) -> Object:
-    return with_metadata(manifest, uid=uid) if uid else with_metadata(manifest, resourceVersion=_ABSENT)
+    return with_metadata(manifest, uid=uid) if uid else with_metadata(manifest, resourceVersion=ABSENT)
 
 
 def _edit(client: Client, step: ApplyStep | ReleaseClaim, write: Callable[[Object], object]) -> None:

@@ -11,6 +11,7 @@ from ..._errors import StoreError
 from ..._kinds import CHILDREN, CLAIM, Ref
 from ..._labels import DIGEST, EDITION
 from ..._live import reclaim, takeover
+from ..._live.ledger import ledger_ref
 from ..._live.owners import Record, reference
 from ..._live.ownership import is_adoptable, is_ours, not_ours
 from ..._spec.store import UPGRADE
@@ -69,6 +70,8 @@ class _Comparison:
             live |= prune.unlabelled(owner, self._snapshot, {*live, *wanted}, taking_over=taking_over)
         past = prune.history(draft.id, self._snapshot, live, wanted)
         kept = {*wanted, *prune.still_in_use(draft.id, past)}
+        if self._rendered.store.extensions.release:
+            kept.add(ledger_ref(draft.id))
         steps = [
             record,
             *(it.step for it in outcomes),

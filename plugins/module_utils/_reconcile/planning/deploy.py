@@ -25,10 +25,10 @@ from ..._render.endpoints import service_hostnames
 from ..._spec.cautions import cautions
 from ..._spec.defaults import FEAST_VERSION, Facts
 from ..._spec.store import UPGRADE, Identity, Store
-from ..plan import Deploy, Recipe
+from ..plan import Deploy, Recipe, Release
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
 from ..steps import Apply, Replace, Step, UpdateDeployment
-from . import claims, switches, upgrade
+from . import claims, release, switches, upgrade
 from .accounts import check_account, refuse_beside_operator
 from .children import plan_children
 from .context import Context, Draft
@@ -43,7 +43,8 @@ def plan_deployment(
     """
     snapshot, owner = context.snapshot, draft.owner
     _check_place(draft, given, context)
-    facts = _facts(given, context)
+    ledger = release.read_ledger(draft, given, context)
+    facts = replace(_facts(given, context), commit=ledger.released.commit if ledger.released else "")
     if given.has_metrics and not facts.service_monitors:
         draft.notes.append("its ServiceMonitor was skipped, as the cluster lacks that API")
     surroundings, running = _surroundings(context, peers), upgrade.running_deployments(owner, snapshot)
@@ -52,7 +53,7 @@ def plan_deployment(
             lambda edition: resolve(given, replace(facts, edition=edition), surroundings),
             running,
             context.comparer,
-            requests=switches.upgrade_requests(draft.manifest, draft.live_owner),
+            requests=switches.requests(UPGRADE, draft.manifest, draft.live_owner),
             forced=context.settings.upgrade,
         )
         facts = rendered.facts
@@ -60,7 +61,9 @@ def plan_deployment(
         draft.warnings.extend(map(str, cautions(given, facts)))
     draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
     children = plan_children(draft, rendered, context)
-    draft.notes.extend(_restarts(children.steps, children.live, draft, rendered.store))
+    releasing = release.plan_release(draft, rendered, ledger)
+    steps = release.without_workloads(children.steps, releasing) if isinstance(releasing, Release) else children.steps
+    draft.notes.extend(_restarts(steps, children.live, draft, rendered.store))
     if waiting:
         draft.notes.append(
             f"its pods stay as an earlier release made them, and lack {' and '.join(waiting)}; to restart them "
@@ -74,7 +77,7 @@ def plan_deployment(
         isinstance(it, Apply | Replace) and is_named_for_content(it.ref, draft.id) for it in children.steps
     )
     intent = Deploy(
-        steps=tuple(children.steps),
+        steps=tuple(steps),
         published=_published(rendered, waiting),
         deployment_digest=next(digest(it) for it in deployments if it["metadata"]["name"] == draft.id.child()),
         components=_components(rendered.store),
@@ -83,6 +86,7 @@ def plan_deployment(
         exposing=_exposing(rendered),
         recipe=_recipe(draft, given, facts) if lacks_data else None,
         taking_over=children.taking_over,
+        release=releasing,
         unused_claims=claims.unused(draft.id, live_claims.made_by(draft.id, children.live), mounted, context),
     )
     return intent, [item for item in rendered.objects if CHILDREN[item["kind"]].shared]
@@ -178,7 +182,8 @@ def _exposing(rendered: Rendered) -> tuple[Ref, ...]:
 
 def _recipe(draft: Draft, given: Store, facts: Facts) -> Recipe:
     ours = {key: value for key, value in draft.manifest.annotations.items() if key.startswith("feast.dev/")}
-    return Recipe(spec=given.spec.model_dump(by_alias=True, exclude_unset=True), annotations=ours, facts=facts)
+    spec = given.spec.model_dump(by_alias=True, exclude_unset=True)
+    return Recipe(spec=spec, annotations=ours, facts=replace(facts, repository=None))
 
 
 def _restarts(steps: list[Step], live: dict[Ref, Object], draft: Draft, wanted: Store) -> Iterator[str]:

@@ -13,10 +13,10 @@ from ..._live.managed_fields import applied_by, owns_annotation
 from ..._live.metadata import annotation
 from ..._spec.embedded import likely_key
 from ..._spec.manifest import Manifest
-from ..._spec.store import DELETE_DATA, PAUSED, PROTECTED, UPGRADE
+from ..._spec.store import DELETE_DATA, PAUSED, PROTECTED, RETRY, UPGRADE
 
 _PREFIX = "feast.dev/"
-_STEERING = (PAUSED, DELETE_DATA, PROTECTED, UPGRADE)
+_STEERING = (PAUSED, DELETE_DATA, PROTECTED, RETRY, UPGRADE)
 _NO = ("false", "no", "off", "0", "")
 
 
@@ -48,8 +48,9 @@ def deletes_data(manifest: Manifest, live: Object | None, *, option: bool) -> tu
     return option or bool(values), None
 
 
-def upgrade_requests(manifest: Manifest, live: Object | None) -> list[str]:
-    return _values(UPGRADE, manifest, live, with_earlier=True)
+def requests(key: str, manifest: Manifest, live: Object | None) -> list[str]:
+    """Return the values of an annotation that asks for something each time it gets a new one."""
+    return _values(key, manifest, live, with_earlier=True)
 
 
 def doubts(manifest: Manifest, live: Object | None) -> Iterator[Problem]:

@@ -38,7 +38,7 @@ def finish(run: Run, client: Client, settings: Settings) -> dict[Identity, Statu
         if store.removing and store.owner.has_events:
             _settle_failed_removal(client, store, progress)
             events.report_removal(client, store, progress)
-    deployed = [(store, progress) for store, progress in stores if progress.is_complete(store) and not progress.failure]
+    deployed = [(store, progress) for store, progress in stores if progress.is_complete(store) and not progress.cause]
     if settings.wait:
         pending = [(store, progress) for store, progress in deployed if reporter.statuses[store.id].phase != "Ready"]
         names = {store.id: reporter.statuses[store.id].deployments(store.id) for store, _progress in pending}
@@ -87,7 +87,7 @@ class _Reporter:
         new = status.compute(store, progress, seen, written)
         if progress.owner_uid and not self._check_mode:
             try:
-                if store_status(snapshot, store.owner, progress.owner_uid, written or store.owner.status, new):
+                if store_status(snapshot, store.owner, progress.owner_uid, written or _stored(store, progress), new):
                     self._stored[store.id] = new
             except FeastOpsError as error:
                 progress.fail(Failure.of(error))
@@ -101,6 +101,12 @@ class _Reporter:
         seen = workloads.see(snapshot, store.id, workloads.deployments(snapshot, store.id, names).values())
         exposing = filter(None, concurrently(snapshot.get, deploy.exposing))
         return replace(seen, addresses=external_addresses(store.id, exposing))
+
+
+def _stored(store: StorePlan, progress: StoreProgress) -> Status:
+    """Return the status that the owner has, as far as this run knows."""
+    announced = progress.release and progress.release.announced
+    return store.owner.status.model_copy(update={"release": announced}) if announced else store.owner.status
 
 
 def _settle_failed_removal(client: Client, store: StorePlan, progress: StoreProgress) -> None:

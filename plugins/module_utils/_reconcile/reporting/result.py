@@ -51,6 +51,10 @@ class _Outcome:
         return [*self.store.notes, *self.progress.notes]
 
     @property
+    def definitions(self) -> list[str]:
+        return self.progress.release.definitions if self.progress.release else []
+
+    @property
     def unused_claims(self) -> list[str]:
         """The claims that nothing mounts any more. After a run that stopped short, the old pods still may."""
         intent, is_complete = self.store.intent, self.progress.is_complete(self.store)
@@ -63,6 +67,7 @@ class _Outcome:
             "namespace": store.id.namespace,
             "status": {} if self.phase == "Absent" else (self.new_status or store.owner.status).dump(),
             "changes": [change.model_dump() for change in self.progress.changes],
+            **({"definitions": self.definitions} if self.progress.release else {}),
             "warnings": list(store.warnings),
             "notes": self.notes,
             "unused_claims": self.unused_claims,
@@ -75,6 +80,8 @@ class _Outcome:
         return [
             f"{self.store.id}: {self.phase}, {_counted(self.progress.changes)}",
             *(f"  {key}: {host}" for key, host in sorted((status.service_hostnames or {}).items())),
+            *([f"  Release: {status.release.message}"] if status.release else []),
+            *(f"    {line}" for line in self.definitions),
             *([f"  Stalled: {stalled.message}"] if stalled else []),
             *(f"  Note: {note}" for note in self.notes),
             *([f"  Claims that are kept, and no longer used: {', '.join(unused)}"] if unused else []),

@@ -9,7 +9,7 @@ from ..._data import dig
 from ..._live import conditions
 from ..._live.conditions import Seen, condition
 from ..._live.readiness import Readiness
-from ..._live.status import OVERALL, Condition, Deployed, LastReady, Reason, SpecVersion, Status
+from ..._live.status import OVERALL, Condition, Deployed, LastReady, Reason, ReleaseStatus, SpecVersion, Status
 from ..plan import Deploy, StorePlan
 from ..progress import StoreProgress
 
@@ -35,7 +35,9 @@ def compute(store: StorePlan, progress: StoreProgress, seen: Seen, written: Stat
     parts = conditions.of_components(before)
     if deploy:
         if progress.is_complete(store):
-            status = _advanced(status, deploy, wanted, seen)
+            status = _advanced(status, deploy, wanted, seen, progress)
+        if progress.release:
+            status = status.model_copy(update={"release": progress.release.status})
         if status.applied:
             status = status.model_copy(update=conditions.replica_counts(store.id, status, seen.rollouts))
         parts = [part for name in deploy.components if (part := _component(name, store, deploy, progress))]
@@ -52,19 +54,28 @@ def _is_edited(store: StorePlan, deploy: Deploy | None) -> bool:
     return is_rewritten or bool(deploy and before.is_settled and deploy.published.applied != before.applied)
 
 
-def _advanced(status: Status, deploy: Deploy, wanted: SpecVersion, seen: Seen) -> Status:
+def _advanced(status: Status, deploy: Deploy, wanted: SpecVersion, seen: Seen, progress: StoreProgress) -> Status:
     """Return the status with the wanted spec as the deployed one."""
     addresses = (seen.addresses or {}) | (deploy.published.external_addresses or {})
-    deployed = Deployed(**dict(wanted), deployment_digest=deploy.deployment_digest)
-    update = {**dict(deploy.published), "external_addresses": addresses or None, "deployed": deployed}
+    pinned = progress.release.deployment_digest if progress.release else None
+    deployed = Deployed(**dict(wanted), deployment_digest=pinned or deploy.deployment_digest)
+    release = deploy.release if isinstance(deploy.release, ReleaseStatus) else None
+    update = {
+        **dict(deploy.published),
+        "external_addresses": addresses or None,
+        "deployed": deployed,
+        "release": release,
+    }
     return status.model_copy(update=update)
 
 
 def _overall(store: StorePlan, progress: StoreProgress, status: Status, seen: Seen) -> list[Condition]:
-    if progress.failure:
-        return [condition(OVERALL, "False", Reason.FAILED, f"Error: {progress.failure.message}")]
+    if progress.cause:
+        return [condition(OVERALL, "False", Reason.FAILED, f"Error: {progress.cause.message}")]
+    if progress.release and progress.release.status.phase == "Releasing":
+        return [condition(OVERALL, "Unknown", Reason.RELEASING, progress.release.status.message or "")]
     if not progress.is_complete(store):
-        stages = ", ".join(dict.fromkeys(step.stage for step in progress.remaining(store)))
+        stages = ", ".join(progress.remaining_stages(store))
         return [condition(OVERALL, "Unknown", Reason.STAGES_REMAIN, f"These stages have yet to run: {stages}")]
     return conditions.of_readiness(Readiness.of(status.deployments(store.id), seen.rollouts, seen.pods))
 

@@ -10,7 +10,7 @@ from ..._spec.store import Store
 from ..pods import secured
 from .common import named, pod_templates
 
-_SOURCES_DIGEST = "feast.dev/sources-digest"
+SOURCES_DIGEST = "feast.dev/sources-digest"
 
 
 def pull_secrets_and_priority(objects: list[Object], store: Store) -> None:
@@ -50,4 +50,4 @@ def restart_on_change(objects: list[Object], store: Store, referenced: Reference
         return
     for template in pod_templates([item for item in objects if item["kind"] == "Deployment"]):
         contents = [referenced.mounted[source] for source in sorted(named_in(template) & referenced.mounted.keys())]
-        template["metadata"].setdefault("annotations", {})[_SOURCES_DIGEST] = digest(contents)
+        template["metadata"].setdefault("annotations", {})[SOURCES_DIGEST] = digest(contents)

@@ -11,7 +11,7 @@ from ..._spec.extension_checks import missing_apis
 from ..._spec.references import Referenced
 from ..._spec.store import Store
 from ..launcher import launch_servers
-from . import account, jobs, metadata, network, pods
+from . import account, jobs, metadata, network, pods, release
 
 
 def extended(given: list[Object], store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
@@ -31,6 +31,7 @@ def extended(given: list[Object], store: Store, facts: Facts, referenced: Refere
     pods.pod_patch(objects, store, facts)
     launch_servers(objects, store, facts)
     pods.restart_on_change(objects, store, referenced)
+    release.pin_servers(objects, store, facts)
     jobs.scheduled_jobs(objects, store, facts)
     metadata.labels_and_annotations(objects, store)
     return objects

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from ..._data import Object
 from .base import Flag, Int32, Int64, Model, Resources, Rule, Text, TextMap, Texts, optional, required, typed
+from .release import Release
 
 VERBATIM = (("spec", "extensions", "featureStoreYaml"), ("spec", "extensions", "podPatch"))
 """The patches, in which a key with no value means "remove this"."""
@@ -130,6 +131,7 @@ class Extensions(Model):
     network_policy: NetworkPolicy | None = optional("Limits who may reach the servers.")
     service_monitor: ServiceMonitor | None = optional("Settings of the ServiceMonitor.")
     jobs: list[ScheduledJob] = optional("Scheduled Feast commands in pods of their own, in place of `cronJob`.", [])
+    release: Release | None = optional("Change definitions by checked releases, and never as a pod starts.")
     restart_on_change: Flag = optional(
         "Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.", False
     )

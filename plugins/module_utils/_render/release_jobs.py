@@ -1,0 +1,70 @@
+"""The Jobs of a release. They are made from the Deployment that is to come, and so have its image and configuration."""
+
+from __future__ import annotations
+
+from .._data import Object, compact_json, filled
+from .._labels import RELEASE, SERVICE_TYPE
+from .._spec.launcher import RUNTIME_DIR, START
+from .._spec.models.release import Release
+from .._spec.release import fill_start, poll_seconds
+from .._spec.store import Store
+from .extensions.metadata import labels_and_annotations
+from .init_script import configuring_arguments, resolving_arguments
+from .job import job_spec, stop_promptly
+from .objects import child
+from .runtime.delivery import MOUNT, STEPS, VOLUME, runtime_volume
+
+WORKER = "release"
+"""The container whose log has the step's report."""
+
+_DEADLINE, _RESOLVE_DEADLINE = 3600, 300
+# A Job is deleted once its report is read. This is for one that no run comes back to.
+_KEPT = 86_400
+
+
+def step_job(store: Store, deployment: Object, step: str, **request: object) -> Object:
+    """Return the Job for a step of `runtime/feast_steps`. All have one name, so no two of them exist at once."""
+    release = store.extensions.release or Release.of()
+    spec = job_spec(store, deployment, [[]], resources=release.resources, deadline=release.deadline or _DEADLINE)
+    pod, start = spec["template"]["spec"], fill_start(release)
+    asked = {
+        "step": step,
+        "materialize_from": start and start.isoformat(),
+        "checks": [check.dump() for check in release.checks],
+        "allow_deletion": release.allow_deletion,
+        **request,
+    }
+    worker = pod["containers"][0]
+    worker |= {
+        "name": WORKER,
+        "command": [*START, "python3", f"{RUNTIME_DIR}/feast_step.py"],
+        # The kubelet would expand $(VAR) in a value, and halves a doubled dollar sign.
+        "env": [*worker.get("env", ()), {"name": "FEAST_RELEASE", "value": compact_json(asked).replace("$", "$$")}],
+        "volumeMounts": [*(mount for mount in worker.get("volumeMounts", ()) if mount["name"] != VOLUME), MOUNT],
+    }
+    pod["volumes"] = [*(it for it in pod.get("volumes", ()) if it["name"] != VOLUME), runtime_volume(store, STEPS)]
+    for container in pod.get("initContainers", ()):
+        # A rollback needs no code, and must work while git is down.
+        if container["name"] == "feast-init" and step == "undo":
+            container["args"] = configuring_arguments(store)
+    return _job(store, store.id.child(RELEASE), spec, _KEPT)
+
+
+def resolve_job(store: Store, deployment: Object, name: str, *, polls: bool) -> Object:
+    """Return the Job that looks up the commit. One that `polls` goes after `pollInterval`, which calls for the next."""
+    release = store.extensions.release or Release.of()
+    spec = job_spec(store, deployment, [[]], resources=release.resources, deadline=_RESOLVE_DEADLINE)
+    pod = spec["template"]["spec"]
+    fetching = next(it for it in pod["initContainers"] if it["name"] == "feast-init")
+    before = pod.pop("initContainers")
+    pod |= filled(initContainers=before[: before.index(fetching)])
+    pod["containers"] = [fetching | {"name": WORKER, "args": resolving_arguments(store)}]
+    return _job(store, name, spec, poll_seconds(release) if polls else _KEPT)
+
+
+def _job(store: Store, name: str, spec: Object, kept: int) -> Object:
+    stop_promptly(spec)
+    spec["template"]["metadata"]["labels"][SERVICE_TYPE] = RELEASE
+    job = child(store, "batch/v1", "Job", name, RELEASE, spec=spec | {"ttlSecondsAfterFinished": kept})
+    labels_and_annotations([job], store)
+    return job

@@ -1,0 +1,122 @@
+"""What a store with `extensions.release` may not have, and the meaning of that block's texts."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Iterable, Iterator
+
+from .._data import Object, dig, leaves
+from .._errors import Problem, dotted
+from .models.release import Check, Release
+from .sharing import has_shared_registry, private_stores, subcommand
+from .store import STORE_PATHS, Store
+
+APPLY_ON_INIT = dotted("spec.services.runFeastApplyOnInit")
+WRITING = ("apply", "teardown")
+"""The Feast commands that change definitions. With `release`, nothing else may run them."""
+
+ONLY_RELEASES = "with extensions.release, only a release changes the registry"
+
+_ROOT = dotted("spec.extensions.release")
+_WRITING_COMMAND = re.compile(rf"\bfeast(\s+-\S+(\s+[^-\s]\S*)?)*\s+({'|'.join(WRITING)})\b")
+_SECONDS = {"h": 3600, "m": 60, "s": 1}
+_DURATION = re.compile(r"([0-9]{1,5}[hms]){1,3}")
+# The operator must get to a look's result before the next look replaces it.
+_SHORTEST_POLL = 10
+
+
+def writes_definitions(containers: Iterable[Object]) -> bool:
+    """Say whether any of the containers runs `feast apply` or `feast teardown`."""
+    return any(_WRITING_COMMAND.search(" ".join([*it.get("command", ()), *it.get("args", ())])) for it in containers)
+
+
+def poll_seconds(release: Release) -> int:
+    parts = re.findall(r"([0-9]+)([hms])", release.poll_interval or "5m")
+    return max(sum(int(number) * _SECONDS[unit] for number, unit in parts), _SHORTEST_POLL)
+
+
+def fill_start(release: Release) -> datetime.datetime | None:
+    """Return `materializeFrom` as a time, in UTC unless it says otherwise."""
+    if not release.materialize_from:
+        return None
+    moment = datetime.datetime.fromisoformat(release.materialize_from)
+    return moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
+
+
+def release_problems(store: Store) -> Iterator[Problem]:
+    if not (release := store.extensions.release):
+        return
+    yield from _needs(store)
+    yield from _other_writers(store)
+    try:
+        fill_start(release)
+    except ValueError:
+        yield Problem((*_ROOT, "materializeFrom"), "is no ISO 8601 date or time; write one such as 2025-01-31")
+    if release.poll_interval and not _DURATION.fullmatch(release.poll_interval):
+        yield Problem((*_ROOT, "pollInterval"), "is not a duration; write one such as 30s, 5m or 1h")
+    if release.checks and not store.online:
+        yield Problem((*_ROOT, "checks"), "need an online store, and it is disabled; remove them")
+    for index, check in enumerate(release.checks):
+        yield from (problem.under(*_ROOT, "checks", index) for problem in _check_problems(check))
+
+
+def release_cautions(store: Store) -> Iterator[Problem]:
+    """Warn of pods that apply to a registry which outlives them. The demo scaffold has a warning of its own."""
+    if store.applies_on_start and has_shared_registry(store) and not store.source.init:
+        remedy = "" if store.remote_registry else "set spec.extensions.release: {}, or "
+        yield Problem(
+            APPLY_ON_INIT,
+            "each pod that starts applies its repository to the shared registry, which deletes every view that the "
+            f"repository lacks, with its online data; {remedy}set this to false and apply with featurestore_job",
+        )
+
+
+def _needs(store: Store) -> Iterator[Problem]:
+    source, services = store.source, store.spec.services
+    if source.init:
+        yield Problem(
+            _ROOT,
+            "needs a real repository, and not Feast's demo; set feastProjectDir.git or packaged, or give a folder "
+            "as repository (-e featurestore_repository=PATH)",
+        )
+    elif source.git and services.disable_init_containers:
+        yield Problem(dotted("spec.services.disableInitContainers"), "leaves a release no way to fetch git; remove it")
+    registry = store.persistence.get("registry")
+    if store.remote_registry or (registry and registry.store and registry.store.type != "sql"):
+        yield Problem(_ROOT, "can roll back only a registry in SQL or in a bucket; set services.registry.local to one")
+    for path in private_stores(store, ["apply"]):
+        remedy = "a bucket, or files in the repository" if path == STORE_PATHS["offline"] else "a database"
+        yield Problem(_ROOT, f"runs in Jobs, which cannot reach the files of {path}; use {remedy} there")
+    if dig(services.deployment_strategy, "type") == "Recreate":
+        text = "is Recreate, which stops the pods before new ones serve; remove it, as a release rolls them"
+        yield Problem(dotted("spec.services.deploymentStrategy.type"), text)
+
+
+def _other_writers(store: Store) -> Iterator[Problem]:
+    if store.spec.services.run_feast_apply_on_init:
+        yield Problem(APPLY_ON_INIT, f"is true, but {ONLY_RELEASES}; remove it")
+    text = f"applies or tears down, but {ONLY_RELEASES}; remove it"
+    cron = store.spec.cron_job
+    for index, command in enumerate(cron.container_configs.commands if cron and cron.container_configs else ()):
+        if _WRITING_COMMAND.search(command):
+            yield Problem((*dotted("spec.cronJob.containerConfigs.commands"), index), text)
+    for index, job in enumerate(store.extensions.jobs):
+        if subcommand(job.args) in WRITING:
+            yield Problem((*dotted("spec.extensions.jobs"), index), text)
+    patched = leaves(store.extensions.pod_patch)
+    if _WRITING_COMMAND.search(" ".join(str(word) for path, word in patched if {"command", "args"} & {*path})):
+        yield Problem(dotted("spec.extensions.podPatch"), f"has a command that {text}")
+
+
+def _check_problems(check: Check) -> Iterator[Problem]:
+    if not check.features and not check.feature_service:
+        yield Problem((), "asks for nothing; list features, or name a featureService")
+    for index, feature in enumerate(check.features):
+        if not all(feature.partition(":")):
+            yield Problem(("features", index), "is not of the form view:feature; write it so")
+    sizes = {len(values) if isinstance(values, list) else 0 for values in check.entities.values()}
+    if len(sizes) != 1 or 0 in sizes:
+        yield Problem(
+            ("entities",), "needs lists of one length, each with a value or more, such as {driver_id: [1001]}"
+        )

@@ -1,0 +1,162 @@
+"""Take a project's snapshot from a registry, and put one in its place.
+
+Feast's own registry classes write as soon as they are opened, and change a SQL registry one object at a time. These
+read without writing, and write all at once. Each also keeps one snapshot aside, from which a release is undone.
+"""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+from feast.infra.registry import registry as file_registry
+from feast.infra.registry.sql import metadata
+
+from . import snapshot
+from .report import StepError
+from .snapshot import Snapshot
+
+_ASIDE = "before-release"
+_HISTORY = "feature_view_version_history"
+_READS = 20
+
+
+def open_registry(config: Any) -> SqlRegistry | FileRegistry:
+    """Return the registry of a `RepoConfig`."""
+    kind = config.registry.registry_type
+    if kind not in ("sql", "file"):
+        raise StepError(f"a registry of the type {kind} cannot be rolled back; use one in SQL or in a bucket")
+    return (SqlRegistry if kind == "sql" else FileRegistry)(config)
+
+
+class SqlRegistry:
+    def __init__(self, config: Any) -> None:
+        self._project = config.project
+        self._engine = sqlalchemy.create_engine(config.registry.path, **config.registry.sqlalchemy_config_kwargs)
+
+    def read(self) -> Snapshot:
+        taken = snapshot.new()
+        with self._engine.connect() as connection:
+            if connection.dialect.name != "sqlite":
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            for kind in snapshot.KINDS:
+                for row in self._rows(connection, kind):
+                    entry = getattr(taken, kind).add()
+                    entry.ParseFromString(bytes(row[_columns(kind)[1]]))
+                    if kind != "projects":
+                        snapshot.spec_of(entry).project = self._project
+            for row in self._rows(connection, _HISTORY):
+                values = {**row, "feature_view_proto": bytes(row["feature_view_proto"])}
+                snapshot.history(taken).add(**values | {"created_timestamp": {"seconds": row["created_timestamp"]}})
+        return taken
+
+    def write(self, wanted: Snapshot) -> None:
+        """Make the project what the snapshot says, in one transaction. Views keep their `user_metadata`."""
+        with self._engine.begin() as connection:
+            for kind in snapshot.KINDS:
+                found = {snapshot.spec_of(it).name: it.SerializeToString() for it in getattr(wanted, kind)}
+                self._put(connection, kind, found, only=False)
+            if (table := metadata.tables.get(_HISTORY)) is not None:
+                connection.execute(table.delete().where(table.c.project_id == self._project))
+                for record in snapshot.history(wanted):
+                    values = {column.name: getattr(record, column.name) for column in table.columns}
+                    connection.execute(table.insert(), values | {"created_timestamp": record.created_timestamp.seconds})
+
+    def set_aside(self, kept: Snapshot) -> None:
+        """Keep it in a row of `managed_infra`, of which Feast reads only the row that it has named itself."""
+        with self._engine.begin() as connection:
+            self._put(connection, "managed_infra", {_ASIDE: kept.SerializeToString()}, only=True)
+
+    def read_aside(self) -> Snapshot | None:
+        with self._engine.connect() as connection:
+            rows = [row for row in self._rows(connection, "managed_infra") if row["infra_name"] == _ASIDE]
+        return snapshot.new().FromString(bytes(rows[0]["infra_proto"])) if rows else None
+
+    def _rows(self, connection: Any, name: str) -> list[Any]:
+        if (table := metadata.tables.get(name)) is None or not sqlalchemy.inspect(connection).has_table(name):
+            return []
+        return list(connection.execute(table.select().where(table.c.project_id == self._project)).mappings())
+
+    def _put(self, connection: Any, kind: str, messages: dict[str, bytes], *, only: bool) -> None:
+        """Write the rows that differ, by name. Unless it is `only` these, the project's other rows are deleted."""
+        table, (name_column, message_column) = metadata.tables[kind], _columns(kind)
+        stored = {row[name_column]: bytes(row[message_column]) for row in self._rows(connection, kind)}
+        for name in messages if only else {**stored, **messages}:
+            row = (table.c.project_id == self._project) & (table.c[name_column] == name)
+            values = {message_column: messages.get(name), "last_updated_timestamp": int(time.time())}
+            if name not in messages:
+                connection.execute(table.delete().where(row))
+            elif name not in stored:
+                connection.execute(table.insert(), {**values, name_column: name, "project_id": self._project})
+            elif stored[name] != messages[name]:
+                connection.execute(table.update().where(row).values(values))
+
+
+def _columns(kind: str) -> tuple[str, str]:
+    """Return the columns with a row's name and with its message."""
+    names = [column.name for column in metadata.tables[kind].columns]
+    return next(it for it in names if it.endswith("_name")), next(it for it in names if it.endswith("_proto"))
+
+
+class FileRegistry:
+    """A registry in one file, on a disk or in a bucket."""
+
+    def __init__(self, config: Any) -> None:
+        self._project = config.project
+        self._file, self._aside = (_file(config, suffix) for suffix in ("", f".{_ASIDE}"))
+
+    def read(self) -> Snapshot:
+        whole, taken = self._whole(), snapshot.new()
+        for source, target in zip(snapshot.lists(whole), snapshot.lists(taken), strict=True):
+            target.extend(entry for entry in source if snapshot.owner(entry) == self._project)
+        return taken
+
+    def write(self, wanted: Snapshot) -> None:
+        whole = self._whole()
+        for target, source in zip(snapshot.lists(whole), snapshot.lists(wanted), strict=True):
+            others = [snapshot.copy(entry) for entry in target if snapshot.owner(entry) != self._project]
+            del target[:]
+            target.extend([*others, *source])
+        self._file.update_registry_proto(whole)
+
+    def set_aside(self, kept: Snapshot) -> None:
+        self._aside.update_registry_proto(kept)
+
+    def read_aside(self) -> Snapshot | None:
+        return _read_file(self._aside)
+
+    def _whole(self) -> Snapshot:
+        # Feast empties a file before it writes it, and an empty file reads as a registry with nothing in it.
+        for _attempt in range(_READS):
+            if (whole := _read_file(self._file)) is None:
+                return snapshot.new()
+            if whole.version_id:
+                break
+            time.sleep(0.1)
+        else:
+            raise StepError("the registry's file is empty; restore it, or delete it to start anew")
+        owners = {snapshot.owner(it) for kind in snapshot.KINDS if kind != "projects" for it in getattr(whole, kind)}
+        if others := sorted(owners - {self._project}):
+            raise StepError(
+                f"the registry's file also holds the project {', '.join(others)}, whose changes could be lost, as "
+                "Feast rewrites the file whole; give each project a file of its own, or use a SQL registry"
+            )
+        return whole
+
+
+def _file(config: Any, suffix: str) -> Any:
+    settings = config.registry.model_copy(update={"path": config.registry.path + suffix})
+    if settings.registry_store_type:
+        kind = file_registry.get_registry_store_class_from_type(settings.registry_store_type)
+    else:
+        kind = file_registry.get_registry_store_class_from_scheme(settings.path)
+    return kind(settings, Path.cwd())
+
+
+def _read_file(file: Any) -> Snapshot | None:
+    try:
+        return file.get_registry_proto()
+    except FileNotFoundError:
+        return None

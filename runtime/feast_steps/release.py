@@ -1,0 +1,150 @@
+"""The steps that a release takes in the registry and the online store. Each can be run again after it was killed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from feast import FeatureStore
+from feast.repo_config import load_repo_config
+
+from . import changes, checks, filling, snapshot
+from .changes import Change
+from .registries import open_registry
+from .rehearsal import Rehearsal, defined_by, read_repository
+from .report import Report, StepError, failing_as
+from .snapshot import DEFINITIONS, Snapshot
+
+# Their workers look a view up in the real registry, so it must be there before it can be filled.
+_REMOTE_ENGINES = ("k8s", "spark_application")
+_GETTERS = {
+    "feature_views": "get_feature_view",
+    "stream_feature_views": "get_stream_feature_view",
+    "label_views": "get_label_view",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    step: str
+    attempt: str = ""
+    """Tells this attempt's snapshot from an earlier one's."""
+    materialize_from: str | None = None
+    checks: list[dict[str, Any]] = field(default_factory=list)
+    allow_deletion: list[str] = field(default_factory=list)
+    obsolete: list[list[str]] = field(default_factory=list)
+
+
+class Release:
+    def __init__(self, request: Request, report: Report) -> None:
+        self._request, self._report = request, report
+        with failing_as("Feast refuses its configuration"):
+            self._config = load_repo_config(Path.cwd(), Path("feature_store.yaml"))
+            self._registry = open_registry(self._config)
+
+    def plan(self) -> None:
+        """Say what `apply` would do, and write nothing."""
+        self._compare(self._read())
+
+    def apply(self) -> None:
+        """Fill and check the repository's definitions, and only then put them in the registry. It deletes nothing."""
+        before = self._set_aside_earlier()
+        self._report.wrote = before is not None
+        before = before or self._read()
+        objects, defined, fills = self._compare(before)
+        with failing_as("the definitions cannot be applied"):
+            rehearsal = Rehearsal(before)
+            rehearsal.apply(objects, defined)
+        is_remote = getattr(self._config.batch_engine, "type", "") in _REMOTE_ENGINES
+        if not is_remote:
+            self._report.notes += filling.fill(rehearsal.store(), fills)
+        after = rehearsal.registry.read()
+        # The checks must still pass once the obsolete objects have gone.
+        rehearsal.registry.write(snapshot.without(after, self._report.obsolete))
+        checks.call_functions(rehearsal.store())
+        checks.run_checks(rehearsal.store(), [] if is_remote else self._request.checks)
+
+        with failing_as("the registry cannot be written"):
+            store = FeatureStore(config=self._config)
+            store.refresh_registry()  # This creates the tables of a new registry.
+            if not self._report.wrote:
+                self._registry.set_aside(_marked(before, self._request.attempt))
+            self._report.wrote = True
+            self._put(after)
+            store.refresh_registry()
+        if is_remote:
+            self._report.notes += filling.fill(store, fills)
+            checks.run_checks(store, self._request.checks)
+        for announce in ("_emit_openlineage_apply", "_mlflow_log_apply"):
+            if hasattr(store, announce):
+                getattr(store, announce)(objects)
+
+    def delete(self) -> None:
+        """Delete the obsolete objects. Their online data goes first, as only their definitions tell where it is."""
+        live, listed = self._read(), set(map(tuple, self._request.obsolete))
+        going = [Change(key, entry, None) for key, entry in snapshot.entries(live).items() if key in listed]
+        self._refuse_unless_allowed(going)
+        with failing_as("the online data of the deleted views cannot be removed"):
+            store = FeatureStore(config=self._config)
+            keys = [change.key for change in going]
+            views = [
+                getattr(store.registry, _GETTERS[kind])(name, store.project) for kind, name in keys if kind in _GETTERS
+            ]
+            store._get_provider().update_infra(store.project, views, [], [], [], partial=True)
+        with failing_as("the registry cannot be written"):
+            self._registry.write(snapshot.without(self._registry.read(), keys))
+
+    def undo(self) -> None:
+        """Put back the definitions from before this attempt, if it got as far as changing them."""
+        if (before := self._set_aside_earlier()) is not None:
+            with failing_as("the registry cannot be written"):
+                self._put(before)
+
+    def _read(self) -> Snapshot:
+        with failing_as("the registry cannot be read"):
+            return self._registry.read()
+
+    def _set_aside_earlier(self) -> Snapshot | None:
+        with failing_as("the registry cannot be read"):
+            kept = self._registry.read_aside()
+        is_ours = kept and any(mark.project_uuid == self._request.attempt for mark in kept.project_metadata)
+        return kept if is_ours else None
+
+    def _compare(self, before: Snapshot) -> tuple[list[Any], Snapshot, list[filling.Fill]]:
+        """Report what the repository changes. Return its objects, their definitions, and the views to fill."""
+        with failing_as("the repository does not import"):
+            objects = read_repository(self._config)
+        with failing_as("Feast refuses the definitions"):
+            defined = defined_by(objects, before)
+        found = changes.between(before, defined)
+        fills = filling.needed(found, self._request.materialize_from)
+        self._report.changes = list(map(str, found))
+        self._report.notes += filter(None, (fill.note for fill in fills))
+        self._report.obsolete = [change.key for change in found if change.after is None]
+        self._refuse_unless_allowed(found)
+        return objects, defined, fills
+
+    def _refuse_unless_allowed(self, found: list[Change]) -> None:
+        if refused := [it for it in found if it.needs_consent and it.key[1] not in self._request.allow_deletion]:
+            raise StepError(
+                f"it would delete {', '.join(change.title for change in refused)}, which the repository no longer "
+                "has; put that back, or add to spec.extensions.release.allowDeletion: "
+                f"[{', '.join(change.key[1] for change in refused)}]"
+            )
+
+    def _put(self, wanted: Snapshot) -> None:
+        """Write the definitions. What others have added meanwhile stays: saved datasets, and materialization marks."""
+        live = snapshot.entries(self._registry.read())
+        found = snapshot.entries(snapshot.at_rest(wanted), DEFINITIONS)
+        for key, entry in found.items():
+            if key in live and hasattr(entry, "meta") and changes.plain(entry) == changes.plain(live[key]):
+                entry.meta.CopyFrom(live[key].meta)
+        others = {key: entry for key, entry in live.items() if key[0] not in DEFINITIONS or key[0] == "projects"}
+        self._registry.write(snapshot.assemble(others | found, snapshot.history(wanted)))
+
+
+def _marked(before: Snapshot, attempt: str) -> Snapshot:
+    marked = snapshot.copy(before)
+    marked.project_metadata.add(project_uuid=attempt)
+    return marked

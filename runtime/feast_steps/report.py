@@ -1,0 +1,46 @@
+"""What a step tells the run that started it."""
+
+from __future__ import annotations
+
+import json
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+MARK = "feast-release: "
+"""Starts the one line of the log that the run reads."""
+
+
+class StepError(Exception):
+    """A reason to stop, in words for the user."""
+
+
+@dataclass
+class Report:
+    changes: list[str] = field(default_factory=list)
+    """A line for each definition that is created, updated or deleted."""
+    notes: list[str] = field(default_factory=list)
+    obsolete: list[tuple[str, str]] = field(default_factory=list)
+    """The kind and name of each definition that the repository no longer has."""
+    wrote: bool = False
+    """Whether the registry may have changed."""
+    error: str = ""
+
+    def send(self) -> None:
+        print(f"\n{MARK}{json.dumps(asdict(self))}", flush=True)
+
+
+@contextmanager
+def failing_as(what: str) -> Iterator[None]:
+    """Turn any error into one that says what could not be done, and where in the repository it arose."""
+    try:
+        yield
+    except StepError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = reversed(traceback.extract_tb(error.__traceback__))
+        own = next((frame for frame in frames if Path(frame.filename).is_relative_to(Path.cwd())), None)
+        place = f" ({Path(own.filename).relative_to(Path.cwd())}, line {own.lineno})" if own else ""
+        raise StepError(f"{what}{place}: {type(error).__name__}: {error}") from error

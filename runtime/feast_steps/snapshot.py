@@ -1,0 +1,89 @@
+"""A snapshot: all that a registry holds of one project, as a `feast.core.Registry` message.
+
+Messages are copied and never turned into Python objects, so a snapshot needs none of the repository's code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from feast.protos.feast.core.Registry_pb2 import Registry
+
+Snapshot = Any
+Key = tuple[str, str]
+"""The kind of an entry, and its name."""
+
+DEFINITIONS = {
+    "projects": "project",
+    "entities": "entity",
+    "data_sources": "data source",
+    "feature_views": "feature view",
+    "stream_feature_views": "stream feature view",
+    "label_views": "label view",
+    "on_demand_feature_views": "on-demand feature view",
+    "feature_services": "feature service",
+    "permissions": "permission",
+}
+"""The kinds that a repository defines, with their names for people. Each is a list of the message, and a SQL table."""
+
+KINDS = [kind for kind in (*DEFINITIONS, "saved_datasets", "validation_references") if hasattr(Registry(), kind)]
+"""All the kinds that this version of Feast has."""
+
+_MATERIALIZING, _AVAILABLE = 3, 4
+
+
+def new() -> Snapshot:
+    return Registry(registry_schema_version="1")
+
+
+def copy(message: Any) -> Any:
+    return type(message).FromString(message.SerializeToString())
+
+
+def spec_of(entry: Any) -> Any:
+    """Return the part of an entry that has its name and its project."""
+    return getattr(entry, "spec", entry)
+
+
+def entries(snapshot: Snapshot, kinds: Collection[str] = KINDS) -> dict[Key, Any]:
+    return {(kind, spec_of(it).name): it for kind in KINDS if kind in kinds for it in getattr(snapshot, kind)}
+
+
+def history(snapshot: Snapshot) -> Any:
+    """Return the earlier versions of the views. Feast keeps them from 0.62 on."""
+    return snapshot.feature_view_version_history.records if hasattr(snapshot, "feature_view_version_history") else []
+
+
+def assemble(found: dict[Key, Any], records: Iterable[Any]) -> Snapshot:
+    """Make a snapshot of those entries, with the history of the views among them."""
+    snapshot = new()
+    for (kind, _name), entry in found.items():
+        getattr(snapshot, kind).append(entry)
+    views = {name for kind, name in found if kind.endswith("views")}
+    history(snapshot).extend(record for record in records if record.feature_view_name in views)
+    return snapshot
+
+
+def without(snapshot: Snapshot, keys: Collection[Key]) -> Snapshot:
+    return assemble({key: it for key, it in entries(snapshot).items() if key not in keys}, history(snapshot))
+
+
+def lists(message: Snapshot) -> Iterator[Any]:
+    yield from (getattr(message, kind) for kind in KINDS)
+    yield history(message)
+
+
+def owner(entry: Any) -> str:
+    """Return the project of an entry or of a history record."""
+    spec = spec_of(entry)
+    return str(next(getattr(spec, key) for key in ("project", "project_id", "name") if hasattr(spec, key)))
+
+
+def at_rest(snapshot: Snapshot) -> Snapshot:
+    """Return the snapshot with no view marked as being materialized. Feast serves no such view."""
+    settled = copy(snapshot)
+    for entry in entries(settled).values():
+        if getattr(getattr(entry, "meta", None), "state", None) == _MATERIALIZING:
+            entry.meta.state = _AVAILABLE
+    return settled

@@ -1,0 +1,27 @@
+"""Run Python snippets, each in a process of its own that has Feast imported already. A line in, and a line out."""
+
+import json
+import os
+import sys
+import tempfile
+import traceback
+
+import feast.infra.offline_stores.dask  # noqa: F401
+
+for line in sys.stdin:
+    folder, variables, code = json.loads(line)
+    with tempfile.TemporaryFile("w+") as output:
+        if not os.fork():
+            os.dup2(output.fileno(), 1)
+            os.dup2(output.fileno(), 2)
+            os.chdir(folder)
+            os.environ.update(variables)
+            try:
+                exec(code, {})
+            except BaseException:  # noqa: BLE001 - Whatever it is, this process must not go on reading lines.
+                traceback.print_exc()
+            sys.stdout.flush()
+            os._exit(0)
+        os.wait()
+        output.seek(0)
+        print(json.dumps(output.read()), flush=True)

@@ -1,0 +1,309 @@
+"""The steps of a release, on the real Feast, Redis and PostgreSQL. They run as processes, which is quick."""
+
+import json
+import os
+import secrets
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support import backends, tokens
+from tests.support.features import DATA, check, features, function, view
+from tests.support.paths import ROOT
+
+pytestmark = tokens.needs_node
+
+STATS = "driver_hourly_stats"
+RATE, ADDED = f"{STATS}:conv_rate", f"{STATS}:acc_rate"
+WIDER = view(STATS, "conv_rate", "acc_rate")
+OPEN = "import sys, json, feast; sys.path.append('.'); store = feast.FeatureStore('.')\n"
+PERMISSION = """
+from feast.permissions.permission import Permission
+from feast.permissions.policy import RoleBasedPolicy
+readers = Permission(name="readers", policy=RoleBasedPolicy(roles=["reader"]))
+"""
+
+
+@contextmanager
+def forking(feast):
+    """Yields a function that runs Python with that Feast, and returns what it prints."""
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "runtime"), "PYTHONDONTWRITEBYTECODE": ""}
+    command = [ROOT / ".cache" / feast / "bin" / "python", tokens.CALLERS / "forking.py"]
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def run(folder, code, **variables):
+            print(json.dumps([str(folder), variables, code]), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield run
+
+
+class Project:
+    def __init__(self, run, folder, name, registry, online):
+        self.run, self.folder, self.name = run, folder, name
+        folder.mkdir()
+        config = {"project": name, "provider": "local", "registry": registry, "online_store": online}
+        (folder / "feature_store.yaml").write_text(yaml.safe_dump(config | {"entity_key_serialization_version": 3}))
+        run(folder, DATA.replace("/repos/", ""))
+
+    def step(self, step, *parts, fails=False, **request):
+        if parts:
+            (self.folder / "features.py").write_text(features(*parts))
+        asked = {"step": step, "attempt": secrets.token_hex(6), "materialize_from": "2025-01-01T00:00:00+00:00"}
+        output = self.run(
+            self.folder, "import feast_step; feast_step.main()", FEAST_RELEASE=json.dumps(asked | request)
+        )
+        report = json.loads(output.rpartition("feast-release: ")[2])
+        assert bool(report["error"]) == fails, report["error"] or report
+        return report
+
+    def python(self, code):
+        output = self.run(self.folder, OPEN + code)
+        assert "Traceback" not in output, output
+        return json.loads(output.splitlines()[-1])
+
+    def values(self, *names):
+        ask = f"store.get_online_features({list(names)}, [{{'driver_id': 1001}}], full_feature_names=True).to_dict()"
+        answer = self.python(f"print(json.dumps({ask}))")
+        return [answer[name.replace(":", "__")][0] for name in names]
+
+    def views(self):
+        return self.python("print(json.dumps(sorted(it.name for it in store.list_all_feature_views())))")
+
+    def registry(self):
+        """All that the registry holds of the project, read without Feast's own classes."""
+        return self.run(
+            self.folder,
+            "import pathlib, feast.repo_config as c; from feast_steps import registries, snapshot\n"
+            "taken = registries.open_registry(c.load_repo_config(pathlib.Path(), 'feature_store.yaml')).read()\n"
+            "print(sorted(map(str, [*snapshot.entries(taken).values(), *snapshot.history(taken)])))",
+        )
+
+
+@pytest.fixture(scope="module")
+def stores(shared_space):
+    backends.start(shared_space, *backends.redis(), *backends.postgres())
+    redis, postgres = (shared_space.get("Pod", name)["status"]["podIP"] for name in ("redis", "postgres"))
+    return {
+        "sql": {
+            "registry_type": "sql",
+            "path": f"postgresql+psycopg://feast:{backends.SQL_PASSWORD}@{postgres}/postgres",
+        },
+        "redis": {"type": "redis", "connection_string": f"{redis}:6379,password={backends.REDIS_PASSWORD}"},
+    }
+
+
+@pytest.fixture(scope="module")
+def run():
+    with forking("feast") as run:
+        yield run
+
+
+@pytest.fixture
+def new(run, stores, tmp_path):
+    def new(name=None, registry=stores["sql"]):
+        name = name or f"p{secrets.token_hex(4)}"
+        return Project(run, tmp_path / name, name, registry, stores["redis"])
+
+    return new
+
+
+@pytest.fixture(params=["sql", "file"])
+def project(request, new, tmp_path):
+    """With one view, released and filled."""
+    project = new() if request.param == "sql" else new(registry=str(tmp_path / "registry.db"))
+    project.step("apply", view())
+    return project
+
+
+def test_a_plan_has_a_line_for_each_object_and_writes_nothing(project):
+    before = project.registry()
+
+    same = project.step("plan")
+    planned = project.step("plan", view(STATS, "conv_rate", "acc_rate", more='owner="ml"'), view("fresh"))
+
+    assert (same["changes"], same["notes"]) == ([], [])
+    assert planned["changes"] == [
+        f"update feature view {STATS}: features.acc_rate added; owner set to ml",
+        "create feature view fresh",
+    ]
+    assert [note.partition(";")[0] for note in planned["notes"]] == [f"feature view {STATS} changes in place"]
+    assert project.registry() == before
+
+
+def test_a_plan_creates_no_registry(new, tmp_path):
+    for registry in (str(tmp_path / "none.db"), {"registry_type": "sql", "path": f"sqlite:///{tmp_path}/none.sqlite"}):
+        assert f"create feature view {STATS}" in new(registry=registry).step("plan", view())["changes"]
+
+    assert not (tmp_path / "none.db").exists()
+    assert (tmp_path / "none.sqlite").stat().st_size == 0
+
+
+def test_feast_itself_leaves_an_added_column_null_and_a_release_fills_it(new):
+    plain, released = new(), new()
+    for project in (plain, released):
+        project.step("apply", view())
+    (plain.folder / "features.py").write_text(features(WIDER))
+    plain.python(
+        f"import features, datetime as d; store.apply(features.{STATS})\n"
+        "store.materialize(d.datetime(2025, 1, 1), d.datetime.now()); print(0)"
+    )
+
+    # With no start given, it goes back as far as the view has been materialized.
+    released.step("apply", WIDER, materialize_from=None, checks=[check(ADDED)])
+
+    assert plain.values(RATE, ADDED) == [0.75, None]
+    assert released.values(RATE, ADDED) == [0.75, 0.5]
+
+
+def test_a_newer_pushed_row_is_not_overwritten_and_the_release_says_why_it_cannot_fill_it(new):
+    project = new()
+    project.step("apply", view())
+    project.python(
+        "import pandas as pd\n"
+        "row = dict(driver_id=[1001], conv_rate=[1.0], event_timestamp=[pd.Timestamp('2025-06-01')])\n"
+        f"store.write_to_online_store('{STATS}', pd.DataFrame(row)); print(0)"
+    )
+
+    report = project.step("apply", WIDER, fails=True)
+
+    assert f"the new column acc_rate of feature view {STATS} is empty after materializing" in report["error"]
+    assert project.values(RATE) == [1.0]
+
+
+def test_a_changed_source_reaches_the_registry_and_a_changed_description_fills_nothing(project):
+    marks = f"print(len(store.get_feature_view('{STATS}').materialization_intervals))"
+    described = project.step("apply", view(more='description="Rates"'))
+    assert (described["notes"], project.python(marks)) == ([], 1)
+
+    (project.folder / "drivers.parquet").rename(project.folder / "moved.parquet")
+    (project.folder / "features.py").write_text(features(view()).replace("drivers.parquet", "moved.parquet"))
+    moved = project.step("apply")
+
+    assert "update data source drivers: file_options.uri drivers.parquet -> moved.parquet" in moved["changes"]
+    assert project.python(f"print(json.dumps(store.get_feature_view('{STATS}').batch_source.path))") == "moved.parquet"
+    assert (project.python(marks), project.step("plan")["changes"]) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("parts", "asked", "cause"),
+    [
+        ([view(), "import nowhere"], {}, "does not import (features.py, line 10): ModuleNotFoundError"),
+        ([view(), "raise SystemExit(0)"], {}, "does not import (features.py, line 10): SystemExit"),
+        ([view("driver_hourly_stat")], {}, f"would delete feature view {STATS}, which the repository no longer has"),
+        ([view(), function("math.sqrt(rate)")], {}, "scored fails as a server would load it: NameError"),
+        ([view(), function("1 / (rate - 0.75)")], {"checks": [check("scored:score")]}, "got no answer: ZeroDivision"),
+        ([view(), view("fresh", "no_such_column")], {}, "feature view fresh could not be filled"),
+        (
+            [view(), view("fresh")],
+            {"checks": [check(RATE), check("fresh:conv_rate")], "materialize_from": None},
+            "release.checks[1] failed: fresh:conv_rate is null for driver_id=1001",
+        ),
+        ([view("fresh")], {"checks": [check(RATE)], "allow_deletion": [STATS]}, "release.checks[0] got no answer"),
+    ],
+    ids=["import", "exit", "deletion", "unloadable", "function", "fill", "null", "check of what goes"],
+)
+def test_a_bad_revision_fails_with_its_cause_and_never_reaches_the_registry(new, parts, asked, cause):
+    project = new()
+    project.step("apply", view())
+    before = project.registry()
+
+    report = project.step("apply", *parts, fails=True, **asked)
+
+    assert cause in report["error"]
+    assert (report["wrote"], project.registry(), project.values(RATE)) == (False, before, [0.75])
+
+
+def test_checks_take_a_feature_service_and_may_allow_null(new):
+    service = f'both = FeatureService(name="both", features=[{STATS}, scored])\n'
+    checks = [{"featureService": "both", "entities": {"driver_id": [1001]}}, check(RATE, allowNull=True)]
+    checks[1]["entities"] = {"driver_id": [7]}
+    project = new()
+
+    project.step("apply", view(), function("rate * 2"), service, checks=checks)
+
+    assert project.values("scored:score") == [1.5]
+    assert project.step("plan")["changes"] == []
+
+
+def test_undo_brings_back_the_registry_of_its_own_attempt_alone(project):
+    before = project.registry()
+    first = project.step("apply", WIDER, view("fresh"), function("rate"), attempt="one")
+    again = project.step("apply", attempt="one")  # As after a Job that was killed at its very end.
+    applied = project.registry()
+
+    project.step("undo", attempt="another")
+    assert project.registry() == applied != before
+    project.step("undo", "raise RuntimeError('a rollback reads no code')", attempt="one")
+
+    assert again["changes"] == first["changes"]
+    assert (project.registry(), project.values(RATE)) == (before, [0.75])
+
+
+def test_what_may_go_goes_only_in_the_last_step(project):
+    service = 'unused = FeatureService(name="unused", features=[old])\n'
+    project.step("apply", view(), view("old"), service, PERMISSION)
+    refused = project.step("plan", view(), fails=True)
+    allowed = {"allow_deletion": ["old", "readers"]}
+
+    applied = project.step("apply", **allowed)
+    assert project.values("old:conv_rate") == [0.75]
+    project.step("delete", obsolete=applied["obsolete"], allow_deletion=["old"], fails=True)
+    for _again in range(2):
+        project.step("delete", obsolete=applied["obsolete"], **allowed)
+
+    assert refused["error"].endswith("allowDeletion: [old, readers]")
+    assert applied["changes"] == [
+        "delete feature view old",
+        "delete feature service unused",
+        "delete permission readers",
+    ]
+    assert (project.views(), project.step("plan")["changes"]) == ([STATS], [])
+    project.step("apply", view(), view("old"), materialize_from=None)
+    assert project.values(RATE, "old:conv_rate") == [0.75, None]
+
+
+def test_projects_whose_names_end_alike_keep_their_definitions_and_data(new):
+    short, middle, long = new("od"), new("prod"), new("preprod")
+    for project in (short, middle, long):
+        project.step("apply", view(), view("old"))
+    before = short.registry(), long.registry()
+
+    applied = middle.step("apply", WIDER, allow_deletion=["old"], attempt="one")
+    middle.step("delete", obsolete=applied["obsolete"], allow_deletion=["old"])
+    middle.step("undo", attempt="one")
+
+    assert [it.values("old:conv_rate") for it in (short, middle, long)] == [[0.75], [None], [0.75]]
+    assert (short.registry(), long.registry()) == before
+
+
+def test_a_file_that_holds_another_project_or_nothing_is_refused(new, tmp_path):
+    path = tmp_path / "shared.db"
+    new("first", str(path)).step("apply", view())
+    second, before = new("second", str(path)), path.read_bytes()
+
+    assert "also holds the project first" in second.step("apply", view(), fails=True)["error"]
+    assert path.read_bytes() == before
+    path.write_bytes(b"")
+    assert "the registry's file is empty" in second.step("apply", fails=True)["error"]
+
+
+@pytest.mark.parametrize("feast", ["feast-oldest", "feast-newest"])
+def test_other_versions_of_feast_release_and_roll_back(feast, tmp_path):
+    registry = {"registry_type": "sql", "path": f"sqlite:///{tmp_path}/registry.sqlite"}
+    with forking(feast) as run:
+        project = Project(run, tmp_path / "p", "p", registry, {"type": "sqlite", "path": str(Path(tmp_path, "on.db"))})
+        project.step("apply", view(), view("old"))
+        before = project.registry()
+
+        asked = {"allow_deletion": ["old"], "attempt": "one"}
+        applied = project.step("apply", WIDER, function("rate * 2"), checks=[check(ADDED, "scored:score")], **asked)
+        assert project.values(ADDED, "scored:score") == [0.5, 1.5]
+        project.step("delete", obsolete=applied["obsolete"], **asked)
+        assert project.views() == [STATS, "scored"]
+        project.step("undo", **asked)
+
+        assert project.registry() == before
