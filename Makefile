@@ -96,6 +96,10 @@ bench-operator: setup
 bench-serving: setup .cache/feast/ready
 	@python -m bench.serving $(ARGS)
 
+.PHONY: bench-releases
+bench-releases: setup
+	@python -m lab run --cluster node -- python -m bench.releases $(ARGS)
+
 generate: setup
 	python -m generate
 

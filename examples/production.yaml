@@ -74,6 +74,11 @@ spec:
     podDisruptionBudgets:
       maxUnavailable: 1
   extensions:
+    release:
+      materializeFrom: "2025-01-01"
+      checks:
+        - features: [driver_hourly_stats:conv_rate]
+          entities: {driver_id: [1001]}
     restartOnChange: true
     jobs:
       - name: materialize

@@ -29,7 +29,7 @@ requirements:
   - python >= 3.11
   - jmespath >= 1.0
   - kubernetes >= 33.1
-  - pathspec >= 0.12, for a folder with a .gitignore
+  - pathspec >= 0.12
   - pydantic >= 2.7, < 3
   - PyYAML >= 6.0
   - requests >= 2.30

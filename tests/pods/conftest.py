@@ -1,17 +1,14 @@
 """These tests need a cluster that runs pods. `make test-pods` starts one, and runs them against it."""
 
 import os
-import shutil
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from lab import cache, clusters
 from lab.node import images
-from tests.support.cluster import DISCOVERY, Kube
+from tests.support.cluster import DISCOVERY
 from tests.support.paths import api
-from tests.support.pods import PodSpace
+from tests.support.pods import PodSpace, lab_cluster
 from tests.support.resources import OUR_CRD
 
 
@@ -19,15 +16,10 @@ from tests.support.resources import OUR_CRD
 def kube():
     if os.environ.get("LAB_CLUSTER") not in ("node", "kind"):
         pytest.fail("no cluster that runs pods is in reach; run `make test-pods`", pytrace=False)
-    directory = Path(os.environ["LAB_DIR"])
-    kubeconfig = directory / "kubeconfig"
-    cluster = SimpleNamespace(
-        directory=directory, kubeconfig=kubeconfig, audited_kubeconfig=kubeconfig, kubectl=shutil.which("kubectl")
-    )
-    kube = Kube(cluster)
+    kube = lab_cluster()
     with cache.lock("pod-tests"):
         if os.environ["LAB_CLUSTER"] == "kind":
-            clusters.load(directory, images.services_archive())
+            clusters.load(kube.cluster.directory, images.services_archive())
         # The demo makes it otherwise, and a store that is running then would gain a discovery entry.
         kube.kubectl("apply", "-f-", given={"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": DISCOVERY}})
         kube.install_crds(api("servicemonitor"), OUR_CRD)

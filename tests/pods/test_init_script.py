@@ -86,6 +86,15 @@ def test_a_wrong_token_fails_the_pod(space):
     assert "check git.url and its credentials" in log
 
 
+def test_a_host_that_never_answers_fails_the_pod(space):
+    listen = "import socket, time; server = socket.create_server(('', 9418)); time.sleep(3600)"
+    space.start(pod("silent", container("silent", FEAST, "python", "-c", listen, **backends.probe(9418))))
+
+    log = initialise(space, git(url=f"git://{space.get('Pod', 'silent')['status']['podIP']}/features.git"), fails=True)
+
+    assert "the repository did not answer within 20 s" in log
+
+
 def test_a_ref_with_a_command_in_it_is_only_a_bad_ref(space):
     log = initialise(space, git(ref="main; id"), fails=True)
 

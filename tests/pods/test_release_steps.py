@@ -13,11 +13,10 @@ import yaml
 from tests.support import backends, tokens
 from tests.support.features import DATA, check, features, function, view
 from tests.support.paths import ROOT
+from tests.support.releases import ADDED, RATE, STATS
 
 pytestmark = tokens.needs_node
 
-STATS = "driver_hourly_stats"
-RATE, ADDED = f"{STATS}:conv_rate", f"{STATS}:acc_rate"
 WIDER = view(STATS, "conv_rate", "acc_rate")
 OPEN = "import sys, json, feast; sys.path.append('.'); store = feast.FeatureStore('.')\n"
 PERMISSION = """
@@ -28,10 +27,11 @@ readers = Permission(name="readers", policy=RoleBasedPolicy(roles=["reader"]))
 
 
 @contextmanager
-def forking(feast):
+def forking(feast, *drivers):
     """Yields a function that runs Python with that Feast, and returns what it prints."""
     env = {**os.environ, "PYTHONPATH": str(ROOT / "runtime"), "PYTHONDONTWRITEBYTECODE": ""}
     command = [ROOT / ".cache" / feast / "bin" / "python", tokens.CALLERS / "forking.py"]
+    command += ["feast_steps.release", "feast.infra.offline_stores.dask", "feast.infra.passthrough_provider", *drivers]
     with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def run(folder, code, **variables):
@@ -66,9 +66,9 @@ class Project:
         return json.loads(output.splitlines()[-1])
 
     def values(self, *names):
-        ask = f"store.get_online_features({list(names)}, [{{'driver_id': 1001}}], full_feature_names=True).to_dict()"
+        ask = f"store.get_online_features({list(names)}, [{{'driver_id': 1001}}]).to_dict()"
         answer = self.python(f"print(json.dumps({ask}))")
-        return [answer[name.replace(":", "__")][0] for name in names]
+        return [answer[name.partition(":")[2]][0] for name in names]
 
     def views(self):
         return self.python("print(json.dumps(sorted(it.name for it in store.list_all_feature_views())))")
@@ -98,7 +98,7 @@ def stores(shared_space):
 
 @pytest.fixture(scope="module")
 def run():
-    with forking("feast") as run:
+    with forking("feast", "psycopg", "sqlalchemy.dialects.postgresql", "feast.infra.online_stores.redis") as run:
         yield run
 
 
@@ -263,7 +263,7 @@ def test_what_may_go_goes_only_in_the_last_step(project):
     ]
     assert (project.views(), project.step("plan")["changes"]) == ([STATS], [])
     project.step("apply", view(), view("old"), materialize_from=None)
-    assert project.values(RATE, "old:conv_rate") == [0.75, None]
+    assert (project.values(RATE), project.values("old:conv_rate")) == ([0.75], [None])
 
 
 def test_projects_whose_names_end_alike_keep_their_definitions_and_data(new):

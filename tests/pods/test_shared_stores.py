@@ -3,9 +3,7 @@
 Each test leaves the store serving. Those that change its password, its value and its mode come last.
 """
 
-import json
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -15,7 +13,6 @@ from tests.support.backends import GIT_URL, REDIS_PASSWORD, SQL_PASSWORD
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.modules import call, leaks
 from tests.support.pods import MISSING_IMAGE, QUESTION, is_ready, until
-from tests.support.tokens import CALLERS
 
 JANUARY, FEBRUARY = 0.25, 0.75
 SPEC = {
@@ -164,20 +161,13 @@ def test_a_bad_configuration_is_not_ready_and_old_pods_survive_a_restart(space):
 
 
 def test_a_rolling_update_to_several_workers_loses_no_request(space):
-    old, script = set(space.pods()), (CALLERS / "steady.py").read_text()
+    old = set(space.pods())
     server = {"workerConfigs": {"workers": -1}, "resources": {"limits": {"cpu": "1"}, "requests": {"cpu": "10m"}}}
 
-    with ThreadPoolExecutor() as pool:
-        asking = pool.submit(space.python, script, "feast-demo-online")
-        try:
-            until(lambda: asking.done() or "asking" in space.kubectl("exec", "client", "--", "ls", "/tmp"))
-            space.roll_out(manifest(services(onlineStore={"server": server})))
-            until(lambda: not any(space.get("Pod", name) for name in old))
-        finally:
-            space.kubectl("exec", "client", "--", "touch", "/tmp/stop")
+    with space.losing_no_request():
+        space.roll_out(manifest(services(onlineStore={"server": server})))
+        until(lambda: not any(space.get("Pod", name) for name in old))
 
-    outcomes = json.loads(asking.result())
-    assert list(outcomes) == ["200"]
     # One CPU gives three workers, whatever the node has. One that shared its SQL connection would fail to start.
     logs = [space.kubectl("logs", name, "--container=online") for name in space.pods()]
     assert [log.count("Booting worker") for log in logs] == [3, 3]

@@ -22,8 +22,8 @@ def git():
     daemon = ["git", "daemon", "--export-all", "--base-path=/repos/served"]
     server = pod(
         "git",
-        container("daemon", SERVICES, *daemon, **mounts, **_probe(9418)),
-        container("http", FEAST, "python", "/files/private.py", GIT_TOKEN, **mounts, **_probe(8080)),
+        container("daemon", SERVICES, *daemon, **mounts, **probe(9418)),
+        container("http", FEAST, "python", "/files/private.py", GIT_TOKEN, **mounts, **probe(8080)),
         initContainers=[
             container("data", FEAST, "python", "/files/data.py", **mounts),
             container("history", SERVICES, "bash", "/files/history.sh", **mounts),
@@ -37,11 +37,11 @@ def git():
 
 def redis():
     command = ["redis-server", "--save", "", "--requirepass", REDIS_PASSWORD]
-    return [pod("redis", container("redis", SERVICES, *command, **_probe(6379))), _service("redis", 6379)]
+    return [pod("redis", container("redis", SERVICES, *command, **probe(6379))), _service("redis", 6379)]
 
 
 def postgres():
-    server = container("postgres", SERVICES, "bash", "-ec", _POSTGRES, **_probe(5432))
+    server = container("postgres", SERVICES, "bash", "-ec", _POSTGRES, **probe(5432))
     return [pod("postgres", server), _service("postgres", 5432)]
 
 
@@ -55,7 +55,7 @@ def start(space, *items):
         space.kubectl("exec", service["metadata"]["name"], "--", "bash", "-c", knock)
 
 
-def _probe(port):
+def probe(port):
     return {"startupProbe": {"tcpSocket": {"port": port}, "periodSeconds": 1, "failureThreshold": 900}}
 
 

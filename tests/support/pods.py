@@ -1,15 +1,23 @@
 """A namespace with running pods. Requests to a store come from a pod, as they do in use."""
 
 import json
+import os
+import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import readable
 from ansible_collections.feastops.k8s.plugins.module_utils._render.pods import CONTAINER_RESTRICTIONS, POD_RESTRICTIONS
 from lab.node.images import FEAST
-from tests.support.cluster import Space
+from tests.support.cluster import Kube, Space
 from tests.support.modules import call
+from tests.support.tokens import CALLERS
 
 PATIENCE = 900
 """Seconds. It only ends a hang."""
@@ -49,6 +57,21 @@ def until(check):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.5)
     return value
+
+
+def lab_cluster():
+    """The cluster that `python -m lab run` or `exec` has given this process."""
+    directory = Path(os.environ["LAB_DIR"])
+    kubeconfig = directory / "kubeconfig"
+    cluster = SimpleNamespace(
+        directory=directory,
+        kubeconfig=kubeconfig,
+        audited_kubeconfig=kubeconfig,
+        kubectl=shutil.which("kubectl"),
+        server=yaml.safe_load(kubeconfig.read_text())["clusters"][0]["cluster"]["server"],
+        ca_cert=directory / "ca.crt",
+    )
+    return Kube(cluster)
 
 
 def container(name, image, *command, **fields):
@@ -132,11 +155,28 @@ class PodSpace(Space):
             time.sleep(1)
         return answer
 
-    def conv_rate(self, server="http://feast-demo-online", **options):
-        status, body = self.request(f"{server}/get-online-features", QUESTION, **options)
+    @contextmanager
+    def losing_no_request(self):
+        """A client that never retries asks throughout the block, and must get a value each time."""
+        self.kubectl("exec", "client", "--", "rm", "-f", "/tmp/stop", "/tmp/asking")
+        with ThreadPoolExecutor() as pool:
+            asking = pool.submit(self.python, (CALLERS / "steady.py").read_text(), "feast-demo-online")
+            try:
+                until(lambda: asking.done() or "asking" in self.kubectl("exec", "client", "--", "ls", "/tmp"))
+                yield
+            finally:
+                self.kubectl("exec", "client", "--", "touch", "/tmp/stop")
+        outcomes = json.loads(asking.result())
+        assert list(outcomes) == ["200"], outcomes
+
+    def value(self, feature, server="http://feast-demo-online", **options):
+        status, body = self.request(f"{server}/get-online-features", QUESTION | {"features": [feature]}, **options)
         assert status == 200, body
         answer = json.loads(body)
-        return answer["results"][answer["metadata"]["feature_names"].index("conv_rate")]["values"][0]
+        return answer["results"][answer["metadata"]["feature_names"].index(feature.partition(":")[2])]["values"][0]
+
+    def conv_rate(self, server="http://feast-demo-online", **options):
+        return self.value("driver_hourly_stats:conv_rate", server, **options)
 
     def conv_rate_by_sdk(self):
         return float(self.python(_SDK))

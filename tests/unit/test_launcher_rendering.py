@@ -46,7 +46,9 @@ def test_each_server_starts_through_the_launcher_and_finds_the_projects_own_file
     assert {it["volumeMounts"][-1]["mountPath"] for it in pod["containers"]} == {"/opt/feast-runtime"}
     assert (runtime["immutable"], runtime["metadata"]["labels"]["feast.dev/name"]) == (True, "demo")
     assert {it["path"]: runtime["data"][it["key"]] for it in source["items"]} == {
-        str(path.relative_to(ROOT / "runtime")): path.read_text() for path in (ROOT / "runtime").rglob("*.py")
+        name: path.read_text()
+        for path in (ROOT / "runtime").rglob("*.py")
+        if not (name := str(path.relative_to(ROOT / "runtime"))).startswith("feast_step")
     }
 
 

@@ -10,7 +10,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live import conditio
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Stall
 from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
-from feast_operator.children import Child, has_drifted
+from feast_operator.children import Child, ReleaseJob, has_drifted
 from feast_operator.mirror import Change
 from feast_operator.schedule import Occasion, Schedule
 from feast_operator.stores import Resource
@@ -120,6 +120,7 @@ def test_everything_whose_absence_fails_a_store_without_a_retry_is_followed():
 ROLLING = Rollout("feast-demo", "demo", finished=False, desired=2, ready=0, has_new_pods=True, stall=None)
 STUCK = replace(ROLLING, stall=Stall("ReplicaFailure", "its pods are refused"))
 FINISHED = replace(ROLLING, finished=True, ready=2)
+RESOURCE = Resource(False, True, ["feast-demo"], [], 0, False, False, frozenset(), {})
 
 
 @pytest.mark.parametrize(
@@ -137,10 +138,44 @@ def test_the_watcher_asks_for_a_run_when_it_would_write_another_status(told, now
     watcher, timeline = Watcher(None, Shard()), Timeline()
     watcher.schedule = timeline.schedule
     rollout = conditions.of_readiness(Readiness.of(["feast-demo"], [told], []))
-    watcher.stores[STORE] = Resource(False, True, ["feast-demo"], rollout, told.ready, frozenset(), {})
+    watcher.stores[STORE] = replace(RESOURCE, rollout=rollout, ready=told.ready)
 
     watcher._on_child(Change(Ref("Deployment", "ml", "feast-demo"), CHILD, replace(CHILD, rollout=now), False))
 
     assert timeline.after(1) == soon
     if not soon:
         assert timeline.after(60) == later
+
+
+RUNNING, ENDED = ReleaseJob(STORE, has_ended=False), ReleaseJob(STORE, has_ended=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "reasons"),
+    [
+        ("release", None, RUNNING, []),
+        ("release", RUNNING, ENDED, [Occasion.RELEASE_JOB]),
+        ("release", RUNNING, None, [Occasion.RELEASE_JOB]),
+        ("release", ENDED, ENDED, []),
+        ("release", ENDED, None, []),
+        ("resolve-1", ENDED, None, [Occasion.POLL]),
+    ],
+)
+def test_the_end_of_a_releases_job_starts_the_next_run(name, old, new, reasons):
+    watcher, timeline = Watcher(None, Shard()), Timeline()
+    watcher.schedule, watcher.stores[STORE] = timeline.schedule, RESOURCE
+
+    watcher._on_job(Change(Ref("Job", "ml", f"feast-demo-{name}"), old, new, False))
+
+    assert timeline.after(1) == reasons
+
+
+@pytest.mark.parametrize(("now", "asks"), [(ROLLING, False), (FINISHED, True), (STUCK, True)])
+def test_a_release_that_waits_for_pods_gets_a_run_when_they_are_ready_or_stuck(now, asks):
+    watcher, timeline = Watcher(None, Shard()), Timeline()
+    watcher.schedule = timeline.schedule
+    watcher.stores[STORE] = replace(RESOURCE, deployments=[], releasing=True, rolling=True)
+
+    watcher._on_child(Change(Ref("Deployment", "ml", "feast-demo"), CHILD, replace(CHILD, rollout=now), False))
+
+    assert timeline.after(1) == [Occasion.RELEASE_PODS] * asks

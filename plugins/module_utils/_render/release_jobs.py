@@ -18,8 +18,8 @@ WORKER = "release"
 """The container whose log has the step's report."""
 
 _DEADLINE, _RESOLVE_DEADLINE = 3600, 300
-# A Job is deleted once its report is read. This is for one that no run comes back to.
-_KEPT = 86_400
+# A Job is deleted once its report is read. Failing that, it is kept briefly if no later run could use it.
+_KEPT, _KEPT_BRIEFLY = 86_400, 300
 
 
 def step_job(store: Store, deployment: Object, step: str, **request: object) -> Object:
@@ -47,10 +47,10 @@ def step_job(store: Store, deployment: Object, step: str, **request: object) -> 
         # A rollback needs no code, and must work while git is down.
         if container["name"] == "feast-init" and step == "undo":
             container["args"] = configuring_arguments(store)
-    return _job(store, store.id.child(RELEASE), spec, _KEPT)
+    return _job(store, store.id.child(RELEASE), spec, _KEPT_BRIEFLY if step == "plan" else _KEPT)
 
 
-def resolve_job(store: Store, deployment: Object, name: str, *, polls: bool) -> Object:
+def resolve_job(store: Store, deployment: Object, name: str, *, polls: bool, is_awaited: bool) -> Object:
     """Return the Job that looks up the commit. One that `polls` goes after `pollInterval`, which calls for the next."""
     release = store.extensions.release or Release.of()
     spec = job_spec(store, deployment, [[]], resources=release.resources, deadline=_RESOLVE_DEADLINE)
@@ -59,7 +59,7 @@ def resolve_job(store: Store, deployment: Object, name: str, *, polls: bool) -> 
     before = pod.pop("initContainers")
     pod |= filled(initContainers=before[: before.index(fetching)])
     pod["containers"] = [fetching | {"name": WORKER, "args": resolving_arguments(store)}]
-    return _job(store, name, spec, poll_seconds(release) if polls else _KEPT)
+    return _job(store, name, spec, poll_seconds(release) if polls else _KEPT_BRIEFLY if is_awaited else _KEPT)
 
 
 def _job(store: Store, name: str, spec: Object, kept: int) -> Object:

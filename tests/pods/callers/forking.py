@@ -1,12 +1,16 @@
-"""Run Python snippets, each in a process of its own that has Feast imported already. A line in, and a line out."""
+"""Run Python snippets, each in a process of its own with the named modules imported already. A line in, a line out."""
 
+import gc
+import importlib
 import json
 import os
 import sys
 import tempfile
 import traceback
 
-import feast.infra.offline_stores.dask  # noqa: F401
+for module in sys.argv[1:]:
+    importlib.import_module(module)
+gc.freeze()
 
 for line in sys.stdin:
     folder, variables, code = json.loads(line)

@@ -22,8 +22,9 @@ def keep_asking(keeps_alive):
         try:
             connection.request("POST", "/get-online-features", QUESTION, HEADERS)
             response = connection.getresponse()
-            response.read()
-            outcomes[response.status] += 1
+            body = response.read()
+            is_null = response.status == 200 and [None] in (it["values"] for it in json.loads(body)["results"])
+            outcomes["null" if is_null else response.status] += 1
         except (OSError, http.client.HTTPException) as error:
             outcomes[f"{type(error).__name__}, {'kept' if keeps_alive else 'new'} connection"] += 1
             connection.close()

@@ -108,6 +108,7 @@ class Driver:
         attempt = Attempt(id=secrets.token_hex(6), revision=revision, inputs=self.release.inputs, step="disarm")
         self.books.note(attempt=attempt, attempts=ledger.attempts + 1, failed=None)
         self._has_begun = True
+        self.clear_looks()
         return True
 
     def _is_released(self, revision: Revision) -> bool:
@@ -134,7 +135,8 @@ class Driver:
         return Revision(base=release.base, commit=commit, source=release.source)
 
     def _look(self) -> Report:
-        job = resolve_job(self.store, self.release.deployment, self._own_name("resolve"), polls=not self.is_playbook)
+        name = self._own_name("resolve")
+        job = resolve_job(self.store, self.release.deployment, name, polls=not self.is_playbook, is_awaited=self.waits)
         if self.waits:
             self._looks.add(Ref.of(job))
         report = self.jobs.run(job, "resolve")

@@ -110,6 +110,8 @@ def plain(entry: Any) -> Any:
     """Return what an entry defines, as plain data that is the same for the same definition."""
     spec = snapshot.copy(snapshot.spec_of(entry))
     _clear_unstable(spec)
+    if hasattr(spec, "data_source_class_type"):  # A file registry sets this of a source, and a SQL registry does not.
+        spec.ClearField("data_source_class_type")
     return _by_name(MessageToDict(spec, preserving_proto_field_name=True))
 
 

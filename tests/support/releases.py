@@ -1,0 +1,93 @@
+"""A store on a private git repository, Redis and PostgreSQL, for the tests of releases."""
+
+import json
+
+from tests.support import backends
+from tests.support.backends import GIT_TOKEN, REDIS_PASSWORD, SQL_PASSWORD
+from tests.support.features import features
+from tests.support.manifests import REDIS, SQL, secret, services, store
+from tests.support.pods import until
+
+STATS = "driver_hourly_stats"
+RATE, ADDED = f"{STATS}:conv_rate", f"{STATS}:acc_rate"
+
+SECRETS = (
+    secret("token", TOKEN=GIT_TOKEN),
+    secret(
+        redis=f"connection_string: redis:6379,password={REDIS_PASSWORD}\n",
+        sql=f"path: postgresql+psycopg://feast:{SQL_PASSWORD}@postgres/postgres\ncache_ttl_seconds: 1\n",
+    ),
+)
+_GIT = {
+    "url": "http://api:${TOKEN}@git:8080/features.git",
+    "ref": "main",
+    "envFrom": [{"secretRef": {"name": "token"}}],
+}
+_STORES = services(onlineStore=REDIS, registry=SQL, securityContext={"runAsUser": 1001})
+_PUSH = """
+export HOME=/tmp
+cd /repos/clone
+printf %s "$1" >feature_repo/features.py
+git -c user.name=Tester -c user.email=tester@example.com commit --quiet --all --allow-empty --message=next
+git push --quiet /repos/served/features.git main
+git rev-parse HEAD
+"""
+
+
+def start_backends(space):
+    backends.start(space, *backends.git(), *backends.redis(), *backends.postgres(), *SECRETS)
+
+
+def plain(*patches):
+    return store({"feastProjectDir": {"git": _GIT}}, _STORES, *patches)
+
+
+def released(*patches, **settings):
+    return plain({"extensions": {"release": {"materializeFrom": "2025-01-01", **settings}}}, *patches)
+
+
+def push(space, *parts):
+    """Commit a repository with those definitions to the branch `main`, and return the commit."""
+    return space.kubectl("exec", "git", "--container=daemon", "--", "bash", "-ec", _PUSH, "-", features(*parts)).strip()
+
+
+def sql(space, statement, database="postgres"):
+    command = ["env", f"PGPASSWORD={SQL_PASSWORD}", "psql", "-h127.0.0.1", "-Ufeast", "-At", database, "-c", statement]
+    return space.kubectl("exec", "postgres", "--", *command).splitlines()
+
+
+def views(space):
+    return sql(space, "SELECT feature_view_name FROM feature_views ORDER BY 1")
+
+
+def definitions(space):
+    """A checksum of each view in the registry."""
+    queries = (
+        f"SELECT feature_view_name, md5(feature_view_proto) FROM {table}"
+        for table in ("feature_views", "on_demand_feature_views")
+    )
+    return sql(space, f"{' UNION '.join(queries)} ORDER BY 1")
+
+
+def ledger(space):
+    return json.loads((space.get("ConfigMap", "feast-demo-release") or {}).get("data", {}).get("ledger", "{}"))
+
+
+def step(space):
+    return ledger(space).get("attempt", {}).get("step")
+
+
+def commits(space):
+    """The commit that each of the servers' pods has checked out."""
+    logs = (space.kubectl("logs", name, "--container=feast-init") for name in space.pods())
+    return [log.partition("Checked out ")[2].split()[0] for log in logs]
+
+
+def kill_job(space):
+    """Take the pod away from the release's Job, in the middle of its work."""
+
+    def at_work():
+        pods = space.pods("batch.kubernetes.io/job-name=feast-demo-release")
+        return [name for name, item in pods.items() if item["status"]["phase"] == "Running"]
+
+    space.kubectl("delete", "pod", *until(at_work), "--wait=false")
