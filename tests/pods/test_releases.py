@@ -42,10 +42,10 @@ def space(shared_space, first_run):
 
 
 def release(space, manifest=None, **options):
-    """The store's part of the result."""
+    """The store's part of the result, with the task's message."""
     result = space.roll_out(manifest or released(), **options)
     assert not leaks(str(result))
-    return result["stores"][0]
+    return result["stores"][0] | {"msg": result.get("msg")}
 
 
 def is_settled(space):
