@@ -13,8 +13,9 @@ from . import snapshot
 from .snapshot import DEFINITIONS, Key, Snapshot
 
 _DUMMY = ("entities", "__dummy")
-# Times, and the pickle of a function whose text is beside it, differ from one apply to the next.
-_UNSTABLE = ("meta", "project", "body")
+# Times, and the pickle of a function whose text is beside it, differ from one apply to the next. Only some of
+# Feast's ways to write a source note its class.
+_UNSTABLE = ("meta", "project", "body", "data_source_class_type")
 _COSMETIC = {"description", "tags", "owner", "org", "ttl"}
 _LONGEST_VALUE, _MOST_FIELDS = 60, 8
 
@@ -68,8 +69,6 @@ def plain(entry: Any) -> Any:
     """Return what an entry defines, as plain data that is the same for the same definition."""
     spec = snapshot.copy(snapshot.spec_of(entry))
     _clear_unstable(spec)
-    if hasattr(spec, "data_source_class_type"):  # A file registry sets this of a source, and a SQL registry does not.
-        spec.ClearField("data_source_class_type")
     return _by_name(MessageToDict(spec, preserving_proto_field_name=True))
 
 

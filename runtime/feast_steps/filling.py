@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -10,7 +13,12 @@ from typing import Any
 from . import redis_store
 from .changes import Change
 from .report import StepError, failing_as
-from .snapshot import spec_of
+from .snapshot import Snapshot, entries, spec_of
+
+_ADDRESS = (
+    "type", "connection_string", "host", "hosts", "port", "path", "url", "endpoint_url", "account", "project_id",
+    "region", "instance", "database", "db_schema", "schema_", "keyspace", "namespace", "table_name_template",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -18,24 +26,39 @@ class Fill:
     change: Change
     start: datetime | None
     """None if nothing says how far back to go."""
+    is_in_place: bool
+    """Whether the old pods serve the rows that it writes."""
 
     @property
     def note(self) -> str | None:
         if not self.start:
-            return f"{self.change.title} is not filled; set release.materializeFrom, or materialize it afterwards"
-        if self.change.before:
+            return f"{self.change.title} is not filled, as release.materializeFrom is not set; materialize it in full"
+        if self.is_in_place:
             return f"{self.change.title} changes in place; a rollback does not bring back the values that it overwrites"
         return None
 
 
-def needed(changes: list[Change], materialize_from: str | None) -> list[Fill]:
-    """Return the views to fill. One that has been materialized is filled at least as far back as it was."""
-    asked = [datetime.fromisoformat(materialize_from)] if materialize_from else []
+def needed(before: Snapshot, defined: Snapshot, materialize_from: str | None, *, has_moved: bool) -> list[Fill]:
+    """Return the views to fill: those that are new or changed, or all if the online store has moved.
+
+    One that has been materialized is filled at least as far back as it was.
+    """
+    asked, known = [datetime.fromisoformat(materialize_from)] if materialize_from else [], entries(before)
+    views = (Change(key, known.get(key), it) for key, it in entries(defined).items() if _is_materialized(key[0], it))
     return [
-        Fill(change, min([*asked, *_starts(change.before)], default=None))
-        for change in changes
-        if change.after and _is_materialized(change.key[0], spec_of(change.after)) and change.alters_values
+        Fill(view, min([*asked, *_starts(view.before)], default=None), bool(view.before) and not has_moved)
+        for view in views
+        if has_moved or view.alters_values
     ]
+
+
+def address_of(online_store: Any) -> str:
+    """Return a digest of the settings that say where an online store's data is. No password is among them."""
+    settings = {key: str(value) for key, value in vars(online_store).items() if key in _ADDRESS and value}
+    if "connection_string" in settings:
+        parts = re.sub("(?<=://).*@", "", settings["connection_string"]).split(",")
+        settings["connection_string"] = ",".join(it for it in parts if "=" not in it or it.startswith("db="))
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def fill(store: Any, fills: list[Fill]) -> Iterator[str]:
@@ -47,7 +70,8 @@ def fill(store: Any, fills: list[Fill]) -> Iterator[str]:
                 yield from _verify(store, item.change)
 
 
-def _is_materialized(kind: str, spec: Any) -> bool:
+def _is_materialized(kind: str, entry: Any) -> bool:
+    spec = spec_of(entry)
     if kind == "on_demand_feature_views":
         has_table = spec.write_to_online_store
     else:

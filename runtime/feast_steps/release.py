@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from .changes import Change
 from .registries import open_registry
 from .rehearsal import Rehearsal, defined_by, read_repository
 from .report import Report, StepError, failing_as
-from .snapshot import DEFINITIONS, Snapshot
+from .snapshot import DEFINITIONS, Key, Snapshot
 
 # Their workers look a view up in the real registry, so it must be there before it can be filled.
 _REMOTE_ENGINES = ("k8s", "spark_application")
@@ -30,6 +31,8 @@ class Request:
     step: str
     attempt: str = ""
     """Tells this attempt's snapshot from an earlier one's."""
+    online_store: str = ""
+    """The digest that the last good release has reported."""
     materialize_from: str | None = None
     checks: list[dict[str, Any]] = field(default_factory=list)
     allow_deletion: list[str] = field(default_factory=list)
@@ -69,7 +72,7 @@ class Release:
             store = FeatureStore(config=self._config)
             store.refresh_registry()  # This creates the tables of a new registry.
             if not self._report.wrote:
-                self._registry.set_aside(_marked(before, self._request.attempt))
+                self._registry.set_aside(_marked(before, self._request.attempt, defined))
             self._report.wrote = True
             self._put(after)
             store.refresh_registry()
@@ -99,7 +102,7 @@ class Release:
         """Put back the definitions from before this attempt, if it got as far as changing them."""
         if (before := self._set_aside_earlier()) is not None:
             with failing_as("the registry cannot be written"):
-                self._put(before)
+                self._put(before, dropping={(mark.project, mark.project_uuid) for mark in before.project_metadata})
 
     def _read(self) -> Snapshot:
         with failing_as("the registry cannot be read"):
@@ -118,10 +121,14 @@ class Release:
         with failing_as("Feast refuses the definitions"):
             defined = defined_by(objects, before)
         found = changes.between(before, defined)
-        fills = filling.needed(found, self._request.materialize_from)
+        self._report.online_store = filling.address_of(self._config.online_store)
+        has_moved = self._request.online_store not in ("", self._report.online_store)
+        fills = filling.needed(before, defined, self._request.materialize_from, has_moved=has_moved)
+        self._report.notes += ["the online store has a new address, so every view is filled anew"] * has_moved
         self._report.changes = list(map(str, found))
         self._report.notes += filter(None, (fill.note for fill in fills))
         self._report.obsolete = [change.key for change in found if change.after is None]
+        _refuse_change_of_kind(found)
         self._refuse_unless_allowed(found)
         return objects, defined, fills
 
@@ -133,18 +140,35 @@ class Release:
                 f"[{', '.join(change.key[1] for change in refused)}]"
             )
 
-    def _put(self, wanted: Snapshot) -> None:
-        """Write the definitions. What others have added meanwhile stays: saved datasets, and materialization marks."""
-        live = snapshot.entries(self._registry.read())
-        found = snapshot.entries(snapshot.at_rest(wanted), DEFINITIONS)
+    def _put(self, wanted: Snapshot, dropping: Collection[Key] = ()) -> None:
+        """Write the definitions. What others have added meanwhile stays, and so do their materialization marks."""
+        now = self._registry.read()
+        live, found = snapshot.entries(now), snapshot.entries(wanted, DEFINITIONS)
         for key, entry in found.items():
             if key in live and hasattr(entry, "meta") and changes.plain(entry) == changes.plain(live[key]):
                 entry.meta.CopyFrom(live[key].meta)
-        others = {key: entry for key, entry in live.items() if key[0] not in DEFINITIONS or key[0] == "projects"}
-        self._registry.write(snapshot.assemble(others | found, snapshot.history(wanted)))
+        others = {key: entry for key, entry in live.items() if key not in found and key not in dropping}
+        records = [*snapshot.history(wanted), *snapshot.history(snapshot.assemble(others, snapshot.history(now)))]
+        self._registry.write(snapshot.at_rest(snapshot.assemble(others | found, records)))
 
 
-def _marked(before: Snapshot, attempt: str) -> Snapshot:
+def _refuse_change_of_kind(found: list[Change]) -> None:
+    """Views of all kinds share their names, and the old one is deleted only after the new one has been applied."""
+    views = [change for change in found if change.key[0].endswith("views")]
+    going = {change.key[1]: change for change in views if change.after is None}
+    for change in views:
+        if change.before is None and (old := going.get(change.key[1])):
+            raise StepError(
+                f"{old.title} would become {change.title}; give the new one another name, or delete the old one "
+                "in a release of its own"
+            )
+
+
+def _marked(before: Snapshot, attempt: str, defined: Snapshot) -> Snapshot:
+    """Return the snapshot to set aside. A list that it has no use for names the attempt, and all that this creates."""
     marked = snapshot.copy(before)
     marked.project_metadata.add(project_uuid=attempt)
+    for kind, name in snapshot.entries(defined).keys() - snapshot.entries(before).keys():
+        if kind != "projects":
+            marked.project_metadata.add(project=kind, project_uuid=name)
     return marked

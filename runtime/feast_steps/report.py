@@ -24,6 +24,8 @@ class Report:
     notes: list[str] = field(default_factory=list)
     obsolete: list[tuple[str, str]] = field(default_factory=list)
     """The kind and name of each definition that the repository no longer has."""
+    online_store: str = ""
+    """A digest of the online store's address."""
     wrote: bool = False
     """Whether the registry may have changed."""
     error: str = ""

@@ -113,3 +113,32 @@ def test_a_folder_works_without_release_and_is_not_dropped_by_forgetting_the_opt
     assert "<the packed folder>" in str(result["diff"])
     assert space.get("ConfigMap", first["name"]), "the old pods still mount it"
     assert "remove repository" in call("featurestore", from_cluster=True, repository=tmp_path, fails=True)["msg"]
+
+
+def test_a_release_suspends_the_schedule_and_waits_for_a_running_job(space):
+    hourly = {"cronJob": {"schedule": "0 0 29 2 *", "containerConfigs": {"commands": ["feast materialize a b"]}}}
+    space.deploy(*SECRETS, plain(hourly, services(runFeastApplyOnInit=False)))
+    space.kubectl("create", "job", "by-hand", "--from=cronjob/feast-demo")
+
+    result = space.deploy(released(PINNED, hourly))
+
+    assert "waiting for Job by-hand to end" in " ".join(result["stores"][0]["notes"])
+    assert (space.get("CronJob")["spec"]["suspend"], space.names("Job")) == (True, ["by-hand"])
+    command = {"name": "demo", "command": "materialize-incremental", "fails": True}
+    assert "a release is under way" in call("featurestore_job", **space.connection, **command)["msg"]
+    space.kubectl("delete", "job", "by-hand")
+    space.deploy(released(PINNED, hourly))
+    assert space.names("Job") == ["feast-demo-release"]
+
+
+def test_services_keep_leading_to_the_old_pods_until_the_release_has_ended(space):
+    space.deploy(*SECRETS, plain(services(runFeastApplyOnInit=False)))
+    before = [space.get("Service", "feast-demo-online")["spec"], space.get("ConfigMap", "feast-demo-client")["data"]]
+
+    space.deploy(released(PINNED, services(onlineStore={"server": {"tls": {"secretRef": {"name": "tls"}}}})))
+
+    assert step(space) == "apply"
+    assert [
+        space.get("Service", "feast-demo-online")["spec"],
+        space.get("ConfigMap", "feast-demo-client")["data"],
+    ] == before

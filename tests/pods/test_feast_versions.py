@@ -157,3 +157,44 @@ def test_another_correction_that_does_not_fit_is_skipped(space, bad, repository)
 
     assert answers == {"real": {"online": 200}, "unsigned": {"online": 401}}
     assert "skipped the correction keep_alive" in (repo.folder / f"{port}.log").read_text()
+
+
+OUTAGE = """
+import os
+from feast.permissions.permission import Permission
+from feast.permissions.policy import RoleBasedPolicy
+from feast_runtime import permissions
+from sqlalchemy.exc import OperationalError
+
+class Registry:
+    roles = ["reader"]
+
+    def list_permissions(self, project):
+        if not self.roles:
+            raise OperationalError("", None, OSError())
+        return [Permission(name="all", policy=RoleBasedPolicy(roles=self.roles))]
+
+def worker(roles):
+    if not os.fork():
+        Registry.roles = roles
+        try:
+            print(own.list_permissions()[0].policy.roles[0], flush=True)
+        except OperationalError:
+            print("refused", flush=True)
+        os._exit(0)
+    os.wait()
+
+permissions._FRESH_FOR = -1
+own = permissions._OwnPermissions(Registry(), "features")
+own.list_permissions()
+for roles in (None, ["admin"], None):
+    worker(roles)
+"""
+
+
+def test_in_an_outage_a_new_worker_goes_by_no_permissions_that_another_has_seen_replaced():
+    command = [ROOT / ".cache" / "feast" / "bin" / "python", "-c", OUTAGE]
+
+    printed = subprocess.check_output(command, env={"PYTHONPATH": ROOT / "runtime"}, text=True)
+
+    assert printed.split() == ["reader", "admin", "refused"]

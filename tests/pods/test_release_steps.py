@@ -119,6 +119,14 @@ def project(request, new, tmp_path):
     return project
 
 
+@pytest.fixture(scope="module")
+def untouched(run, stores, tmp_path_factory):
+    """A project that no test changes, and its registry."""
+    project = Project(run, tmp_path_factory.mktemp("projects") / "untouched", "untouched", *stores.values())
+    project.step("apply", view())
+    return project, project.registry()
+
+
 def test_a_plan_has_a_line_for_each_object_and_writes_nothing(project):
     before = project.registry()
 
@@ -198,18 +206,16 @@ def test_a_changed_source_reaches_the_registry_and_a_changed_description_fills_n
         ([view(), function("1 / (rate - 0.75)")], {"checks": [check("scored:score")]}, "got no answer: ZeroDivision"),
         ([view(), view("fresh", "no_such_column")], {}, "feature view fresh could not be filled"),
         (
-            [view(), view("fresh")],
-            {"checks": [check(RATE), check("fresh:conv_rate")], "materialize_from": None},
-            "release.checks[1] failed: fresh:conv_rate is null for driver_id=1001",
+            [view(), view("empty")],
+            {"checks": [check(RATE), check("empty:conv_rate")], "materialize_from": None},
+            "release.checks[1] failed: empty:conv_rate is null for driver_id=1001",
         ),
         ([view("fresh")], {"checks": [check(RATE)], "allow_deletion": [STATS]}, "release.checks[0] got no answer"),
     ],
     ids=["import", "exit", "deletion", "unloadable", "function", "fill", "null", "check of what goes"],
 )
-def test_a_bad_revision_fails_with_its_cause_and_never_reaches_the_registry(new, parts, asked, cause):
-    project = new()
-    project.step("apply", view())
-    before = project.registry()
+def test_a_bad_revision_fails_with_its_cause_and_never_reaches_the_registry(untouched, parts, asked, cause):
+    project, before = untouched
 
     report = project.step("apply", *parts, fails=True, **asked)
 
@@ -241,6 +247,42 @@ def test_undo_brings_back_the_registry_of_its_own_attempt_alone(project):
 
     assert again["changes"] == first["changes"]
     assert (project.registry(), project.values(RATE)) == (before, [0.75])
+
+
+def test_what_someone_else_registers_meanwhile_outlasts_a_release_and_its_undoing(project):
+    meanwhile = "import feast; feast.FeatureStore('.').apply(feast.Entity(name='rider', value_type=ValueType.INT64))\n"
+    entities = "print(json.dumps(sorted(it.name for it in store.list_entities())))"
+
+    project.step("apply", view(), view("fresh"), meanwhile, attempt="one")
+    assert project.python(entities) == ["driver", "rider"]
+    project.step("undo", attempt="one")
+
+    assert (project.python(entities), project.views()) == (["driver", "rider"], [STATS])
+
+
+def test_an_online_store_at_a_new_address_is_filled_and_a_new_password_is_no_new_address(new):
+    project = new()
+    known = {"online_store": project.step("apply", view())["online_store"]}
+    config = project.folder / "feature_store.yaml"
+    text = config.read_text()
+
+    config.write_text(text.replace(backends.REDIS_PASSWORD, "another"))
+    assert project.step("plan", **known)["notes"] == []
+    config.write_text(text.replace(":6379,", ":6379,db=1,"))
+    assert project.values(RATE) == [None]
+    moved = project.step("apply", materialize_from=None, **known)
+
+    assert (moved["changes"], project.values(RATE)) == ([], [0.75])
+    assert moved["notes"] == ["the online store has a new address, so every view is filled anew"]
+
+
+def test_a_view_that_becomes_another_kind_is_refused_in_the_plan(new):
+    project = new()
+    project.step("apply", view(), view("scored"))
+
+    report = project.step("plan", view(), function("rate"), allow_deletion=["scored"], fails=True)
+
+    assert "feature view scored would become on-demand feature view scored" in report["error"]
 
 
 def test_what_may_go_goes_only_in_the_last_step(project):

@@ -104,8 +104,9 @@ def test_a_preview_has_a_line_for_each_object_and_writes_only_its_jobs(space):
     assert space.kubectl("get", "secrets,configmaps,deployments,cronjobs", "-o=jsonpath={..resourceVersion}") == objects
 
 
-def test_of_two_runs_at_once_one_applies_and_a_new_pod_erases_nothing(space):
-    manifest, attempts = released(checks=[check(ADDED, "fresh:conv_rate")]), ledger(space)["attempts"]
+def test_of_two_runs_at_once_one_applies_and_fills_a_new_view_and_a_new_column(space):
+    manifest = released({"cronJob": {"schedule": "0 0 29 2 *"}}, checks=[check(ADDED, "fresh:conv_rate")])
+    attempts = ledger(space)["attempts"]
     commit = push(space, *GOOD)
 
     with ThreadPoolExecutor() as pool:
@@ -114,6 +115,7 @@ def test_of_two_runs_at_once_one_applies_and_a_new_pod_erases_nothing(space):
     assert [(it["status"]["phase"], it["status"]["release"]["commit"]) for it in results] == [("Ready", commit)] * 2
     assert sum("created Job/feast-demo-release" in changes({"stores": [it]}) for it in results) == 1
     assert (ledger(space)["attempts"], is_settled(space)) == (attempts + 1, True)
+    assert not space.get("CronJob")["spec"]["suspend"]
     assert [space.value(name) for name in (RATE, ADDED, "fresh:conv_rate")] == [0.75, 0.5, 0.75]
 
 
@@ -237,6 +239,17 @@ def test_a_release_that_is_killed_at_each_step_converges_and_deletes_last(space)
     assert (result["status"]["phase"], result["status"]["release"]["commit"]) == ("Ready", commit)
     assert (views(space), commits(space), is_settled(space)) == ([STATS], [commit], True)
     assert space.value("scored:score") == 1.5
+
+
+def test_a_new_value_of_the_retry_annotation_repairs_the_registry_and_restarts_no_pod(space):
+    manifest, pods = released(), set(space.pods())
+    manifest["metadata"]["annotations"] = {"feast.dev/retry": "1"}
+    releases.sql(space, "DELETE FROM on_demand_feature_views")
+
+    repaired, again = release(space, manifest), release(space, manifest)
+
+    assert (repaired["definitions"], again["changes"]) == (["create on-demand feature view scored"], [])
+    assert set(space.pods()) == pods
 
 
 def test_rollout_undo_and_then_the_cron_job_change_no_definition(space):

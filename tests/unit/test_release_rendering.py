@@ -119,3 +119,13 @@ def test_a_store_that_applies_on_start_is_warned_of_if_its_registry_is_shared():
 @pytest.mark.parametrize(("text", "seconds"), [("", 300), ("1h30m", 5400), ("45s", 45), ("0s", 10)])
 def test_the_poll_interval_is_a_duration(text, seconds):
     assert poll_seconds(Release.of(pollInterval=text)) == seconds
+
+
+def test_a_store_that_names_a_released_one_may_not_apply_to_its_project():
+    hub = released(services(registry={"local": {"server": {}}}))
+    remote, quiet = services(registry={"remote": {"feastRef": {"name": "demo"}}}), services(runFeastApplyOnInit=False)
+
+    for patches in ([], [quiet, {"cronJob": {"schedule": "@daily"}}]):
+        assert "applying here would erase its views" in refusal(*SECRETS, hub, store(remote, *patches, name="client"))
+    for patch in (quiet, {"feastProject": "another"}):
+        assert "Deployment/feast-client" in render(*SECRETS, hub, store(remote, patch, name="client"))

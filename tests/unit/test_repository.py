@@ -93,3 +93,14 @@ def test_a_wrong_path_is_refused(folder, tmp_path):
     assert "is no folder" in refusal(store(), repository=folder / "views.py")
     assert "has no Python file" in refusal(store(), repository=write(tmp_path / "other", {"README.md": ""}))
     assert "remove one of the two" in refusal(store(services(disableInitContainers=True)), repository=folder)
+
+
+def test_in_a_checkout_the_rules_above_count_unless_they_ignore_the_whole_folder(folder):
+    write(folder.parent, {".gitignore": "credentials.json\n", "features/credentials.json": "{}"})
+    assert "credentials.json" in packed(folder)
+
+    write(folder.parent, {".git/HEAD": ""})
+    assert list(packed(folder)) == ["views.py"]
+
+    write(folder.parent, {".gitignore": "features/\n"})
+    assert "views.py" in packed(folder)

@@ -60,7 +60,7 @@ def pack(source: str, search: Sequence[Path] = (Path(),)) -> Repository:
 
 def _sizes(root: Path, source: str) -> dict[str, int]:
     sizes: dict[str, int] = {}
-    for path in _files(root, root, [], _feast_ignored(root)):
+    for path in _files(root, root, _outer_rules(root), _feast_ignored(root)):
         sizes[path.relative_to(root).as_posix()] = path.stat().st_size
         if len(sizes) > MAX_FILES:
             raise _too_large(source, f"has more than {MAX_FILES:,} files", sizes)
@@ -81,6 +81,13 @@ def _files(root: Path, folder: Path, rules: list[_Rule], ignored: set[Path]) -> 
                 "put a copy in its place, or list it in .feastignore"
             )
         yield from _files(root, path, rules, ignored) if path.is_dir() else [path]
+
+
+def _outer_rules(root: Path) -> list[_Rule]:
+    """Return the rules from the folders above, within a git checkout. One that ignores the whole folder is left out."""
+    top = next((it for it in (root, *root.parents) if (it / ".git").exists()), root)
+    rules = (rule for folder in root.parents if folder.is_relative_to(top) for rule in _git_rules(folder))
+    return [rule for rule in rules if not rule(root)]
 
 
 def _git_rules(folder: Path) -> list[_Rule]:

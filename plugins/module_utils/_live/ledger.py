@@ -68,6 +68,7 @@ class Attempt(_Entry):
     """The kind and name of each definition to delete after the rollout."""
     replaced: str | None = None
     """The revision of the pods that the rollout replaces, once it has begun."""
+    online_store: str = ""
     cause: str = ""
     """Why it is undone. Empty if the spec has moved on."""
     obstacle: str = ""
@@ -78,6 +79,8 @@ class Setback(_Entry):
     revision: Revision | None
     inputs: str
     cause: str
+    in_rollout: bool = False
+    """Whether its pods failed. The cause may then be a part of the spec that needs no release, such as a probe."""
 
 
 class Resolved(_Entry):
@@ -95,6 +98,10 @@ class Lock(_Entry):
 
 class Ledger(_Entry):
     released: Revision | None = None
+    online_store: str = ""
+    """A digest of the address of that release's online store. One at another address has to be filled."""
+    retries: tuple[str, ...] = ()
+    """Digests of the values that `feast.dev/retry` had when the last attempt began."""
     attempt: Attempt | None = None
     attempts: int = 0
     """How many have begun. A look at a branch counts only until this changes."""
@@ -124,6 +131,14 @@ class Ledger(_Entry):
     def serves(self, base: str, source: str) -> bool:
         """Say whether the last good release is of this spec, if perhaps of an earlier commit of its branch."""
         return self.released is not None and (self.released.base, self.released.source) == (base, source)
+
+    def is_asked_again(self, retries: tuple[str, ...]) -> bool:
+        return not set(retries) <= set(self.retries)
+
+    def is_current(self, base: str, source: str, inputs: str) -> bool:
+        """Say whether the last good release may get all the rest of this spec."""
+        failed = self.failed
+        return self.serves(base, source) and not (failed and failed.in_rollout and failed.inputs == inputs)
 
     def status(self, base: str, source: str, inputs: str) -> ReleaseStatus:
         """Return what the store's status says, for a spec with those digests."""

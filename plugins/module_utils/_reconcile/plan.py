@@ -52,7 +52,8 @@ class Release(Frozen):
     base: str
     source: str
     inputs: str
-    """These three are digests, which the ledger explains."""
+    retries: tuple[str, ...]
+    """These four are digests, which the ledger explains."""
 
 
 class Deploy(Frozen):

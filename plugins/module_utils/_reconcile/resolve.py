@@ -14,6 +14,7 @@ from .._render.endpoints import service_hostnames
 from .._render.rbac import borrowable
 from .._spec.defaults import Facts, with_defaults
 from .._spec.references import TRUSTED_BUNDLE, Referenced, read_references
+from .._spec.release import applies_by_itself
 from .._spec.store import Identity, Store
 
 _BUNDLE_LABEL = "config.openshift.io/inject-trusted-cabundle"
@@ -99,6 +100,13 @@ def _with_remote_registry(store: Store, facts: Facts, surroundings: Surroundings
     else:
         raise reference_problem(
             f"FeatureStore {target} was not found; deploy it first, or add it to the input", Lacking
+        )
+    is_released = dig(hub.applied, "extensions", "release") is not None
+    is_its_project = dig(hub.applied, "feastProject") == store.spec.feast_project
+    if is_released and is_its_project and applies_by_itself(with_defaults(store, facts)):
+        raise reference_problem(
+            f"FeatureStore {target} releases this project, and applying here would erase its views; set "
+            "services.runFeastApplyOnInit: false, and take `feast apply` out of cronJob and extensions.jobs"
         )
     server = dig(hub.local_registry, "server")
     if hub.applied and server is None:

@@ -70,6 +70,17 @@ def release_cautions(store: Store) -> Iterator[Problem]:
             "each pod that starts applies its repository to the shared registry, which deletes every view that the "
             f"repository lacks, with its online data; {remedy}set this to false and apply with featurestore_job",
         )
+    if store.extensions.release and (quality := store.spec.data_quality_monitoring) and quality.auto_baseline:
+        text = "has no effect, as only `feast apply` computes baselines, and not a release; set it to false"
+        yield Problem(dotted("spec.dataQualityMonitoring.autoBaseline"), text)
+
+
+def applies_by_itself(store: Store) -> bool:
+    """Say whether a store, with its defaults, applies as its pods start or on a schedule."""
+    cron, jobs = store.spec.cron_job, store.extensions.jobs
+    commands = cron.container_configs.commands if cron and cron.container_configs and not cron.suspend else ()
+    scheduled = (subcommand(job.args) in WRITING for job in jobs) if jobs else map(_WRITING_COMMAND.search, commands)
+    return store.applies_on_start or any(scheduled)
 
 
 def _needs(store: Store) -> Iterator[Problem]:

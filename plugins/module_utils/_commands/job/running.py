@@ -9,6 +9,7 @@ from ..._clock import Clock
 from ..._cluster.client import Client
 from ..._data import Object, filled, present
 from ..._errors import FeastOpsError, StoreError
+from ..._live.ledger import Ledger, ledger_ref
 from ..._live.status import Status
 from ..._observe.diagnosis import log_end
 from ..._observe.masking import mask, readable, secret_values
@@ -39,8 +40,8 @@ def _run(
     owner, store, deployment = deployed(client, identity)
     private = private_stores(store, request.arguments)
     _check(store, request, private)
-    if request.command in WRITING and (store.extensions.release or Status.of(owner).release) and not request.only_reads:
-        raise StoreError(f"`feast {request.command}` is refused: {ONLY_RELEASES}; deploy the store, or run plan")
+    if (store.extensions.release or Status.of(owner).release) and not request.only_reads:
+        _leave_to_releases(client, identity, request)
     commands = _commands(store, request, check_mode)
     title = shlex.join(["feast", *(commands[-1] if commands else request.arguments)])
     result = {"ran_in": "pod" if private else "job", **filled(warnings=_warnings(store, request, private))}
@@ -92,6 +93,13 @@ def _check(store: Store, request: Request, private: list[str]) -> None:
             "spec.feastProjectDir: the store's repository is Feast's demo scaffold, and applying it would erase the "
             f"other definitions of the project {store.spec.feast_project}; set git or packaged, or allow_scaffold: true"
         )
+
+
+def _leave_to_releases(client: Client, identity: Identity, request: Request) -> None:
+    if request.command in WRITING:
+        raise StoreError(f"`feast {request.command}` is refused: {ONLY_RELEASES}; deploy the store, or run plan")
+    if Ledger.of(client.get(ledger_ref(identity))).attempt:
+        raise StoreError("a release is under way, and a command that writes could undo it; run this when it has ended")
 
 
 def _warnings(store: Store, request: Request, private: list[str]) -> list[str]:

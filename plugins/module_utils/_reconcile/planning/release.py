@@ -8,6 +8,7 @@ from ..._kinds import Ref
 from ..._live.ledger import Ledger, ledger_ref
 from ..._live.ownership import is_ours
 from ..._live.status import ReleaseStatus
+from ..._render.addresses import EXPOSING_KINDS
 from ..._render.revision import base_of, given_commit, pinned, source_of
 from ..._spec.release import APPLY_ON_INIT
 from ..._spec.store import RETRY, Store
@@ -52,27 +53,27 @@ def plan_release(draft: Draft, rendered: Rendered, ledger: Ledger) -> Release | 
     if commit is None and ledger.resolved and ledger.resolved.source == source:
         commit = ledger.resolved.commit
     template = pinned(deployment, base, "any")["spec"]["template"]
-    inputs = digest([template, source, settings.dump(), switches.requests(RETRY, draft.manifest, draft.live_owner)])
-    is_quiet = not (ledger.attempt or ledger.failed or ledger.unresolved)
+    retries = tuple(sorted(set(map(digest, switches.requests(RETRY, draft.manifest, draft.live_owner)))))
+    inputs = digest([template, source, settings.dump(), retries])
+    is_quiet = not (ledger.attempt or ledger.failed or ledger.unresolved or ledger.is_asked_again(retries))
     if is_quiet and ledger.released and ledger.serves(base, source) and ledger.released.commit == commit:
         return ledger.status(base, source, inputs)
     cron_jobs = tuple(it for it in rendered.objects if it["kind"] == "CronJob")
-    return Release(deployment=deployment, cron_jobs=cron_jobs, base=base, source=source, inputs=inputs)
+    return Release(deployment=deployment, cron_jobs=cron_jobs, base=base, source=source, inputs=inputs, retries=retries)
 
 
 def without_workloads(steps: list[Step], release: Release) -> list[Step]:
     """Leave the servers and the CronJobs to the release, which alone knows what to pin them to, and when."""
     taken = set(map(Ref.of, (release.deployment, *release.cron_jobs)))
-    return [
-        # An autoscaler must be gone before the number of replicas is set.
-        step.model_copy(update={"stage": "configuration"}) if _deletes_autoscaler(step) else step
-        for step in steps
-        if step.ref not in taken
-    ]
+    return [step.model_copy(update={"stage": _stage_of(step)}) for step in steps if step.ref not in taken]
 
 
-def _deletes_autoscaler(step: Step) -> bool:
-    return isinstance(step, Delete) and step.ref.kind == "HorizontalPodAutoscaler"
+def _stage_of(step: Step) -> str:
+    if isinstance(step, Delete):  # An autoscaler must be gone before the number of replicas is set.
+        return "configuration" if step.ref.kind == "HorizontalPodAutoscaler" else step.stage
+    # What leads clients to the old pods stays as it is until the new ones serve.
+    leads_clients = step.ref.kind in ("Service", *EXPOSING_KINDS) or step.component == "client"
+    return "deployments" if leads_clients and step.action != "created" else step.stage
 
 
 def _deployment_ref(store: Store) -> Ref:

@@ -24,7 +24,8 @@ from ..._spec.store import Store
 from ..plan import Release
 from ..steps import Change
 from .bookkeeper import Bookkeeper
-from .jobs import Jobs
+from .jobs import RESOLVE, Jobs
+from .other_jobs import OtherJobs
 from .reports import Report
 from .workloads import Workloads
 
@@ -38,6 +39,7 @@ class Driver:
     books: Bookkeeper
     jobs: Jobs
     workloads: Workloads
+    other_jobs: OtherJobs
     waits: bool
     is_playbook: bool
     """Whether a person or a pipeline has started this run. Unlike the operator, they try a failed revision again."""
@@ -68,7 +70,7 @@ class Driver:
         """Give the servers and the CronJobs all of the spec that needs no release, and repair their drift."""
         ledger, release = self.books.ledger, self.release
         step, released = ledger.attempt and ledger.attempt.step, ledger.released
-        is_current = ledger.serves(release.base, release.source)
+        is_current = ledger.is_current(release.base, release.source, release.inputs)
         can_render = released is not None and released.base == release.base
         if (
             released
@@ -78,7 +80,8 @@ class Driver:
             self.workloads.pin_servers(released)
         elif step != "roll":
             self.workloads.keep_servers(released.id if released else None)
-        self.workloads.pin_cron_jobs(released if is_current else None)
+        if not step:  # Until then they are suspended.
+            self.workloads.pin_cron_jobs(released if is_current else None)
 
     def give_up_rollout(self, cause: str) -> bool:
         """End a rollout that the run will wait for no longer, and say whether there was one."""
@@ -106,16 +109,17 @@ class Driver:
         if revision.id in self._tried or (has_failed and not self.is_playbook):
             return False
         attempt = Attempt(id=secrets.token_hex(6), revision=revision, inputs=self.release.inputs, step="disarm")
-        self.books.note(attempt=attempt, attempts=ledger.attempts + 1, failed=None)
+        self.books.note(attempt=attempt, attempts=ledger.attempts + 1, failed=None, retries=self.release.retries)
         self._has_begun = True
         self.clear_looks()
         return True
 
     def _is_released(self, revision: Revision) -> bool:
-        """Say whether it serves, with nothing left to delete."""
-        released, failed = self.books.ledger.released, self.books.ledger.failed
+        """Say whether it serves, with nothing left to delete, and nobody has asked for it to be released again."""
+        ledger, failed = self.books.ledger, self.books.ledger.failed
         is_unfinished = failed and failed.revision and failed.revision.id == revision.id
-        return bool(released and released.id == revision.id and not is_unfinished)
+        is_due = is_unfinished or ledger.is_asked_again(self.release.retries)
+        return bool(ledger.released and ledger.released.id == revision.id and not is_due)
 
     def _wanted(self) -> Revision | None:
         """Return the revision that the spec asks for now, or None if its commit cannot be looked up."""
@@ -139,7 +143,7 @@ class Driver:
         job = resolve_job(self.store, self.release.deployment, name, polls=not self.is_playbook, is_awaited=self.waits)
         if self.waits:
             self._looks.add(Ref.of(job))
-        report = self.jobs.run(job, "resolve")
+        report = self.jobs.run(job, RESOLVE)
         if self.is_playbook:
             self._looks.add(Ref.of(job))
         return report
@@ -154,7 +158,7 @@ class Driver:
             self._go_to("undo")
         elif is_outdated:  # Nothing has changed yet, or only the deletions are left, which the next release plans anew.
             self.jobs.clear(self._job_ref)
-            self.books.note(attempt=None)
+            self._close()
         else:
             {"disarm": self._disarm, "apply": self._apply, "roll": self._roll, "delete": self._delete}[attempt.step](
                 attempt
@@ -173,7 +177,8 @@ class Driver:
         cause = f"The release of {attempt.revision} has failed: {report.error}"
         if not report.error:
             live = self.workloads.live()
-            self._go_to("roll", obsolete=report.obsolete, replaced=live and revision_in(live["spec"]["template"]))
+            replaced = live and revision_in(live["spec"]["template"])
+            self._go_to("roll", obsolete=report.obsolete, replaced=replaced, online_store=report.online_store)
         elif report.wrote or attempt.starts > 1:
             self._go_to("undo", cause=cause)
         else:
@@ -186,7 +191,8 @@ class Driver:
             self.give_up_rollout(trouble)
             return
         self.workloads.drop_applying_history()
-        self.books.note(released=attempt.revision, attempt=attempt.model_copy(update={"step": "delete", "starts": 0}))
+        deleting = attempt.model_copy(update={"step": "delete", "starts": 0})
+        self.books.note(released=attempt.revision, online_store=attempt.online_store, attempt=deleting)
 
     def _delete(self, attempt: Attempt) -> None:
         error = self._run_job(attempt, obsolete=attempt.obsolete).error if attempt.obsolete else ""
@@ -201,7 +207,7 @@ class Driver:
         elif attempt.cause:
             self._end(attempt, attempt.cause)
         else:
-            self.books.note(attempt=None)
+            self._close()
         self.jobs.clear(self._job_ref)
         return not error
 
@@ -212,11 +218,17 @@ class Driver:
         # A run that finishes another's attempt may have other inputs, and then still makes an attempt of its own.
         if attempt.inputs == self.release.inputs:
             self._tried.add(attempt.revision.id)
-        failed = Setback(revision=attempt.revision, inputs=attempt.inputs, cause=cause) if cause else None
-        self.books.note(attempt=None, failed=failed)
+        in_rollout = attempt.step == "undo" and attempt.replaced is not None
+        failed = Setback(revision=attempt.revision, inputs=attempt.inputs, cause=cause, in_rollout=in_rollout)
+        self._close(failed=failed if cause else None)
+
+    def _close(self, **entries: object) -> None:
+        self.other_jobs.resume()
+        self.books.note(attempt=None, **entries)
 
     def _run_job(self, attempt: Attempt, **request: object) -> Report:
-        def count() -> None:
+        def before_start() -> None:
+            self.other_jobs.hold()
             self.books.note_attempt(starts=attempt.starts + 1)
             self.started.append(self.job_change)
 
@@ -225,10 +237,11 @@ class Driver:
                 error=f"its Job lost its pod {_MOST_STARTS} times; see the events of the namespace", wrote=True
             )
         job = self._job(attempt.revision, attempt.step, attempt=attempt.id, **request)
-        return self.jobs.run(job, f"{attempt.id}/{attempt.step}", count)
+        return self.jobs.run(job, f"{attempt.id}/{attempt.step}", before_start)
 
     def _job(self, revision: Revision, step: str, **request: object) -> Object:
-        return step_job(self.store, pinned(self.release.deployment, revision.base, revision.commit), step, **request)
+        deployment = pinned(self.release.deployment, revision.base, revision.commit)
+        return step_job(self.store, deployment, step, online_store=self.books.ledger.online_store, **request)
 
     @property
     def job_change(self) -> Change:

@@ -12,9 +12,13 @@ from ..._labels import RELEASE, SERVICE_TYPE, query
 from ..._live.metadata import annotation, controller, with_annotations, with_owner
 from ..._live.owners import Owner
 from ..._live.ownership import is_ours, not_ours
+from ..._live.readiness import ending
 from ..._render.job import JOB_OF
 from .reports import Report, has_stopped, read_report
 from .waits import NotYetError
+
+RESOLVE = "resolve"
+"""The purpose of a Job that looks up a commit."""
 
 _PURPOSE = "feast.dev/release-step"
 
@@ -30,7 +34,9 @@ class Jobs:
         """
         ref = Ref.of(manifest)
         if job := self._find(ref):
-            if annotation(job, _PURPOSE) == purpose and (report := read_report(self._client, job)):
+            # Git has a time limit of its own, so it is an injected sidecar that has kept such a Job alive.
+            has_lingered = purpose == RESOLVE and ending(job) == "DeadlineExceeded"
+            if annotation(job, _PURPOSE) == purpose and not has_lingered and (report := read_report(self._client, job)):
                 return report
             self._client.delete(ref, job["metadata"]["uid"])
         self.wait_for_pods(ref)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from http import HTTPStatus
+
 from pydantic import BaseModel, Field, ValidationError
 
 from ..._cluster.client import Client
@@ -29,6 +31,7 @@ class Report(BaseModel):
     changes: list[str] = []
     notes: list[str] = []
     obsolete: list[tuple[str, str]] = []
+    online_store: str = Field("", max_length=64)
     wrote: bool = False
     """Whether the registry may have changed."""
     error: str = ""
@@ -90,7 +93,9 @@ def _of_container(client: Client, pod: Object, container: Object) -> tuple[Repor
     except ApiError as error:
         if error.lacks_right:
             raise
-        return None
+        if error.code in (HTTPStatus.NOT_FOUND, HTTPStatus.BAD_REQUEST):  # The pod has gone, or its container has.
+            return None
+        raise NotYetError(f"the log of pod {pod['metadata']['name']}: {error}") from error
     line = next((it for it in reversed(log.splitlines()) if it.startswith(_MARK)), "")
     try:
         return Report.model_validate_json(line.removeprefix(_MARK)), ""

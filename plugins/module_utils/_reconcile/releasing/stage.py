@@ -24,6 +24,7 @@ from ..steps import Step
 from .bookkeeper import Bookkeeper
 from .driver import Driver
 from .jobs import Jobs
+from .other_jobs import OtherJobs
 from .trial_jobs import TrialJobs
 from .waits import NotYetError
 from .workloads import Workloads
@@ -68,6 +69,7 @@ class _StoreStage:
             self._books,
             self._trials if check_mode else Jobs(client, owner, owned),
             Workloads(Comparer(client, check_mode, settings.diff), owner, owned, release),
+            OtherJobs(client, owner),
             waits=self._waits,
             is_playbook=self._waits or isinstance(owner, Record),
         )
@@ -110,7 +112,8 @@ class _StoreStage:
     @property
     def _is_current(self) -> bool:
         """Whether the spec's own revision serves, so that the later stages may write the rest of that spec."""
-        return self._books.ledger.serves(self._release.base, self._release.source) and not self._books.is_locked_out
+        release, books = self._release, self._books
+        return books.ledger.is_current(release.base, release.source, release.inputs) and not books.is_locked_out
 
     def _drive(self) -> None:
         if self._waits:

@@ -87,17 +87,10 @@ class Workloads:
         if is_serving and (trouble := self.wait_for_rollout()):
             return trouble
         self.drop_applying_history()
-        snapshot = Snapshot(self._client, [self._owner.id])
-        for pod in snapshot.labelled(self._owner.id, "Pod").values():
+        for pod in Snapshot(self._client, [self._owner.id]).labelled(self._owner.id, "Pod").values():
             is_lost = is_being_deleted(pod) and age(pod["metadata"]["deletionTimestamp"]) > STUCK_AFTER
             if _applies(pod) and pod["status"].get("phase") == "Pending" and not is_lost:
                 raise NotYetError(f"pod {pod['metadata']['name']}, which applies as it starts, to end")
-        for job in snapshot.labelled(self._owner.id, "Job").values():
-            pod = job["spec"]["template"]["spec"]
-            if dig(job, "status", "active") and writes_definitions(
-                [*pod.get("initContainers", ()), *pod["containers"]]
-            ):
-                raise NotYetError(f"Job {job['metadata']['name']}, which applies, to end")
         return None
 
     def drop_applying_history(self) -> None:

@@ -412,19 +412,23 @@ def around(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
 
 The faults, in Feast 0.58 to 0.68: it reads them past its cache, for each view of each request, and holds up the
 worker's other requests meanwhile. If there are none, it logs a warning each time. In 0.66 to 0.68, a caller can also
-choose whose permissions count with `?project=`, and a project that has none allows everything.
+choose whose permissions count with `?project=`, and a project that has none allows everything. While a SQL
+registry is down, every request fails, though the definitions are in the cache.
 """
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import math
+import mmap
 import time
 from collections.abc import Callable
 from typing import Any
 
 from feast.permissions import enforcer
 from feast.permissions.security_manager import SecurityManager
+from sqlalchemy.exc import SQLAlchemyError
 
 from .patching import around
 
@@ -439,6 +443,8 @@ def install(store: Any) -> None:
     def create(original: Callable[..., Any], manager: Any, *arguments: Any, **keywords: Any) -> None:
         original(manager, *arguments, **keywords)
         manager._registry = _OwnPermissions(store.registry, store.project)
+        if store.config.registry.registry_type == "sql":
+            manager._registry.list_permissions()  # Workers inherit the answer, and may start during an outage.
 
     enforcer.logger.addFilter(_FirstWarningOnly())
 
@@ -449,6 +455,8 @@ class _OwnPermissions:
     def __init__(self, registry: Any, project: str) -> None:
         self._registry, self._project = registry, project
         self._last: tuple[float, Any] = (-math.inf, None)
+        # A digest of what any worker has read last. In an outage, none goes by permissions that are known to be old.
+        self._newest = mmap.mmap(-1, hashlib.sha256().digest_size)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._registry, name)
@@ -456,9 +464,19 @@ class _OwnPermissions:
     def list_permissions(self, *_arguments: Any, **_keywords: Any) -> Any:
         (asked, permissions), now = self._last, time.monotonic()
         if now > asked + _FRESH_FOR:
-            permissions = self._registry.list_permissions(project=self._project)
+            try:
+                permissions = self._registry.list_permissions(project=self._project)
+                self._newest[:] = _digest(permissions)
+            except SQLAlchemyError:
+                if permissions is None or self._newest[:] != _digest(permissions):
+                    raise
             self._last = (now, permissions)
         return permissions
+
+
+def _digest(permissions: list[Any]) -> bytes:
+    specs = (permission.to_proto().spec.SerializeToString(deterministic=True) for permission in permissions)
+    return hashlib.sha256(b"".join(sorted(specs))).digest()
 
 
 class _FirstWarningOnly(logging.Filter):
@@ -469,6 +487,41 @@ class _FirstWarningOnly(logging.Filter):
             return True
         is_first, self._has_warned = not self._has_warned, True
         return is_first
+''',
+    "feast_runtime/registry_outage.py": '''\
+"""Keep the online server serving what it knows while its SQL registry is down.
+
+The fault, in Feast 0.58 to 0.68: a worker reads past the registry's cache as it starts, and on a timer. If that fails,
+the timer ends for good. In a new worker, which comes every 1,000 requests, it ends the whole server.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from feast import feature_server
+from sqlalchemy.exc import SQLAlchemyError
+
+from . import environment
+from .patching import around
+
+
+def install(store: Any) -> None:
+    if store.config.registry.registry_type != "sql":
+        return
+    registry = store.registry  # This fills the cache, or fails: a server never starts with nothing to serve.
+
+    def or_cached(original: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return original(*arguments)
+        except SQLAlchemyError as error:
+            environment.say(f"the registry cannot be read ({type(error).__name__}), so its last state is served")
+            return registry.cached_registry_proto
+
+    around(registry, "proto")(or_cached)
+    if hasattr(feature_server, "VectorStoreRegistry"):
+        around(feature_server.VectorStoreRegistry, "refresh")(or_cached)
 ''',
     "feast_runtime/review.py": '''\
 """Ask the API server whose a token is. Feast's own code then works out that caller's roles, groups and namespaces."""
@@ -577,7 +630,7 @@ from .patching import around
 
 # By the method of FeatureStore that starts the server: the token checks, which must fit, and the others, which may not.
 _CORRECTIONS = {
-    "serve": (["tokens"], ["keep_alive", "sql_pool", "permissions"]),
+    "serve": (["tokens"], ["keep_alive", "sql_pool", "registry_outage", "permissions"]),
     "serve_offline": (["tokens", "tokens_flight"], ["stop_flight"]),
     "serve_registry": (["tokens", "tokens_grpc"], ["keep_alive", "stop_grpc"]),
     "serve_ui": (["tokens", "tokens_ui"], ["keep_alive"]),

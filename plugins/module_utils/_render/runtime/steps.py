@@ -55,8 +55,9 @@ from . import snapshot
 from .snapshot import DEFINITIONS, Key, Snapshot
 
 _DUMMY = ("entities", "__dummy")
-# Times, and the pickle of a function whose text is beside it, differ from one apply to the next.
-_UNSTABLE = ("meta", "project", "body")
+# Times, and the pickle of a function whose text is beside it, differ from one apply to the next. Only some of
+# Feast's ways to write a source note its class.
+_UNSTABLE = ("meta", "project", "body", "data_source_class_type")
 _COSMETIC = {"description", "tags", "owner", "org", "ttl"}
 _LONGEST_VALUE, _MOST_FIELDS = 60, 8
 
@@ -110,8 +111,6 @@ def plain(entry: Any) -> Any:
     """Return what an entry defines, as plain data that is the same for the same definition."""
     spec = snapshot.copy(snapshot.spec_of(entry))
     _clear_unstable(spec)
-    if hasattr(spec, "data_source_class_type"):  # A file registry sets this of a source, and a SQL registry does not.
-        spec.ClearField("data_source_class_type")
     return _by_name(MessageToDict(spec, preserving_proto_field_name=True))
 
 
@@ -211,6 +210,9 @@ def _row(entities: dict[str, list[Any]], index: int) -> str:
 
 from __future__ import annotations
 
+import hashlib
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -219,7 +221,12 @@ from typing import Any
 from . import redis_store
 from .changes import Change
 from .report import StepError, failing_as
-from .snapshot import spec_of
+from .snapshot import Snapshot, entries, spec_of
+
+_ADDRESS = (
+    "type", "connection_string", "host", "hosts", "port", "path", "url", "endpoint_url", "account", "project_id",
+    "region", "instance", "database", "db_schema", "schema_", "keyspace", "namespace", "table_name_template",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -227,24 +234,39 @@ class Fill:
     change: Change
     start: datetime | None
     """None if nothing says how far back to go."""
+    is_in_place: bool
+    """Whether the old pods serve the rows that it writes."""
 
     @property
     def note(self) -> str | None:
         if not self.start:
-            return f"{self.change.title} is not filled; set release.materializeFrom, or materialize it afterwards"
-        if self.change.before:
+            return f"{self.change.title} is not filled, as release.materializeFrom is not set; materialize it in full"
+        if self.is_in_place:
             return f"{self.change.title} changes in place; a rollback does not bring back the values that it overwrites"
         return None
 
 
-def needed(changes: list[Change], materialize_from: str | None) -> list[Fill]:
-    """Return the views to fill. One that has been materialized is filled at least as far back as it was."""
-    asked = [datetime.fromisoformat(materialize_from)] if materialize_from else []
+def needed(before: Snapshot, defined: Snapshot, materialize_from: str | None, *, has_moved: bool) -> list[Fill]:
+    """Return the views to fill: those that are new or changed, or all if the online store has moved.
+
+    One that has been materialized is filled at least as far back as it was.
+    """
+    asked, known = [datetime.fromisoformat(materialize_from)] if materialize_from else [], entries(before)
+    views = (Change(key, known.get(key), it) for key, it in entries(defined).items() if _is_materialized(key[0], it))
     return [
-        Fill(change, min([*asked, *_starts(change.before)], default=None))
-        for change in changes
-        if change.after and _is_materialized(change.key[0], spec_of(change.after)) and change.alters_values
+        Fill(view, min([*asked, *_starts(view.before)], default=None), bool(view.before) and not has_moved)
+        for view in views
+        if has_moved or view.alters_values
     ]
+
+
+def address_of(online_store: Any) -> str:
+    """Return a digest of the settings that say where an online store's data is. No password is among them."""
+    settings = {key: str(value) for key, value in vars(online_store).items() if key in _ADDRESS and value}
+    if "connection_string" in settings:
+        parts = re.sub("(?<=://).*@", "", settings["connection_string"]).split(",")
+        settings["connection_string"] = ",".join(it for it in parts if "=" not in it or it.startswith("db="))
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def fill(store: Any, fills: list[Fill]) -> Iterator[str]:
@@ -256,7 +278,8 @@ def fill(store: Any, fills: list[Fill]) -> Iterator[str]:
                 yield from _verify(store, item.change)
 
 
-def _is_materialized(kind: str, spec: Any) -> bool:
+def _is_materialized(kind: str, entry: Any) -> bool:
+    spec = spec_of(entry)
     if kind == "on_demand_feature_views":
         has_table = spec.write_to_online_store
     else:
@@ -639,6 +662,7 @@ def defined_by(objects: list[Any], live: Snapshot) -> Snapshot:
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -651,7 +675,7 @@ from .changes import Change
 from .registries import open_registry
 from .rehearsal import Rehearsal, defined_by, read_repository
 from .report import Report, StepError, failing_as
-from .snapshot import DEFINITIONS, Snapshot
+from .snapshot import DEFINITIONS, Key, Snapshot
 
 # Their workers look a view up in the real registry, so it must be there before it can be filled.
 _REMOTE_ENGINES = ("k8s", "spark_application")
@@ -667,6 +691,8 @@ class Request:
     step: str
     attempt: str = ""
     """Tells this attempt's snapshot from an earlier one's."""
+    online_store: str = ""
+    """The digest that the last good release has reported."""
     materialize_from: str | None = None
     checks: list[dict[str, Any]] = field(default_factory=list)
     allow_deletion: list[str] = field(default_factory=list)
@@ -706,7 +732,7 @@ class Release:
             store = FeatureStore(config=self._config)
             store.refresh_registry()  # This creates the tables of a new registry.
             if not self._report.wrote:
-                self._registry.set_aside(_marked(before, self._request.attempt))
+                self._registry.set_aside(_marked(before, self._request.attempt, defined))
             self._report.wrote = True
             self._put(after)
             store.refresh_registry()
@@ -736,7 +762,7 @@ class Release:
         """Put back the definitions from before this attempt, if it got as far as changing them."""
         if (before := self._set_aside_earlier()) is not None:
             with failing_as("the registry cannot be written"):
-                self._put(before)
+                self._put(before, dropping={(mark.project, mark.project_uuid) for mark in before.project_metadata})
 
     def _read(self) -> Snapshot:
         with failing_as("the registry cannot be read"):
@@ -755,10 +781,14 @@ class Release:
         with failing_as("Feast refuses the definitions"):
             defined = defined_by(objects, before)
         found = changes.between(before, defined)
-        fills = filling.needed(found, self._request.materialize_from)
+        self._report.online_store = filling.address_of(self._config.online_store)
+        has_moved = self._request.online_store not in ("", self._report.online_store)
+        fills = filling.needed(before, defined, self._request.materialize_from, has_moved=has_moved)
+        self._report.notes += ["the online store has a new address, so every view is filled anew"] * has_moved
         self._report.changes = list(map(str, found))
         self._report.notes += filter(None, (fill.note for fill in fills))
         self._report.obsolete = [change.key for change in found if change.after is None]
+        _refuse_change_of_kind(found)
         self._refuse_unless_allowed(found)
         return objects, defined, fills
 
@@ -770,20 +800,37 @@ class Release:
                 f"[{', '.join(change.key[1] for change in refused)}]"
             )
 
-    def _put(self, wanted: Snapshot) -> None:
-        """Write the definitions. What others have added meanwhile stays: saved datasets, and materialization marks."""
-        live = snapshot.entries(self._registry.read())
-        found = snapshot.entries(snapshot.at_rest(wanted), DEFINITIONS)
+    def _put(self, wanted: Snapshot, dropping: Collection[Key] = ()) -> None:
+        """Write the definitions. What others have added meanwhile stays, and so do their materialization marks."""
+        now = self._registry.read()
+        live, found = snapshot.entries(now), snapshot.entries(wanted, DEFINITIONS)
         for key, entry in found.items():
             if key in live and hasattr(entry, "meta") and changes.plain(entry) == changes.plain(live[key]):
                 entry.meta.CopyFrom(live[key].meta)
-        others = {key: entry for key, entry in live.items() if key[0] not in DEFINITIONS or key[0] == "projects"}
-        self._registry.write(snapshot.assemble(others | found, snapshot.history(wanted)))
+        others = {key: entry for key, entry in live.items() if key not in found and key not in dropping}
+        records = [*snapshot.history(wanted), *snapshot.history(snapshot.assemble(others, snapshot.history(now)))]
+        self._registry.write(snapshot.at_rest(snapshot.assemble(others | found, records)))
 
 
-def _marked(before: Snapshot, attempt: str) -> Snapshot:
+def _refuse_change_of_kind(found: list[Change]) -> None:
+    """Views of all kinds share their names, and the old one is deleted only after the new one has been applied."""
+    views = [change for change in found if change.key[0].endswith("views")]
+    going = {change.key[1]: change for change in views if change.after is None}
+    for change in views:
+        if change.before is None and (old := going.get(change.key[1])):
+            raise StepError(
+                f"{old.title} would become {change.title}; give the new one another name, or delete the old one "
+                "in a release of its own"
+            )
+
+
+def _marked(before: Snapshot, attempt: str, defined: Snapshot) -> Snapshot:
+    """Return the snapshot to set aside. A list that it has no use for names the attempt, and all that this creates."""
     marked = snapshot.copy(before)
     marked.project_metadata.add(project_uuid=attempt)
+    for kind, name in snapshot.entries(defined).keys() - snapshot.entries(before).keys():
+        if kind != "projects":
+            marked.project_metadata.add(project=kind, project_uuid=name)
     return marked
 ''',
     "feast_steps/report.py": '''\
@@ -813,6 +860,8 @@ class Report:
     notes: list[str] = field(default_factory=list)
     obsolete: list[tuple[str, str]] = field(default_factory=list)
     """The kind and name of each definition that the repository no longer has."""
+    online_store: str = ""
+    """A digest of the online store's address."""
     wrote: bool = False
     """Whether the registry may have changed."""
     error: str = ""
