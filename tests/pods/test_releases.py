@@ -19,6 +19,7 @@ from tests.support.pods import MISSING_IMAGE, PATIENCE, is_ready, until
 from tests.support.releases import ADDED, RATE, STATS, commits, definitions, ledger, plain, push, released, step, views
 
 GOOD = (view(STATS, "conv_rate", "acc_rate"), view("fresh"))
+VERSIONS = "-o=jsonpath={.items[*].metadata.resourceVersion}"
 NEVER_READY = extensions(podPatch={"spec": {"readinessGates": [{"conditionType": "example.com/never"}]}})
 
 
@@ -89,7 +90,7 @@ def test_a_preview_has_a_line_for_each_object_and_writes_only_its_jobs(space):
     before, _commit = definitions(space), push(space, *GOOD)
     # The new setting is in a Secret that the run has not written, so the Job gets a copy.
     manifest = released(extensions(featureStoreYaml={"coerce_tz_aware": True}))
-    objects = space.kubectl("get", "secrets,configmaps,deployments,cronjobs", "-o=jsonpath={..resourceVersion}")
+    objects = space.kubectl("get", "secrets,configmaps,deployments,cronjobs", VERSIONS)
 
     result = release(space, manifest, check=True)
 
@@ -101,7 +102,7 @@ def test_a_preview_has_a_line_for_each_object_and_writes_only_its_jobs(space):
     assert f"feature view {STATS} changes in place" in " ".join(result["notes"])
     assert "configured Deployment/feast-demo" in changes({"stores": [result]})
     assert (definitions(space), is_settled(space)) == (before, True)
-    assert space.kubectl("get", "secrets,configmaps,deployments,cronjobs", "-o=jsonpath={..resourceVersion}") == objects
+    assert space.kubectl("get", "secrets,configmaps,deployments,cronjobs", VERSIONS) == objects
 
 
 def test_of_two_runs_at_once_one_applies_and_fills_a_new_view_and_a_new_column(space):
@@ -148,13 +149,13 @@ def test_a_tag_is_looked_up_once_and_then_a_run_writes_nothing(space):
     )
     tagged = released({"feastProjectDir": {"git": {"ref": "v2"}}})
     release(space, tagged)
-    before = space.kubectl("get", "configmaps,deployments,cronjobs", "-o=jsonpath={..resourceVersion}")
+    before = space.kubectl("get", "configmaps,deployments,cronjobs", VERSIONS)
     started = space.kube.client.list("Event", space.name, fields="involvedObject.kind=Job,reason=SuccessfulCreate")
 
     results = [release(space, tagged, check=check) for check in (True, False)]
 
     assert [(it["changes"], it["notes"], it["status"]["release"]["commit"]) for it in results] == [([], [], commit)] * 2
-    assert space.kubectl("get", "configmaps,deployments,cronjobs", "-o=jsonpath={..resourceVersion}") == before
+    assert space.kubectl("get", "configmaps,deployments,cronjobs", VERSIONS) == before
     assert (
         space.kube.client.list("Event", space.name, fields="involvedObject.kind=Job,reason=SuccessfulCreate") == started
     )
