@@ -47,7 +47,8 @@ class Rehearsal:
         self._config = RepoConfig(**{key: value for key, value in settings.items() if key not in _ANNOUNCERS})
         self._config.repo_path = Path.cwd()
         self.registry = FileRegistry(self._config)
-        self.registry.write(snapshot.at_rest(start))
+        # Feast before 0.62 deletes a view and not its history, which would clash with that of a new one of its name.
+        self.registry.write(snapshot.at_rest(snapshot.without(start, ())))
 
     def store(self) -> Any:
         """Open the copy anew, as a server that starts would."""

@@ -149,7 +149,8 @@ class Release:
                 entry.meta.CopyFrom(live[key].meta)
         others = {key: entry for key, entry in live.items() if key not in found and key not in dropping}
         records = [*snapshot.history(wanted), *snapshot.history(snapshot.assemble(others, snapshot.history(now)))]
-        self._registry.write(snapshot.at_rest(snapshot.assemble(others | found, records)))
+        distinct = {(record.feature_view_name, record.version_number): record for record in records}
+        self._registry.write(snapshot.at_rest(snapshot.assemble(others | found, distinct.values())))
 
 
 def _refuse_change_of_kind(found: list[Change]) -> None:

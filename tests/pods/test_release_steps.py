@@ -260,6 +260,17 @@ def test_what_someone_else_registers_meanwhile_outlasts_a_release_and_its_undoin
     assert (project.python(entities), project.views()) == (["driver", "rider"], [STATS])
 
 
+def test_a_view_comes_back_whose_history_was_left_when_it_was_deleted(new):
+    project = new()
+    statement = f"DELETE FROM feature_views WHERE feature_view_name = 'fresh' AND project_id = '{project.name}'"
+    project.step("apply", view(), view("fresh"))
+    project.python(f"with store.registry.write_engine.begin() as it: print(it.exec_driver_sql({statement!r}).rowcount)")
+
+    report = project.step("apply")
+
+    assert (report["changes"], project.views()) == (["create feature view fresh"], [STATS, "fresh"])
+
+
 def test_an_online_store_at_a_new_address_is_filled_and_a_new_password_is_no_new_address(new):
     project = new()
     known = {"online_store": project.step("apply", view())["online_store"]}

@@ -623,7 +623,8 @@ class Rehearsal:
         self._config = RepoConfig(**{key: value for key, value in settings.items() if key not in _ANNOUNCERS})
         self._config.repo_path = Path.cwd()
         self.registry = FileRegistry(self._config)
-        self.registry.write(snapshot.at_rest(start))
+        # Feast before 0.62 deletes a view and not its history, which would clash with that of a new one of its name.
+        self.registry.write(snapshot.at_rest(snapshot.without(start, ())))
 
     def store(self) -> Any:
         """Open the copy anew, as a server that starts would."""
@@ -809,7 +810,8 @@ class Release:
                 entry.meta.CopyFrom(live[key].meta)
         others = {key: entry for key, entry in live.items() if key not in found and key not in dropping}
         records = [*snapshot.history(wanted), *snapshot.history(snapshot.assemble(others, snapshot.history(now)))]
-        self._registry.write(snapshot.at_rest(snapshot.assemble(others | found, records)))
+        distinct = {(record.feature_view_name, record.version_number): record for record in records}
+        self._registry.write(snapshot.at_rest(snapshot.assemble(others | found, distinct.values())))
 
 
 def _refuse_change_of_kind(found: list[Change]) -> None:
