@@ -38,14 +38,24 @@
         survey_enabled: true
         survey_spec: "{{ feast_awx_deploy_survey }}"
 
-    - name: Create its nodes, last first, so that each finds its successor
+    - name: Create its nodes
       awx.awx.workflow_job_template_node:
         workflow_job_template: "{{ feast_awx_workflow.name }}"
         organization: "{{ feast_awx_organization }}"
         identifier: "{{ item.identifier }}"
         unified_job_template: "{{ item.unified_job_template | default(omit) }}"
         approval_node: "{{ item.approval_node | default(omit) }}"
-        success_nodes: "{{ item.success_nodes | default(omit) }}"
-      loop: "{{ feast_awx_workflow.nodes | reverse }}"
+      loop: "{{ feast_awx_workflow.nodes }}"
+      loop_control:
+        label: "{{ item.identifier }}"
+
+    # Given an approval and links in one call, the module tries to link the approval's template too, and fails.
+    - name: Link each node to the next
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: "{{ feast_awx_workflow.name }}"
+        organization: "{{ feast_awx_organization }}"
+        identifier: "{{ item.identifier }}"
+        success_nodes: "{{ item.success_nodes }}"
+      loop: "{{ feast_awx_workflow.nodes | selectattr('success_nodes', 'defined') }}"
       loop_control:
         label: "{{ item.identifier }}"

@@ -1,15 +1,11 @@
 """The job templates, through the runner that AWX uses."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
-
 import yaml
 
 from tests.support.awx import DATA, TEMPLATES, credential, launch
+from tests.support.awx_api import serving
 from tests.support.manifests import SHARED_STORES, secret
-from tests.support.modules import ansible_environment, leaks
+from tests.support.modules import leaks, playbook
 from tests.support.paths import ROOT
 
 
@@ -57,15 +53,27 @@ def test_the_surveys_and_the_workflow_are_well_formed():
     ]
 
 
-def test_the_playbook_that_creates_them_uses_only_options_that_awx_documents():
-    (play,) = yaml.safe_load((ROOT / "awx" / "create_templates.yml").read_text())
-    calls = {name: options for task in play["tasks"] for name, options in task.items() if name.startswith("awx.awx.")}
-    env = ansible_environment({"ANSIBLE_COLLECTIONS_PATH": ROOT / ".cache" / "bench"})
-    command = [Path(sys.executable).with_name("ansible-doc"), "--json", *calls]
-    found = json.loads(
-        subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout
-    )
-    assert {name: options.keys() - found[name]["doc"]["options"].keys() for name, options in calls.items()} == {
-        name: set() for name in calls
+def test_the_playbook_creates_the_templates_and_the_linked_workflow_and_may_run_again():
+    with serving() as awx:
+        env = {
+            "CONTROLLER_HOST": awx.url,
+            "CONTROLLER_OAUTH_TOKEN": "t",
+            "ANSIBLE_COLLECTIONS_PATH": ROOT / ".cache/bench",
+        }
+        runs = [playbook(ROOT / "awx" / "create_templates.yml", env=env) for _ in range(2)]
+
+    assert [bool(run.changed) for run in runs] == [True, False]
+    assert {it["name"]: it["survey"] for it in awx.all("job_templates")} == {
+        it["name"]: it["survey_spec"] for it in TEMPLATES.values()
     }
-    assert len(calls) == 3
+    nodes = {it["identifier"]: it for it in awx.all("workflow_job_template_nodes")}
+    assert {name: [awx.items[to]["identifier"] for to in it["success_nodes"]] for name, it in nodes.items()} == {
+        "plan": ["approve"],
+        "approve": ["deploy"],
+        "deploy": [],
+    }
+    assert [awx.items[it["unified_job_template"]]["name"] for it in nodes.values()] == [
+        "Feast: plan",
+        "Deploy what the plan shows",
+        "Feast: deploy",
+    ]
