@@ -1,5 +1,7 @@
 # Each target sets up what it needs inside the checkout, under .venv and .cache.
 
+# With no SHELL of its own, the make of macOS starts simple commands itself, and does not look at the PATH below.
+SHELL := /usr/bin/env bash
 PYTHON ?= python3
 DEMO_DIR ?= .cache/demo
 SCENARIO ?= default
@@ -46,10 +48,10 @@ test-pods: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newes
 	  pytest --numprocesses 2 --dist loadfile tests/pods $(ARGS)
 
 demo: setup
-	@python -m demo --directory '$(DEMO_DIR)' $(if $(CLUSTER),--cluster $(CLUSTER))
+	@$(BIN)/python -m demo --directory '$(DEMO_DIR)' $(if $(CLUSTER),--cluster $(CLUSTER))
 
 demo-stop: setup
-	@python -m demo --directory '$(DEMO_DIR)' --stop
+	@$(BIN)/python -m demo --directory '$(DEMO_DIR)' --stop
 
 # The node is reachable only from its own network, so molecule runs inside that.
 molecule: setup
