@@ -4839,6 +4839,9 @@ spec:
                             - rule: size(self.parentRefs) > 0
                               message: is empty; name a Gateway
                               fieldPath: .parentRefs
+                  ipv6:
+                    description: Listen on IPv6, for a cluster whose pods have no IPv4 address.
+                    type: boolean
                   networkPolicy:
                     description: Limits who may reach the servers.
                     type: object
@@ -4973,7 +4976,7 @@ spec:
                                 x-kubernetes-int-or-string: true
                                 pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                         deadline:
-                          description: Seconds after which a run is stopped.
+                          description: Seconds after which a run is stopped; 12 hours by default.
                           type: integer
                           format: int64
                           minimum: 1
@@ -4985,6 +4988,20 @@ spec:
                       - rule: '!has(self.args) || size(self.args) > 0'
                         message: is empty; write a command such as [apply]
                         fieldPath: .args
+                  jobPods:
+                    description: Settings for the pods of `jobs`, of releases and of `featurestore_job`.
+                    type: object
+                    properties:
+                      labels:
+                        description: Labels that are added to those of the servers' pod, or replace them.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      annotations:
+                        description: Annotations, likewise, such as one that turns a sidecar off.
+                        type: object
+                        additionalProperties:
+                          type: string
                   release:
                     description: Change definitions by checked releases, and never as a pod starts.
                     type: object

@@ -436,6 +436,13 @@ rules:
   - update
   - watch
 - apiGroups:
+  - route.openshift.io
+  resources:
+  - routes/custom-host
+  verbs:
+  - create
+  - update
+- apiGroups:
   - sparkoperator.k8s.io
   resources:
   - sparkapplications

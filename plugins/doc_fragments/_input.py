@@ -10,7 +10,9 @@ class ModuleDocFragment:
 options:
   src:
     description:
-      - A YAML or JSON file on the controller, a folder of them, or a list of either.
+      - A YAML or JSON file on the controller, a folder of them, a pattern such as V(stores/**/*.yaml), or a list of these.
+      - A kustomize folder is built with C(kustomize) or C(kubectl). In any other folder, sub-folders and files that are
+        no Kubernetes objects are skipped with a warning.
       - A relative path is looked for beside the role and the playbook, and then in the working directory.
       - The file may be vaulted, or hold vaulted values in its Secrets. It is never templated.
       - Namespaces, Secrets, ConfigMaps and claims in it go with the stores. Any other kind is skipped with a warning.
@@ -40,7 +42,7 @@ options:
   namespace:
     description:
       - The namespace for manifests that name none. If unset, it is the context's, or else V(default).
-      - A manifest that names another is refused.
+      - A store that names another is refused.
     type: str
   feature_server_image:
     description:

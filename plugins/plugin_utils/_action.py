@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from ansible.errors import AnsibleError
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.module_utils.errors import UnsupportedError
 from ansible.parsing import vault
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
@@ -95,6 +96,9 @@ class ModuleAction(ActionBase):
             name: it | {"type": "str"} if it["type"] == "path" else it for name, it in self.module.argument_spec.items()
         }
         checked = ArgumentSpecValidator(spec).validate(plain_data(arguments, "options"))
+        if checked.unsupported_parameters:
+            unsupported = next(it for it in checked.errors.errors if isinstance(it, UnsupportedError))
+            raise InputError(f"Unsupported parameters for ({self._task.action}) module: {unsupported.msg}")
         if checked.error_messages:
             raise InputError(f"{self._task.action}: {checked.errors.msg}")
         return {**checked.validated_parameters, **given}

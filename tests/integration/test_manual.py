@@ -32,7 +32,7 @@ def test_the_snippets_of_the_extensions_page_deploy_together(tmp_path):
         ui={}, onlineStore={"server": {"metrics": True}}, registry={"local": {"server": {"restAPI": True}}}
     )
     spec = store(SHARED_STORES, servers, *map(yaml.safe_load, snippets("extensions.md")))
-    assert len(spec["spec"]["extensions"]) == 13
+    assert len(spec["spec"]["extensions"]) == 15
     with running(tmp_path, api("route"), api("servicemonitor"), CASES / "apis" / "httproute.yaml") as kube:
         space = kube.new_namespace()
         assert "warnings" not in space.deploy(secret(), spec)

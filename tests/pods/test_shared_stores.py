@@ -8,11 +8,13 @@ import re
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
+from lab.node.images import FEAST
 from tests.support import backends
 from tests.support.backends import GIT_URL, REDIS_PASSWORD, SQL_PASSWORD
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.modules import call, leaks
-from tests.support.pods import MISSING_IMAGE, QUESTION, is_ready, until
+from tests.support.pods import MISSING_IMAGE, PATIENCE, QUESTION, container, is_ready, until
+from tests.support.webhook import mutating
 
 JANUARY, FEBRUARY = 0.25, 0.75
 SPEC = {
@@ -95,6 +97,20 @@ def test_a_failed_job_is_kept_and_its_output_is_masked(space):
     assert (job["spec"]["ttlSecondsAfterFinished"], job["metadata"]["labels"]["feast.dev/name"]) == (600, "demo")
     assert "feast.dev/name" not in space.get("Pod", result["pod"])["metadata"]["labels"]
     assert not leaks(str(job))
+
+
+def test_a_job_ends_with_its_command_though_an_injected_sidecar_runs_on(space):
+    def inject(item):
+        if item["kind"] == "Pod" and not item["metadata"].get("uid") and "job-name" in item["metadata"]["labels"]:
+            item["spec"]["containers"].insert(0, container("proxy", FEAST, "sleep", "infinity"))
+
+    with mutating(space, inject, "pods"):
+        result = space.job(arguments=["version"], deadline=PATIENCE)
+        containers = [it["name"] for it in space.get("Pod", result["pod"])["spec"]["containers"]]
+
+    assert (containers, result["rc"]) == (["proxy", "feast-0"], 0)
+    assert "Feast SDK Version" in result["output"]
+    until(lambda: not space.get("Pod", result["pod"]))
 
 
 def test_a_job_with_a_bad_ref_fails_in_gits_words(space):

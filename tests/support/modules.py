@@ -38,6 +38,12 @@ def refusal(*documents, **options):
     return call("featurestore_render", definition=documents, fails=True, **options)["msg"]
 
 
+def warnings(*documents, **options):
+    """What rendering warns of, with the name of the store left out."""
+    found = call("featurestore_render", definition=documents, **options).get("warnings", [])
+    return [re.sub(r"^FeatureStore \S+ \(.*?\): ", "", warning) for warning in found]
+
+
 def pod_of(workload):
     return workload["spec"].get("jobTemplate", workload)["spec"]["template"]["spec"]
 

@@ -16,7 +16,7 @@ _PROBE = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "webhook
 
 
 @contextlib.contextmanager
-def mutating(space, change):
+def mutating(space, change, *more_resources):
     """While this is open, `change` gets each object that is written in the namespace, and may alter it."""
     authority, called = trustme.CA(), threading.Event()
 
@@ -42,7 +42,7 @@ def mutating(space, change):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        space.kube.kubectl("create", "-f-", given=_configuration(space, server.server_port, authority))
+        space.kube.kubectl("create", "-f-", given=_configuration(space, server.server_port, authority, more_resources))
         try:
             eventually(lambda: space.kubectl("create", "--dry-run=server", "-f-", given=_PROBE) and called.is_set())
             yield
@@ -51,8 +51,8 @@ def mutating(space, change):
             server.shutdown()
 
 
-def _configuration(space, port, authority):
-    resources = ["configmaps", "secrets", "persistentvolumeclaims", "deployments", "cronjobs"]
+def _configuration(space, port, authority, more_resources):
+    resources = ["configmaps", "secrets", "persistentvolumeclaims", "deployments", "cronjobs", *more_resources]
     webhook = {
         "name": "test.example.com",
         "admissionReviewVersions": ["v1"],

@@ -114,6 +114,7 @@ def test_init_containers_get_resources_where_every_server_has_some():
 
 
 RESTRICTED = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+GROUP = {"fsGroup": 1001, "fsGroupChangePolicy": "OnRootMismatch"}
 OWN_IMAGE = services(initImage="registry.example.com/feast:1")
 
 
@@ -121,9 +122,14 @@ OWN_IMAGE = services(initImage="registry.example.com/feast:1")
     ("patches", "options", "expected"),
     [
         ([], {}, RESTRICTED),
-        ([services(onlineStore=CLAIM)], {}, {**RESTRICTED, "fsGroup": 1001}),
-        ([services(onlineStore=CLAIM)], {"openshift": True}, RESTRICTED),
-        ([services(onlineStore=CLAIM, securityContext={})], {}, RESTRICTED),
+        ([services(onlineStore=CLAIM)], {}, RESTRICTED | GROUP),
+        ([services(onlineStore=CLAIM)], {"openshift": True}, {"runAsNonRoot": True}),
+        ([services(securityContext={"runAsUser": 5})], {"openshift": True}, {"runAsNonRoot": True, "runAsUser": 5}),
+        ([services(onlineStore=CLAIM, securityContext={})], {}, RESTRICTED | GROUP),
+        ([services(onlineStore=CLAIM, securityContext={"runAsNonRoot": True})], {}, RESTRICTED | GROUP),
+        ([services(onlineStore=CLAIM, securityContext={"fsGroup": 5})], {}, RESTRICTED | {"fsGroup": 5}),
+        ([services(onlineStore=CLAIM), OWN_IMAGE], {}, GROUP),
+        ([services(onlineStore=CLAIM)], {"feature_server_image": "mirror.example.com/feast@sha256:0"}, GROUP),
         ([OWN_IMAGE], {}, None),
         ([], {"feature_server_image": "mirror.example.com/feast:1"}, None),
         ([OWN_IMAGE, services(securityContext={"runAsUser": 5})], {}, {**RESTRICTED, "runAsUser": 5}),
@@ -136,7 +142,13 @@ def test_a_pod_is_hardened_only_where_that_cannot_stop_it(patches, options, expe
     pod = pod_of(render(store(*patches), **options)["Deployment/feast-demo"])
     assert pod.get("securityContext") == expected
     hardened = {"securityContext" in container for container in pod["initContainers"] + pod["containers"]}
-    assert hardened == {"seccompProfile" in (expected or {})}
+    assert hardened == {"runAsNonRoot" in (expected or {})}
+
+
+def test_a_patch_can_take_the_group_away():
+    manifest = store(services(onlineStore=CLAIM))
+    manifest["spec"]["extensions"] = {"podPatch": {"spec": {"securityContext": {"fsGroup": None}}}}
+    assert pod_of(render(manifest)["Deployment/feast-demo"])["securityContext"] == RESTRICTED
 
 
 def test_default_images_come_from_options_then_the_environment(monkeypatch):

@@ -169,7 +169,7 @@ def test_a_job_gets_the_patchs_labels_and_bears_a_patched_init_container():
 def test_a_sidecar_does_not_cost_the_pod_its_right_to_write_to_a_claim():
     claim = services(onlineStore={"persistence": {"file": {"pvc": {"create": {}, "mountPath": "/data"}}}})
     spec = extended(claim, podPatch={"spec": {"containers": [{"name": "a", "image": "b"}]}})
-    assert pod_of(render(spec)["Deployment/feast-demo"])["securityContext"] == {"fsGroup": 1001}
+    assert pod_of(render(spec)["Deployment/feast-demo"])["securityContext"]["fsGroup"] == 1001
 
 
 def test_feature_store_yaml_quotes_a_passwords_variable_and_reaches_the_lineage_server():

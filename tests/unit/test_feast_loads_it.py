@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 
-from tests.support.manifests import secret, services, store
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.job.running import FAILED_LOGIN
+from tests.support.manifests import NO_AUTH, extensions, secret, services, store
 from tests.support.modules import config_text, render
 from tests.support.paths import ALL_CASES, ROOT
 
@@ -70,3 +71,16 @@ def test_feast_reads_a_stores_secret_as_its_author_meant_it(tmp_path):
         for block in ("offline_store", "online_store")
     ]
     assert found == [(password, 5432) for password in settings for _block in range(2)]
+
+
+def test_a_failed_login_shows_only_in_the_output_of_feast_apply(tmp_path):
+    blocks = {"online_store": {"type": "datastore"}, "registry": {"path": "registry.db"}}
+    (tmp_path / "feature_store.yaml").write_text(
+        config_text(render(store(NO_AUTH, extensions(featureStoreYaml=blocks))))
+    )
+    # With a file named, Google's library looks nowhere else for credentials.
+    env = os.environ | {"GOOGLE_APPLICATION_CREDENTIALS": str(tmp_path / "missing.json")}
+
+    output = subprocess.check_output([ROOT / ".cache/feast/bin/feast", "apply"], cwd=tmp_path, env=env, text=True)
+
+    assert FAILED_LOGIN.search(output)

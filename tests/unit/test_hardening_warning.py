@@ -1,4 +1,4 @@
-"""A run says so when a pod goes without hardening, or without fsGroup, because of its image."""
+"""A run says so when a pod goes without hardening because of its image."""
 
 import itertools
 
@@ -30,8 +30,8 @@ def pods_and_warning(*patches, **options):
 def test_a_mirrored_image_gets_a_warning_whose_remedy_works():
     _pods, warning = pods_and_warning(CLAIM, feature_server_image=MIRROR)
     assert f"the image {MIRROR} is not the default one" in warning
-    assert "set runAsNonRoot: true and fsGroup: 1001, or else set runAsNonRoot: false" in warning
-    remedy = services(securityContext={"runAsNonRoot": True, "fsGroup": 1001})
+    assert "set runAsNonRoot: true, or else set runAsNonRoot: false" in warning
+    remedy = services(securityContext={"runAsNonRoot": True})
     pods, warning = pods_and_warning(CLAIM, remedy, feature_server_image=MIRROR)
     assert pods["feast-demo"]["securityContext"] == pods_and_warning(CLAIM)[0]["feast-demo"]["securityContext"]
     assert not warning
@@ -72,13 +72,11 @@ def test_the_warning_says_what_was_rendered():
     ):
         pods, warning = pods_and_warning(*parts, claim, openshift=openshift)
         context = {name: pod.get("securityContext", {}) for name, pod in pods.items()}
-        servers = "seccompProfile" not in context["feast-demo"]
-        rendered = (
-            servers,
-            "feast-demo-lineage" in pods and "seccompProfile" not in context["feast-demo-lineage"],
-            servers and bool(claim) and not openshift and "fsGroup" not in context["feast-demo"],
+        rendered = tuple(
+            name in pods and "runAsNonRoot" not in context[name] for name in ("feast-demo", "feast-demo-lineage")
         )
-        said = tuple(words in warning for words in ("the servers' pod", "the lineage server's pod", "with no fsGroup"))
+        said = tuple(words in warning for words in ("the servers' pod", "the lineage server's pod"))
         assert said == rendered, parts
+        assert "fsGroup" in context["feast-demo"] or openshift or not claim, parts
         outcomes.add(said)
-    assert len(outcomes) >= 5
+    assert len(outcomes) == 4

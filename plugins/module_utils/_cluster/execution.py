@@ -72,7 +72,7 @@ def _opened(client: Client, url: str, credentials: Credentials, doing: str) -> I
                 timeout=client.transport.timeout,
                 socket=socket,
                 header=[f"{name}: {value}" for name, value in connection.headers(credentials).items()],
-                subprotocols=["v4.channel.k8s.io"],
+                subprotocols=["v5.channel.k8s.io", "v4.channel.k8s.io"],
                 suppress_origin=True,
                 redirect_limit=0,
             )

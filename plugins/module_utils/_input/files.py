@@ -1,69 +1,82 @@
-"""Files and folders of manifests, in the encodings that editors and shells save them in."""
+"""Finds the files that `src` names, and reads them in the encodings that editors and shells save them in."""
 
 from __future__ import annotations
 
+import glob
 import json
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from .._errors import InputError
-from . import limits
+from . import kustomize, limits
 from .manifest_text import Decrypt
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _VAULT_HEADER = "$ANSIBLE_VAULT;"
+_STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
+_SAVE_IT = "save the manifests to a file, and give its path"
 
 
-def read_source(source: str, search: Sequence[Path], decrypt: Decrypt) -> Iterator[tuple[str, str]]:
-    """Yield the name and text of a file, or of each manifest directly in a folder."""
-    try:
-        if "\n" in source:
-            raise InputError("src: holds several lines, so it is no path; give a manifest's text as definition")
-        path = find(source, search, "src")
-        if not path.is_dir():
-            yield source, _read(path, source, decrypt)
-            return
-        files = sorted(
-            file
-            for file in path.iterdir()
-            if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".") and not file.is_dir()
+def locate(source: str, search: Sequence[Path]) -> tuple[dict[str, Path], bool]:
+    """Return the files and folders that one entry of `src` stands for, by name, and whether it is a pattern."""
+    if "\n" in source:
+        raise InputError("src: holds several lines, so it is no path; give a manifest's text as definition")
+    if re.match(r"[a-z][a-z0-9+.-]*://", source):
+        raise InputError(
+            "src: takes a path, and no URL; download the file, or set definition (for the role: "
+            "featurestore_definition) to \"{{ lookup('ansible.builtin.url', 'https://...', split_lines=false) }}\""
         )
-        if not files:
-            raise InputError(f"src: the folder {source} holds no .yaml, .yml or .json file; name one that does")
-        for file in files:
-            name = str(Path(source, file.name))
-            yield name, _read(file, name, decrypt)
-    except OSError as error:
-        raise InputError(f"src: cannot read {error.filename}: {error.strerror}; check its path and mode") from error
+    if source in _STANDARD_INPUT:
+        raise InputError(f"src: Ansible gives its tasks no standard input, so nothing can be piped in; {_SAVE_IT}")
+    try:
+        return {source: find(source, search, "src")}, False
+    except InputError:
+        if glob.escape(source) == source:
+            raise
+    return _matches(source, search), True
 
 
 def find(source: str, search: Sequence[Path], option: str) -> Path:
     """Return the first of the places that has the option's path."""
-    path = os.path.expanduser(source)  # noqa: PTH111 - Path's own raises for an unknown user.
-    candidates = dict.fromkeys(folder / path for folder in search)
+    candidates = dict.fromkeys(folder / _expanded(source) for folder in search)
     for candidate in candidates:
         if candidate.exists():
             return candidate
-    raise InputError(f"{option}: there is no {' or '.join(map(str, candidates))} on the controller; correct the path")
+    remedy = "correct the path"
+    if any(it.name and any(it.parent.glob(f"{glob.escape(it.name)} *")) for it in candidates):
+        remedy = f"if -e has cut it at a space, quote it twice: -e \"featurestore_{option}='my folder'\""
+    raise InputError(f"{option}: there is no {' or '.join(map(str, candidates))} on the controller; {remedy}")
 
 
-def _read(path: Path, name: str, decrypt: Decrypt) -> str:
+def contents(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Return the files directly in a folder that may be manifests, and its sub-folders. Hidden ones do not count."""
+    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    return list(filter(_is_manifest, entries)), [entry for entry in entries if entry.is_dir()]
+
+
+def read_file(path: Path, name: str, decrypt: Decrypt) -> str:
     with path.open("rb") as file:
         content = file.read(limits.MAX_BYTES + 1)
-    if len(content) > limits.MAX_BYTES:
-        raise limits.too_large(name)
-    text = _decode(content, name)
+    if not content and path.is_fifo():
+        raise InputError(
+            f"src: the pipe {name} is empty. Its command has failed, or it holds Secrets, for which the role reads "
+            f"the input a second time; {_SAVE_IT}"
+        )
+    text = decoded(content, name)
     if not text.startswith(_VAULT_HEADER):
         return text
     try:
         content = decrypt(text)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-    return _decode(content, name)
+    return decoded(content, name)
 
 
-def _decode(content: bytes, name: str) -> str:
+def decoded(content: bytes, name: str) -> str:
+    if len(content) > limits.MAX_BYTES:
+        raise limits.too_large(name)
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
@@ -71,3 +84,29 @@ def _decode(content: bytes, name: str) -> str:
         raise InputError(f"{name}:{line}: is neither UTF-8 nor UTF-16; save the file as UTF-8") from None
     # Files joined with `cat` keep the mark of each part.
     return text.replace("\n\ufeff", "\n")
+
+
+def _matches(pattern: str, search: Sequence[Path]) -> dict[str, Path]:
+    """Return what a pattern matches in the first place where it matches anything, with no file twice."""
+    for place in search:
+        names = glob.glob(_expanded(pattern), root_dir=place, recursive=True)  # noqa: PTH207 - Path's takes no /.
+        found = {name: path for name in sorted(names) if _is_manifest(path := place / name) or path.is_dir()}
+        folders = {path for path in found.values() if path.is_dir()}
+        found = {name: path for name, path in found.items() if path in folders or path.parent not in folders}
+        for name, path in found.items():
+            if path not in folders and kustomize.is_kustomized(path.parent):
+                raise InputError(
+                    f"src: {pattern} matches {name}, in a kustomize folder; name that folder to have it built, "
+                    "or the file to take it as it is"
+                )
+        if found:
+            return found
+    raise InputError(f"src: {pattern} matches no folder and no .yaml, .yml or .json file; correct the pattern")
+
+
+def _is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES and not path.is_dir()
+
+
+def _expanded(path: str) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 - Path's own raises for an unknown user.

@@ -48,11 +48,13 @@ def parse_yaml(text: str, origin: str, read_scalar: ScalarReader) -> Iterator[tu
 
 
 def pasting_remedy(text: str) -> str | None:
-    """Return the remedy for a text that shows what copying from a web page or a chat leaves behind."""
+    """Return the remedy for a template, or for what copying from a web page or a chat leaves behind in a text."""
     if text.lstrip().startswith("```"):
         return "remove the ``` lines around it"
     if re.search("^ *\xa0|:\xa0", text, re.MULTILINE):
         return "replace its no-break spaces (U+00A0) with plain ones"
+    if re.search(r"\{\{-? *(if |include |\.Values|\.Release)", text):
+        return "it is a Helm template, so save what `helm template` prints, and give that"
     return None
 
 

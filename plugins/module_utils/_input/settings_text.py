@@ -83,6 +83,11 @@ def quoting_credentials(node: Any, key: str = "") -> Any:
     return Quoted(node) if isinstance(node, str) and "$" in node and _TEXT_KEY.fullmatch(key) else node
 
 
+def is_credential(key: str) -> bool:
+    """Say whether a setting's name says that it holds a password or a key."""
+    return _CREDENTIAL_KEY.fullmatch(key) is not None
+
+
 def as_number(value: Any) -> Any:
     """For a setting that Feast takes only as a number: without the quotes around digits or around a variable."""
     if isinstance(value, str) and _DECIMAL.fullmatch(value):

@@ -20,6 +20,8 @@ def in_store_namespaces() -> list[Object]:
     return _merged(
         [
             *(_on(kind, _WRITE) for kind in CHILD_KINDS if KINDS[kind].namespaced),
+            # OpenShift asks for these when a Route's host is set, and when it is changed.
+            rule(KINDS["Route"].group, "routes/custom-host", "create update"),
             _on("FeatureStore", "patch"),
             rule("feast.dev", "featurestores/status", "patch update"),
             rule("feast.dev", "featurestores/finalizers", "update"),

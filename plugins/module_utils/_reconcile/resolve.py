@@ -9,7 +9,9 @@ from .._data import Object, dig
 from .._errors import Lacking, Problem, SpecError, dotted
 from .._kinds import Ref
 from .._live.status import Published, Status
-from .._render.children import render
+from .._render.checks.finished import Finished
+from .._render.checks.verdict import check_finished
+from .._render.children import render, servers_config
 from .._render.endpoints import service_hostnames
 from .._render.rbac import borrowable
 from .._spec.defaults import Facts, with_defaults
@@ -43,7 +45,9 @@ class Rendered:
     applied: Object
     """The spec with its defaults, as status shows it."""
     warnings: list[Problem]
-    """What is doubtful in the Secrets and ConfigMaps that it was made from."""
+    """What is doubtful in the Secrets and ConfigMaps that it was made from, and in the finished configuration."""
+    fatal: list[Problem]
+    """What no pod could start with."""
 
 
 def resolve(given: Store, facts: Facts, surroundings: Surroundings) -> Rendered:
@@ -71,14 +75,11 @@ def referenced_by(store: Store, facts: Facts, get: Callable[[Ref], Object | None
 
 def _rendered(store: Store, facts: Facts, get: Callable[[Ref], Object | None]) -> Rendered:
     referenced = referenced_by(store, facts, get)
-    return Rendered(
-        store,
-        facts,
-        render(store, facts, referenced),
-        borrowable(store, referenced),
-        store.spec.dump(),
-        referenced.warnings,
-    )
+    objects = render(store, facts, referenced)
+    finished = Finished(store, servers_config(store, facts, referenced), objects)
+    verdict = check_finished(finished, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
+    warnings = [*referenced.warnings, *verdict.warnings]
+    return Rendered(store, facts, objects, borrowable(store, referenced), store.spec.dump(), warnings, verdict.fatal)
 
 
 def reference_problem(text: str, kind: type[Problem] = Problem) -> SpecError:

@@ -51,5 +51,10 @@ def config_secrets(store: Store, facts: Facts, referenced: Referenced) -> list[O
     return [_servers_secret(store, facts, referenced), *(item for item in lineage if item["kind"] == "Secret")]
 
 
+def servers_config(store: Store, facts: Facts, referenced: Referenced) -> Object:
+    """Return the servers' finished `feature_store.yaml`."""
+    return extended_config(server_config(store, facts, referenced), store, facts)
+
+
 def _servers_secret(store: Store, facts: Facts, referenced: Referenced) -> Object:
-    return config_secret(store, extended_config(server_config(store, facts, referenced), store))
+    return config_secret(store, servers_config(store, facts, referenced))

@@ -13,7 +13,6 @@ from .endpoints import METRICS_PORT, container_port, endpoints
 from .volumes import Volume, tls_files
 
 CONFIG_VARIABLE = "TMP_FEATURE_STORE_YAML_BASE64"
-ALL_ADDRESSES = ("-h", "0.0.0.0")
 
 _SUBCOMMANDS = {"registry": "serve_registry", "online": "serve", "offline": "serve_offline", "ui": "ui"}
 _WORKER_FLAGS = {
@@ -63,6 +62,12 @@ def feast(server: Server) -> list[str]:
     return ["feast", "--log-level", server.log_level.upper()] if server.log_level else ["feast"]
 
 
+def all_addresses(store: Store, role: str) -> list[str]:
+    """Return the arguments with which a server listens. The online and offline servers put the host into a URL."""
+    in_ipv6 = "[::]" if role in ("online", "offline") else "::"
+    return ["-h", in_ipv6 if store.extensions.ipv6 else "0.0.0.0"]
+
+
 def tcp_port(name: str, number: int) -> Object:
     return {"name": name, "containerPort": number, "protocol": "TCP"}
 
@@ -86,7 +91,7 @@ def server_container(store: Store, facts: Facts, role: str, config: Object, volu
     return {
         "name": role,
         **copied(server),
-        "command": _command(role, server),
+        "command": _command(store, role, server),
         "workingDir": store.repo_dir,
         "ports": ports,
         "env": merged_env([config], server.env, project_env(store)),
@@ -107,7 +112,7 @@ def project_env(store: Store) -> list[Object]:
     return [{"name": name, "value": value} for name, value in values.items()]
 
 
-def _command(role: str, server: Server) -> list[str]:
+def _command(store: Store, role: str, server: Server) -> list[str]:
     tls = server.active_tls
     command = [*feast(server), _SUBCOMMANDS[role]]
     if role == "online" and server.metrics:
@@ -117,7 +122,7 @@ def _command(role: str, server: Server) -> list[str]:
         if server.rest_api:
             command += ["--rest-api", "--rest-port", str(container_port("registry-rest", tls=bool(tls)))]
     else:
-        command += ALL_ADDRESSES
+        command += all_addresses(store, role)
     if role == "online" and server.worker_configs:
         for key, value in server.worker_configs.dump().items():
             command += [_WORKER_FLAGS[key], str(value)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._data import Object, dig, filled, present, without
-from .._labels import NAME
+from .._labels import NAME, is_reserved
 from .._spec import editions
 from .._spec.launcher import START
 from .._spec.store import Store
@@ -85,7 +85,30 @@ def job_spec(
             if not key.startswith(_ROLLOUT_ANNOTATIONS)
         },
     )
+    for section, entries in store.extensions.job_pods or ():
+        if allowed := {key: value for key, value in entries.items() if not is_reserved(key)}:
+            metadata[section] = metadata.get(section, {}) | allowed
     return present(backoffLimit=0, activeDeadlineSeconds=deadline, template={"metadata": metadata, "spec": pod})
+
+
+def claims_of(spec: Object) -> list[str]:
+    """Return the claims that a Job mounts, which are the user's own."""
+    claims = (dig(it, "persistentVolumeClaim", "claimName") for it in spec["template"]["spec"].get("volumes", ()))
+    return list(filter(None, claims))
+
+
+def follow_claims(spec: Object, store: Store, *, required: bool = False) -> None:
+    """Send a Job that mounts a claim to the servers' node, as most volumes attach to one node at a time.
+
+    By default it is only a preference: the claim may be shared, or no server may be running.
+    """
+    if not claims_of(spec):
+        return
+    term = {"labelSelector": {"matchLabels": {NAME: store.id.name}}, "topologyKey": "kubernetes.io/hostname"}
+    rule: Object = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}
+    if required:
+        rule = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
+    spec["template"]["spec"].setdefault("affinity", {})["podAffinity"] = rule
 
 
 def stop_promptly(spec: Object) -> None:

@@ -9,7 +9,7 @@ from .._spec.models.servers import Server
 from .._spec.references import Referenced
 from .._spec.sharing import has_shared_registry
 from .._spec.store import Store
-from .containers import ALL_ADDRESSES, copied, feast, inherited, merged_env, merged_mounts, tcp_port
+from .containers import all_addresses, copied, feast, inherited, merged_env, merged_mounts, tcp_port
 from .endpoints import endpoints
 from .extensions.config import extended_config
 from .init_containers import init_image
@@ -35,7 +35,7 @@ def lineage_objects(store: Store, facts: Facts, referenced: Referenced) -> list[
     )
     # Settings for a registry's storage would not suit a client of its server.
     blocks = ("auth", "openlineage", *(("registry",) if registry == registry_block(store, facts, referenced) else ()))
-    secret = config_secret(store, extended_config(config, store, blocks))
+    secret = config_secret(store, extended_config(config, store, facts, blocks))
     labels = child_labels(store.id.name, "lineage")
     pod = _pod(store, facts, store.lineage_server.server or Server.of(), secret, registry)
     spec = {
@@ -76,7 +76,7 @@ def _pod(store: Store, facts: Facts, server: Server, secret: Object, registry: O
         name="lineage",
         **copied(server)
         | {"image": server.image or init_image(store, facts), "envFrom": [*env_from, *(server.env_from or ())]},
-        command=[*feast(server), "serve_lineage", *ALL_ADDRESSES],
+        command=[*feast(server), "serve_lineage", *all_addresses(store, "lineage")],
         args=[*(tls_files("lineage", tls) if tls else ()), "-p", str(port)],
         ports=[tcp_port("http", port)],
         env=merged_env(env, server.env, [config_variable(_CONFIG_VARIABLE, secret)]),

@@ -10,7 +10,7 @@ from .._spec.release import fill_start, poll_seconds
 from .._spec.store import Store
 from .extensions.metadata import labels_and_annotations
 from .init_script import configuring_arguments, resolving_arguments
-from .job import job_spec, stop_promptly
+from .job import follow_claims, job_spec, stop_promptly
 from .objects import child
 from .runtime.delivery import MOUNT, STEPS, VOLUME, runtime_volume
 
@@ -64,6 +64,7 @@ def resolve_job(store: Store, deployment: Object, name: str, *, polls: bool, is_
 
 def _job(store: Store, name: str, spec: Object, kept: int) -> Object:
     stop_promptly(spec)
+    follow_claims(spec, store)
     spec["template"]["metadata"]["labels"][SERVICE_TYPE] = RELEASE
     job = child(store, "batch/v1", "Job", name, RELEASE, spec=spec | {"ttlSecondsAfterFinished": kept})
     labels_and_annotations([job], store)

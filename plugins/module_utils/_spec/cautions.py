@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from .._data import leaves
 from .._errors import Path, Problem, capped, dotted
+from .._input.settings_text import is_credential
 from .defaults import Facts, default_image
 from .extension_checks import extension_cautions
 from .hardening import hardening_cautions
 from .launcher import launcher_cautions
 from .release import release_cautions
 from .sharing import has_shared_registry, subcommand
+from .starting import starting_cautions
 from .store import SERVER_PATHS, Store
 
 # A password in a URL, a token in place of a URL's user, or an Authorization header; but not `${VAR}` in their place.
@@ -19,6 +22,7 @@ _INLINE_TOKEN = re.compile(
     r"://[^/@\s:]*:(?!\$)[^/@\s]+@|https?://(?!\$)[^/@\s:]{20,}@|(authorization: *\w+|private-token:) +(?!\$)\S",
     re.IGNORECASE,
 )
+_INLINE_PASSWORD = re.compile(r"\b(password|pwd)=(?!\$)[^,;&\s]", re.IGNORECASE)
 _TOKEN_VARIABLE = re.compile(r".*(token|password)", re.IGNORECASE)
 
 
@@ -36,10 +40,13 @@ def cautions(store: Store, facts: Facts) -> list[Problem]:
 def _cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     yield from launcher_cautions(store, facts)  # First, so that the cap never drops it.
     yield from release_cautions(store)
+    yield from starting_cautions(store)
+    yield from _passwords(store)
     for path, text in (*_scaffold(store), *_tokens(store), *_init_containers(store, facts), *_lineage(store)):
         yield Problem(dotted(path), text)
     for path, reason in (*_idle_in_servers(store), *_idle_elsewhere(store)):
         yield Problem(dotted(path), f"has no effect, as {reason}")
+    yield from _openshift_certificates(store) if facts.openshift else ()
     yield from hardening_cautions(store, facts)
     yield from extension_cautions(store)
 
@@ -79,6 +86,38 @@ def _tokens(store: Store) -> Iterator[tuple[str, str]]:
             yield f"spec.feastProjectDir.git.{field}", f"{exposed}; {remedy}"
     if any(_TOKEN_VARIABLE.fullmatch(it["name"]) and "$(" not in it.get("value", "$(") for it in git.env or ()):
         yield "spec.feastProjectDir.git.env", f"{exposed}; take it from a Secret, with valueFrom"
+
+
+def _passwords(store: Store) -> Iterator[Problem]:
+    for path, value in leaves(store.extensions.feature_store_yaml, dotted("spec.extensions.featureStoreYaml")):
+        is_literal = value not in (None, "") and not isinstance(value, bool) and not str(value).startswith(("$", "/"))
+        is_secret = is_credential(str(path[-1])) or _TOKEN_VARIABLE.fullmatch(str(path[-1]))
+        if (is_literal and is_secret) or _INLINE_TOKEN.search(str(value)) or _INLINE_PASSWORD.search(str(value)):
+            yield Problem(
+                path,
+                "holds a password or token, which anyone who may view the store's status can read; write ${VAR} in "
+                "its place and supply VAR from a Secret, or use persistence.store with a secretRef",
+            )
+
+
+def _openshift_certificates(store: Store) -> Iterator[Problem]:
+    routed = {"ui", *(name for name, exposure in store.extensions.exposures.items() if exposure.route)}
+    for name in sorted(routed & {"ui", "online", "registry-rest"}):
+        role = name.removesuffix("-rest")
+        tls = store.servers[role].active_tls if role in store.servers else None
+        if tls and tls.secret_ref and tls.secret_ref.name != store.id.child(f"{name}-tls"):
+            yield Problem(
+                dotted(f"{SERVER_PATHS[role]}.tls"),
+                "its Route trusts only OpenShift's service CA, and answers 503 for any other certificate; remove this, "
+                "or add your CA to the Route as spec.tls.destinationCACertificate, which is then kept",
+            )
+    server = store.registry_server
+    if server and server.tls is None and server.rest_api and server.grpc is not False:
+        yield Problem(
+            dotted(f"{SERVER_PATHS['registry']}.restAPI"),
+            f"OpenShift's certificate names only the gRPC Service, so clients of {store.id.child('registry-rest')} "
+            "cannot verify it; set tls.secretRef to a certificate for both names, or set grpc: false",
+        )
 
 
 def _init_containers(store: Store, facts: Facts) -> Iterator[tuple[str, str]]:

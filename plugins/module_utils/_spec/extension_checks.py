@@ -37,14 +37,14 @@ def extension_problems(store: Store) -> Iterator[Problem]:
             yield Problem((*_ROOT, "imagePullSecrets", index, "name"), "is required; add it")
     yield from _metadata_problems(store)
     account = extensions.service_account
-    if account and account.name in map(store.id.child, ("", "cronjob", "batch-driver")):
+    if account and account.name in map(store.id.child, ("cronjob", "batch-driver")):
         yield Problem(
             (*_ROOT, "serviceAccount", "name"), "is one of the store's own accounts; remove it, or name another"
         )
     monitor = extensions.service_monitor
     if monitor and monitor.interval and not _DURATION.fullmatch(monitor.interval):
         yield Problem((*_ROOT, "serviceMonitor", "interval"), "is not a duration; write one such as 30s or 1m")
-    yield from _job_problems(store)
+    yield from job_problems(store)
     yield from patch_problems(extensions.pod_patch)
 
 
@@ -111,10 +111,12 @@ def _metadata(store: Store) -> dict[str, dict[str, str]]:
         "labels": extensions.labels,
         "annotations": extensions.annotations,
         "serviceMonitor.labels": monitor.labels if monitor else {},
+        "jobPods.labels": extensions.job_pods.labels if extensions.job_pods else {},
+        "jobPods.annotations": extensions.job_pods.annotations if extensions.job_pods else {},
     }
 
 
-def _job_problems(store: Store) -> Iterator[Problem]:
+def job_problems(store: Store) -> Iterator[Problem]:
     first_index: dict[str, int] = {}
     for index, job in enumerate(store.extensions.jobs):
         path, room = (*_ROOT, "jobs", index), MAX_CRON_JOB_NAME - len(store.id.child()) - 1

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from .._data import Object, filled
 from .._errors import Problem, dotted
+from . import editions
 from .defaults import FEATURE_SERVER_IMAGE, Facts, default_image
 from .pod_patch import patched_outline
 from .store import Store
@@ -28,7 +29,12 @@ def hardening_cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     cause = f"the image {image} is not the default one, so the restricted profile is not applied to {which}"
     remedy = "if every image runs as non-root, set runAsNonRoot: true"
     context = store.spec.services.security_context
-    if _mounts_claims(store) and not facts.openshift and "fsGroup" not in (context or {}):
+    if (
+        facts.edition == editions.FIRST
+        and _mounts_claims(store)
+        and not facts.openshift
+        and "fsGroup" not in (context or {})
+    ):
         # A pod that only its patch takes out of the profile keeps its group, until it gets a context of the user's.
         if _images_of_unknown_user(servers) and "fsGroup" not in pods["the servers' pod"].get("securityContext", {}):
             cause += ", and with no fsGroup Feast may be unable to write to a new claim"

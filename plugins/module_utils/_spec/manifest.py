@@ -7,12 +7,15 @@ from dataclasses import dataclass, field, replace
 
 from .._data import Object, dig, digest, filled
 from .._errors import MAX_PROBLEMS, InputError, Problem, dotted
-from .._input.documents import STORE_KIND, Document
+from .._input import kustomize
+from .._input.documents import Document
+from .._input.sources import STORE_KIND
 from .._labels import MANAGED_BY, MANAGER
 from .cautions import empty_keys
 from .checks import name_problems, store_problems
 from .companions import EXPOSED, FIELDS, read_companion
 from .embedded import likely_key
+from .secret_makers import secrets_made_by
 from .store import FOLDER_DIR, Identity, Store
 from .validation import drop_empty_keys, metadata_problems, validate
 
@@ -47,6 +50,10 @@ class Input:
     companions: list[Object] = field(default_factory=list)
     """The Namespaces, Secrets, ConfigMaps and claims, ready to apply."""
     warnings: list[str] = field(default_factory=list)
+    unbuilt: dict[str, set[Identity]] = field(default_factory=dict)
+    """For each kustomize folder, the stores that its files hold before they are built."""
+    secret_makers: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By namespace and a Secret's name, the skipped document from which some controller makes that Secret."""
 
 
 def read_input(documents: Iterable[Document], namespace: str | None, fallback: str, *, specs: bool = True) -> Input:
@@ -54,29 +61,18 @@ def read_input(documents: Iterable[Document], namespace: str | None, fallback: s
 
     `namespace` is the one that was asked for, and `fallback` the context's. Removal needs no `specs`.
     """
-    result = Input()
+    result, default = Input(), namespace or fallback
     seen: dict[tuple[str, str, str], tuple[str, Object | None]] = {}
-    for document in documents:
+    for document in (it for it in documents if not _is_set_aside(it, default, result)):
         kind, name = document.body["kind"], _text(dig(document.body, "metadata", "name"))
-        own = _text(dig(document.body, "metadata", "namespace"))
-        if reason := _reason_to_skip(document):
-            result.warnings.append(f'{document.origin}: {kind} "{name}" was skipped: {reason}')
-            continue
-        if not own and dig(document.body, "metadata", "namespace") not in (None, ""):
-            raise InputError(f'{document.origin}: {kind} "{name}": metadata.namespace: must be text; put it in quotes')
-        home = "" if kind == "Namespace" else own or namespace or fallback
-        if namespace and home and home != namespace:
-            raise InputError(
-                f'{document.origin}: {kind} "{name}": metadata.namespace is {own}, but the run is for {namespace}; '
-                "remove one of the two, or make them agree"
-            )
+        home = _namespace_of(document, namespace, default, result.warnings)
         item = None if kind == STORE_KIND else read_companion(document, name, home)
         if (key := (kind, home, name)) in seen:
             first_origin, first_item = seen[key]
             # Each of several files may well bring the same Namespace or Secret.
             if item and item == first_item:
                 continue
-            raise InputError(f'{document.origin}: {kind} "{name}" is also defined at {first_origin}; keep one')
+            raise InputError(f"{_title(document)} is also defined at {first_origin}; keep one")
         seen[key] = document.origin, item
         if item:
             result.companions.append(item)
@@ -87,7 +83,45 @@ def read_input(documents: Iterable[Document], namespace: str | None, fallback: s
     if not result.manifests:
         skipped = "".join(f"\n{warning}" for warning in result.warnings)
         raise InputError(f"the input holds no {STORE_KIND}; check that it is the right file{skipped}")
+    for manifest in result.manifests:
+        if manifest.store and (makers := result.secret_makers.get(manifest.id.namespace)):
+            manifest.store = replace(manifest.store, secret_makers=makers)
     return result
+
+
+def _is_set_aside(document: Document, default: str, result: Input) -> bool:
+    """Say whether a document is not to be applied, and note in the result what it tells."""
+    if document.unbuilt is not None:
+        result.unbuilt[document.origin] = {Identity(name, own or default) for name, own in document.unbuilt}
+    elif document.skipped:
+        result.warnings.append(f"{document.origin}: {document.skipped}")
+    elif reason := _reason_to_skip(document):
+        result.warnings.append(f"{_title(document)} was skipped: {reason}")
+        name, own = (_text(dig(document.body, "metadata", key)) for key in ("name", "namespace"))
+        maker = f'{document.body["kind"]} "{name}" ({document.origin})'
+        result.secret_makers.setdefault(own or default, {}).update(dict.fromkeys(secrets_made_by(document.body), maker))
+    else:
+        return False
+    return True
+
+
+def _namespace_of(document: Document, asked: str | None, default: str, warnings: list[str]) -> str:
+    """A store may not name another namespace than was asked for. What comes with it may, as a chart's objects do."""
+    own = dig(document.body, "metadata", "namespace")
+    if not isinstance(own, str | None):
+        raise InputError(f"{_title(document)}: metadata.namespace: must be text; put it in quotes")
+    if document.body["kind"] == "Namespace":
+        return ""
+    if asked and own and own != asked:
+        mismatch = f"{_title(document)}: metadata.namespace is {own}, but the run is for {asked}"
+        if document.body["kind"] == STORE_KIND:
+            raise InputError(f"{mismatch}; remove one of the two, or make them agree")
+        warnings.append(f"{mismatch}; it stays in {own}, where the stores cannot read it")
+    return own or default
+
+
+def _title(document: Document) -> str:
+    return f'{document.origin}: {document.body["kind"]} "{_text(dig(document.body, "metadata", "name"))}"'
 
 
 def read_manifest(document: Document, identity: Identity, *, specs: bool = True) -> Manifest:
@@ -118,7 +152,7 @@ def read_manifest(document: Document, identity: Identity, *, specs: bool = True)
 def with_folder(document: Document) -> Document:
     """Return a store whose source is the folder of the option `repository`. Of its own source, the image stays."""
     spec = document.body.get("spec")
-    if document.body["kind"] != STORE_KIND or not isinstance(spec, dict):
+    if document.body.get("kind") != STORE_KIND or not isinstance(spec, dict):
         return document
     source = {"packaged": filled(featureRepoPath=FOLDER_DIR, image=dig(spec, "feastProjectDir", "packaged", "image"))}
     return replace(document, body={**document.body, "spec": {**spec, "feastProjectDir": source}})
@@ -133,6 +167,8 @@ def _reason_to_skip(document: Document) -> str | None:
             kind, [STORE_KIND]
         ):
             raise InputError(f"{document.origin}: kind is {kind}; write {STORE_KIND}")
+        if kind == "Kustomization" and str(version).startswith(("kustomize.config.k8s.io/", "v1")):
+            return kustomize.NAME_THE_FOLDER
         return "only FeatureStores, Namespaces, Secrets, ConfigMaps and claims are applied"
     if dig(document.body, "metadata", "labels", MANAGED_BY) == MANAGER:
         return "it is an exported child of a store, and the store's spec decides what that holds"

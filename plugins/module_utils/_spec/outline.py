@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._data import Object
-from .._errors import Path
+from .._errors import Path, spell
 from .embedded import likely_key, unknown_field
 from .models.base import Model
 from .models.spec import Spec
@@ -32,6 +32,18 @@ _SYNONYMS = {
     "online": "onlineStore",
     "offline": "offlineStore",
 }
+_WHOLE_STORE = ((), ("spec",), ("spec", "services"), ("spec", "extensions"))
+"""The blocks whose own keys are not about one part of the store."""
+
+_SERVERS = ("spec", "extensions", "servers")
+# Blocks that stand side by side, and of which a key in one says nothing about another.
+_CHOICES = (
+    {"file", "store"},
+    {"local", "remote"},
+    {"git", "init", "packaged"},
+    {"kubernetes", "oidc"},
+    {"service", "ingress", "route", "httpRoute"},
+)
 
 
 @functools.cache
@@ -57,22 +69,49 @@ def _inner_blocks(model: type[Model]) -> list[tuple[str, type[Model]]]:
     return [(key, inner) for key, inner in blocks_of(model).items() if inner]
 
 
-def advice(key: str, known: list[str], place: Path) -> str:
-    """What to do about an unknown key in the block at `place`: its likely spelling, or where it belongs."""
+def advice(key: str, value: Any, known: list[str], place: Path) -> str:
+    """Say what to do about an unknown key in the block at `place`: its likely spelling, or where it belongs.
+
+    A place is named only if the key would mean there what it was meant to mean here.
+    """
     if _SYNONYMS.get(key) in known:
         return f"unknown field; did you mean {_SYNONYMS[key]}?"
-    homes = _homes().get(key, [])
-    likely = likely_key(key, known)
-    if not homes or (likely and likely.lower() == key.lower()):
+    likely, here = likely_key(key, known), tuple(step for step in place if isinstance(step, str))
+    if likely and likely.lower() == key.lower():
         return unknown_field(key, known)
+    spelling = f", or did you mean {likely}?" if likely else ""
+    homes = _homes().get(key, [])
+    if near := _nearest([home for home in homes if _is_same_part(home, here)], here):
+        if len(near) == 1 or here not in _WHOLE_STORE:
+            return f"unknown field here; move it under {' or '.join(near)}{spelling}"
+    elif isinstance(value, dict) and value and not likely and value.keys() <= {*known}:
+        return f"unknown field; put its keys directly under {spell(place) or 'the top level'}"
+    elif wide := [home for home in homes if home in _WHOLE_STORE]:
+        return (
+            f"unknown field here; remove it, as there is only {'.'.join(wide[0])}.{key}, for the whole store{spelling}"
+        )
+    return unknown_field(key, known)
+
+
+def _is_same_part(home: tuple[str, ...], here: tuple[str, ...]) -> bool:
+    """Say whether a key that moves from here to there still configures the same server, store or feature."""
+    if here in _WHOLE_STORE:
+        return True
+    size = next(len(it) + 1 for it in reversed((*_WHOLE_STORE, _SERVERS)) if here[: len(it)] == it and here != it)
+    fork = next(({a, b} for a, b in zip(home, here, strict=False) if a != b), set())
+    return home[:size] == here[:size] and not any(fork and fork <= choice for choice in _CHOICES)
+
+
+def _nearest(homes: list[tuple[str, ...]], here: tuple[str, ...]) -> list[str]:
+    """Return the homes nearest to this place. From a block of the whole store, no part is nearer than another."""
+    if here in _WHOLE_STORE:
+        homes = [home for home in homes if home in _WHOLE_STORE] or homes
+        return [".".join(home) for home in homes]
 
     def distance(home: tuple[str, ...]) -> tuple[int, int]:
-        shared = next((index for index, (a, b) in enumerate(zip(home, place, strict=False)) if a != b), None)
-        return -(min(len(home), len(place)) if shared is None else shared), len(home)
+        return -max(size for size in range(len(here) + 1) if home[:size] == here[:size]), len(home)
 
-    nearest = min(map(distance, homes))
-    best = [".".join(home) for home in homes if distance(home) == nearest]
-    return f"unknown field here; move it under {' or '.join(best)}" + (f", or did you mean {likely}?" if likely else "")
+    return [".".join(home) for home in homes if distance(home) == min(map(distance, homes))]
 
 
 @functools.cache

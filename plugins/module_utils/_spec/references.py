@@ -11,6 +11,8 @@ from .._data import Object, dig, digest, leaves
 from .._errors import InputError, Lacking, Path, Problem, SpecError, capped, dotted
 from .._input.settings_text import lost_credential, read_settings_with_warnings
 from .defaults import Facts
+from .embedded import likely_key
+from .feast_settings import BLOCKS, has_heading, heading_problem
 from .models.base import Reference
 from .models.stores import Database
 from .names import NOT_A_NAME, fits_in_url
@@ -161,21 +163,41 @@ class _Reader:
                     f'Secret "{database.secret_ref.name}", key "{key}": its {name} is not {database.type}, '
                     "the type in the spec; remove that line, or make them agree",
                 )
+        for heading in (*BLOCKS.values(), database.type):
+            if has_heading(settings, heading):
+                self._fault(path, f'Secret "{database.secret_ref.name}", key "{key}": {heading_problem(heading)}')
         return settings
 
     def oidc(self, facts: Facts) -> Object:
         if not (oidc := self._store.oidc):
             return {}
         path, known_faults, found = "spec.authz.oidc.secretRef", len(self.problems), {}
+        given: Object = {}
         if oidc.secret_ref and oidc.secret_key_name:
-            found = self._settings("Secret", oidc.secret_ref, oidc.secret_key_name, path, "secretKeyName") or {}
+            given = found = self._settings("Secret", oidc.secret_ref, oidc.secret_key_name, path, "secretKeyName") or {}
         elif oidc.secret_ref and (secret := self._source("Secret", oidc.secret_ref, path)):
+            # The Secret may serve others too, so only keys that could be meant for Feast count.
+            given = {key: None for key in secret.get("data", {}) if key.islower() and key not in self._keys_of_stores()}
             found = {key: self.value(oidc.secret_ref, key, path) for key in _OIDC_KEYS if key in secret.get("data", {})}
+        if has_heading(found, "auth"):
+            self._fault(path, f'Secret "{oidc.secret_ref and oidc.secret_ref.name}": {heading_problem("auth")}')
+        self._warn_of_unused(path, given.keys() - {"type"})
         settings = {key: found[key] for key in _OIDC_KEYS if found.get(key) is not None}
         has_provider = oidc.issuer_url or settings.get("auth_discovery_url") or facts.oidc_issuer_url
         if not has_provider and len(self.problems) == known_faults:
             self._fault("spec.authz.oidc", "names no provider; set issuerUrl, or auth_discovery_url in its Secret")
         return settings
+
+    def _keys_of_stores(self) -> set[str]:
+        return {it.store.secret_key_name or it.store.type for it in self._store.persistence.values() if it.store}
+
+    def _warn_of_unused(self, path: str, keys: set[str]) -> None:
+        """A key is named only if it is near a known one: YAML may have cut any other out of a password."""
+        for key in sorted(keys - {*_OIDC_KEYS}):
+            likely = likely_key(key, _OIDC_KEYS)
+            text = f"the key {key} is not used; did you mean {likely}?"
+            other = f"has a key that is not used; those that are: {', '.join(_OIDC_KEYS)}"
+            self.warnings.append(Problem(dotted(path), text if likely else other))
 
     def batch_engine(self) -> Object | None:
         engine, path = self._store.spec.batch_engine, "spec.batchEngine.configMapRef"
@@ -183,7 +205,10 @@ class _Reader:
             return None
         key = engine.config_map_key or "config"
         settings = self._settings("ConfigMap", engine.config_map_ref, key, path, "configMapKey")
-        if settings is not None and not (isinstance(settings.get("type"), str) and settings["type"]):
+        if settings and has_heading(settings, "batch_engine"):
+            name = engine.config_map_ref.name
+            self._fault(path, f'ConfigMap "{name}", key "{key}": {heading_problem("batch_engine")}')
+        elif settings is not None and not (isinstance(settings.get("type"), str) and settings["type"]):
             name = engine.config_map_ref.name
             self._fault(path, f'ConfigMap "{name}", key "{key}": names no engine; add a line such as `type: local`')
         elif settings and settings["type"] == "spark_application":
@@ -232,7 +257,10 @@ class _Reader:
             return None
         if (source := self._lookup(kind, reference.name)) is None:
             cause = f'{kind} "{reference.name}" was not found in namespace {self._store.id.namespace}'
-            self.problems.append(Lacking(dotted(path), f"{cause}; create it, or add it to the input"))
+            remedy = "create it, or add it to the input"
+            if kind == "Secret" and (maker := self._store.secret_makers.get(reference.name)):
+                remedy = f"it comes from {maker}, which is skipped; apply that with kubectl first, and then run again"
+            self.problems.append(Lacking(dotted(path), f"{cause}; {remedy}"))
         return source
 
     def _fault(self, path: str, text: str) -> None:

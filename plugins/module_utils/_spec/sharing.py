@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
-from .._data import dig
+from .._data import Object, dig
 from .models.stores import OBJECT_STORAGE, RegistryFile
 from .store import STORE_PATHS, Store
 
@@ -56,12 +57,47 @@ def private_stores(store: Store, arguments: Sequence[str]) -> list[str]:
         "registry": not has_shared_registry(store),
         # Without a claim, offline files are in object storage or come with the repository, which a Job fetches too.
         "offline": "offline" in store.claims,
-        "online": store.online is not None and _online_type(store) == "sqlite",
+        "online": store.online is not None and online_type(store) == "sqlite",
     }
-    return [STORE_PATHS[role] for role in _TOUCHED.get(subcommand(arguments), tuple(private)) if private[role]]
+    touched = _TOUCHED.get(subcommand(arguments), tuple(private))
+    return [STORE_PATHS[role] for role in touched if private[role] or role in store.local_files]
 
 
-def _online_type(store: Store) -> object:
+def local_files(store: Store, config: Object) -> frozenset[str]:
+    """Return the roles that the spec calls a database, and that the finished configuration keeps in a pod's file."""
+    registry, online = config.get("registry"), config.get("online_store")
+    parts = [{"type": dig(it, "type"), **(dig(it, "conf") or {})} for it in _listed(dig(online, "online_stores"))]
+    paths = {
+        "registry": [dig(registry, "path")] if dig(registry, "registry_type") == "sql" else [],
+        "online": [_file_of(it) for it in (online, *parts) if store.online and online_type(store) != "sqlite"],
+    }
+    return frozenset(role for role, found in paths.items() if any(_is_private(store, path) for path in found))
+
+
+def _listed(value: object) -> list[Object]:
+    return [it for it in value if isinstance(dig(it, "conf"), dict | None)] if isinstance(value, list) else []
+
+
+def _file_of(online: object) -> object:
+    """Return where an online store that can run inside Feast's process keeps its data."""
+    type_ = str(dig(online, "type")).lower()
+    if "sqlite" in type_:
+        return dig(online, "path") or "online.db"
+    if "qdrant" in type_ and dig(online, "location") == ":memory:":
+        return ":memory:"
+    return dig(online, "path") if "milvus" in type_ or "qdrant" in type_ else dig(online, "index_path")
+
+
+def _is_private(store: Store, path: object) -> bool:
+    """A file on a claim or a share of the user's own is not, as Jobs mount those too."""
+    if not isinstance(path, str) or not path or _SHARED_PATH.fullmatch(path) or path.startswith("${"):
+        return False
+    shared = {it["name"] for it in store.spec.services.volumes if {"persistentVolumeClaim", "nfs", "csi"} & it.keys()}
+    mounts = (it["mountPath"] for server in store.data_servers for it in server.volume_mounts if it["name"] in shared)
+    return not any(map(PurePosixPath(path.rpartition(":///")[2]).is_relative_to, mounts))
+
+
+def online_type(store: Store) -> object:
     online = store.persistence.get("online")
     patched = dig(store.extensions.feature_store_yaml, "online_store", "type")
     return patched or (online.store.type if online and online.store else "sqlite")

@@ -68,6 +68,10 @@ class Store:
     """The roles whose certificate OpenShift issues; `remote` if it issues that of the remote registry."""
     launcher_declined: bool = False
     """Whether the annotation turns the launcher off."""
+    secret_makers: Mapping[str, str] = field(default_factory=dict)
+    """By a Secret's name, the skipped document of the input from which some controller makes that Secret."""
+    local_files: frozenset[str] = frozenset()
+    """The roles that the finished configuration keeps in a file of the pod. Empty until its Secrets have been read."""
 
     @classmethod
     def of(cls, identity: Identity, spec: Spec, annotations: Mapping[str, str]) -> Store:

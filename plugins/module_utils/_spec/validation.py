@@ -64,7 +64,9 @@ def validate(manifest: Object) -> tuple[Spec | None, list[Problem], list[Path]]:
 def _unknown_keys(spec: Any) -> Iterator[Problem]:
     for model, block, path in walk(Spec, spec, ("spec",)):
         known = blocks_of(model)
-        yield from (Problem((*path, key), advice(key, list(known), path)) for key in block if key not in known)
+        yield from (
+            Problem((*path, key), advice(key, block[key], list(known), path)) for key in block if key not in known
+        )
 
 
 def _broken_rules(spec: Any) -> Iterator[Problem]:
@@ -102,7 +104,7 @@ def _envelope(manifest: Object) -> Iterator[Problem]:
         yield Problem(("apiVersion",), f"is missing or unknown; write {V1}")
     for key in manifest:
         if key not in _TOP_LEVEL:
-            yield Problem((key,), advice(key, _TOP_LEVEL, ()))
+            yield Problem((key,), advice(key, manifest[key], _TOP_LEVEL, ()))
     yield from metadata_problems(manifest.get("metadata", {}))
 
 

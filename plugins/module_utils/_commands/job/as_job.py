@@ -66,7 +66,7 @@ def run_as_job(client: Client, manifest: Object, clock: Clock, *, keep_failed: b
         if not keep_failed or (outcome.rc == 0 and not trouble):
             client.delete(ref, job["metadata"]["uid"])
         elif dig(pod, "status", "phase") not in ("Succeeded", "Failed") and client.get(ref):
-            # Or it could yet run, after the task has reported that it did not.
+            # Or it could yet run, after the task has reported that it did not. A sidecar would run for ever.
             client.patch(ref, {"spec": {"activeDeadlineSeconds": 1}})
     return outcome
 
@@ -74,9 +74,10 @@ def run_as_job(client: Client, manifest: Object, clock: Clock, *, keep_failed: b
 def _follow(client: Client, job: Object, clock: Clock) -> tuple[Object | None, str]:
     """Wait for the Job's pod. Return it as it was last seen, and what went wrong other than an exit status."""
     ref, troubled_since = Ref.of(job), None
+    last = job["spec"]["template"]["spec"]["containers"][0]["name"]
     while True:
         pod = jobs.pod_of(client, job)
-        if pod and pod["status"].get("phase") in ("Succeeded", "Failed"):
+        if pod and (pod["status"].get("phase") in ("Succeeded", "Failed") or _has_ended(pod, last)):
             ended = [cause.text for cause in causes(pod)] or [pod["status"].get("message")]
             return pod, f"failed: {ended[0]}" if ended[0] else ""
         if not pod and (not (live := client.get(ref)) or ending(live)):
@@ -91,6 +92,13 @@ def _follow(client: Client, job: Object, clock: Clock) -> tuple[Object | None, s
             return pod, f"{overrun(clock)} ({details}); mend the cause, or raise deadline"
         clock.report(f"Job {ref.name}: {doing}")
         clock.pause()
+
+
+def _has_ended(pod: Object, container: str) -> bool:
+    """Say whether the last command has ended. An injected sidecar keeps the pod running after that."""
+    return any(
+        it["name"] == container and "terminated" in it["state"] for it in pod["status"].get("containerStatuses", ())
+    )
 
 
 def _collect(client: Client, pod: Object, outcome: Outcome) -> None:

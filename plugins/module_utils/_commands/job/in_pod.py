@@ -64,7 +64,10 @@ def run_in_pod(client: Client, store: Store, pod: Object, commands: list[list[st
         if ended.code in (_TIMED_OUT, KILLED) and clock.expired:
             outcome.trouble = f"{overrun(clock)}; raise deadline"
         elif ended.code == KILLED:
-            outcome.trouble = "was killed, most likely for lack of memory; raise the server's resources.limits.memory"
+            outcome.trouble = (
+                "was killed, most likely for lack of memory, which on most nodes restarts the server too; "
+                "raise the server's resources.limits.memory"
+            )
         if ended.code:
             break
     return outcome

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Callable
 
 from ..._clock import Clock
 from ..._cluster.client import Client
-from ..._data import Object, filled, present
+from ..._cluster.errors import if_allowed
+from ..._data import Object, dig, filled, present
 from ..._errors import FeastOpsError, StoreError
+from ..._kinds import CLAIM, Ref
 from ..._live.ledger import Ledger, ledger_ref
 from ..._live.status import Status
 from ..._observe.diagnosis import log_end
 from ..._observe.masking import mask, readable, secret_values
+from ..._render.job import claims_of, follow_claims
 from ..._spec.cautions import has_durable_registry
 from ..._spec.release import ONLY_RELEASES, WRITING
 from ..._spec.sharing import private_stores
 from ..._spec.store import Identity, Store
 from .as_job import job_for, run_as_job
-from .deployed import deployed
+from .deployed import deployed, with_local_files
 from .in_pod import run_in_pod, serving_pod
 from .plan_text import registry_differs
 from .request import Outcome, Request
+
+# How each `FeastProviderLoginError` ends. `feast apply` and `feast plan` print one, and then exit as if all were well.
+FAILED_LOGIN = re.compile(
+    'It may be necessary to (run "gcloud auth|set a default GCP project)|from ConnectionRef is not valid JSON'
+)
 
 
 def run(
@@ -38,6 +47,7 @@ def _run(
     client: Client, identity: Identity, request: Request, check_mode: bool, progress: Callable[[str], None]
 ) -> Object:
     owner, store, deployment = deployed(client, identity)
+    store = with_local_files(client, store, deployment)
     private = private_stores(store, request.arguments)
     _check(store, request, private)
     if (store.extensions.release or Status.of(owner).release) and not request.only_reads:
@@ -56,11 +66,14 @@ def _run(
         where = f"in the serving pod {outcome.place['pod']} (it alone has the files of {' and '.join(private)})"
     else:
         job = job_for(store, owner, deployment, commands, request)
+        follow_claims(job["spec"], store, required=_is_tied_to_servers(client, job, deployment))
         shown = _masker(client, identity, job["spec"]["template"]["spec"])
         outcome = run_as_job(client, job, clock, keep_failed=request.keep_failed > 0)
         where = f"as Job {outcome.place['job']}"
 
     output = shown("".join(outcome.outputs))
+    if outcome.rc == 0 and not outcome.trouble and FAILED_LOGIN.search(output):
+        outcome.trouble = "could not log in to its cloud provider, though Feast exits with 0; check the pod's identity"
     result |= {**outcome.place, **present(rc=outcome.rc), "output": output}
     if outcome.rc == 0 and not outcome.trouble:
         return result | _changes(request, outcome) | {"msg": f"`{title}` ran {where}"}
@@ -70,6 +83,15 @@ def _run(
     changed = not check_mode and not request.only_reads and outcome.started == len(commands)
     message = f"`{title}`, run {where}, {trouble}{kept}{log_end(output)}"
     return result | {"failed": True, "changed": changed, "msg": message}
+
+
+def _is_tied_to_servers(client: Client, job: Object, deployment: Object) -> bool:
+    """Say whether the Job mounts a claim that one node at a time can have, and that a server has now."""
+    if not dig(deployment, "status", "availableReplicas"):
+        return False
+    refs = [Ref(CLAIM, job["metadata"]["namespace"], name) for name in claims_of(job["spec"])]
+    claims = if_allowed(lambda: list(map(client.get, refs)), [])
+    return any(dig(claim, "spec", "accessModes") == ["ReadWriteOnce"] for claim in claims)
 
 
 def _check(store: Store, request: Request, private: list[str]) -> None:

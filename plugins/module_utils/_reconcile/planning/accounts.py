@@ -1,13 +1,17 @@
-"""The accounts that a store's pods could act as."""
+"""The accounts that a store's pods could act as, and the rights that someone made for them in advance."""
 
 from __future__ import annotations
 
-from ..._data import dig
+import itertools
+
+from ..._data import Object, dig
 from ..._errors import Problem, SpecError, dotted
 from ..._kinds import Ref
-from ..._labels import MANAGER, OPERATOR_HOME
+from ..._labels import MANAGER, OPERATOR_HOME, is_reserved, store_named_by
+from ..._live.managed_fields import applied_by
+from ..._live.metadata import controller, is_being_deleted
 from ..._observe.snapshot import Snapshot
-from ..._spec.store import Store
+from ..._spec.store import Identity, Store
 
 
 def refuse_beside_operator(store: Store, snapshot: Snapshot) -> None:
@@ -28,3 +32,46 @@ def check_account(store: Store, snapshot: Snapshot) -> None:
         raise SpecError([Problem(path, f"there is no {ref}; create it, or remove this to get one of the store's own")])
     if dig(account, "metadata", "labels", "app.kubernetes.io/name") == MANAGER:
         raise SpecError([Problem(path, f"{ref} is the operator's own; name another")])
+
+
+def is_made_in_advance(live: Object, identity: Identity) -> bool:
+    """Say whether someone else's object of a child's name may be used as it is.
+
+    Another store's may not, as it goes with that store, and neither may the operator's, whose rights are far wider.
+    """
+    labels = live["metadata"].get("labels", {})
+    is_a_stores = applied_by(live) or (controller(live) or {}).get("kind") == "FeatureStore"
+    is_taken = is_a_stores or store_named_by(labels) not in (None, identity.name)
+    is_operators = labels.get("app.kubernetes.io/name") == MANAGER
+    is_usable = live["kind"] in ("ServiceAccount", "Role", "RoleBinding") and not is_being_deleted(live)
+    return is_usable and not is_taken and not is_operators
+
+
+def shortfall(desired: Object, live: Object) -> str | None:
+    """Return a warning if such an object lacks something that the store's own would have."""
+    theirs = live["metadata"].get("annotations", {})
+    annotations = desired["metadata"].get("annotations", {}).items()
+    lacks = [f"the annotation {key}" for key, value in annotations if not is_reserved(key) and theirs.get(key) != value]
+    bound = {(it["kind"], it["name"]) for it in live.get("subjects") or ()}
+    lacks += [
+        f"the subject {it['name']}" for it in desired.get("subjects", ()) if (it["kind"], it["name"]) not in bound
+    ]
+    rights = (
+        (verb, resource)
+        for rule in desired.get("rules", ())
+        for resource, verb in itertools.product(rule["resources"], rule["verbs"])
+    )
+    missing = {resource for verb, resource in rights if not _allows(live, verb, resource)}
+    lacks += [f"rights on {', '.join(sorted(missing))}"] if missing else []
+    if not lacks:
+        return None
+    return (
+        f"{Ref.of(live)} is not this store's, and is used as it is, but lacks {' and '.join(lacks)}; "
+        "add what the store needs, or delete it to get one of the store's own"
+    )
+
+
+def _allows(role: Object, verb: str, resource: str) -> bool:
+    return any(
+        {verb, "*"} & {*it["verbs"]} and {resource, "*"} & {*it.get("resources", ())} for it in role.get("rules") or ()
+    )

@@ -17,7 +17,7 @@ from ..._live.ownership import is_adoptable, is_ours, not_ours
 from ..._spec.store import UPGRADE
 from ..resolve import Rendered
 from ..steps import ApplyStep, Step
-from . import claims, prune
+from . import accounts, claims, prune
 from .compare import stamped
 from .context import Context, Draft
 
@@ -72,6 +72,8 @@ class _Comparison:
         kept = {*wanted, *prune.still_in_use(draft.id, past)}
         if self._rendered.store.extensions.release:
             kept.add(ledger_ref(draft.id))
+        if account := self._rendered.store.extensions.service_account:
+            kept.add(Ref("ServiceAccount", draft.id.namespace, account.name))
         steps = [
             record,
             *(it.step for it in outcomes),
@@ -116,6 +118,9 @@ class _Comparison:
             step = self._comparer.update(desired, live, owner, adopting=adopting, keys=keys)
         elif borrowable:
             return _Outcome(note=f"{ref} is not this store's, and is used as it is")
+        elif accounts.is_made_in_advance(live, self._draft.id):
+            lack = accounts.shortfall(desired, live)
+            return _Outcome(warning=lack, note=None if lack else f"{ref} is not this store's, and is used as it is")
         else:
             raise not_ours(live, self._draft.id)
         update = {"owner": "store" if ref.namespace else "namespace", "borrowable": borrowable}

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..._cluster.errors import ApiError
 from ..._data import Object, dig, digest
-from ..._errors import StoreError
+from ..._errors import SpecError, StoreError
 from ..._kinds import CHILDREN, Ref
 from ..._labels import DIGEST, query, selector
 from ..._live import claims as live_claims
@@ -22,8 +22,11 @@ from ..._observe.mlflow import with_mlflow
 from ..._render.addresses import EXPOSING_KINDS, external_addresses, is_assigned_later
 from ..._render.client_config import announcement
 from ..._render.endpoints import service_hostnames
+from ..._render.extensions.common import named
+from ..._render.job import main_server
 from ..._spec.cautions import cautions
 from ..._spec.defaults import FEAST_VERSION, Facts
+from ..._spec.feast_versions import spelt, version_of
 from ..._spec.store import UPGRADE, Identity, Store
 from ..plan import Deploy, Recipe, Release
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
@@ -59,6 +62,8 @@ def plan_deployment(
         facts = rendered.facts
     finally:
         draft.warnings.extend(map(str, cautions(given, facts)))
+    if rendered.fatal:
+        raise SpecError(rendered.fatal)
     draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
     children = plan_children(draft, rendered, context)
     releasing = release.plan_release(draft, rendered, ledger)
@@ -143,12 +148,20 @@ def _published(rendered: Rendered, waiting: list[str]) -> Published:
         applied=rendered.applied,
         client_config_map=store.id.child("client"),
         cron_job=None if store.extensions.jobs else store.id.child(),
-        feast_version=FEAST_VERSION,
+        feast_version=_feast_version(rendered),
         selector=query(selector(store.id.name)),
         service_hostnames=service_hostnames(store, rendered.facts),
         external_addresses=addresses or None,
         pending_upgrade=waiting or None,
     )
+
+
+def _feast_version(rendered: Rendered) -> str:
+    """Return the version in the tag of the main server's image. Where that tells none, it is the default image's."""
+    deployment = named(rendered.objects, "Deployment", rendered.store.id.child())
+    containers = dig(deployment, "spec", "template", "spec", "containers")
+    image = next((it["image"] for it in containers if it["name"] == main_server(rendered.store)), "")
+    return spelt(version_of(image) or ()) or FEAST_VERSION
 
 
 def _components(store: Store) -> tuple[str, ...]:

@@ -31,6 +31,7 @@ from .compare import Comparer
 from .context import Context, Draft
 from .deploy import plan_deployment
 from .remove import plan_removal, warn_of_dependants
+from .unbuilt import check_unbuilt
 
 
 def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
@@ -46,6 +47,7 @@ def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
             settings.documents(), settings.namespace, client.connection.namespace, specs=not settings.absent
         )
     client.serves("Namespace")  # A server that is out of reach is one error, and not one for each store.
+    given.warnings += check_unbuilt(given, client, removing=settings.absent)
     plan = _Planner(client, settings, given, resources).plan()
     takes_over = any(isinstance(store.intent, Deploy) and store.intent.taking_over for store in plan.stores)
     if takes_over and settings.from_cluster and not settings.check_mode:

@@ -115,7 +115,8 @@ def _masked(client: Client, pod: Object, found: tuple[Report, str] | None) -> Re
     if not (report.error or report.changes or report.notes):
         return report
     values = secret_values(client, pod["metadata"]["namespace"], pod["spec"])
-    error = (mask(report.error, values) + log_end(mask(log, values)))[:_LONGEST_ERROR]
+    # An indented line continues a message, so the store's name is not said again before each.
+    error = (mask(report.error, values).replace("\n", "\n    ") + log_end(mask(log, values)))[:_LONGEST_ERROR]
     changes, notes = (mask("\n".join(_capped(it)), values).splitlines() for it in (report.changes, report.notes))
     return report.model_copy(update={"error": error, "changes": changes, "notes": notes})
 

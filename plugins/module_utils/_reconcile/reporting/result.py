@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ..._data import Object
@@ -13,7 +13,8 @@ from ..plan import Deploy, Leave, Remove, StorePlan
 from ..progress import Run, StoreProgress
 from ..steps import Change
 
-_MOST_SUMMARISED = 50
+_MOST_SUMMARISED, _MOST_NAMED = 50, 5
+_ACTIONS = ("created", "configured", "deleted")
 
 
 def count_changes(run: Run) -> int:
@@ -79,6 +80,7 @@ class _Outcome:
         stalled, unused = status.condition(STALLED), self.unused_claims
         return [
             f"{self.store.id}: {self.phase}, {_counted(self.progress.changes)}",
+            *_named(self.progress.changes),
             *(f"  {key}: {host}" for key, host in sorted((status.service_hostnames or {}).items())),
             *([f"  Release: {status.release.message}"] if status.release else []),
             *(f"    {line}" for line in self.definitions),
@@ -98,11 +100,23 @@ def _summary(run: Run, outcomes: list[_Outcome]) -> list[str]:
     if len(outcomes) > len(shown):
         lines.append(f"And {len(outcomes) - len(shown)} more stores; the result lists them all")
     if run.progress.changes:
-        lines.append(f"Other objects: {_counted(run.progress.changes)}")
+        lines += [f"Other objects: {_counted(run.progress.changes)}", *_named(run.progress.changes)]
     return lines
 
 
 def _counted(changes: list[Change]) -> str:
     counts = Counter(change.action for change in changes)
-    listed = (f"{counts[action]} {action}" for action in ("created", "configured", "deleted") if action in counts)
+    listed = (f"{counts[action]} {action}" for action in _ACTIONS if action in counts)
     return ", ".join(listed) or "no changes"
+
+
+def _named(changes: list[Change]) -> Iterator[str]:
+    """Yield a line for each action, with its objects. Where they are many, it gives their kinds."""
+    for action in _ACTIONS:
+        done = [change for change in changes if change.action == action]
+        names = [f"{change.kind} {change.name}" for change in done]
+        if len(done) > _MOST_NAMED:
+            kinds = Counter(change.kind for change in done)
+            names = [f"{kind} ({count})" if count > 1 else kind for kind, count in kinds.items()]
+        if names:
+            yield f"  {action.capitalize()}: {', '.join(names)}"

@@ -5,13 +5,40 @@ from __future__ import annotations
 import json
 from collections.abc import Collection
 
-from ..._data import Object, compact_json, merge_patch
+from ..._data import Object, compact_json, dig, merge_patch, without
 from ..._input.settings_text import quoting_credentials
+from ..._spec import editions
+from ..._spec.defaults import Facts
+from ..._spec.feast_settings import KEYS, Keys
 from ..._spec.store import Store
 
+_KEEPING_FILES = ("sqlite", "milvus", "qdrant")
+_NAMING_A_SERVER = {"host", "url", "location"}
 
-def extended_config(config: Object, store: Store, only: Collection[str] | None = None) -> Object:
+
+def extended_config(config: Object, store: Store, facts: Facts, only: Collection[str] | None = None) -> Object:
     """The patch is sorted, as a custom resource's is: the order of its keys must not roll the pods."""
     patch = {key: value for key, value in store.extensions.feature_store_yaml.items() if only is None or key in only}
-    merged: Object = merge_patch(config, quoting_credentials(json.loads(compact_json(patch))))
+    retyped = {
+        block: _kept(block, config[block], patch[block], facts.edition)
+        for block in (*KEYS, "auth")
+        if block in config and dig(patch, block, "type") not in (None, config[block].get("type"))
+    }
+    merged: Object = merge_patch(config | retyped, quoting_credentials(json.loads(compact_json(patch))))
     return merged
+
+
+def _kept(block: str, old: Object, patch: Object, edition: int) -> Object:
+    """Return what stays of a block whose type changes: the keys that the new type has a use for.
+
+    A user's own class may extend the old type and need its Secret, so it loses only the path of the SQLite file.
+    """
+    new = str(patch["type"])
+    # Under the first edition, a store that runs with a stray path keeps it, as its pods would restart.
+    if old.get("type") == "sqlite" and edition > editions.FIRST:
+        is_local = any(name in new.lower() for name in _KEEPING_FILES) and not _NAMING_A_SERVER & patch.keys()
+        return old if is_local else without(old, "path")
+    if new == "no_auth":
+        return {"type": new}
+    keys = Keys.of(block, new)
+    return {key: value for key, value in old.items() if not keys or keys.takes(key)}

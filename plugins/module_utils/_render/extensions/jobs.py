@@ -8,11 +8,14 @@ from ..._spec import editions
 from ..._spec.defaults import Facts
 from ..._spec.sharing import positional
 from ..._spec.store import Store
-from ..job import NOW, job_spec, stop_promptly
+from ..job import NOW, follow_claims, job_spec, stop_promptly
 from ..objects import child
 from .common import named
 
 JOB_TYPE = "job"
+
+# Runs never overlap, so one that hangs, or that a sidecar keeps alive, would hold up all later ones for ever.
+_DEADLINE = 12 * 3600
 
 
 def scheduled_jobs(objects: list[Object], store: Store, facts: Facts) -> None:
@@ -24,6 +27,8 @@ def scheduled_jobs(objects: list[Object], store: Store, facts: Facts) -> None:
         spec = job_spec(store, deployment, [_with_end(job.args)], resources=job.resources, deadline=job.deadline)
         if facts.edition >= editions.LAUNCHER:
             stop_promptly(spec)
+            follow_claims(spec, store)
+            spec.setdefault("activeDeadlineSeconds", _DEADLINE)
         template = {
             # By these labels, the configuration of a Job that is still there is known to be in use.
             "metadata": {"labels": child_labels(store.id.name, JOB_TYPE)},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._data import Object, dig, digest, filled, without
+from ..._spec import editions
 from ..._spec.defaults import Facts
 from ..._spec.pod_patch import patched
 from ..._spec.references import Referenced, named_in
@@ -34,15 +35,16 @@ def pod_patch(objects: list[Object], store: Store, facts: Facts) -> None:
     if not store.extensions.pod_patch or not (deployment := named(objects, "Deployment", store.id.child())):
         return
     template = deployment["spec"]["template"]
-    # The group stays whatever is added: without it, Feast could not write to a new claim.
-    context = store.spec.services.security_context or filled(
-        fsGroup=dig(template, "spec", "securityContext", "fsGroup")
-    )
+    context = store.spec.services.security_context
+    if not context and facts.edition == editions.FIRST:
+        # The group stays whatever is added: without it, Feast could not write to a new claim.
+        context = filled(fsGroup=dig(template, "spec", "securityContext", "fsGroup"))
     pod = without(template["spec"], "securityContext") | filled(securityContext=context)
     for container in (*pod.get("initContainers", ()), *pod["containers"]):
         container.pop("securityContext", None)
     template = deployment["spec"]["template"] = patched({**template, "spec": pod}, store.extensions.pod_patch)
-    template["spec"] = secured(template["spec"], store, facts)
+    sets_group = "fsGroup" in (dig(store.extensions.pod_patch, "spec", "securityContext") or {})
+    template["spec"] = secured(template["spec"], store, facts, with_group=not sets_group)
 
 
 def restart_on_change(objects: list[Object], store: Store, referenced: Referenced) -> None:

@@ -103,7 +103,7 @@ class ScheduledJob(Model):
     time_zone: Text = optional("The schedule's time zone, such as `Europe/Paris`.", "")
     args: Texts = required("What follows `feast`. With no end, `materialize-incremental` runs up to the present.")
     resources: Resources | None = optional("Requests and limits of its pod.")
-    deadline: Int64 | None = optional("Seconds after which a run is stopped.", ge=1)
+    deadline: Int64 | None = optional("Seconds after which a run is stopped; 12 hours by default.", ge=1)
 
     rules = (
         Rule(
@@ -113,6 +113,11 @@ class ScheduledJob(Model):
             cel="!has(self.args) || size(self.args) > 0",
         ),
     )
+
+
+class JobPods(Model):
+    labels: TextMap = optional("Labels that are added to those of the servers' pod, or replace them.", {})
+    annotations: TextMap = optional("Annotations, likewise, such as one that turns a sidecar off.", {})
 
 
 class Extensions(Model):
@@ -128,9 +133,11 @@ class Extensions(Model):
         "A JSON merge patch on the servers' `feature_store.yaml`. It shows in status, so put no password in it.", {}
     )
     servers: Servers | None = optional("Arguments and exposure, for each server.")
+    ipv6: Flag = optional("Listen on IPv6, for a cluster whose pods have no IPv4 address.", False)
     network_policy: NetworkPolicy | None = optional("Limits who may reach the servers.")
     service_monitor: ServiceMonitor | None = optional("Settings of the ServiceMonitor.")
     jobs: list[ScheduledJob] = optional("Scheduled Feast commands in pods of their own, in place of `cronJob`.", [])
+    job_pods: JobPods | None = optional("Settings for the pods of `jobs`, of releases and of `featurestore_job`.")
     release: Release | None = optional("Change definitions by checked releases, and never as a pod starts.")
     restart_on_change: Flag = optional(
         "Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.", False

@@ -1,0 +1,123 @@
+"""Reads what `src` names: a file, a folder, a kustomize folder, or a pattern for any of these."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._data import dig
+from .._errors import InputError
+from . import files, kustomize, strays
+from .manifest_text import Decrypt, read_text
+
+STORE_KIND = "FeatureStore"
+
+_MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Found:
+    """The data of one YAML or JSON document, with its place."""
+
+    origin: str
+    data: Any
+    file: str = ""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that `src` reaches and that is not to be deployed, as the fields of its `Document`."""
+
+    origin: str
+    skipped: str = ""
+    unbuilt: list[list[str]] | None = None
+
+
+def read_source(source: str, search: Sequence[Path], decrypt: Decrypt) -> Iterator[Found | Notice]:
+    try:
+        paths, is_pattern = files.locate(source, search)
+        for name, path in paths.items():
+            if not path.is_dir():
+                yield from (_unless_stray if is_pattern else _file)(path, name, decrypt)
+            elif kustomize.is_kustomized(path):
+                yield from _built(path, name, decrypt)
+            else:
+                yield from _folder(path, name, decrypt, {*paths.values()} if is_pattern else None)
+    except OSError as error:
+        raise InputError(f"src: cannot read {error.filename}: {error.strerror}; check its path and mode") from error
+
+
+def _file(path: Path, name: str, decrypt: Decrypt) -> Iterator[Found]:
+    return _parsed(files.read_file(path, name, decrypt), name, decrypt)
+
+
+def _parsed(text: str, name: str, decrypt: Decrypt) -> Iterator[Found]:
+    return (Found(origin, data, name) for origin, data in read_text(text, name, decrypt))
+
+
+def _folder(folder: Path, name: str, decrypt: Decrypt, matched: set[Path] | None) -> Iterator[Found | Notice]:
+    """`matched` is all that the pattern matches, if it is a pattern that names the folder."""
+    manifests, inner = files.contents(folder)
+    skipped = [f"{it.name}/" for it in inner if it not in (matched or ())]
+    listed = ", ".join(skipped[:_MOST_NAMED] + ["..."] * (len(skipped) > _MOST_NAMED))
+    remedy = f"name one in src, or use a pattern such as {Path(name, '*')}"
+    if not manifests and matched is None:
+        advice = f"its sub-folders ({listed}) are not read, so {remedy}" if skipped else "name one that does"
+        raise InputError(f"src: the folder {name} holds no .yaml, .yml or .json file; {advice}")
+    for path in manifests:
+        yield from _unless_stray(path, str(Path(name, path.name)), decrypt)
+    if skipped:
+        yield Notice(name, f"its sub-folders were skipped ({listed}); to deploy them, {remedy}")
+
+
+def _unless_stray(path: Path, name: str, decrypt: Decrypt) -> Sequence[Found | Notice]:
+    """Read a file that nobody has named by itself, and that may be no manifest at all."""
+    text = files.read_file(path, name, decrypt)
+    try:
+        found = list(_parsed(text, name, decrypt))
+    except InputError:
+        if strays.may_hold_objects(text):
+            raise
+        return [Notice(name, "was skipped: it cannot be read as YAML, and shows no sign of a Kubernetes object")]
+    if found and strays.is_stray([it.data for it in found], text, name):
+        return [Notice(name, f"was skipped: {strays.described(found[0].data, name) or 'it is no Kubernetes object'}")]
+    return found
+
+
+def built_origin(folder: str) -> str:
+    """Return how the origin of each document starts that a kustomize folder gives."""
+    return f"{folder} (built)"
+
+
+def _built(folder: Path, name: str, decrypt: Decrypt) -> Iterator[Found | Notice]:
+    origin = built_origin(name)
+    text = files.decoded(kustomize.build(folder, name), origin)
+    if "$ANSIBLE_VAULT;" in text:
+        raise InputError(
+            f"src: {name} has vaulted values, which kustomize turns into plain ciphertext; move their Secrets to a "
+            "file outside the kustomization, and list both in src"
+        )
+    yield from _parsed(text, origin, decrypt)
+    yield Notice(name, unbuilt=list(_stores_as_written(folder, decrypt)))
+
+
+def _stores_as_written(folder: Path, decrypt: Decrypt) -> Iterator[list[str]]:
+    """Yield the name and namespace of each store in a kustomize folder's own files, as release 1.0.0 read them."""
+    for path in files.contents(folder)[0]:
+        # Patches and generators' inputs need not be manifests.
+        with contextlib.suppress(InputError):
+            for found in _file(path, path.name, decrypt):
+                for item in items_of(found.data) or [found.data]:
+                    name, namespace = (dig(item, "metadata", key) for key in ("name", "namespace"))
+                    if dig(item, "kind") == STORE_KIND and isinstance(name, str):
+                        yield [name, namespace if isinstance(namespace, str) else ""]
+
+
+def items_of(data: Any) -> list[Any] | None:
+    """Return the items of a list, or of a List as kubectl exports. Any other document has None."""
+    if isinstance(data, Mapping) and str(data.get("kind")).endswith("List") and "items" in data:
+        data = data["items"] or []
+    return data if isinstance(data, list) else None
