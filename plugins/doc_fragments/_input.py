@@ -10,7 +10,7 @@ class ModuleDocFragment:
 options:
   src:
     description:
-      - A YAML or JSON file on the controller, a folder of them, a pattern such as V(stores/**/*.yaml), or a list of these.
+      - A YAML or JSON file on the controller, a folder, a pattern such as V(stores/*.yaml), or a list of these.
       - A kustomize folder is built with C(kustomize) or C(kubectl). In any other folder, sub-folders and files that are
         no Kubernetes objects are skipped with a warning.
       - A relative path is looked for beside the role and the playbook, and then in the working directory.

@@ -11,7 +11,7 @@ argument_specs:
       - The stores, with their status and changes, are left in the fact C(featurestore_result), also if one has failed.
     options:
       featurestore_src:
-        description: A YAML or JSON file on the controller, a folder of them, or a list of either.
+        description: A YAML or JSON file on the controller, a folder, a kustomize folder, a pattern, or a list of these.
         type: raw
       featurestore_definition:
         description: One manifest or a list of them, as data or as text.
