@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.feast_versions import NEEDS, version_of
 from tests.support.manifests import NO_AUTH, REDIS, SHARED_STORES, SQL, extensions, secret, services, store
-from tests.support.modules import leaks, pod_of, refusal, render, warnings
+from tests.support.modules import config, leaks, pod_of, refusal, render, warnings
 from tests.support.paths import CASES
 
 PUBLISHED = "quay.io/feastdev/feature-server"
@@ -128,14 +128,40 @@ def test_a_variable_that_one_server_lacks_is_named_with_its_container():
     assert about("${DB_USER}", secret("login", NAME="a"), envFrom=source) == [warning]
     assert about("${DB_USER}", secret("login", USER="a"), envFrom=source) == about(envFrom=source) == []
     assert ["give DB_USER a default, a form that Feast keeps as text" in it for it in about("${DB_USER:-a}")] == [True]
+    assert about("$DB_USER") == [warning]
     assert "hunter" not in str(found := about("me:${hunter}"))
     assert len(found) == 2
 
 
+def test_what_looks_like_a_variable_inside_a_password_is_not_shown():
+    stores = secret(mysql='password: "a${CANARY}b"')
+    assert warnings(store(online("mysql")), stores) == []
+
+
+def test_with_no_custom_ca_oidc_trusts_the_clusters_bundle():
+    def trusted(custom):
+        metadata = {"name": "odh-trusted-ca-bundle", "labels": {"config.openshift.io/inject-trusted-cabundle": "true"}}
+        bundle = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"odh-ca-bundle.crt": custom}}
+        objects = render(store({"authz": {"oidc": {"issuerUrl": "https://login.example.com"}}}), bundle)
+        return config(objects)["auth"]["ca_cert_path"].rpartition("/")[2]
+
+    assert [trusted("\n"), trusted("a certificate\n")] == ["ca-bundle.crt", "odh-ca-bundle.crt"]
+
+
+@pytest.mark.parametrize("path", [">\n  postgresql://db/a\n", "$DB_URL/a", "postgresql+${DRIVER}://db/a"])
+def test_a_real_database_is_within_a_jobs_reach_however_its_url_is_written(path):
+    assert "CronJob/feast-demo-fill" in render(
+        store(SHARED_STORES, JOBS), secret(redis="type: redis", sql=f"path: {path}")
+    )
+
+
 def test_a_key_of_the_oidc_secret_that_is_not_used_is_named():
     spec = store({"authz": {"oidc": {"secretRef": {"name": "login"}}}})
-    (warning,) = warnings(spec, secret("login", auth_discovery_url="a", clientid="canary-1", DB_USER="a"))
-    assert warning == "spec.authz.oidc.secretRef: the key clientid is not used; did you mean client_id?"
+    found = warnings(spec, secret("login", auth_discovery_url="a", clientid="a", CLIENT_SECRET="a", DB_PASSWORD="a"))
+    assert found == [
+        "spec.authz.oidc.secretRef: the key CLIENT_SECRET is not used; did you mean client_secret?",
+        "spec.authz.oidc.secretRef: the key clientid is not used; did you mean client_id?",
+    ]
 
 
 def test_on_openshift_a_registry_with_both_protocols_has_no_certificate_for_rest():
@@ -216,7 +242,9 @@ def test_with_ipv6_each_server_gets_the_form_that_it_takes():
         (extensions(servers={"ui": {"service": {"host": "a"}}}), "remove it, or use one of type"),
         (services(onlineStore={"persistence": {"store": REDIS["persistence"]["store"] | {"path": "a"}}}), "remove it,"),
         (services(ui={"replicas": 2}), "remove it, as there is only spec.replicas, for the whole store"),
-        ({"env": []}, "remove it, or use one of"),
+        ({"env": []}, "each part has its own, so put it in the one that you mean: "),
+        (services(onlineStore={"server": {"secretRef": {"name": "a"}}}), "unknown field; "),
+        (services(onlineStore={"server": {"path": "a"}}), "unknown field; "),
         (services(onlineStore={"logLevel": "info"}), "move it under spec.services.onlineStore.server"),
         (services(registry={"server": {}}), "move it under spec.services.registry.local"),
         ({"onlineStore": {}}, "move it under spec.services"),

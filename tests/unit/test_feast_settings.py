@@ -110,6 +110,24 @@ def test_the_path_of_sqlite_stays_only_for_a_store_that_keeps_a_file(patch, kept
     assert config(render(store(patched(online_store=patch))))["online_store"] == patch | kept
 
 
+def test_the_project_that_counts_is_that_of_the_finished_configuration():
+    assert warnings(store({"feastProject": "a-b"}, patched(project="a_b"))) == []
+    assert "featureStoreYaml.project: has a hyphen" in warnings(store(patched(project="a-b")))[0]
+
+
+def test_one_of_feasts_classes_counts_as_its_type_and_the_users_own_keeps_a_chosen_path():
+    postgres = {"type": "feast.infra.online_stores.postgres_online_store.postgres.PostgreSQLOnlineStore"}
+    assert (
+        config(render(store(services(onlineStore=REDIS), patched(online_store=postgres)), secret()))["online_store"]
+        == postgres
+    )
+    chosen = services(onlineStore={"persistence": {"file": {"path": "/tmp/a.db"}}})
+    assert (
+        config(render(store(chosen, patched(online_store={"type": "a.OnlineStore"}))))["online_store"]["path"]
+        == "/tmp/a.db"
+    )
+
+
 def test_a_class_of_the_users_own_keeps_the_secrets_settings():
     spec = store(from_secret("online_store", "postgres"), patched(online_store={"type": "shop.VectorOnlineStore"}))
     assert config(render(spec, secret(postgres=POSTGRES)))["online_store"]["password"] == "canary-1"
@@ -143,6 +161,9 @@ def test_a_wrong_key_of_a_secret_is_named_only_if_it_is_near_a_right_one():
     assert near.endswith("did you mean connection_string?")
     assert "has a key that redis does not have" in far
     assert not leaks(far)
+    (cut,) = about_settings(store(from_secret("online_store", "mysql")), secret(mysql="{password: a,Password1}"))
+    assert "Password1" not in cut
+    assert "lacks path" in about_settings(store(services(registry=SQL)), secret(sql="url: a"))[0]
 
 
 def test_a_key_that_feast_ignores_is_named():

@@ -47,6 +47,9 @@ def stores(src, **options):
     [
         ("feature_store.yaml", "project: a\nprovider: local\n", "it is Feast's own configuration"),
         ("values-live.yaml", "feastProject: a\nworkload: {kind: Deployment}\n", "it belongs to a Helm chart"),
+        ("live-values.yaml", "spec: {feastProject: a}\nkind: null\n", "it belongs to a Helm chart"),
+        ("values.yaml", "feastProject: a\nfeastProject: b\n", "it cannot be read as YAML"),
+        ("rows.json", '[{"kind": "cat"}, {"legs": 4}]', "it is no Kubernetes object"),
         ("Chart.yaml", "apiVersion: v2\nname: a\nversion: 1.0.0\n", "it belongs to a Helm chart"),
         ("site.yml", "- hosts: all\n  vars: {store: {kind: FeatureStore}}\n", "it is no Kubernetes object"),
         ("package.json", '{"name": "a"}', "it is no Kubernetes object"),
@@ -111,6 +114,8 @@ def test_a_kustomize_folder_is_built_with_its_overlays_and_generators(folder):
     folder({"base/store.yaml": yaml.safe_dump(store(services(onlineStore=REDIS)))})
     assert stores("t*") == ["test/demo-live"]
     assert "in a kustomize folder; name that folder" in refusal(src="base/*.yaml")
+    folder({"test/more/store.yaml": STORE})
+    assert "matches test/more, in a kustomize folder" in refusal(src="test/**")
     assert "name its folder as src to have that built" in refusal(src="base/kustomization.yaml")
 
 
@@ -120,6 +125,7 @@ def test_a_kustomize_folder_is_built_with_its_overlays_and_generators(folder):
     [
         ("resources: [gone.yaml]\n", "gone.yaml"),
         ("secretGenerator: [{name: a, literals: [canary-1]}]\n", "`kubectl kustomize in` failed; run it yourself"),
+        ("patches: [{patch: 'value: canary-1\n\n  - a: ['}]\n", "run it yourself"),
         ("resources: [vaulted.yaml]\n", "has vaulted values"),
     ],
 )
@@ -169,6 +175,7 @@ def test_a_pipe_is_read_once():
     [
         ("ExternalSecret", "sync", {"target": {"name": "stores"}, "secretStoreRef": {"name": "other"}}),
         ("ExternalSecret", "stores", {"secretStoreRef": {"name": "other"}}),
+        ("ExternalSecret", "stores", {"target": {"template": {"templateFrom": [{"configMap": {"name": "a"}}]}}}),
         ("SealedSecret", "stores", {"encryptedData": {"redis": "AgB"}}),
         ("VaultStaticSecret", "sync", {"destination": {"name": "stores"}}),
         ("SecretProviderClass", "sync", {"secretObjects": [{"secretName": "stores"}]}),

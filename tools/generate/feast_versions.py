@@ -33,7 +33,7 @@ The published image of {without_git} has no git, so it cannot fetch `feastProjec
 
 It has the drivers for AWS, Google Cloud, Snowflake, Redis, MySQL, PostgreSQL, DuckDB and Milvus. For what is listed
 here, build an image from it that installs the extra, and set `extensions.image`. A store that uses one of these with
-`feastdev/feature-server` gets a warning.
+`feastdev/feature-server` gets a warning. If you install Feast 0.66 anew, add `fastapi<0.142`, or its REST registry may not start.
 
 | Setting | Extra | Without it |
 |---|---|---|

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import itertools
 import json
 import os
 import re
@@ -88,13 +89,15 @@ def decoded(content: bytes, name: str) -> str:
 
 def _matches(pattern: str, search: Sequence[Path]) -> dict[str, Path]:
     """Return what a pattern matches in the first place where it matches anything, with no file twice."""
+    fixed = Path(*itertools.takewhile(lambda part: glob.escape(part) == part, Path(_expanded(pattern)).parts))
     for place in search:
         names = glob.glob(_expanded(pattern), root_dir=place, recursive=True)  # noqa: PTH207 - Path's takes no /.
         found = {name: path for name in sorted(names) if _is_manifest(path := place / name) or path.is_dir()}
         folders = {path for path in found.values() if path.is_dir()}
         found = {name: path for name, path in found.items() if path in folders or path.parent not in folders}
         for name, path in found.items():
-            if path not in folders and kustomize.is_kustomized(path.parent):
+            above = (it for it in path.parents if it.is_relative_to(place / fixed))
+            if not kustomize.is_kustomized(path) and any(map(kustomize.is_kustomized, above)):
                 raise InputError(
                     f"src: {pattern} matches {name}, in a kustomize folder; name that folder to have it built, "
                     "or the file to take it as it is"

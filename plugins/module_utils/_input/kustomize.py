@@ -14,9 +14,12 @@ FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 NAME_THE_FOLDER = "it is kustomize's file; name its folder as src to have that built"
 
 _SECONDS = 300
-_SHOWN = 1000
-# Its errors quote a `secretGenerator`'s literals, and whole objects.
-_MAY_QUOTE_SECRET = re.compile("secret|literal|stringData|env file", re.IGNORECASE)
+# Its errors quote literals, patches and whole files. So only these parts of one are shown.
+_SAFE_CAUSE = re.compile(
+    r"lstat \S+: no such file or directory|open \S+: (no such file or directory|permission denied)|cycle detected"
+    r"|security; file '\S+' is not in or below '\S+'|no matches for Id \S+|already registered id: \S+"
+    r"|must specify --enable-helm|kustomization.yaml is empty"
+)
 
 
 def is_kustomized(folder: Path) -> bool:
@@ -40,9 +43,7 @@ def build(folder: Path, name: str) -> bytes:
     except subprocess.TimeoutExpired:
         raise InputError(f"src: {shown} did not end in {_SECONDS} s; check the remote bases that it fetches") from None
     if done.returncode:
-        lines = done.stderr.decode(errors="replace").splitlines()
-        cause = " ".join(line for line in lines if not line.startswith("# Warning"))
-        if _MAY_QUOTE_SECRET.search(cause) or re.search("://[^/@ ]+@", cause):
-            raise InputError(f"src: {shown} failed; run it yourself to see why, as its message may hold a secret")
-        raise InputError(f"src: {shown} failed; correct what it reports: {cause[:_SHOWN]}")
+        if cause := _SAFE_CAUSE.search(done.stderr.decode(errors="replace")):
+            raise InputError(f"src: {shown} failed ({cause[0]}); correct that, or run it yourself to see more")
+        raise InputError(f"src: {shown} failed; run it yourself to see why, as its message may hold a secret")
     return done.stdout

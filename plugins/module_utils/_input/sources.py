@@ -69,17 +69,18 @@ def _folder(folder: Path, name: str, decrypt: Decrypt, matched: set[Path] | None
         raise InputError(f"src: the folder {name} holds no .yaml, .yml or .json file; {advice}")
     for path in manifests:
         yield from _unless_stray(path, str(Path(name, path.name)), decrypt)
-    if skipped:
+    if skipped and not (folder / "Chart.yaml").exists():  # That file has its own advice.
         yield Notice(name, f"its sub-folders were skipped ({listed}); to deploy them, {remedy}")
 
 
 def _unless_stray(path: Path, name: str, decrypt: Decrypt) -> Sequence[Found | Notice]:
     """Read a file that nobody has named by itself, and that may be no manifest at all."""
-    text = files.read_file(path, name, decrypt)
+    text = None
     try:
+        text = files.read_file(path, name, decrypt)
         found = list(_parsed(text, name, decrypt))
     except InputError:
-        if strays.may_hold_objects(text):
+        if not strays.is_helms(name) if text is None else strays.may_hold_objects(text, name):
             raise
         return [Notice(name, "was skipped: it cannot be read as YAML, and shows no sign of a Kubernetes object")]
     if found and strays.is_stray([it.data for it in found], text, name):

@@ -53,7 +53,11 @@ class Rendered:
 def resolve(given: Store, facts: Facts, surroundings: Surroundings) -> Rendered:
     """Read what a store refers to, and render it. All that is missing is reported at once."""
     bundle = surroundings.get(Ref("ConfigMap", given.id.namespace, TRUSTED_BUNDLE))
-    facts = replace(facts, trusted_bundle=dig(bundle, "metadata", "labels", _BUNDLE_LABEL) == "true")
+    facts = replace(
+        facts,
+        trusted_bundle=dig(bundle, "metadata", "labels", _BUNDLE_LABEL) == "true",
+        no_custom_ca=(dig(bundle, "data", "odh-ca-bundle.crt") or "").isspace(),
+    )
     problems = []
     try:
         facts = _with_remote_registry(given, facts, surroundings)

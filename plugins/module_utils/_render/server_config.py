@@ -6,6 +6,7 @@ from typing import Any
 
 from .._data import Object, digest, filled, present, to_base64, without
 from .._input.settings_text import as_number, write_settings
+from .._spec import editions
 from .._spec.defaults import ONLINE_FILE, REGISTRY_FILE, Facts
 from .._spec.models.integrations import Mlflow
 from .._spec.models.servers import Serving
@@ -15,7 +16,7 @@ from .._spec.store import DATA_DIR, Store
 from .endpoints import endpoints, registry_hostname
 from .objects import child
 from .rbac import spark_driver
-from .volumes import ODH_BUNDLE_PATH, OIDC_CA_PATH, tls_path
+from .volumes import BUNDLE_PATH, ODH_BUNDLE_PATH, OIDC_CA_PATH, tls_path
 
 CONFIG_KEY = "feature_store.yaml.base64"
 LINEAGE_ENDPOINT = "api/v1/lineage"
@@ -85,12 +86,14 @@ def auth_block(store: Store, facts: Facts, referenced: Referenced) -> Object:
     if not (oidc := store.oidc):
         return {"type": store.auth_type}
     issuer = oidc.issuer_url or (None if referenced.oidc.get("auth_discovery_url") else facts.oidc_issuer_url)
+    # Python refuses a file with no certificate in it, and then no token can be checked.
+    bundle = BUNDLE_PATH if facts.no_custom_ca and facts.edition > editions.FIRST else ODH_BUNDLE_PATH
     settings = referenced.oidc | present(
         auth_discovery_url=issuer and f"{issuer.rstrip('/')}/.well-known/openid-configuration",
         verify_ssl=oidc.verify_ssl,
         jwks_cache_lifespan_seconds=oidc.jwks_cache_lifespan_seconds,
         jwks_request_timeout_seconds=oidc.jwks_request_timeout_seconds,
-        ca_cert_path=OIDC_CA_PATH if oidc.ca_cert_config_map else ODH_BUNDLE_PATH if facts.trusted_bundle else None,
+        ca_cert_path=OIDC_CA_PATH if oidc.ca_cert_config_map else bundle if facts.trusted_bundle else None,
     )
     return {"type": "oidc", **_sorted(settings)}
 

@@ -91,7 +91,7 @@ def _tokens(store: Store) -> Iterator[tuple[str, str]]:
 def _passwords(store: Store) -> Iterator[Problem]:
     for path, value in leaves(store.extensions.feature_store_yaml, dotted("spec.extensions.featureStoreYaml")):
         is_literal = value not in (None, "") and not isinstance(value, bool) and not str(value).startswith(("$", "/"))
-        is_secret = is_credential(str(path[-1])) or _TOKEN_VARIABLE.fullmatch(str(path[-1]))
+        is_secret = is_credential(str(path[-1]).replace(".", "_")) or _TOKEN_VARIABLE.fullmatch(str(path[-1]))
         if (is_literal and is_secret) or _INLINE_TOKEN.search(str(value)) or _INLINE_PASSWORD.search(str(value)):
             yield Problem(
                 path,

@@ -36,6 +36,8 @@ class Facts:
     service_monitors: bool = False
     http_routes: bool = False
     trusted_bundle: bool = False
+    no_custom_ca: bool = False
+    """Whether that bundle's key for custom authorities holds only the line break that OpenShift AI always writes."""
     mlflow_tracking_uri: str = ""
     mlflow_ui_url: str = ""
     remote_hostname: str = ""

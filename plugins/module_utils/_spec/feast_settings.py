@@ -106,7 +106,10 @@ class Keys:
     @classmethod
     def of(cls, block: str, type_: object) -> Keys | None:
         """Return None for a type that Feast does not bring, such as a user's own class."""
-        if (text := KEYS.get(block, {}).get(str(type_))) is None:
+        types, (module, _dot, class_name) = KEYS.get(block, {}), str(type_).rpartition(".")
+        if module.startswith(f"feast.infra.{block}s."):  # One of Feast's own, by the path of its class.
+            type_ = next((it for it in types if class_name.lower().startswith(it.partition(".")[0])), None)
+        if (text := types.get(str(type_))) is None:
             return None
         words = text.split()
         return cls(tuple(it.rstrip("!") for it in words), tuple(it[:-1] for it in words if it.endswith("!")))

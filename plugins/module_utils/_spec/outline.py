@@ -35,6 +35,9 @@ _SYNONYMS = {
 _WHOLE_STORE = ((), ("spec",), ("spec", "services"), ("spec", "extensions"))
 """The blocks whose own keys are not about one part of the store."""
 
+_GENERIC = ("name", "namespace", "path", "secretRef", "configMapRef", "type", "enabled")
+"""Keys that mean something else in each block."""
+
 _SERVERS = ("spec", "extensions", "servers")
 # Blocks that stand side by side, and of which a key in one says nothing about another.
 _CHOICES = (
@@ -81,24 +84,27 @@ def advice(key: str, value: Any, known: list[str], place: Path) -> str:
         return unknown_field(key, known)
     spelling = f", or did you mean {likely}?" if likely else ""
     homes = _homes().get(key, [])
-    if near := _nearest([home for home in homes if _is_same_part(home, here)], here):
+    if near := _nearest([home for home in homes if _is_same_part(key, home, here)], here):
         if len(near) == 1 or here not in _WHOLE_STORE:
             return f"unknown field here; move it under {' or '.join(near)}{spelling}"
-    elif isinstance(value, dict) and value and not likely and value.keys() <= {*known}:
+        return f"unknown field here; each part has its own, so put it in the one that you mean: {', '.join(near)}"
+    if isinstance(value, dict) and value and not likely and value.keys() <= {*known}:
         return f"unknown field; put its keys directly under {spell(place) or 'the top level'}"
-    elif wide := [home for home in homes if home in _WHOLE_STORE]:
+    if wide := [home for home in homes if home in _WHOLE_STORE]:
         return (
             f"unknown field here; remove it, as there is only {'.'.join(wide[0])}.{key}, for the whole store{spelling}"
         )
     return unknown_field(key, known)
 
 
-def _is_same_part(home: tuple[str, ...], here: tuple[str, ...]) -> bool:
+def _is_same_part(key: str, home: tuple[str, ...], here: tuple[str, ...]) -> bool:
     """Say whether a key that moves from here to there still configures the same server, store or feature."""
     if here in _WHOLE_STORE:
         return True
     size = next(len(it) + 1 for it in reversed((*_WHOLE_STORE, _SERVERS)) if here[: len(it)] == it and here != it)
     fork = next(({a, b} for a, b in zip(home, here, strict=False) if a != b), set())
+    if key in _GENERIC and (fork or ("tls" in home) != ("tls" in here)):
+        return False
     return home[:size] == here[:size] and not any(fork and fork <= choice for choice in _CHOICES)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._data import Object, dig, digest, leaves
 from .._errors import InputError, Lacking, Path, Problem, SpecError, capped, dotted
-from .._input.settings_text import lost_credential, read_settings_with_warnings
+from .._input.settings_text import is_credential, lost_credential, read_settings_with_warnings
 from .defaults import Facts
 from .embedded import likely_key
 from .feast_settings import BLOCKS, has_heading, heading_problem
@@ -176,28 +176,30 @@ class _Reader:
         if oidc.secret_ref and oidc.secret_key_name:
             given = found = self._settings("Secret", oidc.secret_ref, oidc.secret_key_name, path, "secretKeyName") or {}
         elif oidc.secret_ref and (secret := self._source("Secret", oidc.secret_ref, path)):
-            # The Secret may serve others too, so only keys that could be meant for Feast count.
-            given = {key: None for key in secret.get("data", {}) if key.islower() and key not in self._keys_of_stores()}
+            given = dict.fromkeys(filter(self._is_meant_for_oidc, secret.get("data", {})))
             found = {key: self.value(oidc.secret_ref, key, path) for key in _OIDC_KEYS if key in secret.get("data", {})}
         if has_heading(found, "auth"):
             self._fault(path, f'Secret "{oidc.secret_ref and oidc.secret_ref.name}": {heading_problem("auth")}')
-        self._warn_of_unused(path, given.keys() - {"type"})
+        self._warn_of_unused(path, given.keys() - {"type"}, from_yaml=bool(oidc.secret_key_name))
         settings = {key: found[key] for key in _OIDC_KEYS if found.get(key) is not None}
         has_provider = oidc.issuer_url or settings.get("auth_discovery_url") or facts.oidc_issuer_url
         if not has_provider and len(self.problems) == known_faults:
             self._fault("spec.authz.oidc", "names no provider; set issuerUrl, or auth_discovery_url in its Secret")
         return settings
 
-    def _keys_of_stores(self) -> set[str]:
-        return {it.store.secret_key_name or it.store.type for it in self._store.persistence.values() if it.store}
+    def _is_meant_for_oidc(self, key: str) -> bool:
+        """The Secret may also hold the stores' settings, and variables for the servers."""
+        stores = {it.store.secret_key_name or it.store.type for it in self._store.persistence.values() if it.store}
+        is_respelt = key.lower().replace("_", "") in (known.replace("_", "") for known in _OIDC_KEYS)
+        return is_respelt or (not key.isupper() and key not in stores)
 
-    def _warn_of_unused(self, path: str, keys: set[str]) -> None:
-        """A key is named only if it is near a known one: YAML may have cut any other out of a password."""
+    def _warn_of_unused(self, path: str, keys: set[str], *, from_yaml: bool) -> None:
+        """A key from YAML is named only if it is near a harmless one, as it may have been cut out of a password."""
         for key in sorted(keys - {*_OIDC_KEYS}):
             likely = likely_key(key, _OIDC_KEYS)
-            text = f"the key {key} is not used; did you mean {likely}?"
-            other = f"has a key that is not used; those that are: {', '.join(_OIDC_KEYS)}"
-            self.warnings.append(Problem(dotted(path), text if likely else other))
+            which = "a key" if from_yaml and (not likely or is_credential(likely)) else f"the key {key}"
+            remedy = f"did you mean {likely}?" if likely else f"those that are: {', '.join(_OIDC_KEYS)}"
+            self.warnings.append(Problem(dotted(path), f"{which} is not used; {remedy}"))
 
     def batch_engine(self) -> Object | None:
         engine, path = self._store.spec.batch_engine, "spec.batchEngine.configMapRef"

@@ -16,6 +16,6 @@ def secrets_made_by(document: Object) -> set[str]:
     names = {
         value
         for path, value in leaves(document.get("spec"), ("spec",))
-        if path[-1] == "secretName" or (path[-1] == "name" and _NAMING & {*path})
+        if path[-1] == "secretName" or (path[-1] == "name" and _NAMING & {*path} and "templateFrom" not in path)
     }
     return {name for name in names or {dig(document, "metadata", "name")} if isinstance(name, str)}

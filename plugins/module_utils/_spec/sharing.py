@@ -57,7 +57,7 @@ def private_stores(store: Store, arguments: Sequence[str]) -> list[str]:
         "registry": not has_shared_registry(store),
         # Without a claim, offline files are in object storage or come with the repository, which a Job fetches too.
         "offline": "offline" in store.claims,
-        "online": store.online is not None and online_type(store) == "sqlite",
+        "online": store.online is not None and _online_type(store) == "sqlite",
     }
     touched = _TOUCHED.get(subcommand(arguments), tuple(private))
     return [STORE_PATHS[role] for role in touched if private[role] or role in store.local_files]
@@ -68,8 +68,8 @@ def local_files(store: Store, config: Object) -> frozenset[str]:
     registry, online = config.get("registry"), config.get("online_store")
     parts = [{"type": dig(it, "type"), **(dig(it, "conf") or {})} for it in _listed(dig(online, "online_stores"))]
     paths = {
-        "registry": [dig(registry, "path")] if dig(registry, "registry_type") == "sql" else [],
-        "online": [_file_of(it) for it in (online, *parts) if store.online and online_type(store) != "sqlite"],
+        "registry": [path] if str(path := dig(registry, "path")).lstrip().startswith("sqlite") else [],
+        "online": [_file_of(it) for it in (online, *parts) if store.online and _online_type(store) != "sqlite"],
     }
     return frozenset(role for role, found in paths.items() if any(_is_private(store, path) for path in found))
 
@@ -90,14 +90,14 @@ def _file_of(online: object) -> object:
 
 def _is_private(store: Store, path: object) -> bool:
     """A file on a claim or a share of the user's own is not, as Jobs mount those too."""
-    if not isinstance(path, str) or not path or _SHARED_PATH.fullmatch(path) or path.startswith("${"):
+    if not isinstance(path, str) or not path or _SHARED_PATH.match(path.strip()):
         return False
     shared = {it["name"] for it in store.spec.services.volumes if {"persistentVolumeClaim", "nfs", "csi"} & it.keys()}
     mounts = (it["mountPath"] for server in store.data_servers for it in server.volume_mounts if it["name"] in shared)
     return not any(map(PurePosixPath(path.rpartition(":///")[2]).is_relative_to, mounts))
 
 
-def online_type(store: Store) -> object:
+def _online_type(store: Store) -> object:
     online = store.persistence.get("online")
     patched = dig(store.extensions.feature_store_yaml, "online_store", "type")
     return patched or (online.store.type if online and online.store else "sqlite")

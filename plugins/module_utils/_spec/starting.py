@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from .._errors import Problem, dotted
 from .models.cron_job import CronContainers
 from .quantity import magnitude
-from .sharing import online_type
 from .store import Store
 
 _ASKING_TEMPLATES = ("aws", "cassandra", "couchbase", "hazelcast", "postgres", "snowflake")
@@ -30,35 +29,13 @@ _ENDING_SIDECARS = (
 )
 
 
-def hyphen_problem(store: Store) -> Problem | None:
-    """Return the fault of a project's name that the CRD takes and that SQLite's tables cannot have."""
-    project = store.spec.feast_project
-    if "-" not in project or online_type(store) != "sqlite" or store.spec.services.disable_init_containers:
-        return None
-    text = (
-        f"has a hyphen, which Feast refuses with SQLite, so no container can start; write {project.replace('-', '_')}"
-    )
-    return Problem(dotted("spec.feastProject"), text)
-
-
 def starting_cautions(store: Store) -> Iterator[Problem]:
-    yield from _project(store)
     yield from _template(store)
     cron = store.spec.cron_job
     if cron and cron.container_configs and not store.extensions.jobs:
         yield from _cron_containers(cron.container_configs, store)
     yield from _sidecars(store)
     yield from _ipv6(store)
-
-
-def _project(store: Store) -> Iterator[Problem]:
-    if "-" in (project := store.spec.feast_project) and not hyphen_problem(store):
-        # Feast means to refuse it with SQLite alone, but checks the name before it has read the store's type.
-        yield Problem(
-            dotted("spec.feastProject"),
-            "has a hyphen, which Feast 0.58 to 0.68 refuses whatever the online store, so the containers may not "
-            f"start; write {project.replace('-', '_')}",
-        )
 
 
 def _template(store: Store) -> Iterator[Problem]:

@@ -56,12 +56,14 @@ def shortfall(desired: Object, live: Object) -> str | None:
     lacks += [
         f"the subject {it['name']}" for it in desired.get("subjects", ()) if (it["kind"], it["name"]) not in bound
     ]
+    if desired.get("roleRef") != live.get("roleRef"):
+        lacks.append(f"the Role {desired['roleRef']['name']}")
     rights = (
-        (verb, resource)
+        (verb, rule["apiGroups"][0], resource)
         for rule in desired.get("rules", ())
         for resource, verb in itertools.product(rule["resources"], rule["verbs"])
     )
-    missing = {resource for verb, resource in rights if not _allows(live, verb, resource)}
+    missing = {resource for verb, group, resource in rights if not _allows(live, verb, group, resource)}
     lacks += [f"rights on {', '.join(sorted(missing))}"] if missing else []
     if not lacks:
         return None
@@ -71,7 +73,6 @@ def shortfall(desired: Object, live: Object) -> str | None:
     )
 
 
-def _allows(role: Object, verb: str, resource: str) -> bool:
-    return any(
-        {verb, "*"} & {*it["verbs"]} and {resource, "*"} & {*it.get("resources", ())} for it in role.get("rules") or ()
-    )
+def _allows(role: Object, verb: str, group: str, resource: str) -> bool:
+    wanted = {"verbs": verb, "apiGroups": group, "resources": resource}
+    return any(all({it, "*"} & {*rule.get(key, ())} for key, it in wanted.items()) for rule in role.get("rules") or ())

@@ -105,7 +105,7 @@ def _summary(run: Run, outcomes: list[_Outcome]) -> list[str]:
 
 
 def _counted(changes: list[Change]) -> str:
-    counts = Counter(change.action for change in changes)
+    counts = Counter[str](change.action for change in changes)
     listed = (f"{counts[action]} {action}" for action in _ACTIONS if action in counts)
     return ", ".join(listed) or "no changes"
 

@@ -3,30 +3,36 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 from ..._data import Object, leaves
 from ..._errors import FeastOpsError, Problem, dotted
+from ..._input.settings_text import is_credential
 from ..._spec.references import Lookup
 from ..._spec.store import SERVER_PATHS
 from .finished import Finished
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w{0,100})(:?[-=:])?", re.ASCII)
+_BRACED = re.compile(r"\$\{([A-Za-z_]\w{0,100})(?P<default>[-=:][^}]{0,500})?\}", re.ASCII)
+_BARE = re.compile(r"(?:^|//|@)\$([A-Z_][A-Z0-9_]{1,100})(?=$|[:@/])")
 _SET_BY_OTHERS = re.compile(r"HOME|HOSTNAME|PATH|KUBERNETES_.*|.*_SERVICE_(HOST|PORT)|AWS_(REGION|ROLE_ARN|WEB_.*)")
 _SOURCES = {"secretRef": "Secret", "configMapRef": "ConfigMap"}
 
 
 def variable_cautions(finished: Finished, lookup: Lookup) -> Iterator[Problem]:
-    texts = [(path[0], value) for path, value in leaves(finished.config) if isinstance(value, str) and "}" in value]
-    needed: dict[str, set[object]] = defaultdict(set)
-    for block, text in texts:
-        for found in _VARIABLE.finditer(text):
-            if found[2]:
-                fault = f"the settings of {block} give {_named([found[1]])} a default, a form that Feast keeps as text"
+    needed: set[str] = set()
+    for path, text in ((path, it) for path, it in leaves(finished.config) if isinstance(it, str) and "$" in it):
+        is_password = is_credential(str(path[-1]))
+        needed.update(() if is_password else _BARE.findall(text))
+        # In the middle of a password, such text is more likely a part of it, and must not be shown.
+        for found in (it for it in _BRACED.finditer(text) if not is_password or it[0] == text):
+            if found["default"]:
+                fault = (
+                    f"the settings of {path[0]} give {_named([found[1]])} a default, a form that Feast keeps as text"
+                )
                 yield Problem((), fault + "; write the variable alone between ${ and }, and set it in env")
-            elif text[found.end() :].startswith("}") and not _SET_BY_OTHERS.fullmatch(found[1]):
-                needed[found[1]].add(block)
+            else:
+                needed.add(found[1])
+    needed = {name for name in needed if not _SET_BY_OTHERS.fullmatch(name)}
     for role in finished.store.servers if needed else ():
         container = finished.containers.get(role)
         if container and (missing := _unset({*needed}, container, lookup)):

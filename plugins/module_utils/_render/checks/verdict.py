@@ -9,7 +9,6 @@ from ..._spec.extension_checks import job_problems
 from ..._spec.references import Lookup
 from ..._spec.release import release_problems
 from ..._spec.sharing import local_files
-from ..._spec.starting import hyphen_problem
 from ..._spec.store import STORE_PATHS
 from .finished import Finished
 from .images import image_cautions
@@ -35,5 +34,4 @@ def check_finished(finished: Finished, lookup: Lookup) -> Verdict:
     if problems:
         raise SpecError(problems)
     warnings += (*settings_cautions(finished), *variable_cautions(finished, lookup), *image_cautions(finished))
-    hyphen = list(filter(None, [hyphen_problem(finished.store)]))
-    return Verdict(capped([*hyphen, *warnings], "warnings"), capped([*hyphen, *sure_refusals(finished)]))
+    return Verdict(capped(warnings, "warnings"), capped(sure_refusals(finished)))

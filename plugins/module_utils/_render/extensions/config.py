@@ -8,9 +8,9 @@ from collections.abc import Collection
 from ..._data import Object, compact_json, dig, merge_patch, without
 from ..._input.settings_text import quoting_credentials
 from ..._spec import editions
-from ..._spec.defaults import Facts
+from ..._spec.defaults import ONLINE_FILE, Facts
 from ..._spec.feast_settings import KEYS, Keys
-from ..._spec.store import Store
+from ..._spec.store import DATA_DIR, Store
 
 _KEEPING_FILES = ("sqlite", "milvus", "qdrant")
 _NAMING_A_SERVER = {"host", "url", "location"}
@@ -31,13 +31,14 @@ def extended_config(config: Object, store: Store, facts: Facts, only: Collection
 def _kept(block: str, old: Object, patch: Object, edition: int) -> Object:
     """Return what stays of a block whose type changes: the keys that the new type has a use for.
 
-    A user's own class may extend the old type and need its Secret, so it loses only the path of the SQLite file.
+    A user's own class may extend the old type and need its Secret, so it loses only the default path of SQLite.
     """
     new = str(patch["type"])
     # Under the first edition, a store that runs with a stray path keeps it, as its pods would restart.
     if old.get("type") == "sqlite" and edition > editions.FIRST:
         is_local = any(name in new.lower() for name in _KEEPING_FILES) and not _NAMING_A_SERVER & patch.keys()
-        return old if is_local else without(old, "path")
+        is_chosen = old["path"] != f"{DATA_DIR}/{ONLINE_FILE}" and not Keys.of(block, new)
+        return old if is_local or is_chosen else without(old, "path")
     if new == "no_auth":
         return {"type": new}
     keys = Keys.of(block, new)
