@@ -8,7 +8,7 @@ from .._spec.defaults import Facts
 from .._spec.store import Store
 from .containers import copied, merged_env
 from .objects import child
-from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER, pod_restrictions, scheduling
+from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER, POD_RESTRICTIONS, scheduling
 
 
 def cron_jobs(store: Store, facts: Facts) -> list[Object]:
@@ -28,7 +28,7 @@ def cron_jobs(store: Store, facts: Facts) -> list[Object]:
     pod = filled(
         serviceAccountName=store.id.child("cronjob"),
         restartPolicy="Never",
-        securityContext=pod_restrictions(facts) | ({} if facts.openshift else {"runAsUser": IMAGE_USER}),
+        securityContext=POD_RESTRICTIONS if facts.openshift else {**POD_RESTRICTIONS, "runAsUser": IMAGE_USER},
         initContainers=first,
         containers=[last],
         **scheduling(store, configs.node_selector),

@@ -23,7 +23,7 @@ def scheduling(store: Store, *selectors: dict[str, str] | None) -> Object:
     return filled(nodeSelector=node_selector, tolerations=services.tolerations)
 
 
-def pod_restrictions(facts: Facts) -> Object:
+def _pod_restrictions(facts: Facts) -> Object:
     """OpenShift adds the seccomp profile itself where it is wanted, and its `anyuid` constraint refuses any."""
     if facts.openshift and facts.edition >= editions.LAUNCHER:
         return without(POD_RESTRICTIONS, "seccompProfile")
@@ -43,7 +43,7 @@ def secured(pod: Object, store: Store, facts: Facts, *, with_group: bool = True)
     as_non_root = context.get("runAsNonRoot") or context.get("runAsUser")
     if as_root or not (as_non_root or all(container["image"] == FEATURE_SERVER_IMAGE for container in containers)):
         return pod | filled(securityContext=context)
-    context = pod_restrictions(facts) | context
+    context = _pod_restrictions(facts) | context
     if needs_group and given is None and facts.edition == editions.FIRST:
         context["fsGroup"] = IMAGE_USER
     restricted = {

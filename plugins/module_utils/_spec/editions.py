@@ -12,7 +12,7 @@ FIRST = 1
 
 LAUNCHER = 2
 """Servers start through the launcher, and a git fetch that hangs is given up. Each pod with claims has an `fsGroup`,
-and none has a seccomp profile on OpenShift. Scheduled jobs have a deadline, and keep near their claims."""
+and no server has a seccomp profile on OpenShift. Scheduled jobs have a deadline, and keep near their claims."""
 
 NEWS: dict[int, str] = {LAUNCHER: "the launcher, with which servers refuse made-up tokens and drain before they stop"}
 """What each later edition brings, as a phrase for the result of a store that has yet to get it."""
