@@ -28,14 +28,15 @@ def test_an_example_deploys_without_a_warning(space, example):
 
 
 def test_the_snippets_of_the_extensions_page_deploy_together(tmp_path):
-    servers = services(
-        ui={}, onlineStore={"server": {"metrics": True}}, registry={"local": {"server": {"restAPI": True}}}
-    )
+    both = {"local": {"server": {"restAPI": True}}}
+    servers = services(ui={}, onlineStore={"server": {"metrics": True}}, registry=both)
     spec = store(SHARED_STORES, servers, *map(yaml.safe_load, snippets("extensions.md")))
     assert len(spec["spec"]["extensions"]) == 15
     with running(tmp_path, api("route"), api("servicemonitor"), CASES / "apis" / "httproute.yaml") as kube:
         space = kube.new_namespace()
-        assert "warnings" not in space.deploy(secret(), spec)
+        # With the Route API this counts as OpenShift, where REST beside gRPC needs a certificate of its own.
+        [warning] = space.deploy(secret(), spec)["warnings"]
+        assert "spec.services.registry.local.server.restAPI: OpenShift's certificate" in warning
         assert not space.deploy(secret(), spec)["changed"]
 
 

@@ -99,6 +99,14 @@ def test_with_a_list_of_namespaces_its_rights_end_there(kube, space):
     }
 
 
+def test_it_has_the_rights_that_openshift_asks_for_a_routes_host(kube, space):
+    install(kube, name="router", watch_namespaces=[space.name])
+    host = {"namespace": space.name, "group": "route.openshift.io", "resource": "routes", "subresource": "custom-host"}
+    verbs = ("create", "update", "delete")
+    assert [verb for verb in verbs if kube.allows(DISCOVERY, "router", {**host, "verb": verb})] == ["create", "update"]
+    operator(kube, name="router", state="absent")
+
+
 def test_no_store_may_live_beside_the_operator_or_run_as_it(kube):
     install(kube)
     home = Space(kube, DISCOVERY)

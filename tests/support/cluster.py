@@ -80,17 +80,19 @@ class Kube:
     def install_crds(self, *files):
         control_plane.install_crds(self.cluster, *files)
 
+    def allows(self, namespace, account, action):
+        """Ask the authorizer whether a service account may do this."""
+        spec = {"user": f"system:serviceaccount:{namespace}:{account}", "resourceAttributes": action}
+        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
+        answer = self.kubectl("create", "--raw=/apis/authorization.k8s.io/v1/subjectaccessreviews", "-f-", given=review)
+        return json.loads(answer)["status"]["allowed"]
+
     def token(self, namespace, account, *, acts_in):
         """For a service account that manages Deployments, once the authorizer's cache knows of its rights."""
 
         def allowed(verb):
             action = {"namespace": acts_in, "verb": verb, "group": "apps", "resource": "deployments"}
-            spec = {"user": f"system:serviceaccount:{namespace}:{account}", "resourceAttributes": action}
-            review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
-            answer = self.kubectl(
-                "create", "--raw=/apis/authorization.k8s.io/v1/subjectaccessreviews", "-f-", given=review
-            )
-            return json.loads(answer)["status"]["allowed"]
+            return self.allows(namespace, account, action)
 
         # The admin role is aggregated, and gets its rights to read and to write from different sources.
         eventually(lambda: allowed("patch") and allowed("get"))
