@@ -17,6 +17,8 @@ export ANSIBLE_LOCALHOST_WARNING := false
 export ANSIBLE_INVENTORY_UNPARSED_WARNING := false
 export MOLECULE_GLOB := molecule/*/molecule.yml
 export UV_CACHE_DIR ?= $(CURDIR)/.cache/uv
+# Container images often set this, and each start of Feast or of a playbook would then compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test test-pods bench demo demo-stop molecule lint sanity generate setup lock
 

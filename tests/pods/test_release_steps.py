@@ -29,7 +29,7 @@ readers = Permission(name="readers", policy=RoleBasedPolicy(roles=["reader"]))
 @contextmanager
 def forking(feast, *drivers):
     """Yields a function that runs Python with that Feast, and returns what it prints."""
-    env = {**os.environ, "PYTHONPATH": str(ROOT / "runtime"), "PYTHONDONTWRITEBYTECODE": ""}
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "runtime")}
     command = [ROOT / ".cache" / feast / "bin" / "python", tokens.CALLERS / "forking.py"]
     command += ["feast_steps.release", "feast.infra.offline_stores.dask", "feast.infra.passthrough_provider", *drivers]
     with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
