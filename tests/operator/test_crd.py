@@ -124,6 +124,7 @@ SAMPLES = {
         grpc=FLAG, restAPI=FLAG, mcp=[None, {"enabled": False}, {"enabled": True}]
     ),
     "extensions.serviceAccount": blocks(name=[None, "", "a"], annotations=[None, {}, {"a": ""}]),
+    "extensions.release.checks[]": blocks(features=[None, ["a:b"]], featureService=[None, "a"], entities=[{"id": [1]}]),
     "extensions.servers.online.httpRoute": blocks(parentRefs=[[], [NAMED]]),
     "extensions.jobs[]": blocks(name=["a"], schedule=["@daily"], args=[[], [""], ["apply"]]),
 }  # fmt: skip
