@@ -31,6 +31,11 @@ options:
         else all.
     type: bool
     default: false
+  custom_resources:
+    description: With O(from_cluster), only these custom resources, each as V(name) or as V(namespace/name).
+    type: list
+    elements: str
+    version_added: 1.1.0
   label_selectors:
     description: With O(from_cluster), only the custom resources that match all of these, such as V(team=ml).
     type: list

@@ -31,6 +31,10 @@ def test_it_takes_the_store_named_or_those_that_match(space):
     assert taken(name="b") == ["b"]
     assert taken(label_selectors=["shard in (x,y)"]) == ["a"]
     assert taken(name="b", label_selectors=["shard=x"]) == []
+    assert taken(custom_resources=["b", f"{space.name}/a", "b", "elsewhere/a", "gone"]) == ["b", "a"]
+    assert taken(custom_resources=["a", "b"], label_selectors=["shard=x"]) == ["a"]
+    assert "namespace/name" in reconcile(space, custom_resources=["a/b/c"], fails=True)["msg"]
+    assert "is empty" in reconcile(space, custom_resources=[], fails=True)["msg"]
     assert "no FeatureStore matches" in reconcile(space, name="c")["warnings"][0]
     assert status(space, "a") == {}
 

@@ -25,6 +25,7 @@ FEATURESTORE = Module(
         **CONNECTION,
         **INPUT,
         "from_cluster": {"type": "bool", "default": False},
+        "custom_resources": {"type": "list", "elements": "str"},
         "label_selectors": {"type": "list", "elements": "str"},
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         "wait": {"type": "bool", "default": False},

@@ -29,14 +29,14 @@ def featurestore(task: Task) -> Object:
             raise InputError(f"from_cluster takes its stores from custom resources; remove {' and '.join(given)}")
         if params["state"] == "absent":
             raise InputError("from_cluster cannot be combined with state: absent; delete the custom resource")
-    elif params["label_selectors"]:
-        raise InputError("label_selectors only goes with from_cluster; set that, or remove label_selectors")
+    elif option := next((name for name in ("label_selectors", "custom_resources") if params[name]), None):
+        raise InputError(f"{option} only goes with from_cluster; set that, or remove {option}")
     if params["delete_data"] and params["state"] != "absent":
         raise InputError("delete_data only goes with state: absent; set that, or remove delete_data")
     settings = Settings(
         documents=lambda: _documents(task),
         facts=_facts(task),
-        name=params["name"],
+        names=_names(params),
         namespace=params["namespace"],
         from_cluster=params["from_cluster"],
         labels=",".join(params["label_selectors"] or ()),
@@ -87,6 +87,19 @@ def connect(task: Task) -> Client:
         if not fits_in_url(task.params[option] or ""):
             raise InputError(f"{option}: {NOT_A_NAME}")
     return Client(connection_options(task.params))
+
+
+def _names(params: Object) -> tuple[Identity, ...]:
+    """Return the stores of the options `name` and `custom_resources`."""
+    names = [Identity(params["name"], "")] if params["name"] else []
+    for position, entry in enumerate(params["custom_resources"] or ()):
+        namespace, _slash, name = entry.rpartition("/")
+        if not (name and fits_in_url(name) and fits_in_url(namespace)):
+            raise InputError(f"custom_resources[{position}]: is no store's name; write it as name or as namespace/name")
+        names.append(Identity(name, namespace))
+    if params["custom_resources"] == []:
+        raise InputError("custom_resources: is empty; name a store, or remove the option to take them all")
+    return tuple(names)
 
 
 def _documents(task: Task) -> list[Document]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from .._input.documents import Document
 from .._spec.defaults import Facts
+from .._spec.store import Identity
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,8 @@ class Settings:
     """Reads the input. Only the plan and a stage that writes the input's Secrets call it."""
     facts: Facts = field(default_factory=Facts)
     """The facts that come from options. The plan adds the cluster's."""
-    name: str | None = None
+    names: tuple[Identity, ...] = ()
+    """The custom resources that are asked for by name. An empty namespace stands for the run's."""
     namespace: str | None = None
     from_cluster: bool = False
     labels: str = ""

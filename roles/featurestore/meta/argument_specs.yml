@@ -32,6 +32,9 @@ argument_specs:
         description: Reconcile custom resources; the one named, else those of the namespace, else all.
         type: raw
         default: false
+      featurestore_custom_resources:
+        description: With O(featurestore_from_cluster), only these custom resources, as V(name) or V(namespace/name).
+        type: raw
       featurestore_label_selectors:
         description: With O(featurestore_from_cluster), only the custom resources that match all of these.
         type: raw

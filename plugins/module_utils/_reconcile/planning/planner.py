@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from ..._cluster.client import Client, concurrently
 from ..._cluster.errors import if_allowed
 from ..._data import Object, dig
-from ..._errors import FeastOpsError, InputError, SpecError
-from ..._kinds import CHILD_KINDS, Ref, by_name
+from ..._errors import FeastOpsError, SpecError
+from ..._kinds import CHILD_KINDS, Ref
 from ..._labels import OPERATOR_HOME
 from ..._live import takeover
 from ..._live.metadata import is_being_deleted
@@ -31,6 +31,7 @@ from .compare import Comparer
 from .context import Context, Draft
 from .deploy import plan_deployment
 from .remove import plan_removal, warn_of_dependants
+from .selecting import custom_resources
 from .unbuilt import check_unbuilt
 
 
@@ -38,7 +39,7 @@ def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
     """Return the plan, and warnings about the input as a whole."""
     resources: dict[Identity, Object] = {}
     if settings.from_cluster:
-        resources = {identity_of(item): item for item in _custom_resources(client, settings)}
+        resources = {identity_of(item): item for item in custom_resources(client, settings)}
         given = Input(list(map(manifest_of, resources.values())))
         if not resources:
             given.warnings.append("from_cluster: no FeatureStore matches; check the name, namespace and labels")
@@ -54,22 +55,6 @@ def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
         # If we may not list Deployments and Leases, we assume that it is not running.
         if_allowed(lambda: takeover.refuse_if_running(client.list), None)
     return plan, given.warnings
-
-
-def _custom_resources(client: Client, settings: Settings) -> list[Object]:
-    if not client.serves("FeatureStore"):
-        raise InputError(
-            f"from_cluster: {client.connection.server} has no FeatureStore CRD; install it, or give the store as src"
-        )
-    if not settings.name:
-        return client.list("FeatureStore", settings.namespace or "", settings.labels)
-    namespace = settings.namespace or client.connection.namespace
-    if not (found := client.get(Ref("FeatureStore", namespace, settings.name))):
-        return []
-    # The runtime takes its finalizer off after any run that succeeds, so a deletion cannot be left to someone else.
-    if settings.labels and not is_being_deleted(found):
-        return client.list("FeatureStore", namespace, settings.labels, by_name(settings.name))
-    return [found]
 
 
 class _Planner:
