@@ -1,5 +1,6 @@
 ---
-# For `ansible-operator run`. Start it through operator/run, which adds the watcher and the label selector.
+# For `ansible-operator run`. Start it through operator/run, which adds the watcher and the label selector,
+# and gathers the stores that the runtime calls for into few runs of the playbook.
 - group: feast.dev
   version: v1
   kind: FeatureStore
@@ -8,8 +9,7 @@
   manageStatus: false
   snakeCaseParameters: false
   markUnsafe: true
-  # The runtime's watches hold every object of a kind in memory. The watcher asks the server to filter,
-  # and starts a run by changing an annotation.
+  # The runtime's watches hold every object of a kind in memory. The watcher asks the server to filter.
   watchDependentResources: false
   watchClusterScopedResources: false
   watchAnnotationsChanges: true

@@ -1,16 +1,19 @@
 ---
-# One run of the operator, for one custom resource. The runtime passes the whole resource as variables, and their
-# text would be templated. So only its name and namespace are used here, and the module reads it from the server.
-- name: Reconcile a FeatureStore  # noqa: fqcn[keyword]
+# One run of the operator. The watcher names its stores in FEAST_OPERATOR_STORES, and the module reads them from the
+# server. A runtime that is started without operator/run passes one whole resource as variables instead. Their text
+# would be templated, so only its name and namespace are used.
+- name: Reconcile FeatureStores  # noqa: fqcn[keyword]
   hosts: localhost
   gather_facts: false
   collections:
     - feastops.k8s
   environment:
-    # The runtime points both at its proxy, where one read caches every object of that kind in the cluster.
+    # On its own, the runtime points both at its proxy, where one read caches every object of that kind in the cluster.
     # In a pod they end up empty, which means its service account.
     KUBECONFIG: "{{ lookup('ansible.builtin.env', 'FEAST_OPERATOR_KUBECONFIG') }}"
     K8S_AUTH_KUBECONFIG: ""
+  vars:
+    batch: "{{ lookup('ansible.builtin.env', 'FEAST_OPERATOR_STORES') }}"
   tasks:
     - name: Reconcile, or say when to try again
       block:
@@ -20,17 +23,15 @@
             rolespec_validate: false  # The module checks every option.
           vars:
             featurestore_from_cluster: true
-            featurestore_name: "{{ ansible_operator_meta.name }}"
-            featurestore_namespace: "{{ ansible_operator_meta.namespace }}"
+            featurestore_custom_resources: >-
+              {{ batch.split(',') if batch else [ansible_operator_meta.namespace ~ '/' ~ ansible_operator_meta.name] }}
             # The runtime goes on resyncing a store whose labels have moved it to another installation.
             featurestore_label_selectors: "{{ lookup('ansible.builtin.env', 'WATCH_LABEL_SELECTOR') }}"
             featurestore_wait: false
       rescue:
-        # The runtime's own retries start 5 ms apart. It knows this task by its short name alone, and ends the run
-        # here, leaving the finalizer in place.
+        # The watcher retries each store by itself. A runtime on its own would retry 5 ms later. It knows this task
+        # by its short name alone, and ends the run here, leaving the finalizer in place.
         - name: Try again soon, unless only a change can mend the failure  # noqa: fqcn[action]
           requeue_after:
-            period: "{{ retry if featurestore_result[0].retry | default(true) else resync }}"
-          vars:
-            retry: "{{ lookup('ansible.builtin.env', 'FEAST_OPERATOR_RETRY') or '5s' }}"
-            resync: "{{ lookup('ansible.builtin.env', 'FEAST_OPERATOR_RESYNC') or '30m' }}"
+            period: "{{ '5s' if featurestore_result[0].retry | default(true) else '30m' }}"
+          when: not batch

@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import os
 import signal
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import FeastOpsError, InputError
-from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import METRICS_PORT
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import METRICS_PORT, Installation
 from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._live import takeover
 
-from . import metrics
+from . import tether
+from .calls import Calls
+from .metrics import Metrics
+from .nudges import nudge_overlooked
 from .runs import Runs
 from .runtime import Runtime
 from .watcher import Watcher
 
 _TICK, _TIDY_EVERY = 0.1, 600
+_WAIT_FOR_SOURCES, _WAIT_FOR_RUNS = 10, 25
 _log = logging.getLogger(__name__)
 
 
@@ -52,9 +58,10 @@ def main(arguments: list[str], root: Path, collections: Path, scratch: Path) -> 
         command = runtime.command()
         if {"-h", "--help"} & set(arguments):
             return subprocess.call(["ansible-operator", "run", "--help"])
-        with Client({"kubeconfig": runtime.kubeconfig}) as client:
+        discovery_namespace = os.environ.get("FEAST_DISCOVERY_NAMESPACE") or Installation.namespace
+        with runtime.connect() as client:
             _check(client)
-            return _run(client, runtime, command)
+            return _run(Watcher(client.connection, runtime.shard, discovery_namespace), runtime, command)
     except FeastOpsError as error:
         _log.error("%s", error)
         return 1
@@ -64,39 +71,52 @@ def _check(client: Client) -> None:
     if not client.serves("FeatureStore"):
         raise InputError(f"{client.connection.server} has no FeatureStore CRD; run kubectl apply -k deploy/crd")
     takeover.refuse_if_running(client.list)
+    _log.info("the server is %s", client.connection.server)
 
 
-def _run(client: Client, runtime: Runtime, command: list[str]) -> int:
-    ending, watcher = _Ending(), Watcher(client.connection, runtime.shard)
+def _run(watcher: Watcher, runtime: Runtime, command: list[str]) -> int:
+    ending, metrics = _Ending(), Metrics(watcher)
+    calls, runs = Calls(watcher, runtime.socket, runtime.resync), Runs(watcher, runtime, metrics)
     if (address := os.environ.get("METRICS_ADDRESS") or f"127.0.0.1:{METRICS_PORT}") != "0":
-        metrics.serve(address, watcher)
-    watcher.start()
-    while not watcher.has_listed():
-        if ending.status is not None:
-            return ending.status
-        time.sleep(_TICK)
-    watcher.forget_requests()
-    _log.info("following %d stores on %s", len(watcher.stores), client.connection.server)
+        metrics.serve(address)
 
-    runs, tidied = Runs(watcher, client, runtime.socket), time.monotonic()
-    # In a group of its own, Ctrl-C reaches it once, through us. A second signal would cut its runs short.
-    process = subprocess.Popen(
-        command, cwd=runtime.root, env=runtime.environment(), stdin=subprocess.PIPE, process_group=0
-    )
+    def wait(done: Callable[[], bool], seconds: float = math.inf) -> None:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            with watcher.lock:
+                metrics.beat()
+                if done():
+                    return
+            time.sleep(_TICK)
+
+    watcher.start()
+    wait(lambda: ending.status is not None or watcher.has_listed())
+    # A source that answers late costs its stores a second run, and no more.
+    wait(lambda: ending.status is not None or watcher.sources.have_answered(), _WAIT_FOR_SOURCES)
+    if ending.status is not None:
+        return ending.status
+    _log.info("following %d stores", len(watcher.stores))
+
+    process, tidied = tether.start(command, runtime.root, runtime.environment()), time.monotonic()
     try:
         while ending.status is None and process.poll() is None:
-            runs.ask()
+            runs.start_due()
+            nudge_overlooked(watcher, runtime)
             if time.monotonic() - tidied > _TIDY_EVERY:
-                runs.tidy()
+                calls.tidy()
                 tidied = time.monotonic()
+            metrics.beat()
             time.sleep(_TICK)
+        # Runs may finish only while the runtime is there, as it is what holds the leader's Lease.
+        wait(lambda: process.poll() is not None or not runs.is_busy(), _WAIT_FOR_RUNS)
     finally:
+        runs.stop()
         process.terminate()
         process.wait()
-        # The tether, and any run that the runtime has left behind.
+        # The tether, and any caller that the runtime has left behind.
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        runs.close()
+        calls.tidy(everything=True)
     if ending.status is None:
         _log.error("the runtime has ended with status %d", process.returncode)
     return 1 if ending.status is None else ending.status

@@ -1,55 +1,113 @@
-"""Serves the Go operator's gauge, which the runtime cannot: its user metrics have no labels."""
+"""Serves the operator's metrics, and its health."""
 
 from __future__ import annotations
 
-import json
 import threading
+import time
+from collections import Counter as Tally
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from prometheus_client import CollectorRegistry, Counter, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
+
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
 
+from .stores import INFO_LABELS
 from .watcher import Watcher
 
-_GAUGE = "feast_operator_feature_store_info"
+STUCK_SECONDS = 120
+_PHASES = ("Ready", "Pending", "Failed")
+_RUN_SECONDS = (1, 2, 3, 5, 10, 20, 30, 60, 120, 300, 900)
 
 
-def serve(address: str, watcher: Watcher) -> None:
-    """`/healthz` needs the watcher's lock too, so it stops answering if the watcher hangs."""
+class Metrics:
+    def __init__(self, watcher: Watcher, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock, self._last_beat = clock, clock()
+        self.registry = registry = CollectorRegistry()
+        registry.register(_Fleet(watcher))
+        self._seconds = Histogram(
+            "feast_operator_run_duration_seconds", "How long runs take.", buckets=_RUN_SECONDS, registry=registry
+        )
+        self._errors = Counter("feast_operator_run_errors", "Runs that failed as a whole.", registry=registry)
+        self._stores = Counter(
+            "feast_operator_store_runs", "Stores that have been through a run.", ["result"], registry=registry
+        )
 
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 30
+    def count_run(self, seconds: float, stores: int, failed: int, *, as_a_whole: bool) -> None:
+        self._seconds.observe(seconds)
+        self._errors.inc(as_a_whole)
+        self._stores.labels("success").inc(stores - failed)
+        self._stores.labels("error").inc(failed)
 
-        def do_GET(self) -> None:
-            if self.path.partition("?")[0] not in ("/metrics", "/healthz"):
-                self.send_error(HTTPStatus.NOT_FOUND)
-                return
-            with watcher.lock:
-                body = ("ok\n" if self.path.startswith("/healthz") else _exposition(watcher)).encode()
-            self.send_response(HTTPStatus.OK)
-            self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+    def beat(self) -> None:
+        """Note that the main loop has gone round, which it cannot while any thread hangs on to the watcher's lock."""
+        self._last_beat = self._clock()
 
-        def log_message(self, *_arguments: object) -> None:
-            """Probes and scrapes would drown the log."""
+    def serve(self, address: str) -> ThreadingHTTPServer:
+        """Answer `/metrics` and `/healthz` on a thread of their own."""
+        answer = self._answer
 
-    host, _colon, port = address.rpartition(":")
-    try:
-        server = ThreadingHTTPServer((host, int(port)), Handler)
-    except (OSError, ValueError, OverflowError) as error:
-        raise InputError(
-            f"METRICS_ADDRESS: cannot listen on {address}: {error}; give a free host:port, or 0"
-        ) from error
-    threading.Thread(target=server.serve_forever, args=(None,), name="metrics", daemon=True).start()
+        class Handler(BaseHTTPRequestHandler):
+            timeout = 30
+
+            def do_GET(self) -> None:
+                status, content_type, body = answer(self.path.partition("?")[0], self.headers.get("Accept", ""))
+                self.send_response(status)
+                self.send_header("Content-Type", content_type)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            def log_message(self, *_arguments: object) -> None:
+                """Log nothing, as probes and scrapes would drown the rest."""
+
+        host, _colon, port = address.rpartition(":")
+        try:
+            server = ThreadingHTTPServer((host, int(port)), Handler)
+        except (OSError, ValueError, OverflowError) as error:
+            raise InputError(
+                f"METRICS_ADDRESS: cannot listen on {address}: {error}; give a free host:port, or 0"
+            ) from error
+        threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
+        return server
+
+    def _answer(self, path: str, accept: str) -> tuple[HTTPStatus, str, bytes]:
+        if path == "/metrics":
+            encode, content_type = choose_encoder(accept)
+            return HTTPStatus.OK, content_type, encode(self.registry)
+        if path != "/healthz":
+            return HTTPStatus.NOT_FOUND, "text/plain", b"try /metrics or /healthz\n"
+        if self._clock() - self._last_beat > STUCK_SECONDS:
+            return HTTPStatus.SERVICE_UNAVAILABLE, "text/plain", b"the loop that starts runs is stuck\n"
+        return HTTPStatus.OK, "text/plain", b"ok\n"
 
 
-def _exposition(watcher: Watcher) -> str:
-    lines = [f"# HELP {_GAUGE} One series for each deployed FeatureStore.", f"# TYPE {_GAUGE} gauge"]
-    for store, resource in sorted(watcher.stores.items(), key=lambda entry: str(entry[0])):
-        if resource.info:
-            labels = {"name": store.name, "namespace": store.namespace, **resource.info}
-            pairs = ",".join(f"{key}={json.dumps(str(value))}" for key, value in labels.items())
-            lines.append(f"{_GAUGE}{{{pairs}}} 1")
-    return "\n".join([*lines, ""])
+class _Fleet(Collector):
+    """The gauges, which are read from the watcher at each scrape."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        with self._watcher.lock:
+            stores, schedule = dict(self._watcher.stores), self._watcher.schedule
+            waiting, running = len(schedule.queue.waiting), len(schedule.running)
+        info = GaugeMetricFamily(
+            "feast_operator_feature_store_info",
+            "One series for each deployed FeatureStore.",
+            labels=["name", "namespace", *INFO_LABELS],
+        )
+        for store, resource in stores.items():
+            if resource.info:
+                info.add_metric([store.name, store.namespace, *resource.info], 1)
+        by_phase = GaugeMetricFamily("feast_operator_feature_stores", "FeatureStores by phase.", labels=["phase"])
+        counts = Tally(it.phase if it.phase in _PHASES else "Unknown" for it in stores.values())
+        for phase in (*_PHASES, "Unknown"):
+            by_phase.add_metric([phase], counts[phase])
+        yield from (info, by_phase)
+        yield GaugeMetricFamily("feast_operator_queue_depth", "Stores that are waiting for a run.", waiting)
+        yield GaugeMetricFamily("feast_operator_stores_in_runs", "Stores that are in a run now.", running)

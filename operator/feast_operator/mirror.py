@@ -49,11 +49,13 @@ class Mirror(Generic[Summary]):
     _version: str = ""
     _stopped: bool = False
 
-    def start(self) -> None:
-        threading.Thread(target=self._run, name=str(self.selection), daemon=True).start()
+    def start(self) -> threading.Thread:
+        thread = threading.Thread(target=self._run, name=str(self.selection), daemon=True)
+        thread.start()
+        return thread
 
     def stop(self) -> None:
-        """The thread ends with the server's next event or bookmark."""
+        """Report no more changes. The thread ends with the server's next event or bookmark."""
         self._stopped = True
 
     def _run(self) -> None:
@@ -62,7 +64,7 @@ class Mirror(Generic[Summary]):
             started = time.monotonic()
             try:
                 if not self._version:
-                    self._list()
+                    self.read()
                 self._follow()
             except ClusterError as error:
                 code = error.code if isinstance(error, ApiError) else None
@@ -80,15 +82,16 @@ class Mirror(Generic[Summary]):
             time.sleep(pause * random.uniform(0.5, 1))
             pause = min(pause * 2, _LONGEST_PAUSE)
 
-    def _list(self) -> None:
-        found: dict[Ref, Summary] = {}
+    def read(self) -> None:
+        """List the objects once, and report what has changed."""
+        found: dict[Ref, Summary | None] = {}
         version = ""
         for items, version in self.selection.pages(self.connection):  # noqa: B007
-            found |= {Ref.of(item): self.summarise(item) for item in items}
+            found |= {Ref.of(item): self._summary(item) for item in items}
         with self.lock:
             for ref in self._items.keys() | found.keys():
                 self._record(ref, found.get(ref), after_gap=self.listed)
-            if not self.listed:
+            if not self.listed and not self._stopped:
                 self.on_first_list()
             self._version, self.listed = version, True
         self.answered.set()
@@ -98,10 +101,19 @@ class Mirror(Generic[Summary]):
             if self._stopped:
                 return
             if type_ != "BOOKMARK":
-                summary = None if type_ == "DELETED" else self.summarise(item)
+                summary = None if type_ == "DELETED" else self._summary(item)
                 with self.lock:
                     self._record(Ref.of(item), summary, after_gap=False)
             self._version = item["metadata"]["resourceVersion"]
+
+    def _summary(self, item: Object) -> Summary | None:
+        """Summarise an object. One that cannot be, counts as absent: a tenant may have written anything in it."""
+        try:
+            return self.summarise(item)
+        except Exception as error:  # noqa: BLE001
+            # The error's text could quote the object.
+            _log.warning("%s is not followed, as reading it raises %s", Ref.of(item), type(error).__name__)
+            return None
 
     def _record(self, ref: Ref, new: Summary | None, *, after_gap: bool) -> None:
         old = self._items.pop(ref, None)

@@ -1,90 +1,120 @@
-"""The watcher's side of the runs: it asks the runtime for them, and hears from each."""
+"""Gives the stores of the queue to runs of the role, and tells the schedule how each one ended."""
 
 from __future__ import annotations
 
-import datetime
-import json
 import logging
-import shutil
-import socket
 import threading
-from pathlib import Path
+import time
+from collections import Counter
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError, ClusterError
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.transport import Transport
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ClusterError
+from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
-from .schedule import Changed
+from . import finalizer
+from .metrics import Metrics
+from .play import Play, Result
+from .reasons import Changed
+from .runtime import Runtime
+from .schedule import Outcome
 from .watcher import Watcher
 
-REQUESTED = "feast.dev/reconcile-requested"
-_TIMEOUT = 10
 _log = logging.getLogger(__name__)
 
 
 class Runs:
-    def __init__(self, watcher: Watcher, client: Client, address: Path) -> None:
-        self._watcher, self._client = watcher, client
-        self._folders: dict[Identity, Path] = {}
-        self._listener = socket.create_server(str(address), family=socket.AF_UNIX)
-        threading.Thread(target=self._accept, name="runs", daemon=True).start()
+    """Each worker has one run at a time. Of two or more, the first is kept for quick runs."""
 
-    def ask(self) -> None:
-        """The runtime starts a run when a store's annotations change."""
-        # A transport gives up for good on a server that it has found dead.
-        self._client.transport = Transport(self._client.connection, _TIMEOUT)
-        for store, reasons in self._watcher.due():
-            _log.info("FeatureStore %s needs a run: %s", store, "; ".join(map(str, reasons)))
-            patch = {"metadata": {"annotations": {REQUESTED: datetime.datetime.now(datetime.UTC).isoformat()}}}
-            try:
-                self._client.patch(Ref("FeatureStore", store.namespace, store.name), patch)
-            except ClusterError as error:
-                if not (isinstance(error, ApiError) and error.absent):
-                    _log.warning("%s", error)
-                # A server that has just started does not know the CRD yet. A store that has gone is forgotten.
-                with self._watcher.lock:
-                    self._watcher.schedule.asking_failed(store, reasons)
+    def __init__(self, watcher: Watcher, runtime: Runtime, metrics: Metrics) -> None:
+        self._watcher, self._runtime, self._metrics = watcher, runtime, metrics
+        self._workers: list[threading.Thread | None] = [None] * runtime.workers
+        self._plays: set[Play] = set()
+        self._stopped = False
 
-    def tidy(self) -> None:
-        """The runtime keeps a work folder for each store that it has ever seen."""
+    def start_due(self) -> None:
+        """Give a batch to each free worker."""
         with self._watcher.lock:
-            for store in self._folders.keys() - self._watcher.stores.keys():
-                if not self._watcher.schedule.is_running(store):
-                    self._watcher.schedule.forget(store)
-                    shutil.rmtree(self._folders.pop(store), ignore_errors=True)
+            for store, reasons in self._watcher.enqueue():
+                _log.info("FeatureStore %s needs a run: %s", store, "; ".join(map(str, reasons)))
+            for number, thread in enumerate(self._workers):
+                is_free, quick = not (thread and thread.is_alive()), number == 0 and len(self._workers) > 1
+                if is_free and (batch := self._watcher.schedule.start(quick=quick)):
+                    self._workers[number] = thread = threading.Thread(target=self._run, args=(batch,), daemon=True)
+                    thread.start()
 
-    def close(self) -> None:
-        """Call it once the runtime has ended."""
-        for folder in list(self._folders.values()):
-            shutil.rmtree(folder, ignore_errors=True)
+    def is_busy(self) -> bool:
+        return any(thread and thread.is_alive() for thread in self._workers)
 
-    def _accept(self) -> None:
-        while True:
-            threading.Thread(target=self._hear, args=(self._listener.accept()[0],), name="run", daemon=True).start()
+    def stop(self) -> None:
+        """Cut short the runs that are under way."""
+        with self._watcher.lock:
+            self._stopped, plays = True, list(self._plays)
+        for play in plays:
+            play.stop()
 
-    def _hear(self, connection: socket.socket) -> None:
-        lock, schedule = self._watcher.lock, self._watcher.schedule
-        with connection, connection.makefile() as lines:
-            if not (first := lines.readline()):
-                return
-            folder = Path(json.loads(first)["folder"])
-            store, deleted, retrying = Identity(folder.name, folder.parent.name), [], False
-            with lock:
-                self._folders[store] = folder
-                pause = schedule.run_started(store)
-            _log.info("FeatureStore %s: a run starts", store)
+    def _run(self, batch: list[Identity]) -> None:
+        started, deleted = time.monotonic(), dict[Identity, str]()
+        for store in batch:
+            _log.info("FeatureStore %s: a run starts, with %d in all", store, len(batch))
+        with self._watcher.lock:
+            known = self._watcher.stores
+            in_doubt = [store for store in batch if store not in known or known[store].deleting]
+        with self._runtime.connect() as client:
             try:
-                connection.sendall(f"{pause}s\n".encode())
-                for message in map(json.loads, lines):
-                    deleted += [Ref(it["kind"], it["namespace"], it["name"]) for it in message.get("deleted", ())]
-                    if message.get("retrying"):
-                        retrying = True
-                        with lock:
-                            schedule.run_retries(store)
-            except (OSError, ValueError):
-                _log.warning("FeatureStore %s: its run was cut short", store)
-        with lock:
-            schedule.run_ended(store, set(map(Changed, deleted)), retrying=retrying)
-        _log.info("FeatureStore %s: the run has ended%s", store, f", and is retried in {pause} s" if retrying else "")
+                deleted = {store: finalizer.deleted_uid(client, store) for store in in_doubt}
+                result = self._play(batch)
+            except (ClusterError, OSError) as error:
+                result = Result(error=str(error))
+            if result.error:
+                _log.warning("a run of %d stores has failed as a whole: %s", len(batch), result.error)
+                outcomes = dict.fromkeys(batch, Outcome(retry=True))
+            else:
+                outcomes = {it: _conclude(client, it, result.stores.get(it), deleted.get(it, "")) for it in batch}
+        failed = len(batch) if result.error else sum("error" in entry for entry in result.stores.values())
+        self._metrics.count_run(time.monotonic() - started, len(batch), failed, as_a_whole=bool(result.error))
+        with self._watcher.lock:
+            pauses = self._watcher.end_run(outcomes, crashed=result.crashed)
+            for store in batch:
+                retry = f", and is retried in {pauses[store]} s" if store in pauses else ""
+                _log.info("FeatureStore %s: the run has ended%s", store, retry)
+
+    def _play(self, batch: list[Identity]) -> Result:
+        with self._watcher.lock:
+            if self._stopped:
+                return Result(error="the operator is stopping")
+            self._plays.add(play := Play(self._runtime, batch))
+        result = play.result()
+        with self._watcher.lock:
+            self._plays.remove(play)
+        return result
+
+
+def _conclude(client: Client, store: Identity, entry: Object | None, deleted_uid: str) -> Outcome:
+    """Log a store's result, and let it go if it was deleted. It has no entry if it has gone, or is not ours."""
+    if entry is None:
+        return Outcome()
+    _report(store, entry)
+    deletions = (it for it in entry["changes"] if it["action"] == "deleted")
+    own_doing = [Changed(Ref(it["kind"], it["namespace"], it["name"])) for it in deletions]
+    if "error" in entry:
+        return Outcome(entry["retry"], own_doing)
+    try:
+        if deleted_uid:
+            finalizer.remove(client, store, deleted_uid)
+    except ClusterError as error:
+        _log.warning("FeatureStore %s: %s", store, error)
+        return Outcome(retry=True)
+    return Outcome(own_doing=own_doing)
+
+
+def _report(store: Identity, entry: Object) -> None:
+    actions = Counter(change["action"] for change in entry["changes"])
+    if actions:
+        _log.info("FeatureStore %s: %s", store, ", ".join(f"{count} {action}" for action, count in actions.items()))
+    # These quote what the store's author wrote, and %r keeps that on its line.
+    for remark in (*entry["warnings"], *entry["notes"]):
+        _log.info("FeatureStore %s remarks %r", store, remark)
+    if "error" in entry:
+        _log.info("FeatureStore %s has failed with %r", store, entry["error"])

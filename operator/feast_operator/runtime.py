@@ -1,29 +1,34 @@
-"""How `ansible-operator` is started: its arguments, its environment and its watches file."""
+"""How `ansible-operator` and the runs are started: their arguments, their environment and the watches file."""
 
 from __future__ import annotations
 
 import argparse
+import functools
 import os
+import re
+import shlex
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
+from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import HEALTH_PORT
 from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
-from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS
-
-from .runner.to_watcher import SOCKET_VARIABLE
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS, Ref
 
 # Later arguments win, so the caller's override these.
 _DEFAULTS = (
-    "--max-concurrent-reconciles=2",
     f"--health-probe-bind-address=127.0.0.1:{HEALTH_PORT}",
     "--metrics-bind-address=0",
     "--ansible-verbosity=0",
 )
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_AMOUNT = re.compile(rf"([0-9]+\.?[0-9]*|\.[0-9]+)({'|'.join(_UNITS)})")
 
 
 @dataclass(frozen=True)
@@ -36,47 +41,90 @@ class Runtime:
 
     @property
     def socket(self) -> Path:
-        return self.scratch / "runs.socket"
+        return self.scratch / "calls.socket"
 
     @property
     def kubeconfig(self) -> str:
-        """Absolute, as runs start in other folders. Empty in a pod."""
+        """The kubeconfig's absolute path, as runs start in another folder. It is empty in a pod."""
         given = self._options.kubeconfig or os.environ.get("KUBECONFIG", "")
         return os.pathsep.join(str(Path(path).absolute()) for path in given.split(os.pathsep) if path)
 
-    def command(self) -> list[str]:
-        for program in ("ansible-operator", "ansible-runner", "ansible-playbook"):
-            if not shutil.which(program):
-                raise InputError(f"{program} is not on PATH; install it as docs/operator.md says, or use the image")
-        # The runtime must stop even if this process is killed outright. So a shell keeps our end of its standard input
-        # as descriptor 3, leaves a child reading that, and becomes the runtime. When we die the pipe closes, the read
-        # returns, and the child signals the shell's process ID, which is by then the runtime's.
-        tether = 'exec 3<&0; { read -r _ <&3; kill $$; } >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
-        settings = [f"--watches-file={self._write_watches()}", f"--reconcile-period={self._options.reconcile_period}"]
-        return ["/bin/sh", "-c", tether, "sh", "ansible-operator", "run", *_DEFAULTS, *settings, *self.arguments]
-
-    def environment(self) -> dict[str, str]:
-        """Without K8S_AUTH_*, which would send the runs to another cluster than the runtime's."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("K8S_AUTH_")}
-        return inherited | {
-            **self.shard.environment,
-            "KUBECONFIG": self.kubeconfig,
-            "FEAST_OPERATOR_KUBECONFIG": self.kubeconfig,
-            "FEAST_OPERATOR_RESYNC": self._options.reconcile_period,
-            SOCKET_VARIABLE: str(self.socket),
-            "ANSIBLE_COLLECTIONS_PATH": str(self.collections),
-            "PYTHONPATH": os.pathsep.join(filter(None, (str(self.root / "operator"), inherited.get("PYTHONPATH")))),
-        }
+    @property
+    def workers(self) -> int:
+        return max(int(self._options.max_concurrent_reconciles), 1)
 
     @property
+    def resync(self) -> float:
+        """The seconds from one resync to the next, or 0 for none."""
+        period = self._options.reconcile_period
+        if period != "0" and (not period or _AMOUNT.sub("", period)):
+            raise InputError(f"--reconcile-period: {period} is not a duration; write one such as 90s or 1h30m")
+        return sum(float(number) * _UNITS[unit] for number, unit in _AMOUNT.findall(period))
+
+    def lease(self, own_namespace: str) -> Ref | None:
+        """Return the Lease by which the runtime elects a leader, if it does."""
+        options = self._options
+        if options.leader_elect.lower() in ("0", "f", "false"):
+            return None
+        return Ref("Lease", options.leader_election_namespace or own_namespace, options.leader_election_id)
+
+    def connect(self) -> Client:
+        """Return a new client. One that has found the server dead gives up for good, so none is kept for long."""
+        return Client({"kubeconfig": self.kubeconfig, "request_timeout": 10})
+
+    def command(self) -> list[str]:
+        for program in ("ansible-operator", "ansible-playbook"):
+            if not shutil.which(program):
+                raise InputError(f"{program} is not on PATH; install it as docs/operator.md says, or use the image")
+        settings = [f"--watches-file={self._write_watches()}", f"--max-concurrent-reconciles={self.workers}"]
+        return ["ansible-operator", "run", *_DEFAULTS, *settings, *self.arguments]
+
+    def environment(self) -> dict[str, str]:
+        """Return the runtime's environment, in which `ansible-runner` is our own."""
+        return self._inherited() | {
+            "PATH": os.pathsep.join([str(self.root / "operator" / "bin"), *os.get_exec_path()]),
+            "FEAST_OPERATOR_PYTHON": sys.executable,
+            "FEAST_OPERATOR_SOCKET": str(self.socket),
+        }
+
+    def play_command(self) -> list[str]:
+        return ["ansible-playbook", self._watch["playbook"], *shlex.split(self._options.ansible_args)]
+
+    def play_environment(self) -> dict[str, str]:
+        return self._inherited() | {
+            "FEAST_OPERATOR_KUBECONFIG": self.kubeconfig,
+            "ANSIBLE_CALLBACK_PLUGINS": str(self.root / "operator" / "callback_plugins"),
+            "ANSIBLE_STDOUT_CALLBACK": "outcome",
+            "ANSIBLE_LOCALHOST_WARNING": "false",
+            "ANSIBLE_INVENTORY_UNPARSED_WARNING": "false",
+        }
+
+    def _inherited(self) -> dict[str, str]:
+        """Return our environment without K8S_AUTH_*, which would send runs to another cluster than the runtime's."""
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("K8S_AUTH_")}
+        ours = {"KUBECONFIG": self.kubeconfig, "ANSIBLE_COLLECTIONS_PATH": str(self.collections)}
+        return inherited | self.shard.environment | ours
+
+    @functools.cached_property
     def _options(self) -> argparse.Namespace:
-        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        """Those of the runtime's arguments that matter to us too."""
+        parser = argparse.ArgumentParser(prog="operator/run", add_help=False, allow_abbrev=False)
         parser.add_argument("--kubeconfig")
+        parser.add_argument("--ansible-args", default="")
         parser.add_argument("--reconcile-period", default="30m")
+        parser.add_argument("--max-concurrent-reconciles", type=int, default=2)
+        parser.add_argument("--leader-elect", "--enable-leader-election", nargs="?", const="true", default="false")
+        parser.add_argument("--leader-election-id", default="")
+        parser.add_argument("--leader-election-namespace")
         return parser.parse_known_args(self.arguments)[0]
 
+    @functools.cached_property
+    def _watch(self) -> Object:
+        watch: Object = yaml.safe_load((self.root / "watches.yaml").read_text())[0]
+        return watch
+
     def _write_watches(self) -> Path:
-        (watch,) = yaml.safe_load((self.root / "watches.yaml").read_text())
+        watch = dict(self._watch)
         if self.shard.selector:
             watch["selector"] = {"matchExpressions": self.shard.expressions()}
         # Runs bypass the proxy. Should one ever use it, it must still cache nothing.

@@ -1,61 +1,44 @@
-"""Which stores need a run, and when to ask for it. It holds no lock and no clock of its own."""
+"""When each store joins the queue, and what its earlier runs say of it. It holds no lock and no clock of its own."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
-from enum import StrEnum
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 
-from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
+
+from .batches import BATCH_SIZE, Group, Queue
+from .reasons import Changed, Occasion, Reason
 
 DEBOUNCE = 0.2
 _FIRST_RETRY, _LONGEST_RETRY = 5, 300
-_PATIENCE = 60
-"""Seconds after which a run that was asked for, and has not started, is asked for again."""
+_SLOW_SECONDS, _SLOW_SECONDS_A_STORE = 15, 0.5
+_MOST_REASONS = 100
 
 
 @dataclass(frozen=True)
-class Changed:
-    """A reason for a run: this object has changed."""
+class Outcome:
+    """What a run says of one store."""
 
-    ref: Ref
-
-    def __str__(self) -> str:
-        return f"{self.ref} changed"
-
-
-@dataclass(frozen=True)
-class Listable:
-    """A reason for a run: an API has been installed, or a refusal has ended."""
-
-    kind: str
-
-    def __str__(self) -> str:
-        return f"{self.kind} objects can be listed now"
-
-
-class Occasion(StrEnum):
-    """The reasons for a run that are about the store itself."""
-
-    SELECTED = "it has come to match the label selector"
-    ROLLOUT = "its rollout has moved on"
-    READY_PODS = "its ready pods changed"
-    RELEASE_JOB = "a Job of its release has ended"
-    RELEASE_PODS = "the pods of its release have rolled out, or cannot"
-    RELEASE_LASTS = "its release is still under way"
-    POLL = "it is time to look at its branch"
-
-
-Reason = Changed | Listable | Occasion
+    retry: bool = False
+    own_doing: Collection[Reason] = ()
+    """Reasons that the run caused itself, whose events may be yet to come."""
 
 
 @dataclass(frozen=True)
 class _Request:
     due: float
     holds: Callable[[], bool]
-    urgent: bool
+
+
+@dataclass
+class _History:
+    started: float
+    failures: int = 0
+    is_slow: bool = False
+    batch_size: int = BATCH_SIZE
+    own_doing: set[Reason] = field(default_factory=set)
 
 
 class Schedule:
@@ -63,85 +46,81 @@ class Schedule:
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
+        self.queue = Queue()
+        self.running: set[Identity] = set()
         self._requests: dict[Identity, dict[Reason, _Request]] = defaultdict(dict)
-        self._running: Counter[Identity] = Counter()
-        self._failures: Counter[Identity] = Counter()
-        self._asked: dict[Identity, float] = {}
-        self._own_doing: dict[Identity, set[Reason]] = {}
-        self._leading = False
+        self._histories: dict[Identity, _History] = {}
 
     def want(
-        self,
-        store: Identity,
-        reason: Reason,
-        *,
-        delay: float = DEBOUNCE,
-        holds: Callable[[], bool] = lambda: True,
-        urgent: bool = False,
+        self, store: Identity, reason: Reason, *, delay: float = DEBOUNCE, holds: Callable[[], bool] = lambda: True
     ) -> None:
-        """Note that a store needs a run, if `holds` is still true after the delay.
-
-        An `urgent` request does not wait for a run that seems to be coming.
-        """
-        if reason in self._own_doing.get(store, ()):
-            self._own_doing[store].remove(reason)
+        """Note that a store needs a run, if `holds` is still true after the delay."""
+        history, requests = self._histories.get(store), self._requests[store]
+        if history and reason in history.own_doing:
+            history.own_doing.remove(reason)
             return
+        if isinstance(reason, Changed) and len(requests) >= _MOST_REASONS:
+            reason = Occasion.MANY_CHANGES
         # An object that changes without pause must not put off its run for ever.
-        earlier = self._requests[store].get(reason) if delay <= DEBOUNCE else None
-        self._requests[store][reason] = _Request(earlier.due if earlier else self._clock() + delay, holds, urgent)
-
-    def run_started(self, store: Identity) -> int:
-        """Note that a run has started, and return the seconds to wait if this run fails."""
-        self._leading = True
-        self._running[store] += 1
-        self._settle(store)
-        return int(min(_FIRST_RETRY * 2 ** min(self._failures[store], 10), _LONGEST_RETRY))
-
-    def run_retries(self, store: Identity) -> None:
-        self._failures[store] += 1
-
-    def run_ended(self, store: Identity, own_doing: Collection[Reason], *, retrying: bool) -> None:
-        """Note that a run has ended. `own_doing` are reasons that it caused itself, whose events may be yet to come."""
-        self._running -= Counter([store])
-        if not retrying:
-            self._failures.pop(store, None)
-        requests = self._requests[store]
-        if unseen := {reason for reason in own_doing if not requests.pop(reason, None)}:
-            self._own_doing[store] = unseen
+        earlier = requests.get(reason) if delay <= DEBOUNCE else None
+        requests[reason] = _Request(earlier.due if earlier else self._clock() + delay, holds)
 
     def has_request(self, store: Identity, reason: Reason) -> bool:
         return reason in self._requests.get(store, ())
 
-    def is_running(self, store: Identity) -> bool:
-        return store in self._running
+    def has_run_within(self, store: Identity, seconds: float) -> bool:
+        return store in self._histories and self._clock() - self._histories[store].started < seconds
 
-    def forget(self, store: Identity) -> None:
-        self._settle(store)
-        self._failures.pop(store, None)
-
-    def due(self, run_is_coming: Callable[[Identity], bool]) -> Iterator[tuple[Identity, list[Reason]]]:
-        """Yield the stores to ask a run for, with the reasons. A standby starts no run, and so asks for none."""
+    def enqueue(self) -> Iterator[tuple[Identity, list[Reason]]]:
+        """Put the stores that are due in the queue, and yield each with its reasons. A running one has to wait."""
         now = self._clock()
         for store, requests in list(self._requests.items()):
-            if store in self._running or now < self._asked.get(store, now):
+            if store in self.running:
                 continue
-            waiting = not self._leading or run_is_coming(store)
-            ripe = [
-                reason for reason, request in requests.items() if request.due <= now and (request.urgent or not waiting)
-            ]
-            reasons = [reason for reason in ripe if requests.pop(reason).holds()]
+            due = [reason for reason, request in requests.items() if request.due <= now]
+            reasons = [reason for reason in due if requests.pop(reason).holds()]
             if not requests:
                 del self._requests[store]
             if reasons:
-                self._asked[store] = now + _PATIENCE
+                history, urgency = self._histories.get(store) or _History(now), min(it.urgency for it in reasons)
+                self.queue.add(store, Group(urgency, bool(history.failures) or history.is_slow, history.batch_size))
                 yield store, reasons
 
-    def asking_failed(self, store: Identity, reasons: Collection[Reason]) -> None:
-        self._asked.pop(store, None)
-        for reason in reasons:
-            self.want(store, reason, delay=_FIRST_RETRY, urgent=True)
+    def start(self, *, quick: bool) -> list[Identity]:
+        """Return the stores of the next run, which now count as running."""
+        batch, now = self.queue.take(quick=quick), self._clock()
+        for store in batch:
+            self._requests.pop(store, None)
+            history = self._histories.setdefault(store, _History(now))
+            history.started, history.own_doing = now, set()
+        self.running.update(batch)
+        return batch
 
-    def _settle(self, store: Identity) -> None:
+    def end(self, outcomes: Mapping[Identity, Outcome], *, crashed: bool = False) -> dict[Identity, int]:
+        """Note that a run has ended, and return the seconds after which each failed store is tried again.
+
+        The stores of a run that was slow or crashed go in runs of half the size, until the cause runs alone.
+        """
+        self.running -= outcomes.keys()
+        pauses, size = {}, len(outcomes)
+        for store, outcome in outcomes.items():
+            if not (history := self._histories.get(store)):
+                continue
+            is_suspect = crashed or self._clock() - history.started > _SLOW_SECONDS + _SLOW_SECONDS_A_STORE * size
+            history.batch_size = max(size // 2, 1) if is_suspect else BATCH_SIZE
+            history.is_slow = is_suspect and size == 1
+            history.own_doing = {it for it in outcome.own_doing if not self._requests[store].pop(it, None)}
+            if outcome.retry:
+                pauses[store] = min(_FIRST_RETRY << min(history.failures, 10), _LONGEST_RETRY)
+                self.want(store, Occasion.RETRY, delay=pauses[store])
+            history.failures = history.failures + 1 if outcome.retry else 0
+        return pauses
+
+    def forget(self, store: Identity) -> None:
+        """Drop all that is known of a store that has gone. If it is in a run, it stays there."""
         self._requests.pop(store, None)
-        self._asked.pop(store, None)
-        self._own_doing.pop(store, None)
+        self.queue.waiting.pop(store, None)
+        self.forget_history(store)
+
+    def forget_history(self, store: Identity) -> None:
+        self._histories.pop(store, None)

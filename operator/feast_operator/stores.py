@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, digest
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import FINALIZER
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
 from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import annotation, is_being_deleted
 from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import (
@@ -18,13 +19,22 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live.status import C
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import sources
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import PAUSED, Store
 
+INFO_LABELS = ("offline_store_type", "online_store_type", "registry_type")
+MOST_SOURCES = 100
+"""Of a store that names more objects, a change to the others waits for its next run."""
+
 
 @dataclass(frozen=True, slots=True)
 class Resource:
-    idle: bool
-    """Paused or being deleted: a run for one of its children would write nothing."""
+    inputs: str
+    """A digest that changes when the store is edited, annotated or deleted."""
+    has_finalizer: bool
+    """Until the runtime has put it on, no run may create what only the finalizer removes."""
+    deleting: bool
+    paused: bool
     current: bool
-    """Whether its status describes its generation. If not, the runtime has a run coming."""
+    """Whether its status describes its generation."""
+    phase: str | None
     deployments: list[str]
     """Those that its status tells of. Empty unless the last run wrote every object."""
     rollout: list[Condition]
@@ -34,23 +44,27 @@ class Resource:
     rolling: bool
     """Whether its release is waiting for pods."""
     sources: frozenset[Selection]
-    info: dict[str, str]
-    """The labels of its metric; empty until it has been deployed."""
+    info: tuple[str, ...]
+    """The values of its metric's `INFO_LABELS`; empty until it has been deployed."""
 
     @classmethod
     def of(cls, item: Object) -> Resource:
         identity, status, wanted = identity_of(item), Status.of(item), manifest_of(item).store
-        deployed = status.store(identity)
+        deployed, metadata = status.store(identity), item["metadata"]
         return cls(
-            idle=is_being_deleted(item) or annotation(item, PAUSED) == "true",
-            current=status.generation == item["metadata"]["generation"],
+            inputs=digest([metadata.get(key) for key in ("uid", "generation", "annotations", "deletionTimestamp")]),
+            has_finalizer=FINALIZER in metadata.get("finalizers", ()),
+            deleting=is_being_deleted(item),
+            paused=annotation(item, PAUSED) == "true",
+            current=status.generation == metadata["generation"],
+            phase=status.phase,
             deployments=status.deployments(identity) if status.is_settled else [],
             rollout=conditions.for_whole_store(status),
             ready=status.replicas or 0,
             releasing=bool(status.release and status.release.phase == "Releasing"),
             rolling=bool(status.release and status.release.step in ("disarm", "roll")),
             sources=_sources(wanted) if wanted else frozenset(),
-            info=_info(deployed) if deployed else {},
+            info=_info(deployed) if deployed else (),
         )
 
 
@@ -67,7 +81,8 @@ def source_version(item: Object) -> str:
 
 def _sources(store: Store) -> frozenset[Selection]:
     account = store.extensions.service_account
-    named = sources(store) | ({("ServiceAccount", account.name)} if account and account.name else set())
+    named = sorted(sources(store))[:MOST_SOURCES]
+    named += [("ServiceAccount", account.name)] if account and account.name else []
     found = {Selection(kind, store.id.namespace, name=name, metadata_only=True) for kind, name in named}
     if target := store.registry_owner:
         refs = (resource_ref(target), record_ref(target))
@@ -75,14 +90,11 @@ def _sources(store: Store) -> frozenset[Selection]:
     return frozenset(found)
 
 
-def _info(store: Store) -> dict[str, str]:
+def _info(store: Store) -> tuple[str, ...]:
     online, offline = store.persistence.get("online"), store.persistence.get("offline")
     if store.remote_registry:
         registry_type = "remote_feastref" if store.registry_owner else "remote"
     else:
         registry_type = "local" if store.spec.services.registry else "none"
-    return {
-        "offline_store_type": getattr(offline and (offline.store or offline.file), "type", None) or "none",
-        "online_store_type": online.store.type if online and online.store else "file",
-        "registry_type": registry_type,
-    }
+    offline_type = getattr(offline and (offline.store or offline.file), "type", None) or "none"
+    return offline_type, online.store.type if online and online.store else "file", registry_type

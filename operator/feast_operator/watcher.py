@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.connection import Connection
@@ -22,10 +23,15 @@ from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Id
 
 from .children import WITH_STATUS, Child, Pod, ReleaseJob, has_drifted
 from .mirror import Change, Mirror, Summary
-from .schedule import Changed, Listable, Occasion, Reason, Schedule
-from .stores import Resource, source_version
+from .reasons import Changed, Occasion, Reason, Shared
+from .schedule import Outcome, Schedule
+from .sources import Sources
+from .stores import Resource
 
-_ARRIVAL_DELAY = 5
+_CALL_DELAY = 5
+"""Seconds after which the runtime, if it has not called for a store, has overlooked it."""
+_FRESH = 10
+"""For so many seconds after a run has started, a call is only the runtime's echo of the edit that caused that run."""
 # While a rollout lasts, its count of ready pods is worth a run only once it has stopped moving.
 _COUNT_DELAY = 60
 # Some steps of a release end with no event that we follow: a Job whose pod cannot start, or a lock that expires.
@@ -35,17 +41,22 @@ _RELEASE_DELAY = 30
 class Watcher:
     """Whoever reads or changes its state holds `lock`."""
 
-    def __init__(self, connection: Connection, shard: Shard) -> None:
-        self._connection, self._shard = connection, shard
+    def __init__(self, connection: Connection, shard: Shard, discovery_namespace: str) -> None:
+        self._connection, self._shard, self._discovery_namespace = connection, shard, discovery_namespace
         self.lock = threading.Lock()
         self.schedule = Schedule(time.monotonic)
         self.stores: dict[Identity, Resource] = {}
+        self.sources = Sources(connection, self.lock, self._want)
+        self.leading = False
+        """Only the leader's runtime calls. Until it has, no store is given a run."""
         self._rollouts: dict[Identity, dict[Ref, Rollout]] = defaultdict(dict)
         self._pods: dict[Identity, dict[Ref, PodState]] = defaultdict(dict)
-        self._sources: dict[Selection, tuple[Mirror[str], set[Identity]]] = {}
         self._mirrors: list[Mirror[Any]] = []
+        self._called: set[Identity] = set()
+        self._calls_due: dict[Identity, float] = {}
 
     def start(self) -> None:
+        self.sources.start()
         ours, shard = query(MANAGED), self._shard
         for kind in CHILDREN:
             for scope in shard.scopes if KINDS[kind].namespaced else ("",):
@@ -58,89 +69,112 @@ class Watcher:
         self._follow(Selection("MLflow"), lambda item: addresses(item) or (), self._on_shared)
 
     def has_listed(self) -> bool:
-        with self.lock:
-            mirrors = [*self._mirrors, *(mirror for mirror, _users in self._sources.values())]
-            return all(mirror.answered.is_set() for mirror in mirrors)
+        return all(mirror.answered.is_set() for mirror in self._mirrors)
 
-    def forget_requests(self) -> None:
-        """Drop every request so far. Call it just before the runtime starts, as that runs every store anyway."""
-        with self.lock:
-            self.schedule = Schedule(time.monotonic)
+    def on_call(self, store: Identity) -> None:
+        """Note that the runtime has called for a store. Edits we see ourselves, so what is left is the resync."""
+        if not self.leading:
+            self._lead()
+        is_first = store not in self._called
+        self._calls_due.pop(store, None)
+        if store in self.stores:
+            self._called.add(store)
+            if self.schedule.has_run_within(store, math.inf if is_first else _FRESH):
+                return
+        self.schedule.want(store, Occasion.RESYNC)
 
-    def due(self) -> list[tuple[Identity, list[Reason]]]:
-        with self.lock:
-            for store, resource in self.stores.items():
-                if resource.releasing and not self.schedule.has_request(store, Occasion.RELEASE_LASTS):
-                    self._want(store, Occasion.RELEASE_LASTS, delay=_RELEASE_DELAY)
-            found = self.schedule.due(lambda store: store in self.stores and not self.stores[store].current)
-            return [(store, reasons) for store, reasons in found if store in self.stores]
+    def expect_call(self, store: Identity) -> None:
+        if store in self.stores:
+            self._calls_due[store] = time.monotonic() + _CALL_DELAY
+
+    def take_overlooked(self) -> list[Identity]:
+        """Return the stores that the runtime should have called for by now, and forget that."""
+        now = time.monotonic()
+        overlooked = [store for store, due in self._calls_due.items() if due <= now]
+        for store in overlooked:
+            del self._calls_due[store]
+        return overlooked
+
+    def enqueue(self) -> Iterator[tuple[Identity, list[Reason]]]:
+        """Put the stores that are due in the queue, and yield each with its reasons."""
+        for store, resource in self.stores.items():
+            if resource.releasing and not self.schedule.has_request(store, Occasion.RELEASE_LASTS):
+                self._want(store, Occasion.RELEASE_LASTS, delay=_RELEASE_DELAY)
+        return self.schedule.enqueue()
+
+    def end_run(self, outcomes: Mapping[Identity, Outcome], *, crashed: bool) -> dict[Identity, int]:
+        """Note that a run has ended, and return the seconds after which each failed store is tried again."""
+        pauses = self.schedule.end(outcomes, crashed=crashed)
+        for store in outcomes.keys() - self.stores.keys() - pauses.keys():
+            self.schedule.forget_history(store)
+        return pauses
+
+    def _lead(self) -> None:
+        """Give every store a run, without waiting for the runtime to call for each in turn."""
+        self.leading = True
+        self._calls_due.clear()
+        for store, resource in sorted(self.stores.items(), key=lambda entry: str(entry[0])):
+            if resource.has_finalizer:
+                self.schedule.want(store, Occasion.RESYNC if resource.current else Occasion.NEW, delay=0)
 
     def _follow(
         self, selection: Selection, summarise: Callable[[Object], Summary], on_change: Callable[[Change[Summary]], None]
     ) -> None:
         def arrived() -> None:
-            """After the start, this means that an API has been installed, or that a refusal has ended."""
+            """Give the stores a run: after the start, an API has been installed, or a refusal has ended."""
             for store in self.stores:
                 if selection.kind != "FeatureStore" and selection.namespace in ("", store.namespace):
-                    self._want(store, Listable(selection.kind))
+                    self._want(store, Shared(f"{selection.kind} objects can be listed now"))
 
         self._mirrors.append(mirror := Mirror(self._connection, selection, self.lock, summarise, on_change, arrived))
         mirror.start()
 
     def _want(self, store: Identity, reason: Reason, **settings: Any) -> None:
-        if store in self.stores and not self.stores[store].idle:
+        """Ask for a run because of something around the store, unless that run would write nothing."""
+        resource = self.stores.get(store)
+        if self.leading and resource and resource.has_finalizer and not (resource.paused or resource.deleting):
             self.schedule.want(store, reason, **settings)
 
     def _on_store(self, change: Change[Resource]) -> None:
         store, old, new = Identity(change.ref.name, change.ref.namespace), change.old, change.new
-        if new is None:
-            del self.stores[store]
-        else:
+        if new:
             self.stores[store] = new
-        if new is None or new.idle:
+            self._on_edit(store, old, new)
+        else:
+            del self.stores[store]
+            self._called.discard(store)
+            self._calls_due.pop(store, None)
             self.schedule.forget(store)
-        before, after = (it.sources if it else frozenset() for it in (old, new))
-        for selection in after - before:
-            self._add_source(selection, store)
-        for selection in before - after:
-            self._drop_source(selection, store)
-        if new and not old and self._shard.selector and not self.schedule.is_running(store):
-            # The runtime ignores a change of labels, even one that brings a store into its selection.
-            self.schedule.want(store, Occasion.SELECTED, delay=_ARRIVAL_DELAY, urgent=True)
+        self.sources.update(store, old.sources if old else (), new.sources if new else ())
         self._check_status(store)
 
-    def _add_source(self, selection: Selection, store: Identity) -> None:
-        """A run may have read the source before we began to follow it, so that beginning counts as a change."""
-        reason = Changed(Ref(selection.kind, selection.namespace, selection.name))
-        if selection not in self._sources:
-            users: set[Identity] = set()
-
-            def changed(_change: object = None) -> None:
-                for user in users:
-                    self._want(user, reason)
-
-            mirror = Mirror(self._connection, selection, self.lock, source_version, changed, changed)
-            self._sources[selection] = mirror, users
-            mirror.start()
-        self._sources[selection][1].add(store)
-        if self._sources[selection][0].listed:
-            self._want(store, reason)
-
-    def _drop_source(self, selection: Selection, store: Identity) -> None:
-        mirror, users = self._sources[selection]
-        users.remove(store)
-        if not users:
-            mirror.stop()
-            del self._sources[selection]
+    def _on_edit(self, store: Identity, old: Resource | None, new: Resource) -> None:
+        had_finalizer = bool(old and old.has_finalizer)
+        if self.leading and new.has_finalizer:
+            if not had_finalizer:
+                self.schedule.want(store, Occasion.NEW)
+            elif old and old.inputs != new.inputs:
+                self.schedule.want(store, Occasion.EDITED)
+        is_selected = (
+            not old
+            and self._shard.selector
+            and self.has_listed()
+            and not self.schedule.has_request(store, Occasion.RESYNC)
+        )
+        if is_selected or (had_finalizer and not new.has_finalizer and not new.deleting):
+            self.expect_call(store)
 
     def _on_child(self, change: Change[Child]) -> None:
         old, new = change.old, change.new
         if change.ref.kind == "Deployment":
             self._keep(self._rollouts, change.ref, old.store if old else None, None)
             self._keep(self._rollouts, change.ref, new.store if new else None, new and new.rollout)
-        if has_drifted(change) and (child := old or new):
-            for store in [child.store] if child.store else self.stores:
-                self._want(store, Changed(change.ref))
+        if not has_drifted(change) or not (child := old or new):
+            return
+        if child.store:
+            self._want(child.store, Changed(change.ref))
+        elif change.ref.namespace in ("", self._discovery_namespace):  # Elsewhere, anyone may have copied our label.
+            self._on_shared(change)
 
     def _on_pod(self, change: Change[Pod]) -> None:
         old, new = change.old, change.new
@@ -159,7 +193,7 @@ class Watcher:
 
     def _on_shared(self, change: Change[Any]) -> None:
         for store in self.stores:
-            self._want(store, Changed(change.ref))
+            self._want(store, Shared(f"a shared {change.ref.kind} changed"))
 
     def _keep(self, table: dict[Identity, dict[Ref, Any]], ref: Ref, store: Identity | None, value: Any) -> None:
         if store is None:

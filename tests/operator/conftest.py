@@ -1,8 +1,11 @@
+from contextlib import ExitStack
+
 import pytest
 
+from lab import operator_process
 from tests.support.cluster import running
 from tests.support.modes import MODES
-from tests.support.resources import OUR_CRD
+from tests.support.resources import OUR_CRD, install
 
 
 @pytest.fixture(scope="module")
@@ -21,3 +24,23 @@ def space(kube):
 def mode(request, space):
     """The test's namespace, in direct mode and then in operator mode."""
     return MODES[request.param](space)
+
+
+@pytest.fixture(scope="module")
+def account(kube):
+    return install(kube)
+
+
+@pytest.fixture
+def start(account, space, tmp_path):
+    """Starts an operator for the test's namespace."""
+    with ExitStack() as stack:
+
+        def start(account=account, arguments=(), **env):
+            stack.close()
+            log, env = tmp_path / "operator.log", {"WATCH_NAMESPACE": space.name, **env}
+            stack.callback(lambda: print(log.read_text()[-6000:]))
+            running = operator_process.start(account, log, "--reconcile-period=10h", *arguments, env=env)
+            return stack.enter_context(running)
+
+        yield start

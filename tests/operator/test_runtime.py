@@ -3,8 +3,7 @@
 import os
 import re
 import signal
-import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import pytest
 
@@ -12,11 +11,12 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client impor
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ClusterError
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
-from lab import control_plane, operator_process
+from lab import control_plane
 from lab.state import Process
 from tests.support import cluster
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.modules import leaks
+from tests.support.operators import eventually
 from tests.support.paths import api
 from tests.support.resources import OUR_CRD, edit, install, overall, pods, report_pods, status
 
@@ -51,30 +51,6 @@ def kube(plane):
     kube = cluster.Kube(plane[1])
     with kube.client:
         yield kube
-
-
-@pytest.fixture(scope="module")
-def account(kube):
-    return install(kube)
-
-
-@pytest.fixture
-def start(account, space, tmp_path):
-    """Starts an operator for the test's namespace."""
-    with ExitStack() as stack:
-
-        def start(account=account, **env):
-            stack.close()
-            log, env = tmp_path / "operator.log", {"WATCH_NAMESPACE": space.name, **env}
-            stack.callback(lambda: print(log.read_text()[-6000:]))
-            return stack.enter_context(operator_process.start(account, log, "--reconcile-period=10h", env=env))
-
-        yield start
-
-
-def eventually(check):
-    """Wait as `cluster.eventually` does, but ask seldom, and for longer than the watcher's longest pause of 60 s."""
-    return cluster.eventually(check, seconds=180, pause=lambda: time.sleep(0.3))
 
 
 def settle(operator, space, **labels):
@@ -133,7 +109,10 @@ def test_a_store_is_created_edited_scaled_and_deleted(kube, space, start):
     become_ready(space)
     settle(operator, space)
     series = f'{{name="demo",namespace="{space.name}",offline_store_type="none",online_store_type="redis",'
-    assert f'feast_operator_feature_store_info{series}registry_type="local"}} 1\n' in operator.metrics()
+    assert f'feast_operator_feature_store_info{series}registry_type="local"}} 1.0\n' in operator.metrics()
+    assert operator.metric("feast_operator_feature_stores", phase="Ready") >= 1
+    assert operator.metric("feast_operator_run_duration_seconds_count") >= 2
+    assert operator.metric("feast_operator_run_errors_total") == 0
 
     runs = operator.runs(name)
     space.kubectl("scale", "feast/demo", "--replicas=2")
@@ -199,7 +178,7 @@ def test_a_late_secret_a_rotation_and_text_that_looks_like_jinja(kube, space, st
     eventually(lambda: 'Secret "stores" was not found' in overall(space).get("message", ""))
     settle(operator, space)
     assert RETRY not in operator.log.read_text()
-    assert "Set the reconciliation to occur after 10h" in operator.log.read_text()
+    assert operator.metric("feast_operator_store_runs_total", result="error") >= 1
 
     space.create(secret())
     first = eventually(lambda: configuration(space))
@@ -233,9 +212,9 @@ def test_a_failure_is_retried_after_five_seconds_and_then_more_slowly(space, sta
     space.kubectl("create", "service", "clusterip", "feast-demo-online", "--tcp=80")
     space.create(store())
     operator = start()
-    pauses = eventually(lambda: (it := re.findall(r"occur after (\w+)", operator.log.read_text()))[1:] and it)
-    assert pauses[:2] == ["5s", "10s"]
-    eventually(lambda: RETRY in operator.log.read_text())
+    pauses = eventually(lambda: (it := re.findall(r"is retried in (\d+) s", operator.log.read_text()))[1:] and it)
+    assert pauses[:2] == ["5", "10"]
+    assert RETRY in operator.log.read_text()
     assert "belongs to someone else" in overall(space)["message"]
     space.kubectl("delete", "service", "feast-demo-online")
     eventually(lambda: status(space)["phase"] == "Pending")

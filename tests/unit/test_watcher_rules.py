@@ -12,8 +12,9 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness impor
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 from feast_operator.children import Child, ReleaseJob, has_drifted
 from feast_operator.mirror import Change
-from feast_operator.schedule import Occasion, Schedule
-from feast_operator.stores import Resource
+from feast_operator.reasons import Occasion
+from feast_operator.schedule import Outcome, Schedule
+from feast_operator.stores import MOST_SOURCES, Resource
 from feast_operator.watcher import Watcher
 from tests.support.manifests import SHARED_STORES, services, store
 
@@ -21,25 +22,27 @@ STORE = Identity("demo", "ml")
 CHILD = Child(STORE, uid="1", digest="a", fields=10, deleting=False, balancer=None, rollout=None)
 
 
+RESOURCE = Resource("1", True, False, False, True, "Pending", ["feast-demo"], [], 0, False, False, frozenset(), ())
+
+
 class Timeline:
-    """A schedule on the leader, with a clock that moves only when asked."""
+    """A watcher with one store, and a clock that moves only when asked."""
 
-    def __init__(self, *, leading=True):
-        self.now = 0.0
-        self.schedule = Schedule(lambda: self.now)
-        if leading:
-            self.run()
+    def __init__(self, resource=RESOURCE, *, leading=True):
+        self.now, self.watcher = 0.0, Watcher(None, Shard(), "discovery")
+        self.watcher.schedule, self.watcher.leading = Schedule(lambda: self.now), leading
+        self.watcher.stores |= {STORE: resource} if resource else {}
 
-    def run(self, own_doing=(), *, retrying=False):
-        pause = self.schedule.run_started(STORE)
-        if retrying:
-            self.schedule.run_retries(STORE)
-        self.schedule.run_ended(STORE, own_doing, retrying=retrying)
-        return pause
-
-    def after(self, seconds, *, coming=False):
+    def after(self, seconds):
         self.now += seconds
-        return dict(self.schedule.due(lambda _store: coming)).get(STORE, [])
+        return dict(self.watcher.schedule.enqueue()).get(STORE, [])
+
+    def run(self):
+        assert self.watcher.schedule.start(quick=False) == [STORE]
+        self.watcher.end_run({STORE: Outcome()}, crashed=False)
+
+    def change(self, new):
+        self.watcher._on_store(Change(Ref("FeatureStore", "ml", "demo"), self.watcher.stores.get(STORE), new, False))
 
 
 @pytest.mark.parametrize(
@@ -60,48 +63,49 @@ def test_drift_is_told_from_our_own_writes(new, after_gap, drifted):
     assert has_drifted(Change(Ref("Service", "ml", "feast-demo-online"), CHILD, new, after_gap)) is drifted
 
 
-def test_a_burst_costs_one_run_and_a_run_that_starts_settles_it():
-    it = Timeline()
-    it.schedule.want(STORE, "a")
-    it.schedule.want(STORE, "b")
-    assert it.after(0) == []
-    assert it.after(1) == ["a", "b"]
-    it.schedule.want(STORE, "c")
-    assert it.after(1) == []
-    it.run()
+def test_a_standby_runs_nothing_until_its_runtime_calls():
+    it = Timeline(leading=False)
+    it.change(replace(RESOURCE, inputs="2", current=False))
+    it.watcher._on_child(Change(Ref("Service", "ml", "feast-demo-online"), CHILD, None, False))
     assert it.after(100) == []
+    it.watcher.on_call(Identity("another", "ml"))
+    assert it.after(0) == [Occasion.NEW]
 
 
-def test_what_happens_during_a_run_waits_for_its_end_unless_the_run_did_it():
-    it = Timeline()
-    it.schedule.run_started(STORE)
-    it.schedule.want(STORE, "pruned")
-    it.schedule.want(STORE, "edited")
+def test_a_new_store_waits_for_its_finalizer():
+    it = Timeline(None)
+    it.change(replace(RESOURCE, has_finalizer=False))
+    it.watcher._on_child(Change(Ref("Service", "ml", "feast-demo-online"), CHILD, None, False))
     assert it.after(1) == []
-    it.schedule.run_ended(STORE, {"pruned", "pruned, and seen late"}, retrying=False)
-    it.schedule.want(STORE, "pruned, and seen late")
-    assert it.after(1) == ["edited"]
+    it.change(RESOURCE)
+    assert it.after(1) == [Occasion.NEW]
 
 
-def test_a_standby_or_a_store_with_a_run_coming_asks_only_when_urgent():
-    for it, coming in ((Timeline(leading=False), False), (Timeline(), True)):
-        it.schedule.want(STORE, "a")
-        it.schedule.want(STORE, "b", urgent=True)
-        assert it.after(1, coming=coming) == ["b"]
-
-
-def test_a_request_that_fails_is_made_again():
+def test_the_runtimes_echo_of_an_edit_costs_no_second_run_and_its_resync_does():
     it = Timeline()
-    it.schedule.want(STORE, "a")
-    it.schedule.asking_failed(STORE, it.after(1))
-    assert it.after(5) == ["a"]
-
-
-def test_retries_slow_down_and_start_anew_after_a_success():
-    it = Timeline()
-    assert [it.run(retrying=True) for _ in range(8)] == [5, 10, 20, 40, 80, 160, 300, 300]
+    it.watcher.on_call(STORE)
+    assert it.after(1) == [Occasion.RESYNC]
     it.run()
-    assert it.run(retrying=True) == 5
+    it.change(replace(RESOURCE, inputs="2"))
+    assert it.after(100) == [Occasion.EDITED]
+    it.run()
+    it.watcher.on_call(STORE)
+    assert it.after(100) == []
+    it.watcher.on_call(STORE)
+    assert it.after(1) == [Occasion.RESYNC]
+
+
+@pytest.mark.parametrize(("namespace", "runs"), [("", 1), ("discovery", 1), ("tenant", 0)])
+def test_only_what_stores_really_share_gives_them_all_a_run(namespace, runs):
+    it = Timeline()
+    it.watcher._on_child(Change(Ref("ConfigMap", namespace, "any"), replace(CHILD, store=None), None, False))
+    assert len(it.after(1)) == runs
+
+
+def test_only_so_many_objects_of_one_store_are_followed():
+    names = [{"secretRef": {"name": f"secret-{number}"}} for number in range(3 * MOST_SOURCES)]
+    spec = {"extensions": {"restartOnChange": True}}, services(onlineStore={"server": {"envFrom": names}})
+    assert len(Resource.of(store(*spec, namespace="ml", generation=1)).sources) == MOST_SOURCES
 
 
 def test_everything_whose_absence_fails_a_store_without_a_retry_is_followed():
@@ -120,7 +124,6 @@ def test_everything_whose_absence_fails_a_store_without_a_retry_is_followed():
 ROLLING = Rollout("feast-demo", "demo", finished=False, desired=2, ready=0, has_new_pods=True, stall=None)
 STUCK = replace(ROLLING, stall=Stall("ReplicaFailure", "its pods are refused"))
 FINISHED = replace(ROLLING, finished=True, ready=2)
-RESOURCE = Resource(False, True, ["feast-demo"], [], 0, False, False, frozenset(), {})
 
 
 @pytest.mark.parametrize(
@@ -135,12 +138,10 @@ RESOURCE = Resource(False, True, ["feast-demo"], [], 0, False, False, frozenset(
     ],
 )
 def test_the_watcher_asks_for_a_run_when_it_would_write_another_status(told, now, soon, later):
-    watcher, timeline = Watcher(None, Shard()), Timeline()
-    watcher.schedule = timeline.schedule
     rollout = conditions.of_readiness(Readiness.of(["feast-demo"], [told], []))
-    watcher.stores[STORE] = replace(RESOURCE, rollout=rollout, ready=told.ready)
+    timeline = Timeline(replace(RESOURCE, rollout=rollout, ready=told.ready))
 
-    watcher._on_child(Change(Ref("Deployment", "ml", "feast-demo"), CHILD, replace(CHILD, rollout=now), False))
+    timeline.watcher._on_child(Change(Ref("Deployment", "ml", "feast-demo"), CHILD, replace(CHILD, rollout=now), False))
 
     assert timeline.after(1) == soon
     if not soon:
@@ -162,20 +163,17 @@ RUNNING, ENDED = ReleaseJob(STORE, has_ended=False), ReleaseJob(STORE, has_ended
     ],
 )
 def test_the_end_of_a_releases_job_starts_the_next_run(name, old, new, reasons):
-    watcher, timeline = Watcher(None, Shard()), Timeline()
-    watcher.schedule, watcher.stores[STORE] = timeline.schedule, RESOURCE
+    timeline = Timeline()
 
-    watcher._on_job(Change(Ref("Job", "ml", f"feast-demo-{name}"), old, new, False))
+    timeline.watcher._on_job(Change(Ref("Job", "ml", f"feast-demo-{name}"), old, new, False))
 
     assert timeline.after(1) == reasons
 
 
 @pytest.mark.parametrize(("now", "asks"), [(ROLLING, False), (FINISHED, True), (STUCK, True)])
 def test_a_release_that_waits_for_pods_gets_a_run_when_they_are_ready_or_stuck(now, asks):
-    watcher, timeline = Watcher(None, Shard()), Timeline()
-    watcher.schedule = timeline.schedule
-    watcher.stores[STORE] = replace(RESOURCE, deployments=[], releasing=True, rolling=True)
+    timeline = Timeline(replace(RESOURCE, deployments=[], releasing=True, rolling=True))
 
-    watcher._on_child(Change(Ref("Deployment", "ml", "feast-demo"), CHILD, replace(CHILD, rollout=now), False))
+    timeline.watcher._on_child(Change(Ref("Deployment", "ml", "feast-demo"), CHILD, replace(CHILD, rollout=now), False))
 
     assert timeline.after(1) == [Occasion.RELEASE_PODS] * asks

@@ -16,6 +16,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from lab import cache, operator_sdk
 
 _EVENT = re.compile(r"FeatureStore (\S+?):? (needs a run|a run starts|the run has ended)")
@@ -33,7 +35,7 @@ class Operator:
         return sum(event == "a run starts" and store in (None, name) for name, event in events)
 
     def is_busy(self) -> bool:
-        """Whether a run has been asked for and not started, or started and not ended."""
+        """Say whether a store is in the queue or in a run."""
         last = dict(_EVENT.findall(self.log.read_text()))
         return any(event != "the run has ended" for event in last.values())
 
@@ -41,6 +43,11 @@ class Operator:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(f"http://{self.metrics_address}/metrics") as response:
             return str(response.read().decode())
+
+    def metric(self, name: str, **labels: str) -> float:
+        """Return the value of one series, or 0 if there is none yet."""
+        samples = (it for family in text_string_to_metric_families(self.metrics()) for it in family.samples)
+        return next((it.value for it in samples if (it.name, it.labels) == (name, labels)), 0)
 
     def pids(self) -> list[int]:
         """The watcher's, and those of all that it has started."""

@@ -76,7 +76,7 @@ def workload(installation: Installation) -> list[Object]:
     pod = {
         "serviceAccountName": name,
         "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
-        # The runtime gives a run 30 s to finish.
+        # Runs get 25 s to finish.
         "terminationGracePeriodSeconds": 40,
         "containers": [_container(installation)],
         "volumes": [{"name": "tmp", "emptyDir": {}}],

@@ -1,1 +1,0 @@
-"""Plugins of ansible-runner. They are loaded for every run, so they import only the standard library."""

@@ -1,0 +1,155 @@
+"""Many stores and tenants under the real runtime, with the operator's own account."""
+
+import datetime
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
+from feast_operator.sources import MOST_WATCHES_A_NAMESPACE
+from lab import control_plane
+from tests.support.cluster import DISCOVERY
+from tests.support.manifests import SHARED_STORES, secret, services, store
+from tests.support.operators import eventually
+from tests.support.resources import edit, overall
+
+RUNS = "feast_operator_run_duration_seconds_count"
+
+
+def statuses(space):
+    """Return the phase of each store that has one. kubectl reads them, as some are too deep for Python."""
+    return space.kubectl("get", "featurestores", "--output=jsonpath={.items[*].status.phase}").split()
+
+
+def lease(name, renewed):
+    spec = {"holderIdentity": "someone_else", "leaseDurationSeconds": 3600, "renewTime": f"{renewed:%FT%T.%fZ}"}
+    return {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": name}, "spec": spec}
+
+
+def processes_of_run(operator, name):
+    """Return the processes of the run that has this store."""
+    found = []
+    for pid in operator.pids():
+        with suppress(OSError):
+            if f"FEAST_OPERATOR_STORES={name}".encode() in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                found.append(pid)
+    return found
+
+
+def send(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def test_a_burst_a_restart_a_resync_and_a_removal_each_take_few_runs(kube, space, start):
+    size, few = 24, 8
+    operator = start()
+    space.create({"apiVersion": "v1", "kind": "List", "items": [store(name=f"s{it}") for it in range(size)]})
+    eventually(lambda: statuses(space) == ["Pending"] * size and not operator.is_busy())
+    assert operator.metric(RUNS) <= few
+
+    operator.process.terminate()
+    assert operator.process.wait() == 0
+    space.kubectl("delete", "service", "feast-s7-online")
+    operator = start(arguments=["--reconcile-period=12s"])
+    eventually(lambda: operator.runs() >= size and not operator.is_busy())
+    assert space.get("Service", "feast-s7-online")
+    with kube.audit() as requests:
+        runs, before = operator.metric(RUNS), operator.runs(f"{space.name}/s7")
+        eventually(lambda: operator.runs(f"{space.name}/s7") > before and not operator.is_busy())
+    assert [it for it in requests if it.resource == "featurestores" and it.name == "s7"]
+    assert [it for it in requests if it.is_write] == []
+    assert operator.metric(RUNS) - runs <= few
+
+    space.kubectl("delete", "featurestores", "--all", "--wait=false")
+    eventually(lambda: not statuses(space))
+    assert space.name not in kube.kubectl("get", "clusterrolebindings", "--output=name")
+
+
+def test_a_run_that_hangs_holds_up_no_other_store_and_loses_no_edit(space, start):
+    space.create(store(), store(name="slow"))
+    operator, slow = start(), f"{space.name}/slow"
+    eventually(lambda: overall(space) and overall(space, "slow") and not operator.is_busy())
+
+    edit(space, "slow", feastProject="first")
+    send(hanging := eventually(lambda: processes_of_run(operator, slow)), signal.SIGSTOP)
+    try:
+        runs = operator.runs(slow)
+        edit(space, "slow", **services(ui={}))
+        space.kubectl("delete", "service", "feast-demo-online")
+        eventually(lambda: space.get("Service", "feast-demo-online"))
+        assert operator.runs(slow) == runs
+    finally:
+        send(hanging, signal.SIGKILL)
+
+    eventually(lambda: space.get("Service", "feast-slow-ui"))
+    assert operator.metric("feast_operator_run_errors_total") == 1
+
+
+def test_a_standby_writes_nothing_and_a_leader_takes_up_a_store_that_is_labelled_for_it(kube, space, start):
+    kube.kubectl("create", f"--namespace={DISCOVERY}", "-f-", given=lease("turn", datetime.datetime.now(datetime.UTC)))
+    space.create(store(name="early"), store())
+    election = ["--leader-elect", "--leader-election-id=turn", f"--leader-election-namespace={DISCOVERY}"]
+    operator = start(arguments=election, WATCH_LABEL_SELECTOR="shard=a")
+    eventually(lambda: "attempting to acquire leader lease" in operator.log.read_text())
+
+    def watcher_has_asked_who_leads():
+        lines = kube.cluster.audit_log.read_text().splitlines()
+        return any("leases/turn" in it and "feastops" in it for it in lines)
+
+    with kube.audit() as requests:
+        space.kubectl("label", "feast/early", "shard=a")
+        eventually(watcher_has_asked_who_leads)
+        space.kubectl("label", "feast/early", "shard-")
+    assert [it for it in requests if it.is_write] == []
+
+    kube.client.patch(Ref("Lease", DISCOVERY, "turn"), {"spec": {"holderIdentity": ""}})
+    eventually(lambda: "Starting workers" in operator.log.read_text())
+    space.kubectl("label", "feast/demo", "shard=a")
+    eventually(lambda: overall(space))
+
+    # `kubectl replace` takes a finalizer off, and the runtime does not notice.
+    kube.client.patch(space.ref("FeatureStore", "demo"), {"metadata": {"finalizers": None}})
+    eventually(lambda: "finalizers" in space.get("FeatureStore", "demo")["metadata"])
+    assert not overall(space, "early")
+
+
+def test_no_tenant_stops_the_operator_or_sets_its_cost(kube, space, start):
+    tenant = kube.new_namespace()
+    deep = '{"apiVersion": "feast.dev/v1", "kind": "FeatureStore", "metadata": {"name": "deep"}, "spec": '
+    deep += '{"feastProject": "p", "extensions": {"featureStoreYaml": ' + '{"a": ' * 2000 + "1" + "}" * 2003
+    control_plane.kubectl(kube.cluster, "create", f"--namespace={tenant.name}", "-f-", stdin=deep)
+    odd = {"name": "odd", "annotations": {"feast.dev/discovery": "[" * 5000}}
+    odd["labels"] = {"feast.dev/service-type": "client", "app.kubernetes.io/managed-by": "feast-operator"}
+    names = [{"secretRef": {"name": f"extra-{number}", "optional": True}} for number in range(300)]
+    greedy = {"extensions": {"restartOnChange": True}}, services(onlineStore={"server": {"envFrom": names}})
+    tenant.create(
+        lease("66483dbd.feast.dev", datetime.datetime(2099, 1, 1)),
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": odd},
+        store(name="hurried", annotations={"ansible.sdk.operatorframework.io/reconcile-period": "1ms"}),
+    )
+    space.create(store())
+    operator = start(WATCH_NAMESPACE=f"{space.name},{tenant.name}")
+    eventually(lambda: overall(space) and sorted(statuses(tenant)) == ["Failed", "Pending"])
+    assert overall(space)["status"] == "Unknown"
+
+    def threads():
+        return len(list(Path(f"/proc/{operator.process.pid}/task").iterdir()))
+
+    before = threads()
+    tenant.create(store(*greedy, name="greedy"))
+    eventually(lambda: overall(tenant, "greedy") and not operator.is_busy())
+    assert threads() <= before + MOST_WATCHES_A_NAMESPACE + 2
+
+    # The namespace has used up its watches, so this Secret is polled.
+    tenant.create(store(SHARED_STORES, name="late"))
+    eventually(lambda: "was not found" in overall(tenant, "late").get("message", "") and not operator.is_busy())
+    tenant.create(secret())
+    eventually(lambda: tenant.get("Deployment", "feast-late"))
+    assert operator.log.read_text().count('"name":"hurried"') < 20
+
+    tenant.kubectl("delete", "featurestore", "deep", "--wait=false")
+    eventually(lambda: "deep" not in tenant.kubectl("get", "featurestores", "--output=name"))
+    assert operator.metric("feast_operator_run_errors_total") == 0

@@ -1,0 +1,200 @@
+"""Which stores the operator gives to which run, and its health."""
+
+import random
+import urllib.error
+import urllib.request
+
+import pytest
+
+from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
+from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
+from feast_operator.batches import BATCH_SIZE
+from feast_operator.metrics import STUCK_SECONDS, Metrics
+from feast_operator.reasons import Changed, Occasion
+from feast_operator.runtime import Runtime
+from feast_operator.schedule import Outcome, Schedule
+from feast_operator.watcher import Watcher
+
+STORE = Identity("demo", "ml")
+A, B, C = (Changed(Ref("Service", "ml", name)) for name in "abc")
+
+
+def fleet(size, namespace="fleet"):
+    return [Identity(f"store-{number}", namespace) for number in range(size)]
+
+
+class Timeline:
+    """A schedule with a clock that moves only when asked."""
+
+    def __init__(self):
+        self.now = 0.0
+        self.schedule = Schedule(lambda: self.now)
+
+    def after(self, seconds):
+        self.now += seconds
+        return dict(self.schedule.enqueue()).get(STORE, [])
+
+    def queue(self, stores, reason):
+        for store in stores:
+            self.schedule.want(store, reason)
+        self.after(1)
+
+    def start(self, *, quick=False):
+        return self.schedule.start(quick=quick)
+
+    def end(self, batch, *, failing=(), crashed=False):
+        return self.schedule.end({it: Outcome(retry=crashed or it in failing) for it in batch}, crashed=crashed)
+
+
+@pytest.fixture
+def it():
+    return Timeline()
+
+
+def test_many_changes_cost_one_run_which_settles_them(it):
+    it.schedule.want(STORE, A)
+    it.schedule.want(STORE, B)
+    assert it.after(0) == []
+    assert it.after(1) == [A, B]
+    it.schedule.want(STORE, C)
+    it.end(it.start())
+    assert (it.after(100), it.start()) == ([], [])
+
+
+def test_what_happens_during_a_run_waits_for_its_end_unless_the_run_did_it(it):
+    it.queue([STORE], Occasion.EDITED)
+    it.start()
+    it.schedule.want(STORE, A)
+    it.schedule.want(STORE, B)
+    assert (it.after(1), it.start(quick=True)) == ([], [])
+    it.schedule.end({STORE: Outcome(own_doing=[A, C])})
+    it.schedule.want(STORE, C)
+    assert it.after(1) == [B]
+
+
+def test_a_flood_of_changes_is_held_as_one_reason_which_no_run_takes_for_its_own(it):
+    flood = [Changed(Ref("ConfigMap", "ml", str(number))) for number in range(5000)]
+    it.queue([STORE], Occasion.EDITED)
+    it.start()
+    for reason in flood:
+        it.schedule.want(STORE, reason)
+    it.schedule.end({STORE: Outcome(own_doing=flood[:-1])})
+    assert it.after(1) == [Occasion.MANY_CHANGES]
+
+
+def test_each_store_backs_off_alone_and_starts_anew_after_a_success(it):
+    def run(failing):
+        it.queue([STORE, *fleet(1)], Occasion.EDITED)
+        return it.end([*it.start(), *it.start()], failing=failing)
+
+    assert [run([STORE]) for _ in range(8)] == [{STORE: pause} for pause in (5, 10, 20, 40, 80, 160, 300, 300)]
+    assert run([]) == {}
+    assert run([STORE]) == {STORE: 5}
+    assert (it.after(4), it.after(1)) == ([], [Occasion.RETRY])
+
+
+def test_a_burst_shares_its_runs_and_leaves_the_quick_one_to_a_single_store(it):
+    it.queue(fleet(2 * BATCH_SIZE), Occasion.NEW)
+    assert it.start(quick=True) == []
+    it.queue([STORE], Occasion.NEW)
+    assert it.start(quick=True) == [STORE]
+    assert [*it.start(), *it.start()] == fleet(2 * BATCH_SIZE)
+
+
+@pytest.mark.parametrize("quick", [True, False])
+def test_a_change_overtakes_a_resync_and_shares_no_run_with_it(it, quick):
+    it.queue([*fleet(1000), STORE], Occasion.RESYNC)
+    it.start()
+    it.queue([STORE], A)
+    assert it.start(quick=quick) == [STORE]
+
+
+def test_a_failing_store_gets_neither_the_quick_run_nor_healthy_company(it):
+    it.queue([STORE], Occasion.EDITED)
+    it.end(it.start(), failing=[STORE])
+    it.queue([STORE], Occasion.EDITED)
+    assert it.start(quick=True) == []
+    it.queue(fleet(2), Occasion.EDITED)
+    assert sorted([it.start(), it.start()], key=len) == [[STORE], fleet(2)]
+
+
+@pytest.mark.parametrize("crashes", [True, False], ids=["crash", "slow"])
+def test_the_store_that_spoils_its_runs_ends_up_alone(it, crashes):
+    stores, sizes = [*fleet(BATCH_SIZE - 1, "ml"), STORE], []
+    for _ in range(7):
+        it.queue(stores, Occasion.EDITED)
+        while batch := it.start():
+            if STORE in batch:
+                sizes.append(len(batch))
+                it.now += 0 if crashes else 60
+            it.end(batch, crashed=crashes and STORE in batch)
+    assert (sizes[0], sizes[-1]) == (BATCH_SIZE, 1)
+    it.queue([STORE], Occasion.EDITED)
+    assert it.start(quick=True) == []
+
+
+def test_a_namespace_that_is_edited_without_pause_starves_nobody(it):
+    served = set()
+    it.queue(fleet(100, "quiet"), Occasion.RESYNC)
+    for _ in range(5):
+        it.queue(fleet(500), Occasion.EDITED)
+        it.queue([STORE], Occasion.EDITED)
+        served.update(batch := it.start())
+        it.end(batch)
+    assert served >= {STORE, *fleet(100, "quiet")}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_store_is_in_two_runs_and_no_request_is_lost(it, seed):
+    chance, stores = random.Random(seed), [*fleet(70), *fleet(5, "ml")]
+    running, owed = [], set()
+    for _ in range(400):
+        for store in chance.sample(stores, chance.choice([0, 1, 60])):
+            it.schedule.want(store, chance.choice([A, *Occasion]))
+            owed.add(store)
+        it.after(chance.choice([0, 0.1, 1, 30]))
+        if batch := it.start(quick=chance.random() < 0.5):
+            assert not {*batch} & {store for other in running for store in other}
+            running.append(batch)
+            owed -= {*batch}
+        if running and chance.random() < 0.6:
+            it.end(running.pop(0), failing=chance.sample(stores, 3), crashed=chance.random() < 0.05)
+    for batch in running:
+        it.end(batch)
+    it.after(1)
+    while batch := it.start():
+        owed -= {*batch}
+    assert not owed
+
+
+def runtime(*arguments):
+    return Runtime(list(arguments), None, None, None, Shard())
+
+
+def test_the_resync_period_is_written_as_for_the_runtime():
+    periods = [runtime(f"--reconcile-period={it}").resync for it in ("1h30m", "1.5m", "500ms", "0")]
+    assert (periods, runtime().resync) == ([5400, 90, 0.5, 0], 1800)
+    with pytest.raises(InputError, match="--reconcile-period: 5 is not a duration"):
+        _ = runtime("--reconcile-period=5").resync
+
+
+def test_health_fails_while_the_loop_is_stuck_even_on_the_lock(it):
+    def health():
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            return opener.open(f"http://127.0.0.1:{server.server_port}/healthz", timeout=30).status
+        except urllib.error.HTTPError as error:
+            return error.code
+
+    watcher = Watcher(None, Shard(), "discovery")
+    metrics = Metrics(watcher, lambda: it.now)
+    with metrics.serve("127.0.0.1:0") as server:
+        assert health() == 200
+        it.now += STUCK_SECONDS + 1
+        with watcher.lock:
+            assert health() == 503
+        metrics.beat()
+        assert health() == 200
+        server.shutdown()
