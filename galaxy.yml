@@ -18,6 +18,7 @@ build_ignore:
   - .*
   - "*.tar.gz"
   - Makefile
+  - build
   - molecule
   - pyproject.toml
   - tests
