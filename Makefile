@@ -66,7 +66,7 @@ lint: setup
 	ruff format --check .
 	mypy --package ansible_collections.feastops.k8s.plugins --package bench --package demo --package lab --package generate \
 	  --package sanity --package feast_operator
-	mypy runtime
+	mypy runtime operator/callback_plugins
 	PYTHONPATH="$$PYTHONPATH:operator" lint-imports --no-logo --cache-dir .cache/import-linter
 	ansible-lint --offline </dev/null
 	"$$(python -c 'from lab import programs; print(programs.actionlint())')" .github/workflows/*.yml
@@ -94,7 +94,7 @@ test-walks: setup
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/operator/test_walks.py $(ARGS)
 
 bench-operator: setup
-	@python -m bench.operator_costs
+	@python -m bench.operator_costs $(ARGS)
 
 .PHONY: bench-serving
 bench-serving: setup .cache/feast/ready
@@ -106,6 +106,11 @@ bench-releases: setup
 
 generate: setup
 	python -m generate
+
+# For OLM: make bundle IMAGE=<the operator's image>
+.PHONY: bundle
+bundle: setup
+	@python -m generate.bundle --image='$(IMAGE)' --directory='$(or $(BUNDLE_DIR),build/olm)'
 
 setup: .venv/ready
 	@mkdir -p $(COLLECTION)

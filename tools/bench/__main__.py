@@ -13,14 +13,12 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from bench import report, rounds
-from bench.contenders import CONTENDERS, Contender, fleet
+from bench import operator_costs, report, rounds
+from bench.contenders import CONTENDERS, CONTROLLERS, Contender, fleet
 from bench.measure import Cost, measure
 from lab import control_plane, programs
 from lab.errors import LabError
 
-# Others would make pods, and take the processor from what is being measured.
-_CONTROLLERS = "serviceaccount-controller,garbage-collector-controller"
 _DISCOVERY = "feast-operator-system"
 _REPEATS_OF_ONE = 5
 
@@ -35,7 +33,7 @@ def main() -> int:
     try:
         with (
             tempfile.TemporaryDirectory(prefix="bench-") as folder,
-            control_plane.start(Path(folder), controllers=_CONTROLLERS) as cluster,
+            control_plane.start(Path(folder), controllers=CONTROLLERS) as cluster,
         ):
             _create_namespaces(cluster, [_DISCOVERY])
             for size in sorted(set(arguments.sizes)):
@@ -49,6 +47,13 @@ def main() -> int:
         return 1
     finally:
         print(_setting(load), "", *report.figures(costs), "", *report.goals(costs), "", *chains, sep="\n")
+    try:
+        if (largest := max(arguments.sizes)) >= 100:
+            print()
+            operator_costs.report(largest)
+    except LabError as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
     return 0
 
 

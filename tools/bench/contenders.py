@@ -24,6 +24,8 @@ Object = dict[str, Any]
 
 ROLE, KUBECTL, CORE = "the role", "kubectl, our objects", "kubernetes.core"
 BASELINE = "kubectl, the Go operator's objects"
+# Others would make pods, and take the processor from what is being measured.
+CONTROLLERS = "serviceaccount-controller,garbage-collector-controller"
 _CASE = CHECKOUT / "tests" / "cases" / "stores" / "own-all-servers.yaml"
 _RECORDING = CHECKOUT / "tests" / "cases" / "recorded" / "plain" / "own-all-servers.yaml"
 _PER_NAMESPACE = 10

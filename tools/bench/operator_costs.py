@@ -1,162 +1,172 @@
-"""What the operator costs under the real runtime: `python -m bench.operator_costs`. The figures come as Markdown."""
+"""What the operator costs under the real runtime, beside kubectl. The figures come as Markdown."""
 
 from __future__ import annotations
 
-import os
+import argparse
+import json
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client, concurrently
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, to_base64
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Installation, workload
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
-from lab import cache, control_plane, operator_process
+from bench.contenders import BASELINE, CONTENDERS, CONTROLLERS, fleet
+from bench.measure import measure
+from bench.operator_gauges import Gauges
+from lab import cache, control_plane, operator_process, operator_sdk
 from lab.errors import LabError
-from lab.operator_process import Operator
 
-_REPEATS, _BYSTANDERS, _BYSTANDER_BYTES = 5, 2000, 50_000
-_FLEET = 100
-_SERVICE = Ref("Service", "default", "feast-demo-online")
-_EMPTY_PLAY = "- {hosts: localhost, gather_facts: false, tasks: []}\n"
+_FLEET, _REPEATS, _QUIET_SECONDS = 100, 5, 30
+_BYSTANDERS, _BYSTANDER_BYTES = 2000, 50_000
+_CONTAINER = workload(Installation())[-1]["spec"]["template"]["spec"]["containers"][0]
 
-
-@dataclass(frozen=True)
-class Figures:
-    repair_seconds: float
-    empty_play_seconds: float
-    cpu_seconds: float
-    idle_mebibytes: float
-    peak_mebibytes: float
+Row = tuple[str, str, str]
+"""What was measured, the figure, and our target for it."""
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench.operator_costs", description=__doc__)
+    parser.add_argument("--large", type=int, default=1000, metavar="STORES", help="the size of the large fleet")
+    report(parser.parse_args().large)
+
+
+def report(large: int) -> None:
+    """Measure a fleet of 100 stores, and then a large one if that is larger. Each row is printed as it comes."""
+    operator_sdk.runtime()
     crds = [cache.CHECKOUT / "deploy" / "crd" / "crd.yaml"]
     with (
-        tempfile.TemporaryDirectory() as folder,
-        control_plane.start(Path(folder), crds=crds) as cluster,
+        tempfile.TemporaryDirectory(prefix="bench-") as folder,
+        control_plane.start(Path(folder), crds=crds, controllers=CONTROLLERS) as cluster,
         Client({"kubeconfig": str(cluster.kubeconfig)}) as client,
     ):
-        client.create(_object("Namespace", "", "feast-operator-system"))
-        _add_store(client, "demo")
-        alone = _measure(cluster, client)
-        _add_bystanders(client)
-        crowded = _measure(cluster, client)
-        fleet_seconds, fleet_peak, fleet_idle = _measure_fleet(cluster, client)
-    limit, growth = 2.5 * alone.empty_play_seconds + 2, crowded.idle_mebibytes / alone.idle_mebibytes - 1
-    rows = [
-        ("An empty `ansible-playbook` run, s", f"{alone.empty_play_seconds:.2f}", "", None),
-        ("A deleted Service is back, s", f"{alone.repair_seconds:.2f}", f"{limit:.2f}", alone.repair_seconds <= limit),
-        ("CPU for that run, s", f"{alone.cpu_seconds:.2f}", "", None),
-        ("Peak memory with one run (PSS), MiB", f"{alone.peak_mebibytes:.0f}", "", None),
-        ("Idle memory (RSS), MiB", f"{alone.idle_mebibytes:.0f}", "150", alone.idle_mebibytes < 150),
-        (f"Its growth beside {_BYSTANDERS:,} ConfigMaps and as many Secrets", f"{growth:+.1%}", "5%", growth <= 0.05),
-        (f"First deploy of {_FLEET} stores, each with its own Secret, s", f"{fleet_seconds:.0f}", "", None),
-        ("Peak memory meanwhile, with two workers (PSS), MiB", f"{fleet_peak:.0f}", "", None),
-        ("Idle memory after that (RSS), MiB", f"{fleet_idle:.0f}", "", None),
-    ]
-    print("| Figure | Measured | Limit | Verdict |\n|---|--:|--:|---|")
-    for *cells, met in rows:
-        print(f"| {' | '.join(cells)} | {'' if met is None else 'met' if met else '**missed**'} |")
-    print(f"\nMedians of {_REPEATS}, on {os.cpu_count()} cores with a load average of {os.getloadavg()[1]:.1f}.")
+        client.create(_object("Namespace", "", Installation.namespace))
+        print("| The operator | Measured | Target |\n|---|--:|--:|")
+        bench = _Bench(cluster, client)
+        for rows in (bench.hundred(), bench.large(large) if large > _FLEET else ()):
+            for row in rows:
+                print(f"| {' | '.join(row)} |", flush=True)
 
 
-def _measure(cluster: control_plane.Cluster, client: Client) -> Figures:
-    """Empty runs alternate with the repairs, so that both meet the same load."""
-    play = cluster.directory / "empty.yml"
-    play.write_text(_EMPTY_PLAY)
-    repairs, empties, cpu, peaks = [], [], [], [0.0]
-    with operator_process.start(cluster.kubeconfig, cluster.directory / "operator.log") as operator:
-        _wait(operator, lambda: operator.runs("default/demo") and not operator.is_busy())
-        time.sleep(3)
-        for _ in range(_REPEATS):
+@dataclass
+class _Bench:
+    cluster: control_plane.Cluster
+    client: Client
+
+    def hundred(self) -> Iterator[Row]:
+        baseline = next(it for it in CONTENDERS if it.name == BASELINE)
+        theirs, stores = self._with_namespaces(fleet("go", _FLEET)), self._with_namespaces(fleet("operator", _FLEET))
+        kubectl = measure(self.cluster, baseline.command(self.cluster, theirs)).seconds
+        yield f"kubectl's first deploy of {_FLEET} stores, s", f"{kubectl:.1f}", ""
+        with self._operator() as gauges:
+            gauges.wait(lambda: "Starting workers" in gauges.operator.log.read_text())
+            seconds = self._deploy(gauges, stores, _FLEET)
+            yield f"{_FLEET} new stores, s", f"{seconds:.1f}, or {seconds / kubectl:.2f} times kubectl", "2.5 times"
+            yield from self._at_rest(gauges, stores[0], _FLEET)
+            yield "Idle memory (RSS), MiB", f"{gauges.mebibytes('Rss'):.0f}", "150"
+        with self._restarted(stores[-1], _FLEET) as (gauges, seconds):
+            yield "A restart, with a repair, s", f"{seconds:.1f}, or {seconds / kubectl:.2f} times kubectl", "1.2 times"
+            gauges.wait_until_quiet()
+            alone = gauges.mebibytes("Rss")
+        self._add_bystanders(stores[0]["metadata"]["namespace"])
+        with self._restarted(stores[-1], _FLEET) as (gauges, _seconds):
+            gauges.wait_until_quiet()
+            growth = gauges.mebibytes("Rss") / alone - 1
+            yield f"Growth of idle memory beside {_BYSTANDERS:,} ConfigMaps and as many Secrets", f"{growth:+.1%}", "5%"
+
+    def large(self, size: int) -> Iterator[Row]:
+        stores = list(map(self._with_secret, self._with_namespaces(fleet("operator", size)[: size - _FLEET])))
+        with self._operator() as gauges:
+            gauges.wait(lambda: gauges.total("store_runs_total") >= _FLEET)
+            yield f"{len(stores):,} more stores, each with a Secret, s", f"{self._deploy(gauges, stores, size):.0f}", ""
+            yield from self._at_rest(gauges, stores[0], size)
+            yield "Idle memory (RSS), MiB", f"{gauges.mebibytes('Rss'):.0f}", ""
+            peak = gauges.peak_mebibytes
+        with self._operator() as gauges:
             started = time.monotonic()
-            subprocess.run(["ansible-playbook", play], stdin=subprocess.DEVNULL, capture_output=True, check=True)
-            empties.append(time.monotonic() - started)
-            spent, started = _cpu_seconds(operator), time.monotonic()
-            client.delete(_SERVICE, (client.get(_SERVICE) or {})["metadata"]["uid"])
-            _wait(operator, lambda: client.get(_SERVICE))
-            repairs.append(time.monotonic() - started)
-            while operator.is_busy():
-                peaks.append(_mebibytes(operator, "Pss"))
-                time.sleep(0.02)
-            time.sleep(1)
-            cpu.append(_cpu_seconds(operator) - spent)
-        median = statistics.median
-        return Figures(median(repairs), median(empties), median(cpu), _mebibytes(operator, "Rss"), max(peaks))
+            gauges.wait(lambda: gauges.total("store_runs_total"))
+            # The first namespace has had its turn by now.
+            repair = self._repair(gauges, fleet("operator", _FLEET)[0])
+            gauges.wait(lambda: gauges.total("store_runs_total") > size and gauges.is_idle())
+            yield f"A restart with {size:,} stores, s", f"{time.monotonic() - started:.0f}", ""
+            yield "A Service that is deleted meanwhile is back, s", f"{repair:.1f}", ""
+            limit = _CONTAINER["resources"]["limits"]["memory"].removesuffix("Mi")
+            yield f"Peak memory with {size:,} stores (PSS), MiB", f"{max(peak, gauges.peak_mebibytes):.0f}", limit
 
+    @contextmanager
+    def _operator(self) -> Iterator[Gauges]:
+        env = {it["name"]: it["value"] for it in _CONTAINER["env"] if it["name"] == "GOMEMLIMIT"}
+        log = self.cluster.directory / "operator.log"
+        with operator_process.start(self.cluster.audited_kubeconfig, log, env=env) as operator:
+            yield Gauges(operator)
 
-def _measure_fleet(cluster: control_plane.Cluster, client: Client) -> tuple[float, float, float]:
-    """Seconds until each store has had a run, then peak and idle memory."""
-    names = [f"fleet-{index}" for index in range(_FLEET)]
-    for name in names:
-        _add_store(client, name)
-    started, peaks = time.monotonic(), []
-    with operator_process.start(cluster.kubeconfig, cluster.directory / "operator.log") as operator:
+    @contextmanager
+    def _restarted(self, store: Object, size: int) -> Iterator[tuple[Gauges, float]]:
+        """Start the operator with a Service missing, and time it until that is back and every store is checked."""
+        service, started = self._delete_service(store), time.monotonic()
+        with self._operator() as gauges:
+            gauges.wait(lambda: gauges.total("store_runs_total") >= size and self.client.get(service))
+            yield gauges, time.monotonic() - started
 
-        def is_done(name: str) -> bool:
-            peaks.append(_mebibytes(operator, "Pss"))
-            time.sleep(0.2)
-            return bool(operator.runs(f"default/{name}"))
-
-        for name in names:
-            if not operator.runs(f"default/{name}"):
-                _wait(operator, partial(is_done, name))
-        _wait(operator, lambda: not operator.is_busy())
+    def _deploy(self, gauges: Gauges, stores: list[Object], size: int) -> float:
+        """Return the seconds from the first request of `kubectl create` until every store has a status."""
+        started, text = time.monotonic(), json.dumps({"apiVersion": "v1", "kind": "List", "items": stores})
+        control_plane.kubectl(self.cluster, "create", "-f-", stdin=text)
+        gauges.wait(lambda: gauges.total("feature_store_info") >= size)
         seconds = time.monotonic() - started
-        time.sleep(3)
-        _wait(operator, lambda: not operator.is_busy())
-        return seconds, max(peaks), _mebibytes(operator, "Rss")
+        if any(it["status"]["phase"] != "Pending" for it in self.client.list("FeatureStore")):
+            raise LabError(f"a store has failed:\n{gauges.operator.log.read_text()[-3000:]}")
+        return seconds
 
+    def _at_rest(self, gauges: Gauges, store: Object, size: int) -> Iterator[Row]:
+        repairs = []
+        for _ in range(_REPEATS):
+            gauges.wait_until_quiet()
+            repairs.append(self._repair(gauges, store))
+        yield f"A deleted Service is back, with {size:,} stores, s", f"{statistics.median(repairs):.1f}", "3"
+        gauges.wait_until_quiet()
+        runs = gauges.total("store_runs_total")
+        writes = measure(self.cluster, ["sleep", str(_QUIET_SECONDS)]).writes
+        runs = gauges.total("store_runs_total") - runs
+        yield f"Runs and writes in {_QUIET_SECONDS} quiet seconds", f"{runs:.0f} and {writes}", "none"
 
-def _add_store(client: Client, name: str) -> None:
-    client.create(_object("Secret", "default", name, stringData={"redis": "connection_string: redis:6379"}))
-    online = {"persistence": {"store": {"type": "redis", "secretRef": {"name": name}}}}
-    spec = {"feastProject": "features", "services": {"onlineStore": online}}
-    client.create(_object("FeatureStore", "default", name, apiVersion="feast.dev/v1", spec=spec))
+    def _repair(self, gauges: Gauges, store: Object) -> float:
+        started, service = time.monotonic(), self._delete_service(store)
+        gauges.wait(lambda: self.client.get(service), pause=0.05)
+        return time.monotonic() - started
 
+    def _delete_service(self, store: Object) -> Ref:
+        service = Ref("Service", store["metadata"]["namespace"], f"feast-{store['metadata']['name']}-online")
+        self.client.delete(service, (self.client.get(service) or {})["metadata"]["uid"])
+        return service
 
-def _add_bystanders(client: Client) -> None:
-    """In the store's own namespace, where only a selector keeps them out."""
-    text = "x" * _BYSTANDER_BYTES
-    for kind, value in (("ConfigMap", text), ("Secret", to_base64(text))):
-        items = [_object(kind, "default", f"other-{index}", data={"key": value}) for index in range(_BYSTANDERS)]
-        concurrently(lambda item: bool(client.create(item)), items)
+    def _with_namespaces(self, stores: list[Object]) -> list[Object]:
+        for name in {store["metadata"]["namespace"] for store in stores}:
+            self.client.create(_object("Namespace", "", name))
+        return stores
+
+    def _with_secret(self, store: Object) -> Object:
+        namespace, name = store["metadata"]["namespace"], store["metadata"]["name"]
+        self.client.create(_object("Secret", namespace, name, stringData={"redis": "connection_string: redis:6379"}))
+        online = {"persistence": {"store": {"type": "redis", "secretRef": {"name": name}}}}
+        return store | {"spec": store["spec"] | {"services": store["spec"]["services"] | {"onlineStore": online}}}
+
+    def _add_bystanders(self, namespace: str) -> None:
+        """Add large objects to a namespace of stores, where only a selector keeps them out."""
+        text = "x" * _BYSTANDER_BYTES
+        for kind, value in (("ConfigMap", text), ("Secret", to_base64(text))):
+            items = [_object(kind, namespace, f"other-{index}", data={"key": value}) for index in range(_BYSTANDERS)]
+            concurrently(lambda item: bool(self.client.create(item)), items)
 
 
 def _object(kind: str, namespace: str, name: str, **body: object) -> Object:
     return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}, **body}
-
-
-def _wait(operator: Operator, done: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 300
-    while not done():
-        if time.monotonic() > deadline or operator.process.poll() is not None:
-            raise LabError(f"the operator did not converge:\n{operator.log.read_text()[-3000:]}")
-        time.sleep(0.05)
-
-
-def _cpu_seconds(operator: Operator) -> float:
-    """Of its processes, and of the children that they have reaped."""
-    ticks = (_proc(pid, "stat").rpartition(")")[2].split()[11:15] for pid in operator.pids())
-    return sum(int(tick) for four in ticks for tick in four) / os.sysconf("SC_CLK_TCK")
-
-
-def _mebibytes(operator: Operator, figure: str) -> float:
-    lines = (line for pid in operator.pids() for line in _proc(pid, "smaps_rollup").splitlines())
-    return sum(int(line.split()[1]) for line in lines if line.startswith(f"{figure}:")) / 1024
-
-
-def _proc(pid: int, name: str) -> str:
-    try:
-        return Path(f"/proc/{pid}/{name}").read_text()
-    except OSError:  # It has just ended.
-        return ""
 
 
 if __name__ == "__main__":

@@ -24,10 +24,11 @@ def runtime() -> Path:
 
 def _build(folder: Path) -> None:
     # Without cgo the binary is static, so it also runs in an image that has no C library of ours.
-    call(_go(), "install", f"{_PACKAGE}@{VERSION}", env={**os.environ, "GOBIN": str(folder), "CGO_ENABLED": "0"})
+    call(go(), "install", f"{_PACKAGE}@{VERSION}", env={**os.environ, "GOBIN": str(folder), "CGO_ENABLED": "0"})
 
 
-def _go() -> Path:
+def go() -> Path:
+    """Return a Go that is new enough: the one on PATH, or one that is fetched."""
     installed = shutil.which("go")
     if installed:
         version = call(installed, "env", "GOVERSION").split()[0].removeprefix("go").split(".")

@@ -25,7 +25,7 @@ def _build(folder: Path) -> None:
 
     With the same versions and the same flags, Go compiles the packages that both programs use only once.
     """
-    go, env = operator_sdk._go(), {**os.environ, "CGO_ENABLED": "0"}
+    go, env = operator_sdk.go(), {**os.environ, "CGO_ENABLED": "0"}
     module = Path(json.loads(call(go, "-C", folder, "mod", "download", "-json", _PINS, env=env))["Dir"])
     for source in (module / "go.mod", module / "go.sum", _SOURCE):
         shutil.copyfile(source, folder / source.name)
