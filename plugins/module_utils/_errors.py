@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 Path = tuple[str | int, ...]
@@ -12,7 +14,7 @@ MAX_PROBLEMS = 100
 
 
 class FeastOpsError(Exception):
-    """The base of every expected failure. Anything else is a bug, and keeps its traceback."""
+    """The base of every expected failure. Anything else is a bug, and keeps its traceback unless `contained`."""
 
 
 class InputError(FeastOpsError):
@@ -21,6 +23,32 @@ class InputError(FeastOpsError):
 
 class StoreError(FeastOpsError):
     """Something that stops one store and leaves the others alone."""
+
+
+class UnexpectedError(StoreError):
+    """Any other exception in the work on one store. It says where, as the exception's own text may quote a secret."""
+
+    def __init__(self, error: Exception) -> None:
+        places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        ours = [f"{path.rpartition('module_utils/')[2]}:{line}" for path, line in places if "module_utils/" in path]
+        super().__init__(
+            f"an unexpected {type(error).__name__} was raised at {ours[-1]}; "
+            "undo any edit by hand to the store's objects, and report this as a bug"
+        )
+        # A thread that cannot be started is a plain RuntimeError.
+        self.may_pass = isinstance(error, MemoryError | OSError) or type(error) is RuntimeError
+        """Whether the machine ran short of something. Otherwise the same data will raise it again."""
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Turn any exception into one of ours, so that it fails only the store that is being worked on."""
+    try:
+        yield
+    except FeastOpsError:
+        raise
+    except Exception as error:  # noqa: BLE001 - What a tenant writes may upset any code that reads it.
+        raise UnexpectedError(error) from None
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,12 @@ stores:
         - The text of a C(feature_store.yaml) for its clients. It holds nothing secret.
         - Feast's SDK needs a registry, so the store must serve one over gRPC or use a remote one.
       type: str
+    error:
+      description:
+        - Why the store's objects could not be read. It then has its stored status, and no children or configuration.
+        - With O(name), the task fails instead.
+      type: str
+      returned: when its objects could not be read
 result:
   description: The value of O(query).
   returned: when O(query) is set

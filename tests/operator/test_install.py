@@ -135,7 +135,8 @@ def test_a_store_is_not_taken_for_the_go_operator(kube, space):
     assert "msg" not in operator(kube, check=True)
 
 
-def test_it_refuses_beside_a_running_go_operator(kube, space):
+def test_it_refuses_beside_a_running_go_operator(kube):
+    space = Space(kube, DISCOVERY)
     space.kubectl("create", "deployment", "feast-operator-controller-manager", "--image=go")
     result = operator(kube, fails=True)
     assert "--replicas=0" in result["msg"]

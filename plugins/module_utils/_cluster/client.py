@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from http import HTTPStatus
 from typing import Any, Self, TypeVar
 
 from .._data import Object, filled
+from .._input.nesting import read_folded
 from .._kinds import KINDS, Ref
 from .._labels import MANAGER
 from .connection import POOL_SIZE, Connection
@@ -156,7 +156,7 @@ class Client:
         headers: Mapping[str, str] | None = None,
     ) -> Object:
         try:
-            answer = json.loads(self.transport.send(method, path, doing, query, body, headers))
+            answer = read_folded(self.transport.send(method, path, doing, query, body, headers))
         except ApiError as error:
             error.kind = kind
             raise

@@ -18,6 +18,7 @@ import urllib3
 from urllib3.exceptions import HTTPError, LocationValueError, NewConnectionError, ProxyError, ReadTimeoutError, SSLError
 from urllib3.util.ssl_match_hostname import CertificateError
 
+from .._input.nesting import unfolded
 from .connection import Connection
 from .credentials import Credentials
 from .errors import ApiError, ClusterError, without_values
@@ -34,7 +35,7 @@ _WARNING = re.compile(r'299 \S+ ("(?:[^"\\]|\\.)*")')
 
 
 def encode(body: Any) -> bytes:
-    text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+    text = unfolded(json.dumps(body, ensure_ascii=False, separators=(",", ":")))
     return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
 
 

@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 import urllib3
 
 from .._data import Object, filled
+from .._input.nesting import read_folded
 from .._kinds import KINDS, by_name
 from .connection import Connection
 from .errors import ApiError, ClusterError
@@ -40,7 +41,7 @@ class Selection:
         transport, path, token = Transport(connection, _TIMEOUT), KINDS[self.kind].path(self.namespace), ""
         while True:
             query = self._query(limit=str(_PAGE_SIZE), **{"continue": token})
-            page = json.loads(transport.send("GET", path, f"list {self}", query, headers=self._accept("List")))
+            page = read_folded(transport.send("GET", path, f"list {self}", query, headers=self._accept("List")))
             yield [{**item, "kind": self.kind} for item in page.get("items") or ()], page["metadata"]["resourceVersion"]
             if not (token := page["metadata"].get("continue", "")):
                 return
@@ -65,7 +66,7 @@ class Selection:
                 if response.status != HTTPStatus.OK:
                     raise ApiError(response.status, response.read().decode(errors="replace"), doing, connection.server)
                 for line in response:
-                    event = json.loads(line)
+                    event = read_folded(line.decode(errors="replace"))
                     item = event["object"]
                     if event["type"] == "ERROR":
                         raise ApiError(item.get("code", 500), json.dumps(item), doing, connection.server)

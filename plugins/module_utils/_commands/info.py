@@ -6,9 +6,9 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 
 from .._cluster.client import Client, concurrently
-from .._cluster.errors import ApiError
+from .._cluster.errors import ApiError, ClusterError
 from .._data import Object, dig
-from .._errors import InputError
+from .._errors import FeastOpsError, InputError, contained
 from .._input.settings_text import read_settings, write_settings
 from .._kinds import CLAIM, Ref
 from .._live import claims
@@ -37,8 +37,23 @@ def describe_stores(
     snapshot = Snapshot(client, map(identity_of, found))
     snapshot.read_ahead(COMMON_KINDS)
     mounts = Mounts(snapshot)
-    described = concurrently(lambda owner: _describe(owner, snapshot, mounts, ca_path), found)
-    return sorted(described, key=lambda store: (store["namespace"], store["name"])), []
+
+    def describe(owner: Object) -> Object:
+        try:
+            return _describe(owner, snapshot, mounts, ca_path)
+        except FeastOpsError as error:
+            # A failing server is no one store's trouble, and neither is a missing right in the one namespace asked for.
+            is_elsewhere = isinstance(error, ApiError) and error.forbidden and not namespace
+            if name or (isinstance(error, ClusterError) and not is_elsewhere):
+                raise
+            return {**_as_stored(owner), "error": str(error)}
+
+    described = sorted(concurrently(describe, found), key=lambda store: (store["namespace"], store["name"]))
+    return described, [
+        f"FeatureStore {it['namespace']}/{it['name']}: only its stored status is shown: {it['error']}"
+        for it in described
+        if "error" in it
+    ]
 
 
 def search(query: str, described: list[Object]) -> object:
@@ -60,6 +75,26 @@ def _find(client: Client, name: str | None, namespace: str | None, labels: str) 
     return [owner] if owner else []
 
 
+def _as_stored(live_owner: Object) -> Object:
+    """Return a description from the store's record or custom resource alone."""
+    owner = owner_of(live_owner)
+    return {
+        "name": owner.id.name,
+        "namespace": owner.id.namespace,
+        "mode": owner.mode,
+        "paused": annotation(live_owner, PAUSED) == "true",
+        "status": owner.status.dump(),
+        "endpoints": owner.status.service_hostnames or {},
+        "external_addresses": {},
+        "external_client_config": None,
+        "jobs": [],
+        "children": [],
+        "unused_claims": [],
+        "client_config": None,
+    }
+
+
+@contained()
 def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: str | None) -> Object:
     owner = owner_of(live_owner)
     identity, live = owner.id, snapshot.children(owner, lenient=True)
@@ -78,12 +113,8 @@ def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: s
     addresses = external_addresses(identity, children.values())
     outside = client_config and addresses and for_outside(read_settings(client_config, ""), addresses, ca_path)
     return {
-        "name": identity.name,
-        "namespace": identity.namespace,
-        "mode": owner.mode,
-        "paused": annotation(live_owner, PAUSED) == "true",
+        **_as_stored(live_owner),
         "status": status.dump(),
-        "endpoints": status.service_hostnames or {},
         "external_addresses": addresses,
         "external_client_config": write_settings(outside) if outside else None,
         "jobs": [_schedule(identity, item) for ref, item in sorted(children.items()) if ref.kind == "CronJob"],

@@ -12,6 +12,7 @@ from .._data import Object, dig, without
 from .._kinds import Ref
 from .._labels import FINALIZER, query
 from .._live import takeover
+from .._live.access import able_to_operate
 from .._live.pods import PodState
 from .._live.readiness import Readiness, unfinished
 from . import crd, manifests
@@ -34,7 +35,8 @@ class Installer:
 
     def install(self, *, replace_crd: bool, wait: bool) -> None:
         it = self.installation
-        takeover.refuse_if_running(self.client.list)
+        homes = (it.namespace, it.env.get("FEAST_DISCOVERY_NAMESPACE", it.namespace))
+        takeover.refuse_to_start(self.client.list, it.shard.namespaces, homes)
         for name in it.shard.namespaces:
             if not self.client.get(Ref("Namespace", "", name)):
                 raise ClusterError(f'watch_namespaces: there is no namespace "{name}"; create it, or leave it out')
@@ -98,7 +100,9 @@ class Installer:
         if not self.client.serves("FeatureStore"):
             return
         own = Ref("Deployment", self.installation.namespace, self.installation.name)
-        others = [it for it in self.client.list("Deployment", labels=query(manifests.OPERATOR)) if Ref.of(it) != own]
+        labelled = [it for it in self.client.list("Deployment", labels=query(manifests.OPERATOR)) if Ref.of(it) != own]
+        homes = able_to_operate({Ref.of(it).namespace for it in labelled}, self.client.list)
+        others = [it for it in labelled if Ref.of(it).namespace in homes]
         covered = {
             Ref.of(store)
             for shard in (*own_share, *map(_shard_of, others))

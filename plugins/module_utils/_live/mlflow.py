@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import json
+from pydantic import TypeAdapter, ValidationError
 
 from .._data import Object, dig
 from .._render.client_config import MLFLOW
 from .metadata import annotation
+
+_NOTED = TypeAdapter(tuple[str, str])
 
 
 def addresses(instance: Object) -> tuple[str, str] | None:
@@ -20,7 +22,6 @@ def addresses(instance: Object) -> tuple[str, str] | None:
 
 def last_found(client_config_map: Object | None) -> tuple[str, str] | None:
     try:
-        tracking, url = json.loads(annotation(client_config_map, MLFLOW) or "")
-    except (TypeError, ValueError):
+        return _NOTED.validate_json(annotation(client_config_map, MLFLOW) or "")
+    except ValidationError:
         return None
-    return str(tracking), str(url)

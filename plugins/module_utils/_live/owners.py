@@ -7,7 +7,9 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from .._data import Object, dig, filled
+from .._errors import FeastOpsError, Problem, contained
 from .._input.documents import Document
+from .._input.manifest_text import plain_data
 from .._kinds import CHILDREN, KINDS, Ref
 from .._labels import MANAGED, SERVICE_TYPE, child_labels, query
 from .._spec.manifest import Manifest, read_manifest
@@ -145,14 +147,15 @@ def reference(ref: Ref, uid: str) -> Object:
 
 
 def manifest_of(resource: Object) -> Manifest:
-    """Read a custom resource as input. The spec of a deleted one no longer matters."""
+    """Read a custom resource as input, within the same limits. The spec of a deleted one no longer matters."""
     metadata = {
         key: resource["metadata"][key] for key in ("name", "labels", "annotations") if key in resource["metadata"]
     }
-    body = {
-        "apiVersion": resource["apiVersion"],
-        "kind": resource["kind"],
-        "metadata": metadata,
-        "spec": resource.get("spec", {}),
-    }
-    return read_manifest(Document("", body), identity_of(resource), specs=not is_being_deleted(resource))
+    head = {"apiVersion": resource["apiVersion"], "kind": resource["kind"], "metadata": metadata}
+    identity, specs = identity_of(resource), not is_being_deleted(resource)
+    try:
+        with contained():
+            body = {**head, "spec": resource.get("spec", {})}
+            return read_manifest(Document("", plain_data(body, "spec") if specs else body), identity, specs=specs)
+    except FeastOpsError as error:
+        return Manifest(identity, "", problems=[Problem((), str(error))])

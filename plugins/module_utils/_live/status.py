@@ -11,7 +11,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from .._data import Object, dig, leaves
+from .._data import Object, compact_json, dig, leaves
+from .._input import limits, nesting
 from .._kinds import Ref
 from .._spec.models.spec import Spec
 from .._spec.names import fits_in_url
@@ -163,6 +164,8 @@ class Status(Published):
     @classmethod
     def of(cls, owner: Object) -> Status:
         """Read the status of a record or a custom resource. One that is out of shape counts as none."""
+        if is_too_deep(owner):
+            return cls()
         try:
             if text := dig(owner, "data", "status"):
                 return cls.model_validate_json(text)
@@ -188,3 +191,10 @@ class Status(Published):
         """Whether the last run to report wrote every object, so that what it wanted is what is deployed."""
         overall = self.condition()
         return bool(self.applied and overall and overall.reason in (Reason.READY, Reason.ROLLING_OUT))
+
+
+def is_too_deep(owner: Object) -> bool:
+    """Say whether the status of a record or a custom resource is nested deeper than any valid spec could make it."""
+    text = dig(owner, "data", "status") or compact_json(owner.get("status"))
+    # The limit does not count the manifest itself, and `lastReady.spec` lies a level below a manifest's `spec`.
+    return nesting.is_deeper(text, limits.MAX_DEPTH + 2)

@@ -6,7 +6,8 @@ Taking stores over from it needs this file, and the places that import it, and n
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from .._data import Object, compact_json, dig
 from .._errors import InputError
@@ -14,6 +15,7 @@ from .._kinds import Ref, by_name
 from .._labels import MANAGED_BY, MANAGER, NAME, REVISION, SERVICE_TYPE, query, store_named_by
 from .._render.containers import CONFIG_VARIABLE
 from .._spec.store import Identity
+from .access import Lister, able_to_operate
 from .managed_fields import entries, owns_label
 from .metadata import annotation, controller
 
@@ -21,7 +23,7 @@ EARLY_SELECTOR = f"{NAME},!{MANAGED_BY}"
 """Finds the objects of its early releases, which set no managed-by label."""
 
 _FIELD_MANAGER = "manager"
-_DEPLOYMENT, _LEASE = "feast-operator-controller-manager", "66483dbd.feast.dev"
+_HOME, _DEPLOYMENT, _LEASE = "feast-operator-system", "feast-operator-controller-manager", "66483dbd.feast.dev"
 
 
 def is_its_entry(entry: Object, live: Object) -> bool:
@@ -107,30 +109,69 @@ def _has_successor(item: Object, replica_sets: list[Object]) -> bool:
     return any(int(annotation(it, REVISION) or 0) > int(annotation(item, REVISION) or 0) for it in siblings)
 
 
-def refuse_if_running(list_objects: Callable[..., list[Object]]) -> None:
-    """Fail if the Go operator is running, as the two of us would undo each other's writes without end.
+@dataclass(frozen=True)
+class Sign:
+    """An object which suggests that the Go operator is running. The two of us would undo each other's writes."""
 
-    Its Deployment shows it before it has started, and its Lease shows it under any other name.
-    """
+    namespace: str
+    evidence: str
+    remedy: str
+
+    def refusal(self) -> InputError:
+        return InputError(
+            f"Feast's Go operator is running ({self.evidence}). To migrate, stop it first: {self.remedy}. "
+            "Do not delete its install manifest: that deletes the CRD, every store and every claim. "
+            "See docs/migrating.md"
+        )
+
+
+def find_signs(list_objects: Lister) -> list[Sign]:
+    """Return the signs in every namespace. Its Deployment shows it before it starts, and its Lease under any name."""
+    signs = []
     # A store can be named so that its own Deployment is called the same.
     for item in list_objects("Deployment", labels=f"!{NAME}", fields=by_name(_DEPLOYMENT)):
         if item["spec"].get("replicas") or dig(item, "status", "replicas"):
             ref = Ref.of(item)
-            raise _refusal(str(ref), f"kubectl --namespace {ref.namespace} scale deployment {ref.name} --replicas=0")
+            remedy = f"kubectl --namespace {ref.namespace} scale deployment {ref.name} --replicas=0"
+            signs.append(Sign(ref.namespace, str(ref), remedy))
     for item in list_objects("Lease", fields=by_name(_LEASE)):
         if _is_held(item.get("spec", {})):
-            raise _refusal(f"it holds {Ref.of(item)}", "scale its Deployment to 0, and let that Lease run out")
+            ref = Ref.of(item)
+            signs.append(
+                Sign(ref.namespace, f"it holds {ref}", "scale its Deployment to 0, and let that Lease run out")
+            )
+    return signs
+
+
+def trusted(signs: list[Sign], list_objects: Lister, homes: Collection[str]) -> list[Sign]:
+    """Return signs that no mere tenant can have made. `homes` are namespaces of ours, which only admins write in."""
+    if at_home := [sign for sign in signs if sign.namespace in (_HOME, *homes)]:
+        return at_home
+    able = able_to_operate({sign.namespace for sign in signs}, list_objects)
+    return [sign for sign in signs if sign.namespace in able]
+
+
+def refuse_to_start(list_objects: Lister, watched: Collection[str], homes: Collection[str] = ()) -> None:
+    """Fail if our operator must not run. `watched` are its namespaces, or empty for all.
+
+    A sign that a tenant could have made counts only if the operator serves no other tenant.
+    """
+    signs = find_signs(list_objects)
+    if found := [sign for sign in signs if set(watched) == {sign.namespace}] or trusted(signs, list_objects, homes):
+        raise found[0].refusal()
+
+
+def refuse_if_running(list_objects: Lister) -> None:
+    """Fail on any sign of the Go operator, whoever made it."""
+    if signs := find_signs(list_objects):
+        raise signs[0].refusal()
 
 
 def _is_held(lease: Object) -> bool:
     if not lease.get("holderIdentity") or not lease.get("renewTime"):
         return False
-    age = datetime.datetime.now(datetime.UTC) - datetime.datetime.fromisoformat(lease["renewTime"])
+    try:
+        age = datetime.datetime.now(datetime.UTC) - datetime.datetime.fromisoformat(lease["renewTime"])
+    except ValueError:  # The server takes the year 0, which no clock gives.
+        return False
     return bool(age.total_seconds() < lease.get("leaseDurationSeconds", 15))
-
-
-def _refusal(evidence: str, remedy: str) -> InputError:
-    return InputError(
-        f"Feast's Go operator is running ({evidence}). To migrate, stop it first: {remedy}. "
-        "Do not delete its install manifest: that deletes the CRD, every store and every claim. See docs/migrating.md"
-    )

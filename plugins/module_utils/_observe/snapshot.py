@@ -16,20 +16,21 @@ from .._data import Object
 from .._kinds import CHILD_KINDS, CHILDREN, KINDS, Ref
 from .._labels import MANAGED, NAME, NAMESPACE, query, store_named_by
 from .._live.owners import Owner
+from .._spec.checks import name_problems
 from .._spec.store import Identity
 
 COMMON_KINDS = tuple(kind for kind in CHILD_KINDS if not CHILDREN[kind].rare)
-_MOST_VALUES = 40
+_MOST_SELECTOR_CHARACTERS = 2500
 
 Value = TypeVar("Value")
 Read = Callable[[], object]
 
 
 def read_ahead(reads: Iterable[Read]) -> None:
-    """Make a snapshot's reads side by side. A failure is kept, and raised later for whoever needs that answer."""
+    """Make a snapshot's reads side by side. A failure is raised later, for whoever needs that answer."""
 
     def attempt(read: Read) -> None:
-        with contextlib.suppress(ClusterError):
+        with contextlib.suppress(Exception):
             read()
 
     concurrently(attempt, reads)
@@ -41,7 +42,8 @@ class Snapshot:
     def __init__(self, client: Client, identities: Iterable[Identity] = ()) -> None:
         self.client = client
         self._names: dict[str, set[str]] = defaultdict(set)
-        for identity in identities:
+        # A name that is no label's value would make the server refuse the lists that serve the other stores too.
+        for identity in (it for it in identities if not any(name_problems(it))):
             self._names[identity.namespace].add(identity.name)
         self._answers: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
@@ -133,7 +135,7 @@ class Snapshot:
             return self._once(kind, lambda: self._list(kind, "", set().union(*self._names.values())))
         if self._is_missing(namespace):
             return {}
-        return self._once((kind, namespace), lambda: self._list(kind, namespace, self._names[namespace]))
+        return self._once((kind, namespace), lambda: self._list(kind, namespace, self._names.get(namespace, set())))
 
     def _list(self, kind: str, namespace: str, names: set[str]) -> dict[Identity, dict[Ref, Object]] | None:
         if not KINDS[kind].built_in and not self.client.serves(kind):
@@ -159,4 +161,5 @@ def _is_local(kind: str) -> bool:
 
 def _among(label: str, values: Collection[str]) -> str:
     """Return a selector for the values. A long list would overflow the URL, so then any value matches."""
-    return f"{label} in ({','.join(sorted(values))})" if len(values) <= _MOST_VALUES else label
+    listed = ",".join(sorted(values))
+    return f"{label} in ({listed})" if len(listed) <= _MOST_SELECTOR_CHARACTERS else label

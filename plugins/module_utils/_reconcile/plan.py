@@ -9,7 +9,7 @@ from pydantic import Field
 
 from .._cluster.errors import ApiError
 from .._data import Object
-from .._errors import FeastOpsError, SpecError
+from .._errors import FeastOpsError, SpecError, UnexpectedError
 from .._kinds import Ref
 from .._live.discovery import Announcement
 from .._live.owners import Owner
@@ -33,7 +33,9 @@ class Failure(Frozen):
         if deploying and refusal and refusal.lacks_right and refusal.kind in ("ClusterRole", "ClusterRoleBinding"):
             advice = _NO_CLUSTER_RIGHTS
         is_lasting = isinstance(error, SpecError) or bool(refusal and refusal.invalid)
-        return cls(message=f"{error}{advice}", retry=not is_lasting)
+        retry = error.may_pass if isinstance(error, UnexpectedError) else not is_lasting
+        # A message may quote input, and half of a surrogate pair could be neither packed nor sent.
+        return cls(message=f"{error}{advice}".encode(errors="replace").decode(), retry=retry)
 
 
 class Recipe(Frozen):

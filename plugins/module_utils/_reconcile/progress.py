@@ -12,7 +12,7 @@ from functools import cached_property
 
 from pydantic import BaseModel
 
-from .._errors import FeastOpsError, InputError
+from .._errors import FeastOpsError, InputError, contained
 from .._live.status import ReleaseStatus
 from .._spec.store import Identity
 from .._stages import STAGES
@@ -85,9 +85,10 @@ class StoreProgress(BaseModel):
 
     @contextmanager
     def failing_alone(self) -> Iterator[None]:
-        """Let an expected error end this store's run, and no other's."""
+        """Let any exception end this store's run, and no other's."""
         try:
-            yield
+            with contained():
+                yield
         except FeastOpsError as error:
             self.fail(Failure.of(error))
 

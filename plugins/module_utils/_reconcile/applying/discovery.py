@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import random
 import time
+from collections import Counter
 from collections.abc import Mapping
+
+from pydantic import BaseModel, ValidationError
 
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError, if_allowed
@@ -13,10 +15,21 @@ from ..._data import Object, dig, merge_patch, present
 from ..._kinds import Ref
 from ..._labels import SERVICE_TYPE
 from ..._live.discovery import DIRECTORIES, Announcement, Directory, Entries, store_of_client
+from ..._live.metadata import annotation
 from ..._render.client_config import DISCOVERY
+from ..._spec.checks import name_problems
 from ..._spec.store import Identity
 
 _ATTEMPTS = 30
+_MOST_RESTORED = 100
+"""No entry is restored to a namespace that has this many, or a tenant's ConfigMaps could fill the shared one."""
+
+
+class _Annotation(BaseModel):
+    """What a client ConfigMap says of its store. It is empty if the store is not to be announced."""
+
+    namespace: str | None = None
+    lineage: str | None = None
 
 
 def write_entries(client: Client, ref: Ref, changes: Mapping[Identity, str | None]) -> None:
@@ -49,17 +62,29 @@ def write_entries(client: Client, ref: Ref, changes: Mapping[Identity, str | Non
 def _of_live_stores(directory: Directory, namespace: str, entries: Entries, clients: list[Object]) -> Entries:
     """Drop the entries of stores that have gone, and restore those that were lost. The client ConfigMaps tell."""
     live: dict[Identity, str | None] = {}
+    counts = Counter(identity.namespace for identity in entries)
     for item in clients:
-        identity = store_of_client(item["metadata"]["name"], item["metadata"]["namespace"])
-        try:
-            announced = json.loads(item["metadata"]["annotations"][DISCOVERY])
-            is_here = announced.get("namespace") == namespace
-            entry = directory.entry(Announcement(announced.get("lineage"))) if is_here else None
-            # A tenant can edit the annotation, so it is believed only about the store's own Services.
-            live[identity] = entry if not entry or _is_own_address(entry, identity) else entries.get(identity)
-        except (KeyError, ValueError, AttributeError):
-            live[identity] = entries.get(identity)  # The Go operator's, which keeps its own entry.
+        ref = Ref.of(item)
+        if ref.name != (identity := store_of_client(ref.name, ref.namespace)).child("client"):
+            continue
+        if identity in entries or counts[ref.namespace] < _MOST_RESTORED:
+            announced = _announced(item, identity)
+            if announced is None:  # The Go operator's keeps its own entry.
+                live[identity] = entries.get(identity)
+            elif announced.namespace == namespace:
+                live[identity] = directory.entry(Announcement(announced.lineage))
+            counts[ref.namespace] += identity not in entries and live.get(identity) is not None
     return {identity: entry for identity in (*entries, *live) if (entry := live.get(identity)) is not None}
+
+
+def _announced(client_config_map: Object, identity: Identity) -> _Annotation | None:
+    """Return the annotation, if we could have written it. A tenant can edit it, so it must name its own Services."""
+    try:
+        announced = _Annotation.model_validate_json(annotation(client_config_map, DISCOVERY) or "")
+    except ValidationError:
+        return None
+    is_own = announced.lineage is None or _is_own_address(announced.lineage, identity)
+    return announced if is_own and not any(name_problems(identity)) else None
 
 
 def _is_own_address(url: str, identity: Identity) -> bool:

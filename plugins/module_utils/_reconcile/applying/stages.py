@@ -8,7 +8,7 @@ from typing import assert_never
 
 from ..._cluster.client import WRITES_AT_ONCE, Client, concurrently
 from ..._data import Object
-from ..._errors import FeastOpsError
+from ..._errors import FeastOpsError, contained
 from ..._kinds import Ref
 from ..._labels import INPUT_MANAGER
 from ..._live.discovery import skipped
@@ -124,6 +124,7 @@ class _Stage:
             else:
                 run.progress_of[identity].fail(Failure.of(outcome))
 
+    @contained()
     def _write(self, batch: list[_Task]) -> bool:
         """Carry out one step, or all the steps that set entries in one discovery ConfigMap."""
         client, store = self._client, batch[0].store

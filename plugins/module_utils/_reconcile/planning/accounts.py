@@ -8,6 +8,7 @@ from ..._data import Object, dig
 from ..._errors import Problem, SpecError, dotted
 from ..._kinds import Ref
 from ..._labels import MANAGER, OPERATOR_HOME, is_reserved, store_named_by
+from ..._live.access import allows
 from ..._live.managed_fields import applied_by
 from ..._live.metadata import controller, is_being_deleted
 from ..._observe.snapshot import Snapshot
@@ -63,7 +64,7 @@ def shortfall(desired: Object, live: Object) -> str | None:
         for rule in desired.get("rules", ())
         for resource, verb in itertools.product(rule["resources"], rule["verbs"])
     )
-    missing = {resource for verb, group, resource in rights if not _allows(live, verb, group, resource)}
+    missing = {resource for verb, group, resource in rights if not allows(live, verb, group, resource)}
     lacks += [f"rights on {', '.join(sorted(missing))}"] if missing else []
     if not lacks:
         return None
@@ -71,8 +72,3 @@ def shortfall(desired: Object, live: Object) -> str | None:
         f"{Ref.of(live)} is not this store's, and is used as it is, but lacks {' and '.join(lacks)}; "
         "add what the store needs, or delete it to get one of the store's own"
     )
-
-
-def _allows(role: Object, verb: str, group: str, resource: str) -> bool:
-    wanted = {"verbs": verb, "apiGroups": group, "resources": resource}
-    return any(all({it, "*"} & {*rule.get(key, ())} for key, it in wanted.items()) for rule in role.get("rules") or ())

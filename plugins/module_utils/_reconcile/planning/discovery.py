@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ..._errors import FeastOpsError
+from ..._errors import FeastOpsError, contained
 from ..._kinds import Ref
 from ..._live import managed_fields
 from ..._live.diff import diff
@@ -62,6 +62,7 @@ def plan_entries(planned: list[StorePlan], context: Context) -> tuple[list[Store
     return list(map(extended, planned)), shared
 
 
+@contained()
 def _plan_directory(
     directory: Directory, namespace: str, announced: dict[Identity, Announcement | None], context: Context
 ) -> tuple[dict[Identity, Announce], list[SharedStep]]:

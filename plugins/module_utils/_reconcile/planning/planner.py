@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections import defaultdict
 from collections.abc import Iterator
 
 from ..._cluster.client import Client, concurrently
-from ..._cluster.errors import if_allowed
 from ..._data import Object, dig
-from ..._errors import FeastOpsError, SpecError
+from ..._errors import FeastOpsError, SpecError, StoreError, contained
+from ..._input import limits
 from ..._kinds import CHILD_KINDS, Ref
 from ..._labels import OPERATOR_HOME
-from ..._live import takeover
 from ..._live.metadata import is_being_deleted
 from ..._live.owners import Record, Resource, identity_of, manifest_of
-from ..._live.status import Published
+from ..._live.status import Published, is_too_deep
 from ..._observe import stores
 from ..._observe.mounts import Mounts
 from ..._observe.snapshot import COMMON_KINDS, Read, Snapshot
@@ -49,12 +49,7 @@ def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
         )
     client.serves("Namespace")  # A server that is out of reach is one error, and not one for each store.
     given.warnings += check_unbuilt(given, client, removing=settings.absent)
-    plan = _Planner(client, settings, given, resources).plan()
-    takes_over = any(isinstance(store.intent, Deploy) and store.intent.taking_over for store in plan.stores)
-    if takes_over and settings.from_cluster and not settings.check_mode:
-        # If we may not list Deployments and Leases, we assume that it is not running.
-        if_allowed(lambda: takeover.refuse_if_running(client.list), None)
-    return plan, given.warnings
+    return _Planner(client, settings, given, resources).plan(), given.warnings
 
 
 class _Planner:
@@ -83,7 +78,7 @@ class _Planner:
         )
         hubs = self._decide(going, specs, context)
 
-        planned = shared.follow_hubs(list(map(self._frozen, drafts)), hubs)
+        planned = shared.follow_hubs(shared.refuse_takeovers(list(map(self._frozen, drafts)), context), hubs)
         planned, for_roles = shared.plan_cluster_roles(planned, self._needs, context)
         planned = shared.refuse_followers(shared.settle_clashes(planned))
         planned, for_discovery = discovery.plan_entries(warn_of_dependants(planned, self._client), context)
@@ -99,7 +94,12 @@ class _Planner:
         """Make side by side the reads that planning is sure to need, as a distant cluster charges for each round."""
         snapshot, settings = self._snapshot, self._settings
         specs = [manifest.store for manifest in self._given.manifests if manifest.store]
-        refs = [ref for spec in specs for ref in _objects_read(spec)]
+        refs: list[Ref] = []
+        needed: set[str] = set()
+        for spec in specs:
+            with contextlib.suppress(Exception):  # Planning that store raises it again, and fails it alone.
+                refs += _objects_read(spec)
+                needed |= Published(applied=spec.spec.dump()).optional_kinds if spec.spec.extensions else set()
         if not settings.absent:
             refs += map(Ref.of, self._given.companions)
         if settings.facts.discovery_namespace and self._given.manifests:
@@ -109,8 +109,6 @@ class _Planner:
         )
         for namespace in {spec.id.namespace for spec in specs if settings.from_cluster}:
             more.append(functools.partial(snapshot.list, "ServiceAccount", namespace, OPERATOR_HOME))
-        extended = (Published(applied=spec.spec.dump()) for spec in specs if spec.spec.extensions)
-        needed = {kind for wanted in extended for kind in wanted.optional_kinds}
         snapshot.read_ahead(CHILD_KINDS if settings.from_cluster else {*COMMON_KINDS, *needed}, refs, more)
 
     def _draft(self, manifest: Manifest) -> Draft:
@@ -118,7 +116,8 @@ class _Planner:
         live, failure = self._resources.get(manifest.id), None
         if manifest.well_named and not live:
             try:
-                live = stores.find_record(self._snapshot, manifest.id)
+                with contained():
+                    live = stores.find_record(self._snapshot, manifest.id)
             except FeastOpsError as error:
                 failure = error
         owner = Resource.of(live) if live and self._settings.from_cluster else Record.of(manifest.id, live)
@@ -131,15 +130,23 @@ class _Planner:
         try:
             if failure and not manifest.problems:
                 raise failure
-            if switches.is_paused(manifest, live, removing=draft.removing):
-                draft.notes.append(f'it is paused by the annotation {PAUSED}: "true", so nothing was written')
-                self._intents[draft.id] = Leave(because="Paused")
-            elif manifest.problems:
-                raise SpecError(manifest.problems)
+            self._check(draft)
         except FeastOpsError as error:
             self._refuse(draft, error)
-        draft.warnings.extend(map(str, () if draft.removing else switches.doubts(manifest, live)))
         return draft
+
+    @contained()
+    def _check(self, draft: Draft) -> None:
+        """Leave a store that is paused, and fail one whose manifest or status cannot be used."""
+        manifest, live = draft.manifest, draft.live_owner
+        draft.warnings.extend(map(str, () if draft.removing else switches.doubts(manifest, live)))
+        if switches.is_paused(manifest, live, removing=draft.removing):
+            draft.notes.append(f'it is paused by the annotation {PAUSED}: "true", so nothing was written')
+            self._intents[draft.id] = Leave(because="Paused")
+        elif manifest.problems:
+            raise SpecError(manifest.problems)
+        elif live and not draft.removing and is_too_deep(live):
+            raise StoreError(f"{limits.too_deep('status')}, or run again, as a run that fails replaces it")
 
     def _plan_companions(self, drafts: list[Draft]) -> tuple[Companions, list[SharedStep]]:
         """Plan the input's other documents. Those of a namespace in which no store goes ahead are left for now."""
@@ -175,14 +182,15 @@ class _Planner:
 
     def _plan_store(self, draft: Draft, context: Context, peers: dict[Identity, Store | None]) -> None:
         try:
-            if draft.manifest.store:
-                self._intents[draft.id], self._needs[draft.id] = plan_deployment(
-                    draft, draft.manifest.store, context, peers
-                )
-            else:
-                # A deleted resource whose name was never valid has no objects.
-                is_possible = draft.manifest.well_named
-                self._intents[draft.id] = plan_removal(draft, context) if is_possible else Remove(steps=())
+            with contained():
+                if draft.manifest.store:
+                    self._intents[draft.id], self._needs[draft.id] = plan_deployment(
+                        draft, draft.manifest.store, context, peers
+                    )
+                else:
+                    # A deleted resource whose name was never valid has no objects.
+                    is_possible = draft.manifest.well_named
+                    self._intents[draft.id] = plan_removal(draft, context) if is_possible else Remove(steps=())
         except FeastOpsError as error:
             self._refuse(draft, error)
 
@@ -190,15 +198,21 @@ class _Planner:
         self._intents[draft.id] = Refuse(failure=Failure.of(error, deploying=not draft.removing))
 
     def _frozen(self, draft: Draft) -> StorePlan:
-        return StorePlan(
+        """Return the store's plan. All plans are packed together, so one that cannot be must fail by itself now."""
+        bare = StorePlan(
             owner=draft.owner,
             intent=self._intents[draft.id],
             removing=draft.removing,
             origin=draft.manifest.origin,
             spec_digest=draft.manifest.spec_digest,
-            warnings=tuple(draft.warnings),
-            notes=tuple(draft.notes),
         )
+        planned = bare.remarked(warnings=draft.warnings, notes=draft.notes)
+        try:
+            with contained():
+                planned.model_dump_json()
+        except FeastOpsError as error:
+            return bare.refused(Failure.of(error))
+        return planned
 
     def _namespace_uids(self, planned: list[StorePlan]) -> dict[str, str]:
         names = {store.id.namespace for store in planned if isinstance(store.intent, Deploy) and store.steps}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ..._cluster.client import Client
-from ..._cluster.errors import ClusterError, if_allowed
+from ..._cluster.errors import if_allowed
 from ..._data import Object, dig
+from ..._errors import FeastOpsError, contained
 from ..._kinds import Ref
 from ..._live import takeover
 from ..._live.metadata import controller, is_being_deleted
@@ -46,17 +47,22 @@ def warn_of_dependants(planned: list[StorePlan], client: Client) -> list[StorePl
         store.id: [] for store in planned if store.id in removed and store.owner.status.local_registry
     }
     try:
-        for other in _visible_stores(client, list(warnings)) if warnings else ():
-            user, hub = identity_of(other), Status.of(other).registry_owner
+        for user, hub in _hubs_named(client, list(warnings)) if warnings else ():
             if hub in warnings and user not in removed:
                 warnings[hub].append(
                     f"FeatureStore {user} names it in feastRef, and loses its registry; point that elsewhere"
                 )
-    except ClusterError as error:
+    except FeastOpsError as error:
         warnings = {
             hub: [f"other stores may name it in feastRef, which could not be checked: {error}"] for hub in warnings
         }
     return [store.remarked(warnings=warnings[store.id]) if warnings.get(store.id) else store for store in planned]
+
+
+@contained()
+def _hubs_named(client: Client, hubs: list[Identity]) -> list[tuple[Identity, Identity | None]]:
+    """Return each store that could name one of the hubs, with the hub that it does name."""
+    return [(identity_of(it), Status.of(it).registry_owner) for it in _visible_stores(client, hubs)]
 
 
 def _visible_stores(client: Client, hubs: list[Identity]) -> list[Object]:

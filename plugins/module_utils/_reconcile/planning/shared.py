@@ -1,12 +1,13 @@
-"""What can be settled only once every store has its plan: shared roles, clashing names, and `feastRef`."""
+"""What can be settled only once every store has its plan: takeovers, shared roles, clashes and `feastRef`."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
 
+from ..._cluster.errors import if_allowed
 from ..._data import Object, dig
-from ..._errors import FeastOpsError
+from ..._errors import FeastOpsError, contained
 from ..._kinds import Ref
 from ..._labels import MANAGED_BY, MANAGER
 from ..._live import takeover
@@ -19,6 +20,28 @@ from .context import Context
 
 # Later than any wave of the hub's own Deployments.
 _AFTER_THE_HUB = {"configuration": 100, "deployments": 200}
+
+
+def refuse_takeovers(planned: list[StorePlan], context: Context) -> list[StorePlan]:
+    """Fail each store that would be taken from a running Go operator. A tenant's sign counts in its namespace alone."""
+    settings, list_objects = context.settings, context.snapshot.client.list
+    taken = {store.id for store in planned if isinstance(store.intent, Deploy) and store.intent.taking_over}
+    if not taken or not settings.from_cluster or settings.check_mode:
+        return planned
+    homes = [settings.facts.discovery_namespace]
+    try:
+        with contained():
+            # If we may not look for signs, we assume that there are none. If we may not check them, we believe them.
+            signs: list[takeover.Sign] = if_allowed(lambda: takeover.find_signs(list_objects), [])
+            for_all = if_allowed(lambda: takeover.trusted(signs, list_objects, homes), signs)
+    except FeastOpsError as error:
+        return [store.refused(Failure.of(error, deploying=False)) if store.id in taken else store for store in planned]
+
+    def checked(store: StorePlan) -> StorePlan:
+        found = for_all or [sign for sign in signs if sign.namespace == store.id.namespace]
+        return store.refused(Failure.of(found[0].refusal())) if found and store.id in taken else store
+
+    return list(map(checked, planned))
 
 
 def plan_cluster_roles(
@@ -98,6 +121,7 @@ def _deferred(step: Step) -> Step:
     )
 
 
+@contained()
 def _cluster_role(desired: Object, context: Context) -> Step | None:
     """Compare a ClusterRole by its rules alone: the Go operator may still write it, for stores that have not moved."""
     if not (live := context.snapshot.get(Ref.of(desired))):

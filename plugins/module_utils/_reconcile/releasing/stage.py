@@ -39,9 +39,12 @@ def run_stage(run: Run, client: Client, settings: Settings) -> list[Step]:
         store, progress = tracked
         if not (isinstance(store.intent, Deploy) and store.release and progress.awaits_release(store)):
             return []
-        stage = _StoreStage(client, settings, run, store, store.intent, store.release)
+        stage = None
         with progress.failing_alone():
+            stage = _StoreStage(client, settings, run, store, store.intent, store.release)
             stage.preview() if settings.check_mode else stage.carry_out()
+        if not stage:
+            return []
         driver = stage.driver
         progress.changes += dict.fromkeys([*driver.started, *(step.change() for step in driver.workloads.steps)])
         return driver.workloads.steps

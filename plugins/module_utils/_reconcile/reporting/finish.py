@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..._clock import Clock
 from ..._cluster.client import WRITES_AT_ONCE, Client, concurrently
-from ..._errors import FeastOpsError
+from ..._errors import FeastOpsError, contained
 from ..._kinds import Ref
 from ..._live import takeover
 from ..._live.conditions import Seen
@@ -37,7 +37,8 @@ def finish(run: Run, client: Client, settings: Settings) -> dict[Identity, Statu
     for store, progress in run.stores:
         if store.removing and store.owner.has_events:
             _settle_failed_removal(client, store, progress)
-            events.report_removal(client, store, progress)
+            with progress.failing_alone():
+                events.report_removal(client, store, progress)
     deployed = [(store, progress) for store, progress in stores if progress.is_complete(store) and not progress.cause]
     if settings.wait:
         pending = [(store, progress) for store, progress in deployed if reporter.statuses[store.id].phase != "Ready"]
@@ -77,21 +78,24 @@ class _Reporter:
 
     def emit_events(self, tracked: Tracked) -> None:
         store, progress = tracked
-        events.report(self._client, store, progress, self.statuses[store.id], is_new=store.id in self._stored)
+        with progress.failing_alone():
+            events.report(self._client, store, progress, self.statuses[store.id], is_new=store.id in self._stored)
 
     def _report(self, snapshot: Snapshot, store: StorePlan, progress: StoreProgress) -> None:
         seen, written = Seen(workloads.now()), self._stored.get(store.id)
         if isinstance(store.intent, Deploy):
             with progress.failing_alone():
                 seen = self._see(snapshot, store, store.intent, progress)
-        new = status.compute(store, progress, seen, written)
+        new = _computed(store, progress, seen, written)
         if progress.owner_uid and not self._check_mode:
             try:
-                if store_status(snapshot, store.owner, progress.owner_uid, written or _stored(store, progress), new):
-                    self._stored[store.id] = new
+                with contained():
+                    stored = written or _stored(store, progress)
+                    if store_status(snapshot, store.owner, progress.owner_uid, stored, new):
+                        self._stored[store.id] = new
             except FeastOpsError as error:
                 progress.fail(Failure.of(error))
-                new = status.compute(store, progress, seen, written)
+                new = _computed(store, progress, seen, written)
         self.statuses[store.id] = new
 
     def _see(self, snapshot: Snapshot, store: StorePlan, deploy: Deploy, progress: StoreProgress) -> Seen:
@@ -101,6 +105,12 @@ class _Reporter:
         seen = workloads.see(snapshot, store.id, workloads.deployments(snapshot, store.id, names).values())
         exposing = filter(None, concurrently(snapshot.get, deploy.exposing))
         return replace(seen, addresses=external_addresses(store.id, exposing))
+
+
+def _computed(store: StorePlan, progress: StoreProgress, seen: Seen, written: Status | None) -> Status:
+    with progress.failing_alone():
+        return status.compute(store, progress, seen, written)
+    return status.of_failure(store, progress, seen)
 
 
 def _stored(store: StorePlan, progress: StoreProgress) -> Status:

@@ -47,6 +47,13 @@ def compute(store: StorePlan, progress: StoreProgress, seen: Seen, written: Stat
     return status.model_copy(update={"last_ready": _last_ready(before, status, deploy)})
 
 
+def of_failure(store: StorePlan, progress: StoreProgress, seen: Seen) -> Status:
+    """Return the stored status with only the failure added, for a store whose status could not be computed."""
+    before, generation = store.owner.status, store.owner.generation_for(edited=False)
+    overall = _overall(store, progress, before, seen)
+    return conditions.with_conditions(before, [*conditions.of_components(before), *overall], generation, seen.time)
+
+
 def _is_edited(store: StorePlan, deploy: Deploy | None) -> bool:
     """Say whether the spec has changed since the last run, as written or through the defaults that it gets."""
     before = store.owner.status

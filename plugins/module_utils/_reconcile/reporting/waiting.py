@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ..._clock import Clock
 from ..._cluster.client import Client, concurrently
 from ..._data import Object
-from ..._errors import FeastOpsError, StoreError
+from ..._errors import FeastOpsError, StoreError, contained
 from ..._live.pods import GRACE, Cause, causes, refusal, waiting_for
 from ..._live.readiness import unfinished
 from ..._observe import workloads
@@ -49,6 +49,7 @@ class _Wait:
             self.failures[store] = error
             return None
 
+    @contained()
     def _look(self, snapshot: Snapshot, store: Identity) -> str | None:
         live = workloads.deployments(snapshot, store, self._deployments[store])
         states, found = [], []
