@@ -196,5 +196,8 @@ class Status(Published):
 def is_too_deep(owner: Object) -> bool:
     """Say whether the status of a record or a custom resource is nested deeper than any valid spec could make it."""
     text = dig(owner, "data", "status") or compact_json(owner.get("status"))
-    # The limit does not count the manifest itself, and `lastReady.spec` lies a level below a manifest's `spec`.
-    return nesting.is_deeper(text, limits.MAX_DEPTH + 2)
+    try:
+        # The limit does not count the manifest itself, and `lastReady.spec` lies a level below a manifest's `spec`.
+        return nesting.is_deeper(text, limits.MAX_DEPTH + 2) and bool(nesting.read_folded(text))
+    except ValueError:  # Text that is no JSON is merely out of shape.
+        return False
