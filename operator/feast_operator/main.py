@@ -60,17 +60,17 @@ def main(arguments: list[str], root: Path, collections: Path, scratch: Path) -> 
             return subprocess.call(["ansible-operator", "run", "--help"])
         discovery_namespace = os.environ.get("FEAST_DISCOVERY_NAMESPACE") or Installation.namespace
         with runtime.connect() as client:
-            _check(client)
+            _check(client, runtime.shard, discovery_namespace)
             return _run(Watcher(client.connection, runtime.shard, discovery_namespace), runtime, command)
     except FeastOpsError as error:
         _log.error("%s", error)
         return 1
 
 
-def _check(client: Client) -> None:
+def _check(client: Client, shard: Shard, discovery_namespace: str) -> None:
     if not client.serves("FeatureStore"):
         raise InputError(f"{client.connection.server} has no FeatureStore CRD; run kubectl apply -k deploy/crd")
-    takeover.refuse_if_running(client.list)
+    takeover.refuse_to_start(client.list, shard.namespaces, [discovery_namespace])
     _log.info("the server is %s", client.connection.server)
 
 

@@ -161,12 +161,6 @@ def refuse_to_start(list_objects: Lister, watched: Collection[str], homes: Colle
         raise found[0].refusal()
 
 
-def refuse_if_running(list_objects: Lister) -> None:
-    """Fail on any sign of the Go operator, whoever made it."""
-    if signs := find_signs(list_objects):
-        raise signs[0].refusal()
-
-
 def _is_held(lease: Object) -> bool:
     if not lease.get("holderIdentity") or not lease.get("renewTime"):
         return False
