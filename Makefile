@@ -92,6 +92,7 @@ test-operator: setup
 .PHONY: test-walks
 test-walks: setup
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/operator/test_walks.py $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 2 tests/integration/faults/test_transitions.py $(ARGS)
 
 bench-operator: setup
 	@python -m bench.operator_costs $(ARGS)

@@ -18,9 +18,10 @@ WALK = random.Random(int(os.environ.get("FAULTS_SEED", "7"))).sample(NAMES, len(
 
 # Below the number of revisions that a Deployment keeps: the run after one is dropped would prune its configuration.
 STRIDE = 9
+STARTS = range(0, len(WALK) if os.environ.get("FAULTS_ALL") else 2 * STRIDE, STRIDE)
 
 
-@pytest.mark.parametrize("start", range(0, len(WALK), STRIDE))
+@pytest.mark.parametrize("start", STARTS)
 def test_each_case_after_another_leaves_what_it_gives_alone(kube, space, start):
     previous, claims = None, {}
     for name in WALK[start : start + STRIDE]:
