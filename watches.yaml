@@ -13,7 +13,7 @@
   watchDependentResources: false
   watchClusterScopedResources: false
   watchAnnotationsChanges: true
-  # With fewer, ansible-runner's rotation trips over the runtime's `latest` link.
+  # For a runtime on its own. With fewer, ansible-runner's rotation trips over the runtime's `latest` link.
   maxRunnerArtifacts: 5
   finalizer:
     name: feast.dev/cleanup

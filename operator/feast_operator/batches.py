@@ -17,11 +17,11 @@ _BURST = 3
 
 
 class Group(NamedTuple):
-    """What the stores of one run have in common. So a change shares no run with a resync, or with a failing store."""
+    """What the stores of one run have in common. So a change shares no run with a resync, or with a slow store."""
 
     urgency: Urgency
     troubled: bool = False
-    """Whether the store's last run failed, or was slow because of it."""
+    """Whether the store is likely to fail again, or to be slow."""
     batch_size: int = BATCH_SIZE
 
 

@@ -17,6 +17,8 @@ from .mirror import Change
 WITH_STATUS = ("Deployment", "Service")
 """The kinds that are watched whole. Of all others, metadata is enough."""
 
+_LONGEST_DIGEST = 64
+
 
 @dataclass(frozen=True, slots=True)
 class Child:
@@ -39,7 +41,7 @@ class Child:
         return cls(
             store=_store_of(metadata),
             uid=metadata["uid"],
-            digest=dig(metadata, "annotations", DIGEST) if stamped else "",
+            digest=(dig(metadata, "annotations", DIGEST) or "")[:_LONGEST_DIGEST] if stamped else "",
             fields=_count(ours),
             deleting="deletionTimestamp" in metadata,
             balancer=dig(item, "status", "loadBalancer"),

@@ -22,7 +22,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live import takeover
 from . import tether
 from .calls import Calls
 from .metrics import Metrics
-from .nudges import nudge_overlooked
+from .nudges import nudge_overlooked, remove_harmful
 from .runs import Runs
 from .runtime import Runtime
 from .watcher import Watcher
@@ -95,6 +95,7 @@ def _run(watcher: Watcher, runtime: Runtime, command: list[str]) -> int:
     wait(lambda: ending.status is not None or watcher.sources.have_answered(), _WAIT_FOR_SOURCES)
     if ending.status is not None:
         return ending.status
+    remove_harmful(watcher, runtime)
     _log.info("following %d stores", len(watcher.stores))
 
     process, tidied = tether.start(command, runtime.root, runtime.environment()), time.monotonic()

@@ -7,7 +7,7 @@ import json
 import os
 import signal
 import subprocess
-import tempfile
+import uuid
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -26,28 +26,25 @@ class Result:
     """The module's entry for each store that exists."""
     error: str = ""
     """Why there is no entry for any."""
-    crashed: bool = False
-    """Whether Ansible did not get to its end."""
 
 
 class Play:
     def __init__(self, runtime: Runtime, batch: Collection[Identity]) -> None:
-        self._output = tempfile.TemporaryFile()  # noqa: SIM115  `result` closes it.
-        environment = runtime.play_environment() | {"FEAST_OPERATOR_STORES": ",".join(map(str, batch))}
-        self._process = tether.start(runtime.play_command(), runtime.root, environment, self._output.fileno())
+        self._outcome = runtime.scratch / f"{uuid.uuid4()}.json"
+        settings = {"FEAST_OPERATOR_STORES": ",".join(map(str, batch)), "FEAST_OPERATOR_OUTCOME": str(self._outcome)}
+        self._process = tether.start(runtime.play_command(), runtime.root, runtime.play_environment() | settings)
 
     def result(self) -> Result:
         """Wait for the run to end. One that lasts a quarter of an hour is stopped."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_LONGEST)
         self.stop()
-        with self._output as output:
-            output.seek(0)
-            lines = output.read().splitlines()
         try:
-            outcome = json.loads(lines[-1])
-        except (IndexError, ValueError):
-            return Result(error=f"ansible-playbook ended early, with status {self._process.returncode}", crashed=True)
+            outcome = json.loads(self._outcome.read_text())
+        except (OSError, ValueError):
+            return Result(error=f"ansible-playbook ended early, with status {self._process.returncode}")
+        finally:
+            self._outcome.unlink(missing_ok=True)
         if "stores" not in outcome:
             return Result(error=outcome.get("error") or "the play had no result")
         return Result({Identity(entry["name"], entry["namespace"]): entry for entry in outcome["stores"]})

@@ -72,13 +72,22 @@ class Runs:
                 outcomes = dict.fromkeys(batch, Outcome(retry=True))
             else:
                 outcomes = {it: _conclude(client, it, result.stores.get(it), deleted.get(it, "")) for it in batch}
+        # Where the server is out of reach, no store is to blame, and smaller runs would only be slower.
+        crashed = bool(result.error) and self._server_answers()
         failed = len(batch) if result.error else sum("error" in entry for entry in result.stores.values())
         self._metrics.count_run(time.monotonic() - started, len(batch), failed, as_a_whole=bool(result.error))
         with self._watcher.lock:
-            pauses = self._watcher.end_run(outcomes, crashed=result.crashed)
+            pauses = self._watcher.end_run(outcomes, crashed=crashed)
             for store in batch:
                 retry = f", and is retried in {pauses[store]} s" if store in pauses else ""
                 _log.info("FeatureStore %s: the run has ended%s", store, retry)
+
+    def _server_answers(self) -> bool:
+        try:
+            with self._runtime.connect() as client:
+                return client.serves("FeatureStore")
+        except ClusterError:
+            return False
 
     def _play(self, batch: list[Identity]) -> Result:
         with self._watcher.lock:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from .batches import BATCH_SIZE, Group, Queue
-from .reasons import Changed, Occasion, Reason
+from .reasons import Changed, Occasion, Reason, Urgency
 
 DEBOUNCE = 0.2
 _FIRST_RETRY, _LONGEST_RETRY = 5, 300
@@ -71,8 +71,11 @@ class Schedule:
     def has_run_within(self, store: Identity, seconds: float) -> bool:
         return store in self._histories and self._clock() - self._histories[store].started < seconds
 
-    def enqueue(self) -> Iterator[tuple[Identity, list[Reason]]]:
-        """Put the stores that are due in the queue, and yield each with its reasons. A running one has to wait."""
+    def enqueue(self, large: Collection[Identity] = ()) -> Iterator[tuple[Identity, list[Reason]]]:
+        """Put the stores that are due in the queue, and yield each with its reasons. A running one has to wait.
+
+        The `large` ones get a run each.
+        """
         now = self._clock()
         for store, requests in list(self._requests.items()):
             if store in self.running:
@@ -83,7 +86,9 @@ class Schedule:
                 del self._requests[store]
             if reasons:
                 history, urgency = self._histories.get(store) or _History(now), min(it.urgency for it in reasons)
-                self.queue.add(store, Group(urgency, bool(history.failures) or history.is_slow, history.batch_size))
+                # A change may well mend a failure, so then only slowness counts against the store.
+                troubled = history.is_slow or (history.failures > 0 and urgency is not Urgency.CHANGE)
+                self.queue.add(store, Group(urgency, troubled, 1 if store in large else history.batch_size))
                 yield store, reasons
 
     def start(self, *, quick: bool) -> list[Identity]:
@@ -99,7 +104,8 @@ class Schedule:
     def end(self, outcomes: Mapping[Identity, Outcome], *, crashed: bool = False) -> dict[Identity, int]:
         """Note that a run has ended, and return the seconds after which each failed store is tried again.
 
-        The stores of a run that was slow or crashed go in runs of half the size, until the cause runs alone.
+        The stores of a run that was slow, or `crashed` through a fault of any one of them, go in runs of half the size,
+        until the cause runs alone.
         """
         self.running -= outcomes.keys()
         pauses, size = {}, len(outcomes)

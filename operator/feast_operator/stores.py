@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
-from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, digest
+from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, compact_json, digest
+from ansible_collections.feastops.k8s.plugins.module_utils._install import policy
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import FINALIZER
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
 from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import annotation, is_being_deleted
@@ -16,12 +17,13 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import (
     resource_ref,
 )
 from ansible_collections.feastops.k8s.plugins.module_utils._live.status import Condition, Status
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import sources
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE, sources
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import PAUSED, Store
 
 INFO_LABELS = ("offline_store_type", "online_store_type", "registry_type")
 MOST_SOURCES = 100
 """Of a store that names more objects, a change to the others waits for its next run."""
+_LARGE_CHARACTERS = 50_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,10 @@ class Resource:
     sources: frozenset[Selection]
     info: tuple[str, ...]
     """The values of its metric's `INFO_LABELS`; empty until it has been deployed."""
+    is_large: bool = False
+    """Whether a run of many such stores would need too much memory."""
+    harmful: tuple[str, ...] = ()
+    """The annotations that would break the runtime."""
 
     @classmethod
     def of(cls, item: Object) -> Resource:
@@ -65,6 +71,8 @@ class Resource:
             rolling=bool(status.release and status.release.step in ("disarm", "roll")),
             sources=_sources(wanted) if wanted else frozenset(),
             info=_info(deployed) if deployed else (),
+            is_large=len(compact_json([item.get("spec"), item.get("status")])) > _LARGE_CHARACTERS,
+            harmful=policy.harmful(metadata.get("annotations", {})),
         )
 
 
@@ -80,8 +88,9 @@ def source_version(item: Object) -> str:
 
 
 def _sources(store: Store) -> frozenset[Selection]:
+    """Return what the store names. The CA bundle, which every store reads, is followed once for all."""
     account = store.extensions.service_account
-    named = sorted(sources(store))[:MOST_SOURCES]
+    named = sorted(sources(store) - {("ConfigMap", TRUSTED_BUNDLE)})[:MOST_SOURCES]
     named += [("ServiceAccount", account.name)] if account and account.name else []
     found = {Selection(kind, store.id.namespace, name=name, metadata_only=True) for kind, name in named}
     if target := store.registry_owner:

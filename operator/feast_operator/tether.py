@@ -11,9 +11,7 @@ from pathlib import Path
 _TETHER = 'exec 3<&0; { read -r _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 
 
-def start(
-    command: Sequence[str], folder: Path, environment: Mapping[str, str], stdout: int | None = None
-) -> subprocess.Popen[bytes]:
+def start(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
     """Start a program that gets SIGTERM, with its children, once its `stdin` is closed.
 
     It has a process group of its own, so Ctrl-C reaches it only through us.
@@ -23,6 +21,5 @@ def start(
         cwd=folder,
         env=environment,
         stdin=subprocess.PIPE,
-        stdout=stdout,
         process_group=0,
     )

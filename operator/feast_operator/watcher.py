@@ -19,6 +19,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live import conditio
 from ansible_collections.feastops.k8s.plugins.module_utils._live.mlflow import addresses
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
 from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Readiness, Rollout
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from .children import WITH_STATUS, Child, Pod, ReleaseJob, has_drifted
@@ -26,10 +27,11 @@ from .mirror import Change, Mirror, Summary
 from .reasons import Changed, Occasion, Reason, Shared
 from .schedule import Outcome, Schedule
 from .sources import Sources
-from .stores import Resource
+from .stores import Resource, source_version
 
 _CALL_DELAY = 5
 """Seconds after which the runtime, if it has not called for a store, has overlooked it."""
+_BACKLOG, _NUDGES_AT_ONCE = 60, 10
 _FRESH = 10
 """For so many seconds after a run has started, a call is only the runtime's echo of the edit that caused that run."""
 # While a rollout lasts, its count of ready pods is worth a run only once it has stopped moving.
@@ -54,6 +56,7 @@ class Watcher:
         self._mirrors: list[Mirror[Any]] = []
         self._called: set[Identity] = set()
         self._calls_due: dict[Identity, float] = {}
+        self._last_call = -math.inf
 
     def start(self) -> None:
         self.sources.start()
@@ -66,6 +69,8 @@ class Watcher:
             self._follow(Selection("FeatureStore", scope, shard.selector), Resource.of, self._on_store)
             self._follow(Selection("Pod", scope, f"{ours},{NAME}"), Pod.of, self._on_pod)
             self._follow(Selection("Job", scope, f"{ours},{SERVICE_TYPE}={RELEASE}"), ReleaseJob.of, self._on_job)
+            bundles = Selection("ConfigMap", scope, name=TRUSTED_BUNDLE, metadata_only=True)
+            self._follow(bundles, source_version, self._on_bundle)
         self._follow(Selection("MLflow"), lambda item: addresses(item) or (), self._on_shared)
 
     def has_listed(self) -> bool:
@@ -75,32 +80,37 @@ class Watcher:
         """Note that the runtime has called for a store. Edits we see ourselves, so what is left is the resync."""
         if not self.leading:
             self._lead()
-        is_first = store not in self._called
-        self._calls_due.pop(store, None)
+        is_first, self._last_call = store not in self._called, time.monotonic()
+        if store in self.stores and not self.stores[store].harmful:
+            self._calls_due.pop(store, None)
         if store in self.stores:
             self._called.add(store)
             if self.schedule.has_run_within(store, math.inf if is_first else _FRESH):
                 return
         self.schedule.want(store, Occasion.RESYNC)
 
-    def expect_call(self, store: Identity) -> None:
+    def expect_call(self, store: Identity, delay: float = _CALL_DELAY) -> None:
         if store in self.stores:
-            self._calls_due[store] = time.monotonic() + _CALL_DELAY
+            self._calls_due[store] = time.monotonic() + delay
 
-    def take_overlooked(self) -> list[Identity]:
-        """Return the stores that the runtime should have called for by now, and forget that."""
+    def take_overlooked(self) -> dict[Identity, Resource]:
+        """Return a few of the stores that the runtime should have called for by now, and forget that.
+
+        While it is making calls it may only be behind, and gets longer.
+        """
         now = time.monotonic()
-        overlooked = [store for store, due in self._calls_due.items() if due <= now]
+        overdue = now if now - self._last_call > 1 else now - _BACKLOG
+        overlooked = [store for store, due in self._calls_due.items() if due <= overdue][:_NUDGES_AT_ONCE]
         for store in overlooked:
             del self._calls_due[store]
-        return overlooked
+        return {store: self.stores[store] for store in overlooked}
 
     def enqueue(self) -> Iterator[tuple[Identity, list[Reason]]]:
         """Put the stores that are due in the queue, and yield each with its reasons."""
         for store, resource in self.stores.items():
             if resource.releasing and not self.schedule.has_request(store, Occasion.RELEASE_LASTS):
                 self._want(store, Occasion.RELEASE_LASTS, delay=_RELEASE_DELAY)
-        return self.schedule.enqueue()
+        return self.schedule.enqueue({store for store, resource in self.stores.items() if resource.is_large})
 
     def end_run(self, outcomes: Mapping[Identity, Outcome], *, crashed: bool) -> dict[Identity, int]:
         """Note that a run has ended, and return the seconds after which each failed store is tried again."""
@@ -112,7 +122,6 @@ class Watcher:
     def _lead(self) -> None:
         """Give every store a run, without waiting for the runtime to call for each in turn."""
         self.leading = True
-        self._calls_due.clear()
         for store, resource in sorted(self.stores.items(), key=lambda entry: str(entry[0])):
             if resource.has_finalizer:
                 self.schedule.want(store, Occasion.RESYNC if resource.current else Occasion.NEW, delay=0)
@@ -163,6 +172,8 @@ class Watcher:
         )
         if is_selected or (had_finalizer and not new.has_finalizer and not new.deleting):
             self.expect_call(store)
+        if new.harmful:
+            self.expect_call(store, -_BACKLOG)
 
     def _on_child(self, change: Change[Child]) -> None:
         old, new = change.old, change.new
@@ -190,6 +201,11 @@ class Watcher:
         elif not new and change.ref.name != job.store.child(RELEASE):
             # Kubernetes deletes the Job that has looked at a branch once `pollInterval` has passed.
             self._want(job.store, Occasion.POLL)
+
+    def _on_bundle(self, change: Change[str]) -> None:
+        for store in self.stores:
+            if store.namespace == change.ref.namespace:
+                self._want(store, Shared(f"{change.ref} changed"))
 
     def _on_shared(self, change: Change[Any]) -> None:
         for store in self.stores:

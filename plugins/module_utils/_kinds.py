@@ -54,6 +54,7 @@ class Kind:
 
 
 _RBAC, _NETWORKING = "rbac.authorization.k8s.io/v1", "networking.k8s.io/v1"
+_ADMISSION = "admissionregistration.k8s.io/v1"
 _SERVERS = ("online", "offline", "registry", "registry-rest", "ui", "lineage")
 _ROLES = ("", "cronjob", "batch-engine", "batch-driver")
 _EXPOSING = Child("configuration", suffixes=_SERVERS, dry_run=True, optional=True, rare=True)
@@ -101,6 +102,8 @@ KINDS = {
     "Pod": Kind("v1", "pods"),
     "ReplicaSet": Kind("apps/v1", "replicasets"),
     "StatefulSet": Kind("apps/v1", "statefulsets"),
+    "ValidatingAdmissionPolicy": Kind(_ADMISSION, "validatingadmissionpolicies", namespaced=False),
+    "ValidatingAdmissionPolicyBinding": Kind(_ADMISSION, "validatingadmissionpolicybindings", namespaced=False),
 }
 
 CHILDREN = {name: kind.child for name, kind in KINDS.items() if kind.child}

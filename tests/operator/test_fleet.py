@@ -7,14 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import FINALIZER
 from feast_operator.sources import MOST_WATCHES_A_NAMESPACE
 from lab import control_plane
+from lab.errors import LabError
 from tests.support.cluster import DISCOVERY
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.operators import eventually
 from tests.support.resources import edit, overall
 
 RUNS = "feast_operator_run_duration_seconds_count"
+PERIOD, VERBOSITY = (f"ansible.sdk.operatorframework.io/{it}" for it in ("reconcile-period", "verbosity"))
 
 
 def statuses(space):
@@ -90,7 +93,7 @@ def test_a_run_that_hangs_holds_up_no_other_store_and_loses_no_edit(space, start
 
 def test_a_standby_writes_nothing_and_a_leader_takes_up_a_store_that_is_labelled_for_it(kube, space, start):
     kube.kubectl("create", f"--namespace={DISCOVERY}", "-f-", given=lease("turn", datetime.datetime.now(datetime.UTC)))
-    space.create(store(name="early"), store())
+    space.create(store(name="early"), store(), store(name="held", labels={"shard": "a"}, finalizers=[FINALIZER]))
     election = ["--leader-elect", "--leader-election-id=turn", f"--leader-election-namespace={DISCOVERY}"]
     operator = start(arguments=election, WATCH_LABEL_SELECTOR="shard=a")
     eventually(lambda: "attempting to acquire leader lease" in operator.log.read_text())
@@ -100,10 +103,13 @@ def test_a_standby_writes_nothing_and_a_leader_takes_up_a_store_that_is_labelled
         return any("leases/turn" in it and "feastops" in it for it in lines)
 
     with kube.audit() as requests:
+        edit(space, "held", feastProject="edited")
         space.kubectl("label", "feast/early", "shard=a")
         eventually(watcher_has_asked_who_leads)
         space.kubectl("label", "feast/early", "shard-")
     assert [it for it in requests if it.is_write] == []
+    assert not operator.runs()
+    kube.client.patch(space.ref("FeatureStore", "held"), {"metadata": {"labels": None}})
 
     kube.client.patch(Ref("Lease", DISCOVERY, "turn"), {"spec": {"holderIdentity": ""}})
     eventually(lambda: "Starting workers" in operator.log.read_text())
@@ -128,7 +134,7 @@ def test_no_tenant_stops_the_operator_or_sets_its_cost(kube, space, start):
     tenant.create(
         lease("66483dbd.feast.dev", datetime.datetime(2099, 1, 1)),
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": odd},
-        store(name="hurried", annotations={"ansible.sdk.operatorframework.io/reconcile-period": "1ms"}),
+        store(name="hurried", annotations={PERIOD: "1ms"}),
     )
     space.create(store())
     operator = start(WATCH_NAMESPACE=f"{space.name},{tenant.name}")
@@ -153,3 +159,31 @@ def test_no_tenant_stops_the_operator_or_sets_its_cost(kube, space, start):
     tenant.kubectl("delete", "featurestore", "deep", "--wait=false")
     eventually(lambda: "deep" not in tenant.kubectl("get", "featurestores", "--output=name"))
     assert operator.metric("feast_operator_run_errors_total") == 0
+
+
+def test_annotations_that_break_the_runtime_are_refused_or_else_removed(kube, space, start):
+    def refusal(**annotations):
+        try:
+            space.kubectl("create", "--dry-run=server", "-f-", given=store(name="tried", annotations=annotations))
+        except LabError as error:
+            return str(error)
+        return ""
+
+    deadly = {VERBOSITY: str(2**63 - 1)}
+    assert f"[{VERBOSITY}]: this value would break the operator" in eventually(lambda: refusal(**deadly))
+    assert PERIOD in refusal(**{PERIOD: "1d"})
+    assert not refusal(**{PERIOD: "1h30m", VERBOSITY: "4"})
+
+    kube.kubectl("delete", "validatingadmissionpolicybindings", "--all")
+    eventually(lambda: not refusal(**deadly))
+    space.create(store(annotations=deadly))
+    operator = start()
+    eventually(lambda: overall(space))
+    space.create(store(name="later", annotations={PERIOD: "1d"}))
+    eventually(lambda: overall(space, "later"))
+    assert PERIOD not in space.get("FeatureStore", "later")["metadata"]["annotations"]
+
+    # Every store reads this ConfigMap, without naming it.
+    eventually(lambda: not operator.is_busy())
+    space.kubectl("create", "configmap", "odh-trusted-ca-bundle")
+    eventually(lambda: "odh-trusted-ca-bundle changed" in operator.log.read_text())

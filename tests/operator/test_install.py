@@ -61,12 +61,14 @@ def test_the_playbook_installs_and_removes_and_no_store_is_lost_or_stuck(kube, s
         )
         == ""
     )
+    assert kube.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--output=name") == ""
     assert not operator(kube, state="absent")["changed"]
 
 
 def test_kustomize_installs_the_same_and_overrides_an_image_by_name(kube, tmp_path):
     kube.kubectl("apply", "-k", ROOT / "deploy" / "crd")
     kube.kubectl("apply", "-k", ROOT / "deploy" / "operator")
+    kube.kubectl("apply", "-k", ROOT / "deploy" / "policy")
     assert operator(kube, image=f"{NAME}:1.1.0")["changes"] == []
 
     (tmp_path / "base").symlink_to(ROOT / "deploy" / "operator")

@@ -1,6 +1,8 @@
 """Which stores the operator gives to which run, and its health."""
 
 import random
+import subprocess
+import sys
 import urllib.error
 import urllib.request
 
@@ -16,6 +18,7 @@ from feast_operator.reasons import Changed, Occasion
 from feast_operator.runtime import Runtime
 from feast_operator.schedule import Outcome, Schedule
 from feast_operator.watcher import Watcher
+from tests.support.paths import ROOT
 
 STORE = Identity("demo", "ml")
 A, B, C = (Changed(Ref("Service", "ml", name)) for name in "abc")
@@ -111,13 +114,22 @@ def test_a_change_overtakes_a_resync_and_shares_no_run_with_it(it, quick):
     assert it.start(quick=quick) == [STORE]
 
 
-def test_a_failing_store_gets_neither_the_quick_run_nor_healthy_company(it):
-    it.queue([STORE], Occasion.EDITED)
+def test_a_retry_gets_neither_the_quick_run_nor_healthy_company_but_an_edit_may_mend_the_store(it):
+    it.queue([STORE], Occasion.NEW)
     it.end(it.start(), failing=[STORE])
-    it.queue([STORE], Occasion.EDITED)
-    assert it.start(quick=True) == []
-    it.queue(fleet(2), Occasion.EDITED)
+    assert (it.after(5), it.start(quick=True)) == ([Occasion.RETRY], [])
+    it.queue(fleet(2), Occasion.NEW)
     assert sorted([it.start(), it.start()], key=len) == [[STORE], fleet(2)]
+    it.end([STORE], failing=[STORE])
+    it.queue([STORE], Occasion.EDITED)
+    assert it.start(quick=True) == [STORE]
+
+
+def test_large_stores_get_a_run_each(it):
+    for store in fleet(4):
+        it.schedule.want(store, Occasion.RESYNC, delay=0)
+    list(it.schedule.enqueue(large=fleet(2)))
+    assert sorted([it.start(), it.start(), it.start()], key=len) == [fleet(2)[:1], fleet(2)[1:], fleet(4)[2:]]
 
 
 @pytest.mark.parametrize("crashes", [True, False], ids=["crash", "slow"])
@@ -198,3 +210,21 @@ def test_health_fails_while_the_loop_is_stuck_even_on_the_lock(it):
         metrics.beat()
         assert health() == 200
         server.shutdown()
+
+
+def test_a_worker_ends_when_its_run_is_killed():
+    program = """
+import os, signal, time
+from outcome import CallbackModule
+CallbackModule()
+if not os.fork():
+    os.setsid()
+    print("working", flush=True)
+    os.kill(os.getppid(), signal.SIGKILL)
+    time.sleep(120)
+    print("still working")
+    os._exit(0)
+time.sleep(120)
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT / "operator/callback_plugins", capture_output=True)
+    assert done.stdout == b"working\n"

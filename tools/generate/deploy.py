@@ -8,17 +8,21 @@ from typing import Any
 
 import yaml
 
-from ansible_collections.feastops.k8s.plugins.module_utils._install import crd, manifests
+from ansible_collections.feastops.k8s.plugins.module_utils._install import crd, manifests, policy
 
 _HEADER = "# Written by `make generate`; do not edit.\n"
 
 
 def files() -> Iterator[tuple[str, str]]:
-    """The CRD and the namespace stand apart, as deleting either deletes stores."""
+    """Yield each file's path and text.
+
+    The CRD and the namespace stand apart, as deleting either deletes stores. So does the policy, which 1.29 refuses.
+    """
     installation = manifests.Installation()
     folders = {
         "crd": {"crd.yaml": [crd.definition()], "namespace.yaml": [manifests.namespace_of(installation)]},
         "operator": {"rbac.yaml": manifests.access(installation), "operator.yaml": manifests.workload(installation)},
+        "policy": {"policy.yaml": policy.objects(installation)},
     }
     for folder, contents in folders.items():
         index = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": list(contents)}

@@ -19,7 +19,8 @@ from .connection import Connection
 from .errors import ApiError, ClusterError
 from .transport import Transport
 
-_PAGE_SIZE = 100
+_PAGE_SIZE, _PAGE_SIZE_OF_STORES = 100, 20
+"""A store can be very large."""
 _TIMEOUT = 30
 # The server ends each watch after about this long. One that outlasts it is on a connection that has silently died.
 _WATCH_SECONDS = (240, 300)
@@ -39,8 +40,9 @@ class Selection:
     def pages(self, connection: Connection) -> Iterator[tuple[list[Object], str]]:
         """Each page's items, and the version to watch from."""
         transport, path, token = Transport(connection, _TIMEOUT), KINDS[self.kind].path(self.namespace), ""
+        limit = _PAGE_SIZE_OF_STORES if self.kind == "FeatureStore" else _PAGE_SIZE
         while True:
-            query = self._query(limit=str(_PAGE_SIZE), **{"continue": token})
+            query = self._query(limit=str(limit), **{"continue": token})
             page = read_folded(transport.send("GET", path, f"list {self}", query, headers=self._accept("List")))
             yield [{**item, "kind": self.kind} for item in page.get("items") or ()], page["metadata"]["resourceVersion"]
             if not (token := page["metadata"].get("continue", "")):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from .._clock import Clock
@@ -15,7 +16,7 @@ from .._live import takeover
 from .._live.access import able_to_operate
 from .._live.pods import PodState
 from .._live.readiness import Readiness, unfinished
-from . import crd, manifests
+from . import crd, manifests, policy
 from .manifests import Installation
 from .shard import Shard
 
@@ -49,6 +50,9 @@ class Installer:
         self._install_crd(replace=replace_crd)
         if not self.client.get(Ref("Namespace", "", it.namespace)):
             self._apply(manifests.namespace_of(it))
+        with self._where_policies_are_allowed():
+            for item in policy.objects(it):
+                self._apply(item)
         wanted = [*manifests.access(it), *manifests.workload(it)]
         for item in wanted:
             self._apply(item)
@@ -64,8 +68,20 @@ class Installer:
         self._wait("the operator has not stopped", lambda: "its pod is still there" if self._pods() else None)
         self._release_stores()
         self._delete(self._found(*_KINDS[1:]))
+        with self._where_policies_are_allowed():
+            self._delete(self._found(*policy.POLICY_KINDS))
         if lease := self.client.get(Ref("Lease", self.installation.namespace, self.installation.name)):
             self._delete([lease])
+
+    @contextmanager
+    def _where_policies_are_allowed(self) -> Iterator[None]:
+        """Go on with a note if the cluster has no admission policies, or we may not write them."""
+        try:
+            yield
+        except ApiError as error:
+            if not (error.absent or error.forbidden):
+                raise
+            self.notes.append(f"the admission policy was left as it is, see docs/operator.md: {error}")
 
     def _install_crd(self, *, replace: bool) -> None:
         wanted = crd.definition()

@@ -1,0 +1,6 @@
+# Written by `make generate`; do not edit.
+---
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- policy.yaml
