@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ from .reasons import Changed, Occasion, Reason, Urgency
 
 DEBOUNCE = 0.2
 _FIRST_RETRY, _LONGEST_RETRY = 5, 300
-_SLOW_SECONDS, _SLOW_SECONDS_A_STORE = 15, 0.5
+_SLOW_SECONDS, _RUNS_COMPARED = 15, 20
 _MOST_REASONS = 100
 
 
@@ -50,6 +50,7 @@ class Schedule:
         self.running: set[Identity] = set()
         self._requests: dict[Identity, dict[Reason, _Request]] = defaultdict(dict)
         self._histories: dict[Identity, _History] = {}
+        self._durations: deque[float] = deque(maxlen=_RUNS_COMPARED)
 
     def want(
         self, store: Identity, reason: Reason, *, delay: float = DEBOUNCE, holds: Callable[[], bool] = lambda: True
@@ -109,10 +110,11 @@ class Schedule:
         """
         self.running -= outcomes.keys()
         pauses, size = {}, len(outcomes)
+        starts = [self._histories[store].started for store in outcomes if store in self._histories]
+        is_suspect = crashed or (bool(starts) and self._was_slow(self._clock() - starts[0], size))
         for store, outcome in outcomes.items():
             if not (history := self._histories.get(store)):
                 continue
-            is_suspect = crashed or self._clock() - history.started > _SLOW_SECONDS + _SLOW_SECONDS_A_STORE * size
             history.batch_size = max(size // 2, 1) if is_suspect else BATCH_SIZE
             history.is_slow = is_suspect and size == 1
             history.own_doing = {it for it in outcome.own_doing if not self._requests[store].pop(it, None)}
@@ -121,6 +123,11 @@ class Schedule:
                 self.want(store, Occasion.RETRY, delay=pauses[store])
             history.failures = history.failures + 1 if outcome.retry else 0
         return pauses
+
+    def _was_slow(self, seconds: float, size: int) -> bool:
+        """Say whether a run took far longer than others do. Where all are slow, smaller runs would only cost more."""
+        self._durations.append(seconds)
+        return seconds > max(_SLOW_SECONDS, min(self._durations) * (5 + size / 5))
 
     def forget(self, store: Identity) -> None:
         """Drop all that is known of a store that has gone. If it is in a run, it stays there."""

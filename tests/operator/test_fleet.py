@@ -16,7 +16,7 @@ from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.operators import eventually
 from tests.support.resources import edit, overall
 
-RUNS = "feast_operator_run_duration_seconds_count"
+RUNS, STORE_RUNS = "feast_operator_run_duration_seconds_count", "feast_operator_store_runs_total"
 PERIOD, VERBOSITY = (f"ansible.sdk.operatorframework.io/{it}" for it in ("reconcile-period", "verbosity"))
 
 
@@ -47,24 +47,29 @@ def send(pids, number):
 
 
 def test_a_burst_a_restart_a_resync_and_a_removal_each_take_few_runs(kube, space, start):
-    size, few = 24, 8
+    def stores_a_run():
+        return operator.metric(STORE_RUNS, result="success") / operator.metric(RUNS)
+
+    def a_resync_only_reads():
+        with kube.audit() as requests:
+            before = operator.metric(STORE_RUNS, result="success")
+            eventually(lambda: operator.metric(STORE_RUNS, result="success") >= before + size)
+        return [it for it in requests if it.resource == "featurestores"] and not any(it.is_write for it in requests)
+
+    size = 20
     operator = start()
     space.create({"apiVersion": "v1", "kind": "List", "items": [store(name=f"s{it}") for it in range(size)]})
     eventually(lambda: statuses(space) == ["Pending"] * size and not operator.is_busy())
-    assert operator.metric(RUNS) <= few
+    assert stores_a_run() > 2
 
     operator.process.terminate()
     assert operator.process.wait() == 0
     space.kubectl("delete", "service", "feast-s7-online")
     operator = start(arguments=["--reconcile-period=12s"])
-    eventually(lambda: operator.runs() >= size and not operator.is_busy())
-    assert space.get("Service", "feast-s7-online")
-    with kube.audit() as requests:
-        runs, before = operator.metric(RUNS), operator.runs(f"{space.name}/s7")
-        eventually(lambda: operator.runs(f"{space.name}/s7") > before and not operator.is_busy())
-    assert [it for it in requests if it.resource == "featurestores" and it.name == "s7"]
-    assert [it for it in requests if it.is_write] == []
-    assert operator.metric(RUNS) - runs <= few
+    eventually(lambda: space.get("Service", "feast-s7-online"))
+    # The first may still have to report on the Deployments, which the cluster's controllers get to in their own time.
+    eventually(a_resync_only_reads)
+    assert stores_a_run() > 2
 
     space.kubectl("delete", "featurestores", "--all", "--wait=false")
     eventually(lambda: not statuses(space))

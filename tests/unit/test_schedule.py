@@ -135,7 +135,8 @@ def test_large_stores_get_a_run_each(it):
 @pytest.mark.parametrize("crashes", [True, False], ids=["crash", "slow"])
 def test_the_store_that_spoils_its_runs_ends_up_alone(it, crashes):
     stores, sizes = [*fleet(BATCH_SIZE - 1, "ml"), STORE], []
-    for _ in range(7):
+    for _ in range(8):
+        it.queue(fleet(1), Occasion.RESYNC)
         it.queue(stores, Occasion.EDITED)
         while batch := it.start():
             if STORE in batch:
@@ -145,6 +146,14 @@ def test_the_store_that_spoils_its_runs_ends_up_alone(it, crashes):
     assert (sizes[0], sizes[-1]) == (BATCH_SIZE, 1)
     it.queue([STORE], Occasion.EDITED)
     assert it.start(quick=True) == []
+
+
+def test_on_a_machine_where_every_run_is_slow_runs_stay_large(it):
+    for _ in range(3):
+        it.queue(fleet(BATCH_SIZE), Occasion.RESYNC)
+        assert len(batch := it.start()) == BATCH_SIZE
+        it.now += 200
+        it.end(batch)
 
 
 def test_a_namespace_that_is_edited_without_pause_starves_nobody(it):
