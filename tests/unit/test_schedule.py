@@ -151,7 +151,8 @@ def test_the_store_that_spoils_its_runs_ends_up_alone(it, crashes):
 def test_on_a_machine_where_every_run_is_slow_runs_stay_large(it):
     for _ in range(3):
         it.queue(fleet(BATCH_SIZE), Occasion.RESYNC)
-        assert len(batch := it.start()) == BATCH_SIZE
+        batch = it.start()
+        assert len(batch) == BATCH_SIZE
         it.now += 200
         it.end(batch)
 
