@@ -18,6 +18,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.applying i
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.planning import planner, switches
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.releasing import stage
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting import events, finish, status
+from feast_operator.stores import Resource, source_version
 from lab import control_plane
 from tests.support.cluster import DISCOVERY, Space
 from tests.support.manifests import NO_AUTH, SHARED_STORES, extensions, secret, services, store
@@ -204,6 +205,21 @@ def test_a_tenants_config_maps_cannot_fill_the_shared_one(kube, space, tenant):
         listed = json.loads(shared(kube, "feast-configs-registry")["namespaces"])["namespaces"]
         assert len(listed[tenant.name]) == 100
         assert f"feast-{name}-client" in listed[space.name]
+    tenant.kubectl("delete", f"--raw=/api/v1/namespaces/{tenant.name}/configmaps")
+
+
+def test_a_namespace_that_holds_too_much_fails_alone(space, tenant):
+    labels = {"feast.dev/name": "demo", "app.kubernetes.io/managed-by": "feast-operator"}
+    for number in range(36):
+        create(tenant, config_map(f"large{number}", labels, text="x" * 1_000_000))
+    for it in (tenant, space):
+        create(it, store(NO_AUTH))
+    failed, healthy = reconcile(tenant, space)
+    assert_deployed(space, healthy)
+    assert f"the objects in namespace {tenant.name}" in failed["error"]
+    assert "larger than the limit of 33 MiB" in failed["error"]
+    tenant.kubectl("delete", "configmap", "--wait=false", *(f"large{number}" for number in range(10)))
+    assert_deployed(tenant, reconcile(tenant)[0])
     tenant.kubectl("delete", f"--raw=/api/v1/namespaces/{tenant.name}/configmaps")
 
 
@@ -450,6 +466,10 @@ def test_a_healthy_store_deploys_beside_any_odd_ones(kube, direct, odd_stores):
     if direct:
         entries = run(kube, definition=stores)
     else:
+        # The watcher sums up each of them too.
+        for item in kube.client.list("FeatureStore", tenant.name):
+            assert not Resource.of(item).has_finalizer
+            assert source_version(item)
         kube.client.create(stores[-1])
         names = ["{namespace}/{name}".format(**it["metadata"]) for it in stores]
         entries = run(kube, from_cluster=True, custom_resources=names)

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import functools
+import math
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from typing import Any, Self, TypeVar
 
-from .._data import Object, filled
+from .._data import Object, compact_json, filled
 from .._input.nesting import read_folded
 from .._kinds import KINDS, Ref
 from .._labels import MANAGER
 from .connection import POOL_SIZE, Connection
 from .errors import ApiError, ClusterError
-from .transport import Transport
+from .transport import LongAnswerError, Transport
 
 PAGE_SIZE = 500
 WRITES_AT_ONCE = 8
@@ -23,11 +24,14 @@ WRITES_AT_ONCE = 8
 
 _FLEET = 2 * POOL_SIZE
 _LIST_RESTARTS = 3
+_MOST_PAGE_BYTES = 8 * 2**20
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+Count = Callable[[int], None]
+"""Is told the size of each thing that a read is about to return, and may end the read by raising an error."""
 
 _share = threading.local()
 
@@ -69,34 +73,54 @@ class Client:
     def serves(self, kind: str) -> bool:
         return KINDS[kind].group in self.groups
 
-    def get(self, ref: Ref) -> Object | None:
+    def get(self, ref: Ref, *, count: Count | None = None) -> Object | None:
         """Read one object. The answer is None only if the server says that there is none."""
         try:
-            return self._json("GET", ref.kind, ref.path, f"read {ref}")
+            return self._json("GET", ref.kind, ref.path, f"read {ref}", count=count)
         except ApiError as error:
             if error.absent:
                 return None
             raise
 
     def list(
-        self, kind: str, namespace: str = "", labels: str = "", fields: str = "", *, metadata_only: bool = False
+        self,
+        kind: str,
+        namespace: str = "",
+        labels: str = "",
+        fields: str = "",
+        *,
+        metadata_only: bool = False,
+        keep: Callable[[Object], Object] | None = None,
+        count: Count | None = None,
     ) -> list[Object]:
-        """List what matches the selectors, in pages. With no namespace, the whole cluster is searched."""
+        """List what matches the selectors. With no namespace, the whole cluster is searched.
+
+        The pages get shorter where objects are large. `keep` cuts each object down as its page arrives.
+        """
         table = KINDS[kind]
         doing = f"list {table.plural}" + (f" in namespace {namespace}" if namespace else "")
         headers = {"Accept": _METADATA_ONLY} if metadata_only else None
         items: list[Object] = []
-        token, restarts = "", 0
+        token, restarts, size = "", 0, PAGE_SIZE
         while True:
-            query = filled(labelSelector=labels, fieldSelector=fields, limit=str(PAGE_SIZE), **{"continue": token})
+            query = filled(labelSelector=labels, fieldSelector=fields, limit=str(size), **{"continue": token})
+            path, most = table.path(namespace), _MOST_PAGE_BYTES if size > 1 else math.inf
             try:
-                page = self._json("GET", kind, table.path(namespace), doing, query, headers=headers)
+                page = self._json("GET", kind, path, doing, query, None, headers, most, None if keep else count)
+            except LongAnswerError:
+                size = max(size // 5, 1)
+                continue
             except ApiError as error:
                 if error.code != HTTPStatus.GONE or restarts == _LIST_RESTARTS:
                     raise
                 items, token, restarts = [], "", restarts + 1
                 continue
-            items += ({**item, "apiVersion": table.api_version, "kind": kind} for item in page.get("items") or ())
+            found = [{**item, "apiVersion": table.api_version, "kind": kind} for item in page.get("items") or ()]
+            if keep:
+                found = list(map(keep, found))
+                if count:
+                    count(len(compact_json(found)))
+            items += found
             if not (token := page["metadata"].get("continue", "")):
                 return items
 
@@ -154,9 +178,14 @@ class Client:
         query: Object | None = None,
         body: Any = None,
         headers: Mapping[str, str] | None = None,
+        most_bytes: float = math.inf,
+        count: Count | None = None,
     ) -> Object:
         try:
-            answer = read_folded(self.transport.send(method, path, doing, query, body, headers))
+            text = self.transport.send(method, path, doing, query, body, headers, most_bytes)
+            if count:
+                count(len(text))
+            answer = read_folded(text)
         except ApiError as error:
             error.kind = kind
             raise

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import random
 import re
 import ssl
@@ -39,6 +40,10 @@ def encode(body: Any) -> bytes:
     return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
 
 
+class LongAnswerError(Exception):
+    """The answer is longer than the caller would take, and was not read to its end."""
+
+
 class Transport:
     """Safe to share between threads. Every request that we send is safe to repeat."""
 
@@ -57,12 +62,14 @@ class Transport:
         query: Mapping[str, str] | None = None,
         body: Any = None,
         headers: Mapping[str, str] | None = None,
+        most_bytes: float = math.inf,
     ) -> str:
-        """The answer's body. `doing` completes the sentence "cannot ..." in an error."""
+        """Return the answer's body. `doing` completes the sentence "cannot ..." in an error."""
         if self._given_up:
             raise ClusterError(f"cannot {doing}, as the server has stopped working: {self._given_up}")
+        target = f"{path}?{urlencode(query)}" if query else path
         try:
-            text = self._persist(method, f"{path}?{urlencode(query)}" if query else path, doing, body, headers or {})
+            text = self._persist(method, target, doing, body, headers or {}, most_bytes)
         except ClusterError as error:
             if not isinstance(error, ApiError) or error.code in _PASSING:
                 self._count_failure(error)
@@ -70,14 +77,16 @@ class Transport:
         self._failures = 0
         return text
 
-    def _persist(self, method: str, target: str, doing: str, body: Any, headers: Mapping[str, str]) -> str:
+    def _persist(
+        self, method: str, target: str, doing: str, body: Any, headers: Mapping[str, str], most_bytes: float
+    ) -> str:
         content, attempt, renewed = None if body is None else encode(body), 0, False
         while True:
             attempt += 1
             pause = _FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(1, 1.5)
             credentials = self.connection.credentials
             try:
-                response, text = self._exchange(method, target, content, headers, credentials)
+                response, text = self._exchange(method, target, content, headers, credentials, most_bytes)
             except (HTTPError, HTTPException, OSError) as error:
                 if attempt >= _attempts_for(error):
                     raise self._unreachable(error, doing) from error
@@ -114,7 +123,13 @@ class Transport:
         self._given_up = str(error)
 
     def _exchange(
-        self, method: str, target: str, content: bytes | None, headers: Mapping[str, str], credentials: Credentials
+        self,
+        method: str,
+        target: str,
+        content: bytes | None,
+        headers: Mapping[str, str],
+        credentials: Credentials,
+        most_bytes: float = math.inf,
     ) -> tuple[urllib3.BaseHTTPResponse, str]:
         all_headers, deadline = self.connection.headers(credentials), time.monotonic() + self.timeout
         all_headers.update({"Accept": "application/json", **headers})
@@ -129,9 +144,11 @@ class Transport:
         )
         try:
             # A socket's time-out starts anew with each byte, so it alone would never end a trickle.
-            chunks = []
+            answer = bytearray()
             while chunk := response.read1(1 << 18):
-                chunks.append(chunk)
+                answer += chunk
+                if len(answer) > most_bytes:
+                    raise LongAnswerError
                 if time.monotonic() > deadline:
                     raise TimeoutError
         except BaseException:
@@ -139,7 +156,7 @@ class Transport:
             raise
         finally:
             response.release_conn()
-        return response, b"".join(chunks).decode(errors="replace")
+        return response, answer.decode(errors="replace")
 
     def _note_warnings(self, response: urllib3.BaseHTTPResponse, doing: str, sent: Any) -> None:
         for quoted in _WARNING.findall(response.headers.get("Warning", "")):

@@ -52,6 +52,24 @@ def mounted_by(workload: Object) -> set[str]:
     return {name for volume in volumes if (name := dig(volume, "persistentVolumeClaim", "claimName"))}
 
 
+def in_brief(workload: Object) -> Object:
+    """Cut a workload down to what `users` and `is_workload_of` look at, as a namespace may have thousands."""
+    metadata, conditions = workload["metadata"], dig(workload, "status", "conditions") or ()
+    kept = {key: metadata[key] for key in ("name", "namespace", "uid", "labels", "ownerReferences") if key in metadata}
+    return {
+        "kind": workload["kind"],
+        "metadata": kept | {"managedFields": [{"manager": it.get("manager")} for it in entries(workload)]},
+        "spec": {
+            "replicas": workload["spec"].get("replicas"),
+            "volumes": [{"persistentVolumeClaim": {"claimName": name}} for name in mounted_by(workload)],
+        },
+        "status": {
+            "phase": dig(workload, "status", "phase"),
+            "conditions": [{"type": it["type"], "status": it["status"]} for it in conditions],
+        },
+    }
+
+
 def users(workloads: list[Object]) -> dict[str, list[Object]]:
     """Return each claim that a namespace's workloads mount, with the topmost controller of each that does.
 

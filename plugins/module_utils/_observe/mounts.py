@@ -36,7 +36,8 @@ class Mounts:
 
     def _look(self, namespace: str) -> tuple[dict[str, list[Object]], ClusterError | None]:
         if namespace not in self._found:
-            reads = [functools.partial(self._snapshot.list, kind, namespace) for kind in claims.MOUNTING_KINDS]
+            list_kind = functools.partial(self._snapshot.list, namespace=namespace, keep=claims.in_brief)
+            reads = [functools.partial(list_kind, kind) for kind in claims.MOUNTING_KINDS]
             read_ahead(reads)
             workloads, failure = [], None
             for read in reads:

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, TypeVar
 
-from .._cluster.client import Client, concurrently
+from .._cluster.client import Client, Count, concurrently
 from .._cluster.errors import ApiError, ClusterError, if_allowed
 from .._data import Object
 from .._kinds import CHILD_KINDS, CHILDREN, KINDS, Ref
@@ -18,9 +18,11 @@ from .._labels import MANAGED, NAME, NAMESPACE, query, store_named_by
 from .._live.owners import Owner
 from .._spec.checks import name_problems
 from .._spec.store import Identity
+from .allowance import Allowance
 
 COMMON_KINDS = tuple(kind for kind in CHILD_KINDS if not CHILDREN[kind].rare)
-_MOST_SELECTOR_CHARACTERS = 2500
+_MOST_SELECTOR_CHARACTERS = 5000
+"""Enough for the names in any of the operator's runs."""
 
 Value = TypeVar("Value")
 Read = Callable[[], object]
@@ -47,6 +49,7 @@ class Snapshot:
             self._names[identity.namespace].add(identity.name)
         self._answers: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
+        self._allowances: dict[str, Allowance] = {}
 
     def read_ahead(self, kinds: Collection[str], refs: Iterable[Ref] = (), more: Iterable[Read] = ()) -> None:
         """List those kinds and read those objects in two rounds: first the namespaces, and then what is in them."""
@@ -70,16 +73,21 @@ class Snapshot:
     def get(self, ref: Ref) -> Object | None:
         if self._is_missing(ref.namespace):
             return None
-        return self._once(ref, lambda: self.client.get(ref))
+        return self._once(ref, lambda: self.client.get(ref, count=self._counter(ref.namespace)))
 
     def get_if_allowed(self, ref: Ref) -> Object | None:
         """Read an object of a kind that the cluster may lack, or that we may not read. Either means "none"."""
         return if_allowed(lambda: self.get(ref), None) if self.client.serves(ref.kind) else None
 
-    def list(self, kind: str, namespace: str = "", labels: str = "") -> builtins.list[Object]:
+    def list(
+        self, kind: str, namespace: str = "", labels: str = "", keep: Callable[[Object], Object] | None = None
+    ) -> builtins.list[Object]:
         if self._is_missing(namespace):
             return []
-        return self._once((kind, namespace, labels, "whole"), lambda: self.client.list(kind, namespace, labels))
+        return self._once(
+            (kind, namespace, labels, keep),
+            lambda: self.client.list(kind, namespace, labels, keep=keep, count=self._counter(namespace)),
+        )
 
     def namespace(self, name: str) -> Object | None:
         """Read a namespace. One that we may not read is taken to exist, and comes back empty."""
@@ -125,6 +133,14 @@ class Snapshot:
         value: Value = answer
         return value
 
+    def _counter(self, namespace: str) -> Count | None:
+        """Return what counts a read in the namespace. Fail at once if too much has been read there already."""
+        if not namespace:
+            return None
+        allowance = self._allowances.setdefault(namespace, Allowance(namespace, len(self._names.get(namespace, ()))))
+        allowance.check()
+        return allowance.count
+
     def _is_missing(self, namespace: str) -> bool:
         """Say whether a namespace has been found missing. Finding out is not worth a request of its own."""
         return self._answers.get(Ref("Namespace", "", namespace), {}) is None
@@ -141,9 +157,10 @@ class Snapshot:
         if not KINDS[kind].built_in and not self.client.serves(kind):
             return None
         values = {value for name in names for value in (name, f"{name}-lineage")}
-        selector = [query(MANAGED), _among(NAME, values), *([] if namespace else [_among(NAMESPACE, self._names)])]
+        wanted = {NAME: values} if namespace else {NAME: values, NAMESPACE: set(self._names)}
+        selector = [query(MANAGED), *(_among(*it, _MOST_SELECTOR_CHARACTERS // len(wanted)) for it in wanted.items())]
         try:
-            items = self.client.list(kind, namespace, ",".join(selector))
+            items = self.client.list(kind, namespace, ",".join(selector), count=self._counter(namespace))
         except ApiError as error:
             if error.absent and not KINDS[kind].built_in:
                 return None
@@ -159,7 +176,7 @@ def _is_local(kind: str) -> bool:
     return KINDS[kind].namespaced
 
 
-def _among(label: str, values: Collection[str]) -> str:
+def _among(label: str, values: Collection[str], most_characters: int) -> str:
     """Return a selector for the values. A long list would overflow the URL, so then any value matches."""
     listed = ",".join(sorted(values))
-    return f"{label} in ({listed})" if len(listed) <= _MOST_SELECTOR_CHARACTERS else label
+    return f"{label} in ({listed})" if len(listed) <= most_characters else label

@@ -20,7 +20,7 @@ from ..._render.client_config import DISCOVERY
 from ..._spec.checks import name_problems
 from ..._spec.store import Identity
 
-_ATTEMPTS = 30
+_ATTEMPTS, _LONGEST_ANNOTATION = 30, 1000
 _MOST_RESTORED = 100
 """No entry is restored to a namespace that has this many, or a tenant's ConfigMaps could fill the shared one."""
 
@@ -39,7 +39,7 @@ def write_entries(client: Client, ref: Ref, changes: Mapping[Identity, str | Non
         # In this order: an entry that was read without its store would be dropped as stale.
         live = client.get(ref)
         clients = if_allowed(
-            lambda: client.list("ConfigMap", labels=f"{SERVICE_TYPE}=client", metadata_only=True), None
+            lambda: client.list("ConfigMap", labels=f"{SERVICE_TYPE}=client", metadata_only=True, keep=_in_brief), None
         )
         entries = directory.read(live) or {}
         if clients is not None:
@@ -57,6 +57,13 @@ def write_entries(client: Client, ref: Ref, changes: Mapping[Identity, str | Non
             time.sleep(random.uniform(0, 0.02 * attempt))
         else:
             return
+
+
+def _in_brief(item: Object) -> Object:
+    """Keep a ConfigMap's name and our annotation. These come from every namespace, and may be of any size."""
+    ref, announced = Ref.of(item), (annotation(item, DISCOVERY) or "")[:_LONGEST_ANNOTATION]
+    metadata = {"name": ref.name, "namespace": ref.namespace, "annotations": {DISCOVERY: announced}}
+    return {"kind": ref.kind, "metadata": metadata}
 
 
 def _of_live_stores(directory: Directory, namespace: str, entries: Entries, clients: list[Object]) -> Entries:
