@@ -27,9 +27,10 @@ spec:
       oldObject.metadata.?annotations[?"ansible.sdk.operatorframework.io/verbosity"].orValue('0'))
     message: 'metadata.annotations[ansible.sdk.operatorframework.io/verbosity]: this value would break the operator; remove
       the annotation'
-  - expression: "object.metadata.?annotations[?\"ansible.sdk.operatorframework.io/reconcile-period\"].orValue('0').matches('^(0|([0-9]{1,5}([.][0-9]{1,9})?(ns|us|\xB5\
-      s|ms|s|m|h)){1,4})$') || (oldObject != null && object.metadata.?annotations[?\"ansible.sdk.operatorframework.io/reconcile-period\"\
-      ].orValue('0') == oldObject.metadata.?annotations[?\"ansible.sdk.operatorframework.io/reconcile-period\"].orValue('0'))"
+  - expression: "object.metadata.?annotations[?\"ansible.sdk.operatorframework.io/reconcile-period\"].orValue('0').matches('^(0|([0-9]{1,9}(ns|us|\xB5\
+      s|ms|s)|([0-9]{1,5}|[0-9]{0,5}[.][0-9]{1,9})(ms|s|m|h)){1,4})$') || (oldObject != null && object.metadata.?annotations[?\"\
+      ansible.sdk.operatorframework.io/reconcile-period\"].orValue('0') == oldObject.metadata.?annotations[?\"ansible.sdk.operatorframework.io/reconcile-period\"\
+      ].orValue('0'))"
     message: 'metadata.annotations[ansible.sdk.operatorframework.io/reconcile-period]: this value would break the operator;
       remove the annotation'
 ---

@@ -44,11 +44,12 @@ class Queue:
             groups[self.waiting[store]][store.namespace].append(store)
         if not groups:
             return []
-        group = min(groups, key=lambda it: (self._last_turns.get(it, 0), it))
+        group = min(groups, key=lambda it: (self._last_turns.get((it, quick), 0), it))
         namespaces = sorted(groups[group], key=lambda it: self._last_turns.get((group, it), 0))
         size = min(group.batch_size, QUICK_BATCH_SIZE if quick else BATCH_SIZE)
         batch = [store for namespace in namespaces for store in groups[group][namespace]][:size]
-        turn = self._last_turns[group] = next(self._turns)
+        # A quick run passes over a burst, and so must not use up the turn in which that would be served.
+        turn = self._last_turns[group, quick] = next(self._turns)
         for store in batch:
             del self.waiting[store]
             self._last_turns[group, store.namespace] = turn

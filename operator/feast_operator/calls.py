@@ -48,6 +48,7 @@ class Calls:
     def _answer(self, folder: Path) -> None:
         settings = json.loads((folder / "env" / "settings").read_text())
         store = Identity(folder.name, folder.parent.name)
+        (folder / "artifacts").mkdir(exist_ok=True)  # The runtime makes a link there, and logs an error if it cannot.
         with self._watcher.lock:
             self._folders[store] = folder
             self._watcher.on_call(store)

@@ -11,6 +11,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client impor
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ClusterError
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import record_ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from . import finalizer
@@ -65,15 +66,15 @@ class Runs:
             try:
                 deleted = {store: finalizer.deleted_uid(client, store) for store in in_doubt}
                 result = self._play(batch)
+                # Where the server does not work, no store is to blame, and smaller runs would only be slower.
+                crashed = bool(result.error) and _server_works(client, batch[0])
             except (ClusterError, OSError) as error:
-                result = Result(error=str(error))
+                result, crashed = Result(error=str(error)), False
             if result.error:
                 _log.warning("a run of %d stores has failed as a whole: %s", len(batch), result.error)
                 outcomes = dict.fromkeys(batch, Outcome(retry=True))
             else:
                 outcomes = {it: _conclude(client, it, result.stores.get(it), deleted.get(it, "")) for it in batch}
-        # Where the server is out of reach, no store is to blame, and smaller runs would only be slower.
-        crashed = bool(result.error) and self._server_answers()
         failed = len(batch) if result.error else sum("error" in entry for entry in result.stores.values())
         self._metrics.count_run(time.monotonic() - started, len(batch), failed, as_a_whole=bool(result.error))
         with self._watcher.lock:
@@ -81,13 +82,6 @@ class Runs:
             for store in batch:
                 retry = f", and is retried in {pauses[store]} s" if store in pauses else ""
                 _log.info("FeatureStore %s: the run has ended%s", store, retry)
-
-    def _server_answers(self) -> bool:
-        try:
-            with self._runtime.connect() as client:
-                return client.serves("FeatureStore")
-        except ClusterError:
-            return False
 
     def _play(self, batch: list[Identity]) -> Result:
         with self._watcher.lock:
@@ -98,6 +92,15 @@ class Runs:
         with self._watcher.lock:
             self._plays.remove(play)
         return result
+
+
+def _server_works(client: Client, store: Identity) -> bool:
+    """Say whether the server can read from its storage. It tells its API groups even when it cannot."""
+    try:
+        client.get(record_ref(store))
+    except ClusterError:
+        return False
+    return True
 
 
 def _conclude(client: Client, store: Identity, entry: Object | None, deleted_uid: str) -> Outcome:

@@ -88,7 +88,9 @@ class Runtime:
         }
 
     def play_command(self) -> list[str]:
-        return ["ansible-playbook", self._watch["playbook"], *shlex.split(self._options.ansible_args)]
+        # As the runtime does, take single quotes around the whole value to be no part of it.
+        given = re.sub(r"\A'(.*)'\Z", r"\1", self._options.ansible_args)
+        return ["ansible-playbook", self._watch["playbook"], *shlex.split(given)]
 
     def play_environment(self) -> dict[str, str]:
         return self._inherited() | {
@@ -116,7 +118,9 @@ class Runtime:
         parser.add_argument("--leader-elect", "--enable-leader-election", nargs="?", const="true", default="false")
         parser.add_argument("--leader-election-id", default="")
         parser.add_argument("--leader-election-namespace")
-        return parser.parse_known_args(self.arguments)[0]
+        # Given as a word of its own, a value such as -v would be taken for an option.
+        words = iter(self.arguments)
+        return parser.parse_known_args([f"{it}={next(words, '')}" if it == "--ansible-args" else it for it in words])[0]
 
     @functools.cached_property
     def _watch(self) -> Object:

@@ -75,7 +75,7 @@ class Schedule:
     def enqueue(self, large: Collection[Identity] = ()) -> Iterator[tuple[Identity, list[Reason]]]:
         """Put the stores that are due in the queue, and yield each with its reasons. A running one has to wait.
 
-        The `large` ones get a run each.
+        The `large` ones get a run each, and never the quick one.
         """
         now = self._clock()
         for store, requests in list(self._requests.items()):
@@ -89,7 +89,8 @@ class Schedule:
                 history, urgency = self._histories.get(store) or _History(now), min(it.urgency for it in reasons)
                 # A change may well mend a failure, so then only slowness counts against the store.
                 troubled = history.is_slow or (history.failures > 0 and urgency is not Urgency.CHANGE)
-                self.queue.add(store, Group(urgency, troubled, 1 if store in large else history.batch_size))
+                group = Group(urgency, True, 1) if store in large else Group(urgency, troubled, history.batch_size)
+                self.queue.add(store, group)
                 yield store, reasons
 
     def start(self, *, quick: bool) -> list[Identity]:

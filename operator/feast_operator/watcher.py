@@ -81,7 +81,7 @@ class Watcher:
         if not self.leading:
             self._lead()
         is_first, self._last_call = store not in self._called, time.monotonic()
-        if store in self.stores and not self.stores[store].harmful:
+        if store in self.stores and self.stores[store].has_finalizer and not self.stores[store].harmful:
             self._calls_due.pop(store, None)
         if store in self.stores:
             self._called.add(store)

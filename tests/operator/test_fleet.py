@@ -61,6 +61,7 @@ def test_a_burst_a_restart_a_resync_and_a_removal_each_take_few_runs(kube, space
     space.create({"apiVersion": "v1", "kind": "List", "items": [store(name=f"s{it}") for it in range(size)]})
     eventually(lambda: statuses(space) == ["Pending"] * size and not operator.is_busy())
     assert stores_a_run() > 2
+    assert "Error symlinking" not in operator.log.read_text()
 
     operator.process.terminate()
     assert operator.process.wait() == 0
@@ -177,7 +178,9 @@ def test_annotations_that_break_the_runtime_are_refused_or_else_removed(kube, sp
     deadly = {VERBOSITY: str(2**63 - 1)}
     assert f"[{VERBOSITY}]: this value would break the operator" in eventually(lambda: refusal(**deadly))
     assert PERIOD in refusal(**{PERIOD: "1d"})
-    assert not refusal(**{PERIOD: "1h30m", VERBOSITY: "4"})
+    assert PERIOD in refusal(**{PERIOD: "9999999h"})
+    for period in ("1h30m", "604800s", ".5h", "0"):
+        assert not refusal(**{PERIOD: period, VERBOSITY: "4"})
 
     kube.kubectl("delete", "validatingadmissionpolicybindings", "--all")
     eventually(lambda: not refusal(**deadly))

@@ -31,7 +31,7 @@ DEFECT = """
 import json
 
 def loads(text, *, real=json.loads, **options):
-    if isinstance(text, bytes) and b"trips-the-watcher" in text:
+    if isinstance(text, str) and "trips-the-watcher" in text:
         raise RuntimeError("a defect in the watcher")
     return real(text, **options)
 

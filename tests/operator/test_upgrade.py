@@ -11,6 +11,7 @@ import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, leaves
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILD_KINDS, CLAIM, Ref
+from tests.support import operators
 from tests.support.cluster import Space, eventually, running
 from tests.support.manifests import EXTENDED, case, namespace, secret, store
 from tests.support.modules import ansible_environment, call, playbook
@@ -138,6 +139,13 @@ def test_under_this_crd_nothing_changes_but_for_the_new_fields_of_status(kube, f
     assert {dig(it, "status", "deployed", "generation") for it in kube.client.list("FeatureStore")} == {1}
 
 
+def test_the_operator_goes_on_with_what_the_released_one_left(kube, fleet, start):
+    space = Space(kube, "operator-own-minimal")
+    operator = start(WATCH_NAMESPACE=space.name)
+    operators.eventually(lambda: operator.runs(f"{space.name}/demo") and not operator.is_busy())
+    assert objects(kube) == fleet.objects
+
+
 def test_asked_to_upgrade_they_all_move_and_no_object_goes(kube, fleet):
     connection = {"kubeconfig": kube.cluster.audited_kubeconfig}
     for given in ({"src": fleet.src}, {"from_cluster": True}):
@@ -148,6 +156,14 @@ def test_asked_to_upgrade_they_all_move_and_no_object_goes(kube, fleet):
     now = objects(kube)
     assert all("feast-runtime" in str(template) for ref, (_uid, template) in now.items() if ref.kind == "Deployment")
     assert all(now[ref][0] == uid for ref, (uid, _template) in fleet.objects.items())
+
+
+def test_a_resource_with_the_released_finalizer_can_be_deleted(kube, fleet, start):
+    space = Space(kube, "operator-own-minimal")
+    start(WATCH_NAMESPACE=space.name)
+    space.kubectl("delete", "feast/demo", "--wait=false")
+    operators.eventually(lambda: not space.get("FeatureStore", "demo"))
+    assert space.name not in kube.kubectl("get", "clusterrolebindings", "--output=name")
 
 
 def test_the_claims_that_it_made_are_still_known_as_the_stores_own(kube, fleet):

@@ -132,6 +132,26 @@ def test_large_stores_get_a_run_each(it):
     assert sorted([it.start(), it.start(), it.start()], key=len) == [fleet(2)[:1], fleet(2)[1:], fleet(4)[2:]]
 
 
+def test_a_large_store_never_takes_the_quick_run(it):
+    it.schedule.want(STORE, Occasion.EDITED, delay=0)
+    list(it.schedule.enqueue(large=[STORE]))
+    assert (it.start(quick=True), it.start()) == ([], [STORE])
+
+
+def test_quick_runs_for_new_stores_do_not_use_up_the_turn_of_a_burst(it):
+    it.queue(fleet(BATCH_SIZE), Occasion.NEW)
+    served = set()
+    for store in fleet(3, "ml"):
+        it.queue(fleet(500, "busy"), Occasion.EDITED)
+        it.queue([store], Occasion.NEW)
+        while batch := it.start(quick=True):
+            it.end(batch)
+        it.queue(fleet(500, "resynced"), Occasion.RESYNC)
+        served.update(batch := it.start())
+        it.end(batch)
+    assert served >= {*fleet(BATCH_SIZE)}
+
+
 @pytest.mark.parametrize("crashes", [True, False], ids=["crash", "slow"])
 def test_the_store_that_spoils_its_runs_ends_up_alone(it, crashes):
     stores, sizes = [*fleet(BATCH_SIZE - 1, "ml"), STORE], []
@@ -200,6 +220,13 @@ def test_the_resync_period_is_written_as_for_the_runtime():
     assert (periods, runtime().resync) == ([5400, 90, 0.5, 0], 1800)
     with pytest.raises(InputError, match="--reconcile-period: 5 is not a duration"):
         _ = runtime("--reconcile-period=5").resync
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--ansible-args=-v -e a=b"], ["--ansible-args", "-v -e a=b"], ["--ansible-args='-v -e a=b'"]]
+)
+def test_arguments_for_ansible_are_written_as_for_the_runtime(arguments):
+    assert Runtime(arguments, ROOT, None, None, Shard()).play_command()[2:] == ["-v", "-e", "a=b"]
 
 
 def test_health_fails_while_the_loop_is_stuck_even_on_the_lock(it):

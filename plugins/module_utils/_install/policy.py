@@ -16,8 +16,8 @@ _PREFIX = "ansible.sdk.operatorframework.io/"
 _SAFE_VALUES = {
     # The runtime builds an option with that many letters, and dies if it cannot.
     f"{_PREFIX}verbosity": "[0-9]{1,2}",
-    # If it cannot read this, it skips the store, and overwrites its conditions.
-    f"{_PREFIX}reconcile-period": "0|([0-9]{1,5}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h)){1,4}",
+    # If it cannot read this, it skips the store, and overwrites its conditions. It cannot read more than 292 years.
+    f"{_PREFIX}reconcile-period": "0|([0-9]{1,9}(ns|us|µs|ms|s)|([0-9]{1,5}|[0-9]{0,5}[.][0-9]{1,9})(ms|s|m|h)){1,4}",
 }
 
 
