@@ -19,15 +19,19 @@
   reason: a union of types, which needs Python 3.10; the test assumes an older one
   files:
     - plugins/module_utils/_errors.py
+    - plugins/module_utils/_input/repository.py
     - plugins/module_utils/_live/owners.py
     - plugins/module_utils/_reconcile/plan.py
     - plugins/module_utils/_reconcile/steps.py
+    - plugins/module_utils/_render/runtime/delivery.py
     - plugins/module_utils/_spec/models/base.py
     - plugins/module_utils/_spec/references.py
 
 - test: pylint:unidiomatic-typecheck
-  reason: the check is there to find subclasses of str, which isinstance cannot
-  files: [plugins/module_utils/_input/manifest_text.py]
+  reason: the check is there to tell a class from its subclasses, which isinstance cannot
+  files:
+    - plugins/module_utils/_errors.py
+    - plugins/module_utils/_input/manifest_text.py
 
 - test: replace-urlopen
   reason: the method of urllib3's pool, which keeps connections open, and not urllib's function
@@ -44,6 +48,8 @@
   files:
     - deploy/operator/operator.yaml
     - deploy/operator/rbac.yaml
+    - deploy/policy/policy.yaml
     - examples/production.yaml
     - examples/quickstart.yaml
+    - examples/releasing/store.yaml
     - examples/shared-registry.yaml

@@ -54,8 +54,10 @@ class Driver:
     def advance(self) -> None:
         """Return once there is nothing more to do in this run, or raise `NotYetError`."""
         self.books.take_turn()
-        while self._take_step(attempt) if (attempt := self.books.ledger.attempt) else self._begin():
-            pass
+        goes_on = True
+        while goes_on:
+            attempt = self.books.ledger.attempt
+            goes_on = self._take_step(attempt) if attempt else self._begin()
 
     def preview(self) -> Revision | None:
         """Plan the revision that `advance` would release, and return it. This is for check mode."""
