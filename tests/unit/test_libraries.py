@@ -14,7 +14,10 @@ from tests.support.manifests import store
 from tests.support.modules import refusal
 from tests.support.paths import ROOT
 
-LISTED = (ROOT / "requirements.txt").read_text().split()
+FOR_THE_OPERATOR = "prometheus-client"
+"""No module asks for this one, as a playbook runs without it."""
+EVERYTHING = (ROOT / "requirements.txt").read_text().split()
+LISTED = [line for line in EVERYTHING if not line.startswith(FOR_THE_OPERATOR)]
 
 
 @pytest.mark.parametrize(
@@ -43,15 +46,16 @@ def test_the_documentation_lists_every_requirement():
     assert [line.replace(" ", "") for line in documented] == ["python>=3.11", *LISTED]
 
 
-def test_the_plugins_import_the_listed_libraries_and_no_others():
+@pytest.mark.parametrize(("folders", "listed"), [(["plugins"], LISTED), (["plugins", "operator"], EVERYTHING)])
+def test_the_code_imports_the_listed_libraries_and_no_others(folders, listed):
     imported = set()
-    for path in (ROOT / "plugins").rglob("*.py"):
+    for path in (path for folder in folders for path in (ROOT / folder).rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.partition(".")[0])
     # Pydantic pins its own core.
-    modules = imported - sys.stdlib_module_names - {"ansible", "pydantic_core"}
+    modules = imported - sys.stdlib_module_names - {"ansible", "ansible_collections", "feast_operator", "pydantic_core"}
     packages = importlib.metadata.packages_distributions()
-    assert {packages[module][0] for module in modules} == {line.partition(">")[0] for line in LISTED}
+    assert {packages[it][0].replace("_", "-") for it in modules} == {line.partition(">")[0] for line in listed}

@@ -1,4 +1,4 @@
-"""Checks that the libraries of requirements.txt are installed. A module is shipped without that file."""
+"""Checks that what the modules need of requirements.txt is installed. A module is shipped without that file."""
 
 from __future__ import annotations
 
