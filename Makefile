@@ -23,7 +23,12 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: test test-pods bench demo demo-stop molecule lint sanity generate setup lock
 
 test: setup .cache/feast/ready .cache/bench/ready
-	pytest --numprocesses 2 --dist loadfile tests/unit tests/integration $(ARGS)
+	pytest --numprocesses 2 --dist loadfile tests/unit tests/integration --ignore tests/integration/packaging $(ARGS)
+
+# The collection as people get and start it: from a tarball or git, in AWX, in the demo and under molecule.
+.PHONY: test-packaging
+test-packaging: setup .cache/bench/ready
+	pytest --numprocesses 2 --dist loadfile tests/integration/packaging $(ARGS)
 
 # The core tests on the oldest and on the newest versions that we support.
 .PHONY: test-versions
