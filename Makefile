@@ -50,7 +50,9 @@ test-versions: setup .cache/oldest/ready .cache/newest/ready
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .cache/newest/bin/python --requirement $<
 	touch $@
 
+# The node's network has no way out, so the operator's runtime is built before the tests enter it.
 test-pods: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newest/ready
+	python -m lab.operator_sdk
 	python -m lab run --cluster $(or $(CLUSTER),node) -- \
 	  pytest --numprocesses 2 --dist loadfile tests/pods $(ARGS)
 
