@@ -198,7 +198,8 @@ def test_a_stuck_rollout_is_undone_also_after_a_scale_up_and_with_the_database_d
         reach("roll")
     applied = definitions(space)
     space.kubectl("scale", "deployment/feast-demo", "--replicas=2")
-    until(lambda: len(space.pods()) == 3 and all(it["status"]["phase"] == "Running" for it in space.pods().values()))
+    # A server that is still starting when the database goes would crash, which is another cause of failure.
+    until(lambda: [is_ready(it, "ContainersReady") for it in space.pods().values()] == [True] * 3)
     assert (definitions(space), views(space)) == (applied, [STATS, "extra", "fresh"])
 
     releases.sql(space, "ALTER DATABASE postgres ALLOW_CONNECTIONS false", "template1")

@@ -89,8 +89,8 @@ def pod(name, *containers, **fields):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec | fields}
 
 
-def is_ready(item):
-    return any(it["type"] == "Ready" and it["status"] == "True" for it in dig(item, "status", "conditions") or ())
+def is_ready(item, condition="Ready"):
+    return any(it["type"] == condition and it["status"] == "True" for it in dig(item, "status", "conditions") or ())
 
 
 class PodSpace(Space):
