@@ -17,7 +17,7 @@ PATH = "/opt/feast/bin:/opt/services/bin:/opt/base/bin:/usr/bin:/bin"
 
 _BASE = ("bash 5.*", "coreutils 9.*", "git 2.*", "grep 3.*", "sed 4.*")
 _PYTHON = ("python 3.12.*", "libstdcxx")
-_SERVICES = ("postgresql ==18.6", "redis-server ==8.8.0")
+_SERVICES = ("minio-server ==2025.01.20.14.49.07", "postgresql ==18.6", "redis-server ==8.8.0")
 _FEAST_REQUIREMENTS = cache.CHECKOUT / "tools/requirements/feast.txt"
 
 _LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
@@ -66,7 +66,7 @@ def feast() -> Path:
 
 
 def services() -> Path:
-    """PostgreSQL and Redis."""
+    """PostgreSQL, Redis, and MinIO as an S3 server."""
     return _layer("services", [], lambda root: _install(_SERVICES, root, "/opt/services"))
 
 
