@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lab import cache, programs
 from lab.errors import LabError
-from lab.node import cgroups, layers, namespaces, runtime
+from lab.node import cgroups, layers, namespaces, runtime, type_checks
 from lab.processes import Servers, call
 
 # Each Debian package, and a program that shows it is there.
@@ -48,8 +48,9 @@ def prepare(directory: Path) -> None:
         for hidden in namespaces.PRIVATE_FOLDERS:
             if path.is_relative_to(hidden):
                 raise LabError(f"the node has a {hidden} of its own, and would not see {path}; use another folder")
+    feast = type_checks.layer if type_checks.is_wanted() else layers.feast
     # The slowest goes first.
-    steps = (layers.feast, install_packages, programs.kubernetes, programs.coredns, layers.base, layers.services)
+    steps = (feast, install_packages, programs.kubernetes, programs.coredns, layers.base, layers.services)
     with ThreadPoolExecutor(len(steps)) as pool:
         for future in [pool.submit(step) for step in steps]:
             future.result()
@@ -63,6 +64,7 @@ def supervised(directory: Path) -> Iterator[Servers]:
         "HOME": str(directory),
         "PYTHONPATH": str(cache.CHECKOUT / "tools"),
         "KUBERNETES_VERSION": programs.kubernetes_version(),
+        **{name: os.environ[name] for name in ("GOGC", type_checks.SWITCH) if name in os.environ},
     }
     try:
         cgroups.create(directory)
