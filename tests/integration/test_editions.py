@@ -7,6 +7,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._render import childr
 from ansible_collections.feastops.k8s.plugins.module_utils._spec import editions
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.modules import changes
+from tests.support.snapshots import settle
 
 LINEAGE = {"openlineage": {"enabled": True, "consumer": {"enabled": True, "lineageServer": {}}}}
 DEBUG = services(onlineStore={"server": {"logLevel": "debug"}})
@@ -49,6 +50,7 @@ def release(monkeypatch):
 @pytest.fixture
 def held(space, release):
     space.deploy(*running())
+    settle(space)
     release()
     return space
 

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from lab import programs
+from tests.support.cluster import eventually
 from tests.support.manifests import NO_AUTH, SHARED_STORES, extensions, secret, store
 from tests.support.modules import call, changes, playbook, pod_of
 
@@ -147,7 +148,7 @@ def test_a_job_must_join_a_server_that_has_its_claim_to_itself(space):
         return [it.partition("During")[0] for it in pod_of(space.get("Job", job))["affinity"]["podAffinity"]]
 
     assert rules() == ["preferred"]
-    (pod,) = space.names("Pod", "feast.dev/name")
+    (pod,) = eventually(lambda: space.names("Pod", "feast.dev/name"))
     status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
     space.kube.client.patch(space.ref("Pod", pod), {"status": status}, "status")
     space.kubectl("wait", "deployment/feast-demo", "--for=condition=Available")

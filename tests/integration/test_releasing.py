@@ -53,7 +53,7 @@ def test_a_run_that_gives_up_waiting_leaves_no_lock(space):
     assert (step(space), "lock" in ledger(space)) == ("apply", False)
 
 
-@pytest.mark.parametrize(("seconds", "holds"), [(25, True), (-1, False), (10**6, False)])
+@pytest.mark.parametrize(("seconds", "holds"), [(290, True), (-1, False), (10**6, False)])
 def test_another_runs_lock_holds_until_it_expires(space, begun, seconds, holds):
     edit_ledger(space, ledger=json.dumps(ledger(space) | {"lock": {"holder": "other", "until": time.time() + seconds}}))
 

@@ -55,12 +55,10 @@ def test_the_playbook_installs_and_removes_and_no_store_is_lost_or_stuck(kube, s
     assert space.get("FeatureStore", "theirs")["metadata"]["finalizers"] == HELD
     operator(kube, name="second", state="absent")
     assert space.get("FeatureStore", "theirs")["metadata"]["finalizers"] == HELD[:1]
-    assert (
-        home.kubectl(
-            "get", "all,sa,roles,clusterroles,clusterrolebindings", "-l", "app.kubernetes.io/name=feast-operator"
-        )
-        == ""
-    )
+    ours = "--selector=app.kubernetes.io/name=feast-operator"
+    assert home.kubectl("get", "deployments,services,sa,roles,clusterroles,clusterrolebindings", ours) == ""
+    # The ReplicaSets and the pods are the garbage collector's to delete.
+    eventually(lambda: home.kubectl("get", "all", ours) == "")
     assert kube.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--output=name") == ""
     assert not operator(kube, state="absent")["changed"]
 

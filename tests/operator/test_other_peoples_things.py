@@ -12,7 +12,7 @@ from tests.support.modes import Operator
 from tests.support.modules import changes, pod_of, render
 from tests.support.proxy import answer
 from tests.support.resources import events
-from tests.support.snapshots import snapshot
+from tests.support.snapshots import settle, snapshot
 
 LABELS = {"feast.dev/name": "demo", "app.kubernetes.io/managed-by": "feast-operator"}
 VOLUMES = [{"name": "data", "persistentVolumeClaim": {"claimName": "feast-demo-online"}}]
@@ -98,6 +98,7 @@ def test_after_a_restore_dropped_settings_go_and_other_peoples_stay(mode, how):
         else:
             space.kubectl("delete", kind, name)
             space.kubectl("create", "--field-manager=restorer", "-f-", given=copy_of(item))
+    settle(space)
     if how.endswith("then run"):
         assert mode.deploy(full)["stores"][0]["notes"] == []
         assert space.get("Deployment")["spec"]["template"] == template

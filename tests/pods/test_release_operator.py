@@ -106,7 +106,8 @@ def test_a_bad_push_is_tried_once_and_again_only_when_asked(space):
     assert "the repository does not import" in failed["release"]["message"]
     assert (failed["phase"], ledger(space)["attempts"], definitions(space)) == ("Failed", attempts + 1, before)
     space.kubectl("annotate", "featurestore", "demo", "feast.dev/retry=1")
-    until(lambda: ledger(space)["attempts"] == attempts + 2)
+    # An attempt that was still under way would be undone by the next edit, and be taken for the next test's rollback.
+    until(lambda: ledger(space)["attempts"] == attempts + 2 and not step(space))
 
 
 def test_servers_that_crash_are_rolled_back_with_their_definitions(space, operator):

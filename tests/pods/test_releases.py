@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -54,8 +54,8 @@ def is_settled(space):
 
 
 @contextmanager
-def playbook_that_is_killed(space, manifest):
-    """A real playbook, which gets SIGKILL as the block ends."""
+def playbook_that_is_killed(space, manifest, *, keeps_lock=False):
+    """A real playbook, which gets SIGKILL as the block ends. Unless it `keeps_lock`, the next run need not wait."""
     variables = {f"featurestore_{key}": value for key, value in {**space.connection, "definition": manifest}.items()}
     command = [Path(sys.executable).with_name("ansible-playbook"), "feastops.k8s.deploy", "-e", json.dumps(variables)]
     with subprocess.Popen(command, env=ansible_environment(), stdin=subprocess.DEVNULL) as process:
@@ -63,15 +63,23 @@ def playbook_that_is_killed(space, manifest):
             yield lambda name: until(lambda: step(space) == name or process.poll() is not None)
             assert process.poll() is None, "the playbook has ended by itself"
         finally:
-            # Ansible's workers may lead groups of their own.
-            children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-            for pid in (process.pid, *map(int, children)):
-                os.kill(pid, signal.SIGKILL)
+            if process.poll() is None:
+                kill_with_workers(process.pid)
+    if not keeps_lock:
+        releases.expire_lock(space)
+
+
+def kill_with_workers(pid):
+    """Ansible's workers may lead groups of their own. While it is stopped, it starts no other."""
+    os.kill(pid, signal.SIGSTOP)
+    for each in (*map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()), pid):
+        with suppress(ProcessLookupError):
+            os.kill(each, signal.SIGKILL)
 
 
 def test_a_running_store_gets_release_and_its_pods_can_apply_no_more(space, first_run):
     assert any("set spec.extensions.release: {}" in warning for warning in first_run["warnings"])
-    with playbook_that_is_killed(space, released()) as reach:
+    with playbook_that_is_killed(space, released(), keeps_lock=True) as reach:
         reach("disarm")
         until(lambda: len(space.pods()) == 2)
 
@@ -196,6 +204,8 @@ def test_a_stuck_rollout_is_undone_also_after_a_scale_up_and_with_the_database_d
     push(space, *GOOD, view("extra"))
     with playbook_that_is_killed(space, released(NEVER_READY)) as reach:
         reach("roll")
+        # The ledger names the step before the Deployment is written.
+        until(lambda: len(space.pods()) == 2)
     applied = definitions(space)
     space.kubectl("scale", "deployment/feast-demo", "--replicas=2")
     # A server that is still starting when the database goes would crash, which is another cause of failure.
@@ -207,7 +217,9 @@ def test_a_stuck_rollout_is_undone_also_after_a_scale_up_and_with_the_database_d
         space, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'postgres'", "template1"
     )
     try:
-        owed = release(space, released(NEVER_READY), wait_timeout=45, fails=True)["status"]["release"]
+        # Each step has the same time-out, which must end the rollout and must not cut the rollback short.
+        until(lambda: release(space, released(NEVER_READY), wait_timeout=1, fails=True) and step(space) == "undo")
+        owed = release(space, released(NEVER_READY), fails=True)["status"]["release"]
     finally:
         releases.sql(space, "ALTER DATABASE postgres ALLOW_CONNECTIONS true", "template1")
     assert (owed["phase"], owed["step"]) == ("Failed", "undo")

@@ -11,6 +11,7 @@ import pytest
 
 from feast_runtime.callers import LIFETIME
 from tests.support import tokens
+from tests.support.cluster import eventually
 from tests.support.manifests import services, store
 from tests.support.pods import until
 
@@ -105,7 +106,8 @@ def test_a_user_gets_the_roles_of_a_binding_that_names_the_user(space):
     token = json.loads(space.kube.cluster.kubeconfig.read_text())["users"][0]["user"]["token"]
     space.kubectl("create", "rolebinding", "admin", "--role=reader", "--user=admin")
 
-    assert ask(space, admin=token) == {"admin": SERVED}
+    # A server may have listed the bindings a moment ago, and shares that list for a few seconds.
+    eventually(lambda: ask(space, admin=token) == {"admin": SERVED})
 
 
 def test_rights_end_with_their_binding_their_token_or_its_time(space):

@@ -50,12 +50,12 @@ print(answer.to_dict()["conv_rate"][0])
 """
 
 
-def until(check):
+def until(check, pause=0.5):
     """The first true value of `check`."""
     deadline = time.monotonic() + PATIENCE
     while not (value := check()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.5)
+        time.sleep(pause)
     return value
 
 

@@ -2,6 +2,7 @@
 
 import json
 
+from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
 from tests.support import backends
 from tests.support.backends import GIT_TOKEN, REDIS_PASSWORD, SQL_PASSWORD
 from tests.support.features import features
@@ -88,6 +89,18 @@ def kill_job(space):
 
     def at_work():
         pods = space.pods("batch.kubernetes.io/job-name=feast-demo-release")
-        return [name for name, item in pods.items() if item["status"]["phase"] == "Running"]
+        # The pod of the Job before stays Running for a moment after its container has ended.
+        states = (
+            (name, it["state"]) for name, item in pods.items() for it in dig(item, "status", "containerStatuses") or ()
+        )
+        return [pods[name]["metadata"] for name, state in states if "running" in state]
 
-    space.kubectl("delete", "pod", *until(at_work), "--wait=false")
+    (victim,) = until(at_work, pause=0.1)
+    assert space.kube.client.delete(space.ref("Pod", victim["name"]), victim["uid"]), "the Job has ended by itself"
+
+
+def expire_lock(space):
+    """Spare the next run its wait for the lock of a run that has been killed."""
+    if "lock" in (found := ledger(space)):
+        found["lock"]["until"] = 0
+        space.kube.client.patch(space.ref("ConfigMap", "feast-demo-release"), {"data": {"ledger": json.dumps(found)}})

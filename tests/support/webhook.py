@@ -37,6 +37,11 @@ def mutating(space, change, *more_resources):
         def log_message(self, *_arguments):
             pass
 
+    def is_in_force():
+        called.clear()
+        space.kubectl("create", "--dry-run=server", "-f-", given=_PROBE)
+        return called.is_set()
+
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -44,10 +49,12 @@ def mutating(space, change, *more_resources):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         space.kube.kubectl("create", "-f-", given=_configuration(space, server.server_port, authority, more_resources))
         try:
-            eventually(lambda: space.kubectl("create", "--dry-run=server", "-f-", given=_PROBE) and called.is_set())
+            eventually(is_in_force)
             yield
         finally:
             space.kube.kubectl("delete", "mutatingwebhookconfiguration", space.name)
+            # Until the API server has forgotten the webhook, it refuses every write that it cannot show to it.
+            eventually(lambda: not is_in_force())
             server.shutdown()
 
 

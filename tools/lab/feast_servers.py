@@ -24,6 +24,8 @@ LAUNCHER = (sys.executable, "-S", str(cache.CHECKOUT / "runtime" / "feast_launch
 PROJECT = "features"
 QUESTION = {"features": ["driver_hourly_stats:conv_rate"], "entities": {"driver_id": [1001]}}
 
+_given_ports: set[int] = set()
+
 # Feast and the Kubernetes client look for the account under /var/run, which is not ours to write in.
 _FEAST = """#!{python}
 from kubernetes.config import incluster_config
@@ -127,8 +129,13 @@ class Repository:
 
 
 def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return int(listener.getsockname()[1])
+    """Return a port that no earlier call has returned: its server may take seconds to bind it."""
+    while True:
+        with socket.create_server((LOOPBACK, 0)) as listener:
+            port = int(listener.getsockname()[1])
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port
 
 
 def listens(port: int) -> bool:
