@@ -19,6 +19,10 @@ export MOLECULE_GLOB := molecule/*/molecule.yml
 export UV_CACHE_DIR ?= $(CURDIR)/.cache/uv
 # Container images often set this, and each start of Feast or of a playbook would then compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
+# With more memory to spare, the servers of Kubernetes need a fifth less CPU. Benchmarks keep Go's default.
+test: export GOGC := 400
+test-%: export GOGC := 400
+test-pods: export LAB_QUICK_FEAST := 1
 
 .PHONY: test test-pods bench demo demo-stop molecule lint sanity generate setup lock
 
@@ -50,11 +54,12 @@ test-versions: setup .cache/oldest/ready .cache/newest/ready
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .cache/newest/bin/python --requirement $<
 	touch $@
 
+# The pod tier waits much, for probes and for servers that drain, so it has more workers than CI has cores.
 # The node's network has no way out, so the operator's runtime is built before the tests enter it.
 test-pods: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newest/ready
 	python -m lab.operator_sdk
 	python -m lab run --cluster $(or $(CLUSTER),node) -- \
-	  pytest --numprocesses 2 --dist loadfile tests/pods $(ARGS)
+	  pytest --numprocesses 3 --dist loadfile tests/pods $(ARGS)
 
 demo: setup
 	@$(BIN)/python -m demo --directory '$(DEMO_DIR)' $(if $(CLUSTER),--cluster $(CLUSTER))
@@ -95,11 +100,11 @@ test-operator: setup
 	python -m lab.operator_sdk
 	pytest --numprocesses 2 --dist loadfile tests/operator $(ARGS)
 
-# In CI the walks take a sample of the specs.
+# In CI these take a sample of the specs, and of the writes at which a run is stopped or refused.
 .PHONY: test-walks
 test-walks: setup
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/operator/test_walks.py $(ARGS)
-	FAULTS_ALL=1 pytest --numprocesses 2 tests/integration/faults/test_transitions.py $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 2 tests/integration/faults/test_{transitions,interruptions}.py $(ARGS)
 
 bench-operator: setup
 	@python -m bench.operator_costs $(ARGS)

@@ -1,4 +1,6 @@
+import gc
 import os
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -8,7 +10,8 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster import trans
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.paths import ALL_CASES, CASES  # noqa: E402 - The package must be registered first.
+from tests.support import order  # noqa: E402 - The package must be registered first.
+from tests.support.paths import ALL_CASES, CASES  # noqa: E402
 from tests.support.proxy import Proxy  # noqa: E402
 
 settings.register_profile(
@@ -21,6 +24,24 @@ def pytest_report_header():
     if ALL_CASES == CASES:
         return f"cases: {CASES} alone; tests of other projects' manifests and CRDs are skipped"
     return f"cases: {ALL_CASES}, which has other projects' manifests and CRDs too"
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=order.rank)
+    # Each full collection of garbage would go through all that has been imported.
+    gc.freeze()
+
+
+def pytest_terminal_summary(terminalreporter):
+    """The seconds of each file and of the slowest tests, with their set-up."""
+    files, tests = Counter(), Counter()
+    for report in (it for reports in terminalreporter.stats.values() for it in reports if hasattr(it, "duration")):
+        files[report.nodeid.partition("::")[0]] += report.duration
+        tests[report.nodeid] += report.duration
+    if len(files) > 1:
+        terminalreporter.section("the slowest files and tests")
+        for name, seconds in (*files.most_common(25), *tests.most_common(15)):
+            terminalreporter.line(f"{seconds:5.0f} s  {name:.150}")
 
 
 @pytest.fixture

@@ -1,13 +1,14 @@
 """However a store got where it is, the next run leaves what a fresh deploy would. In both modes, with extensions."""
 
 import itertools
-import os
 import random
 import re
 
 import pytest
 
+from tests.support import samples
 from tests.support.manifests import EXTENDED, NO_AUTH, case, secret, services, store
+from tests.support.modes import MODES
 from tests.support.modules import changes
 from tests.support.paths import CASES
 from tests.support.proxy import refusing, stopped
@@ -21,8 +22,8 @@ AFTER = (secret(), store(NO_AUTH, *EXTENDED["scheduled"], services(scaling={"aut
 # These bring a second store, or other documents that would stay and change the next one.
 NOT_ALONE = {"own-remote-ref", "own-claim-exists", "own-ca-bundle", "own-v1alpha1"}
 RECORDED = sorted({path.stem for path in (CASES / "stores").glob("*.yaml")} - NOT_ALONE)
-RANDOM = random.Random(int(os.environ.get("FAULTS_SEED", "7")))
-SAMPLE = RANDOM.sample(RECORDED, len(RECORDED) if os.environ.get("FAULTS_ALL") else 6)
+RANDOM = random.Random(samples.SEED)
+SAMPLE = RANDOM.sample(RECORDED, len(RECORDED) if samples.ALL else 6)
 # Each extended spec lies between two recorded ones. A walk is shorter than the history that a Deployment keeps.
 WALKS = [
     [name for pair in zip(SAMPLE[start : start + 3], RANDOM.sample(sorted(EXTENDED), 3), strict=False) for name in pair]
@@ -49,7 +50,11 @@ def fresh(mode, given):
     return state(other)
 
 
-@pytest.mark.parametrize("walk", WALKS, ids=lambda walk: walk[0])
+@pytest.mark.parametrize(
+    ("mode", "walk"),
+    [pytest.param(mode, it, id=f"{mode}-{it[0]}") for mode in MODES for it in samples.share(WALKS, mode, MODES)],
+    indirect=["mode"],
+)
 def test_each_spec_after_another_leaves_what_a_fresh_deploy_does(mode, walk):
     for name in walk:
         settle(mode.space)
@@ -63,9 +68,11 @@ def test_each_spec_after_another_leaves_what_a_fresh_deploy_does(mode, walk):
 def test_an_edit_that_is_stopped_after_any_write_is_finished_or_undone(mode, proxy):
     before, after = fresh(mode, BEFORE), fresh(mode, AFTER)
     mode.deploy(*BEFORE)
+    settle(mode.space)
     claims = claim_uids(mode.space)
-    for writes in itertools.count(1):
+    for writes in samples.cuts(type(mode), MODES.values()):
         cut = stopped(proxy, writes, lambda **options: mode.deploy(*AFTER, **options))
+        forth = proxy.writes
         mode.deploy(*AFTER)
         assert state(mode) == after, writes
         # Going back, the run creates kinds that the deployed spec lacks, and never gets to say so.
@@ -75,7 +82,7 @@ def test_an_edit_that_is_stopped_after_any_write_is_finished_or_undone(mode, pro
         mode.deploy(*BEFORE)
         if not cut:
             break
-    assert writes > 12
+    assert max(forth, proxy.writes) >= 12
     assert (state(mode), claim_uids(mode.space)) == (before, claims)
 
 
@@ -100,7 +107,7 @@ def test_an_edit_with_any_one_write_refused_says_so_and_is_finished_by_the_next_
     writes = sorted({(request.method, request.path) for request in own})
     assert len(writes) > 10
 
-    for write in writes:
+    for write in samples.share(writes, type(mode), MODES.values()):
         mode.deploy(*BEFORE)
         proxy.inject(refusing(*write))
         assert "injected trouble" in mode.deploy(*AFTER, fails=True, **proxy.options)["msg"]

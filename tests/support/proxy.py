@@ -128,6 +128,10 @@ class Proxy(ThreadingHTTPServer):
         return pending
 
     @property
+    def writes(self):
+        return sum(request.is_write for request in self.seen)
+
+    @property
     def stored(self):
         return [request for request in self.seen if request.is_stored]
 

@@ -1,17 +1,17 @@
 """A run that is stopped after any one of its writes leaves what the next run can finish or remove."""
 
-import itertools
-
 import pytest
 
 from tests.support.manifests import NO_AUTH, REDIS, SHARED_STORES, secret, services, store
 from tests.support.proxy import stopped
-from tests.support.snapshots import claim_uids, snapshot, without_claims
+from tests.support.samples import cuts
+from tests.support.snapshots import claim_uids, settle, snapshot, without_claims
 
 ON_CLAIM = {"persistence": {"file": {"pvc": {"create": {}, "mountPath": "/data/offline"}}}}
 # The edit changes the configuration, adds and prunes children, and takes away the cluster binding.
 BEFORE = (secret(), store(services(offlineStore=ON_CLAIM, onlineStore=REDIS)))
 AFTER = (secret(), store(SHARED_STORES, NO_AUTH, services(scaling={"autoscaling": {"maxReplicas": 2}})))
+THEN = ("deploy", "remove")
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +35,9 @@ def assert_removes(space):
     assert claim_uids(space) == claims
 
 
-@pytest.mark.parametrize("then", ["deploy", "remove"])
+@pytest.mark.parametrize("then", THEN)
 def test_a_first_deploy(kube, proxy, clean, then):
-    for writes in itertools.count(1):
+    for writes in cuts(then, THEN):
         space = kube.new_namespace()
         cut = stopped(proxy, writes, lambda space=space, **options: space.deploy(*BEFORE, **options))
         if then == "deploy":
@@ -49,14 +49,15 @@ def test_a_first_deploy(kube, proxy, clean, then):
             assert_removes(space)
         if not cut:
             break
-    assert writes > 12
+    assert proxy.writes >= 12
 
 
-@pytest.mark.parametrize("then", ["deploy", "remove"])
+@pytest.mark.parametrize("then", THEN)
 def test_an_edit(space, proxy, clean, then):
     space.deploy(*BEFORE)
+    settle(space)
     claims = claim_uids(space)
-    for writes in itertools.count(1):
+    for writes in cuts(then, THEN):
         cut = stopped(proxy, writes, lambda **options: space.deploy(*AFTER, **options))
         if then == "deploy":
             space.deploy(*AFTER)
@@ -67,15 +68,16 @@ def test_an_edit(space, proxy, clean, then):
         assert claim_uids(space) == claims
         if not cut:
             break
-    assert writes > 7
+    assert proxy.writes >= 7
     assert snapshot(space) == clean["before"]
 
 
-@pytest.mark.parametrize("then", ["deploy", "remove"])
+@pytest.mark.parametrize("then", THEN)
 def test_a_removal(space, proxy, clean, then):
     space.deploy(*BEFORE)
+    settle(space)
     claims = claim_uids(space)
-    for writes in itertools.count(1):
+    for writes in cuts(then, THEN):
         cut = stopped(proxy, writes, space.remove)
         if then == "remove":
             assert_removes(space)
@@ -85,4 +87,4 @@ def test_a_removal(space, proxy, clean, then):
         assert claim_uids(space) == claims
         if not cut:
             break
-    assert writes > 10
+    assert proxy.writes >= 10

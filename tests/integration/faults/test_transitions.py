@@ -1,10 +1,10 @@
 """From any spec to any other, and the changes that Kubernetes forbids."""
 
-import os
 import random
 
 import pytest
 
+from tests.support import samples
 from tests.support.cluster import eventually
 from tests.support.manifests import SHARED_STORES, case, secret, services, store
 from tests.support.modules import changes
@@ -13,12 +13,12 @@ from tests.support.snapshots import CLAIM, claim_uids, settle, snapshot, without
 
 # One brings a second store, and one a claim that cannot be applied over that of another case.
 NAMES = sorted({path.stem for path in (CASES / "stores").glob("*.yaml")} - {"own-remote-ref", "own-claim-exists"})
-WALK = random.Random(int(os.environ.get("FAULTS_SEED", "7"))).sample(NAMES, len(NAMES))
+WALK = random.Random(samples.SEED).sample(NAMES, len(NAMES))
 
 
 # Below the number of revisions that a Deployment keeps: the run after one is dropped would prune its configuration.
 STRIDE = 9
-STARTS = range(0, len(WALK) if os.environ.get("FAULTS_ALL") else 2 * STRIDE, STRIDE)
+STARTS = range(0, len(WALK) if samples.ALL else 2 * STRIDE, STRIDE)
 
 
 @pytest.mark.parametrize("start", STARTS)

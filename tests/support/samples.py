@@ -1,0 +1,20 @@
+"""Where a matrix is too large for CI, the tests take a seeded sample. `make test-walks` takes all of each."""
+
+import itertools
+import os
+
+ALL = bool(os.environ.get("FAULTS_ALL"))
+SEED = int(os.environ.get("FAULTS_SEED", "7"))
+
+
+def share(items, variant, variants):
+    """The items that fall to one variant of a test. They are dealt in turn, so each goes to some variant."""
+    variants = list(variants)
+    return (
+        items if ALL else itertools.islice(items, (SEED + variants.index(variant)) % len(variants), None, len(variants))
+    )
+
+
+def cuts(variant, variants):
+    """That variant's share of the writes after which a run is stopped: of the first, the second, and so on."""
+    return share(itertools.count(1), variant, variants)
