@@ -1,6 +1,6 @@
 ---
 # It needs the collection awx.awx, with CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN in the environment.
-- name: Create the job templates and the workflow in AWX
+- name: Create the job templates and the workflows in AWX
   hosts: localhost
   gather_facts: false
   vars_files:
@@ -11,6 +11,7 @@
     feast_awx_project: Feast
     feast_awx_credential: Feast
     feast_awx_execution_environment: Feast
+    __feast_awx_workflows: "{{ [feast_awx_workflow, feast_awx_restore_workflow] }}"
   tasks:
     - name: Create the job templates
       awx.awx.job_template:
@@ -31,31 +32,34 @@
       loop_control:
         label: "{{ item.name }}"
 
-    - name: Create the workflow
+    - name: Create the workflows
       awx.awx.workflow_job_template:
-        name: "{{ feast_awx_workflow.name }}"
+        name: "{{ item.name }}"
         organization: "{{ feast_awx_organization }}"
         survey_enabled: true
-        survey_spec: "{{ feast_awx_deploy_survey }}"
-
-    - name: Create its nodes
-      awx.awx.workflow_job_template_node:
-        workflow_job_template: "{{ feast_awx_workflow.name }}"
-        organization: "{{ feast_awx_organization }}"
-        identifier: "{{ item.identifier }}"
-        unified_job_template: "{{ item.unified_job_template | default(omit) }}"
-        approval_node: "{{ item.approval_node | default(omit) }}"
-      loop: "{{ feast_awx_workflow.nodes }}"
+        survey_spec: "{{ item.survey_spec | default(feast_awx_deploy_survey) }}"
+      loop: "{{ __feast_awx_workflows }}"
       loop_control:
-        label: "{{ item.identifier }}"
+        label: "{{ item.name }}"
+
+    - name: Create their nodes
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: "{{ item.0.name }}"
+        organization: "{{ feast_awx_organization }}"
+        identifier: "{{ item.1.identifier }}"
+        unified_job_template: "{{ item.1.unified_job_template | default(omit) }}"
+        approval_node: "{{ item.1.approval_node | default(omit) }}"
+      loop: "{{ __feast_awx_workflows | subelements('nodes') }}"
+      loop_control:
+        label: "{{ item.1.identifier }}"
 
     # Given an approval and links in one call, the module tries to link the approval's template too, and fails.
     - name: Link each node to the next
       awx.awx.workflow_job_template_node:
-        workflow_job_template: "{{ feast_awx_workflow.name }}"
+        workflow_job_template: "{{ item.0.name }}"
         organization: "{{ feast_awx_organization }}"
-        identifier: "{{ item.identifier }}"
-        success_nodes: "{{ item.success_nodes }}"
-      loop: "{{ feast_awx_workflow.nodes | selectattr('success_nodes', 'defined') }}"
+        identifier: "{{ item.1.identifier }}"
+        success_nodes: "{{ item.1.success_nodes }}"
+      loop: "{{ __feast_awx_workflows | subelements('nodes') | selectattr('1.success_nodes', 'defined') }}"
       loop_control:
-        label: "{{ item.identifier }}"
+        label: "{{ item.1.identifier }}"

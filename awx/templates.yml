@@ -22,6 +22,15 @@ feast_awx_deploy_survey: &deploy_survey
   description: What to deploy, and where
   spec: [*src, *namespace, *overrides, *wait]
 
+feast_awx_restore_survey: &restore_survey
+  name: Restore
+  description: Which backup to restore. With a start, the online store is filled again
+  spec:
+    - *name
+    - *namespace
+    - {type: text, variable: featurestore_backup, required: true, default: latest, question_name: Backup}
+    - {type: text, variable: featurestore_start, required: false, default: "", question_name: Start (ISO 8601)}
+
 feast_awx_templates:
   - name: "Feast: plan"
     description: Show what a deploy would change
@@ -83,6 +92,38 @@ feast_awx_templates:
         - {type: text, variable: featurestore_start, required: false, default: "", question_name: Start (ISO 8601)}
         - {type: text, variable: featurestore_end, required: false, default: "", question_name: End (ISO 8601)}
 
+  - name: "Feast: backup"
+    description: Back up a store's registry to its extensions.backup
+    playbook: backup.yml
+    job_type: run
+    diff_mode: false
+    survey_spec:
+      name: Backup
+      description: A job's own files do not outlast it, so the store needs extensions.backup
+      spec:
+        - *name
+        - *namespace
+        - type: multiplechoice
+          variable: featurestore_list
+          required: true
+          choices: ["false", "true"]
+          default: "false"
+          question_name: Only list the backups
+
+  - name: "Feast: plan a restore"
+    description: Show what a restore would change
+    playbook: restore.yml
+    job_type: check
+    diff_mode: false
+    survey_spec: *restore_survey
+
+  - name: "Feast: restore"
+    description: Restore a store's registry. Let people run it only through the workflow that asks for approval
+    playbook: restore.yml
+    job_type: run
+    diff_mode: false
+    survey_spec: *restore_survey
+
 # Each node leads to the next when it succeeds. The options are those of awx.awx.workflow_job_template_node.
 feast_awx_workflow:
   name: "Feast: plan, approve and deploy"
@@ -95,3 +136,16 @@ feast_awx_workflow:
       success_nodes: [deploy]
     - identifier: deploy
       unified_job_template: "Feast: deploy"
+
+feast_awx_restore_workflow:
+  name: "Feast: plan, approve and restore"
+  survey_spec: *restore_survey
+  nodes:
+    - identifier: plan-restore
+      unified_job_template: "Feast: plan a restore"
+      success_nodes: [approve-restore]
+    - identifier: approve-restore
+      approval_node: {name: Restore what the plan shows, timeout: 86400}
+      success_nodes: [restore]
+    - identifier: restore
+      unified_job_template: "Feast: restore"

@@ -4989,7 +4989,7 @@ spec:
                         message: is empty; write a command such as [apply]
                         fieldPath: .args
                   jobPods:
-                    description: Settings for the pods of `jobs`, of releases and of `featurestore_job`.
+                    description: Settings for the pods of `jobs`, of releases, of backups and of `featurestore_job`.
                     type: object
                     properties:
                       labels:
@@ -5082,6 +5082,64 @@ spec:
                         type: integer
                         format: int64
                         minimum: 1
+                  backup:
+                    description: Where backups of the registry are kept, and when they are taken.
+                    type: object
+                    properties:
+                      schedule:
+                        description: A cron expression. Without it, backups are taken only when asked for.
+                        type: string
+                      timeZone:
+                        description: The schedule's time zone, such as `Europe/Paris`.
+                        type: string
+                      keep:
+                        description: How many backups are kept; 14 by default.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                      claim:
+                        description: An existing claim to keep them on.
+                        type: string
+                      url:
+                        description: Or a place in S3, as `s3://bucket/path`, which is reached with the servers' credentials.
+                        type: string
+                      resources:
+                        description: Requests and limits of a backup's Jobs; the online server's by default.
+                        type: object
+                        properties:
+                          claims:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                request:
+                                  type: string
+                              required:
+                              - name
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                          limits:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                              pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          requests:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                              pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                    x-kubernetes-validations:
+                    - rule: '[has(self.claim), has(self.url)].exists_one(it, it)'
+                      message: needs exactly one of claim or url
                   restartOnChange:
                     description: Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.
                     type: boolean
@@ -5274,6 +5332,24 @@ spec:
                   message:
                     description: What it is doing, or why it has failed and what serves instead.
                     type: string
+              backup:
+                description: Set once a backup has been taken, or has failed.
+                type: object
+                properties:
+                  last:
+                    description: The name of the last good backup.
+                    type: string
+                  lastTime:
+                    description: When that was taken.
+                    type: string
+                    format: date-time
+                  failure:
+                    description: Why the last backup that failed did so. It stays after a good one.
+                    type: string
+                  failureTime:
+                    description: When that was.
+                    type: string
+                    format: date-time
   - name: v1alpha1
     served: true
     storage: false
@@ -8295,3 +8371,21 @@ spec:
                   message:
                     description: What it is doing, or why it has failed and what serves instead.
                     type: string
+              backup:
+                description: Set once a backup has been taken, or has failed.
+                type: object
+                properties:
+                  last:
+                    description: The name of the last good backup.
+                    type: string
+                  lastTime:
+                    description: When that was taken.
+                    type: string
+                    format: date-time
+                  failure:
+                    description: Why the last backup that failed did so. It stays after a good one.
+                    type: string
+                  failureTime:
+                    description: When that was.
+                    type: string
+                    format: date-time

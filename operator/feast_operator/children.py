@@ -5,7 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, dig
-from ansible_collections.feastops.k8s.plugins.module_utils._labels import DIGEST, NAMESPACE, store_named_by
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import (
+    BACKUP,
+    DIGEST,
+    NAMESPACE,
+    SERVICE_TYPE,
+    store_named_by,
+)
 from ansible_collections.feastops.k8s.plugins.module_utils._live.managed_fields import applied_by, owns_annotation
 from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import is_being_deleted
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
@@ -61,13 +67,17 @@ class Pod:
 
 
 @dataclass(frozen=True, slots=True)
-class ReleaseJob:
+class Job:
+    """A Job of a release, or a scheduled backup."""
+
     store: Identity | None
     has_ended: bool
+    is_backup: bool = False
 
     @classmethod
-    def of(cls, item: Object) -> ReleaseJob:
-        return cls(_store_of(item["metadata"]), ending(item) is not None)
+    def of(cls, item: Object) -> Job:
+        is_backup = dig(item, "metadata", "labels", SERVICE_TYPE) == BACKUP
+        return cls(_store_of(item["metadata"]), ending(item) is not None, is_backup)
 
 
 def has_drifted(change: Change[Child]) -> bool:

@@ -52,6 +52,7 @@ class Occasion(Enum):
     RELEASE_LASTS = "its release is still under way", Urgency.PROGRESS
     POLL = "it is time to look at its branch", Urgency.PROGRESS
     RETRY = "its last run failed", Urgency.PROGRESS
+    BACKUP_JOB = "a scheduled backup has ended", Urgency.ROUTINE
     READY_PODS = "its ready pods changed", Urgency.ROUTINE
     SOURCE_FOLLOWED = "an object that it is made from may have changed before it was followed", Urgency.ROUTINE
     RESYNC = "it is time to check it", Urgency.ROUTINE

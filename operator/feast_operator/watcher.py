@@ -14,7 +14,14 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILDREN, KINDS, Ref
-from ansible_collections.feastops.k8s.plugins.module_utils._labels import MANAGED, NAME, RELEASE, SERVICE_TYPE, query
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import (
+    BACKUP,
+    MANAGED,
+    NAME,
+    RELEASE,
+    SERVICE_TYPE,
+    query,
+)
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
 from ansible_collections.feastops.k8s.plugins.module_utils._live.mlflow import addresses
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
@@ -22,7 +29,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness impor
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
-from .children import WITH_STATUS, Child, Pod, ReleaseJob, has_drifted
+from .children import WITH_STATUS, Child, Job, Pod, has_drifted
 from .mirror import Change, Mirror, Summary
 from .reasons import Changed, Occasion, Reason, Shared
 from .schedule import Outcome, Schedule
@@ -68,7 +75,8 @@ class Watcher:
         for scope in shard.scopes:
             self._follow(Selection("FeatureStore", scope, shard.selector), Resource.of, self._on_store)
             self._follow(Selection("Pod", scope, f"{ours},{NAME}"), Pod.of, self._on_pod)
-            self._follow(Selection("Job", scope, f"{ours},{SERVICE_TYPE}={RELEASE}"), ReleaseJob.of, self._on_job)
+            jobs = Selection("Job", scope, f"{ours},{SERVICE_TYPE} in ({RELEASE},{BACKUP})")
+            self._follow(jobs, Job.of, self._on_job)
             bundles = Selection("ConfigMap", scope, name=TRUSTED_BUNDLE, metadata_only=True)
             self._follow(bundles, source_version, self._on_bundle)
         self._follow(Selection("MLflow"), lambda item: addresses(item) or (), self._on_shared)
@@ -192,11 +200,14 @@ class Watcher:
         self._keep(self._pods, change.ref, old.store if old else None, None)
         self._keep(self._pods, change.ref, new.store if new else None, new and new.state)
 
-    def _on_job(self, change: Change[ReleaseJob]) -> None:
+    def _on_job(self, change: Change[Job]) -> None:
         old, new = change.old, change.new
         if not (job := new or old) or not job.store:
             return
-        if not (old and old.has_ended) and (not new or new.has_ended):
+        if job.is_backup:
+            if new and new.has_ended and not (old and old.has_ended):
+                self._want(job.store, Occasion.BACKUP_JOB)
+        elif not (old and old.has_ended) and (not new or new.has_ended):
             self._want(job.store, Occasion.RELEASE_JOB)
         elif not new and change.ref.name != job.store.child(RELEASE):
             # Kubernetes deletes the Job that has looked at a branch once `pollInterval` has passed.

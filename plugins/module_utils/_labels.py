@@ -12,6 +12,9 @@ MANAGER = "feast-operator"
 RELEASE = "release"
 """The service type of a release's ledger, its Jobs and their pods."""
 
+BACKUP = "backup"
+"""The service type of the CronJob that takes backups and of its Jobs, and the name of their container."""
+
 INPUT_MANAGER = f"{MANAGER}-input"
 """The field manager of the input's other documents."""
 

@@ -41,6 +41,8 @@ _ROLE_DEFAULTS = {"wait": True}
 
 class ModuleAction(ActionBase):
     module: ClassVar[Module]
+    reads_manifests: ClassVar[bool] = True
+    """Whether an option `src` of the module names manifests."""
 
     _supports_check_mode = True
     _supports_async = True
@@ -104,7 +106,7 @@ class ModuleAction(ActionBase):
         return {**checked.validated_parameters, **given}
 
     def _has(self, option: str) -> bool:
-        return option in self.module.argument_spec
+        return self.reads_manifests and option in self.module.argument_spec
 
     def _is_local(self) -> bool:
         plain = not self._task.async_val and not self._connection.become

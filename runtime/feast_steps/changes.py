@@ -10,9 +10,8 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
 from . import snapshot
-from .snapshot import DEFINITIONS, Key, Snapshot
+from .snapshot import DEFINITIONS, DUMMY, Key, Snapshot
 
-_DUMMY = ("entities", "__dummy")
 # Times, and the pickle of a function whose text is beside it, differ from one apply to the next. Only some of
 # Feast's ways to write a source note its class.
 _UNSTABLE = ("meta", "project", "body", "data_source_class_type")
@@ -57,7 +56,7 @@ class Change:
 
 def between(before: Snapshot, after: Snapshot) -> list[Change]:
     old, new = (snapshot.entries(it, DEFINITIONS) for it in (before, after))
-    keys = sorted({*old, *new} - {_DUMMY}, key=lambda key: (list(DEFINITIONS).index(key[0]), key[1]))
+    keys = sorted({*old, *new} - {DUMMY}, key=lambda key: (list(DEFINITIONS).index(key[0]), key[1]))
     return [
         Change(key, old.get(key), new.get(key))
         for key in keys

@@ -6,7 +6,10 @@ read without writing, and write all at once. Each also keeps one snapshot aside,
 
 from __future__ import annotations
 
+import base64
+import json
 import time
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +19,11 @@ from feast.infra.registry.sql import metadata
 
 from . import snapshot
 from .report import StepError
-from .snapshot import Snapshot
+from .snapshot import Extras, Snapshot
 
 _ASIDE = "before-release"
 _HISTORY = "feature_view_version_history"
+_METADATA, _UUID, _UPDATED = "feast_metadata", "project_uuid", "last_updated_timestamp"
 _READS = 20
 
 
@@ -27,17 +31,23 @@ def open_registry(config: Any) -> SqlRegistry | FileRegistry:
     """Return the registry of a `RepoConfig`."""
     kind = config.registry.registry_type
     if kind not in ("sql", "file"):
-        raise StepError(f"a registry of the type {kind} cannot be rolled back; use one in SQL or in a bucket")
+        raise StepError(f"a registry of the type {kind} cannot be copied or rolled back; use one in SQL or in a bucket")
     return (SqlRegistry if kind == "sql" else FileRegistry)(config)
 
 
 class SqlRegistry:
     def __init__(self, config: Any) -> None:
         self._project = config.project
-        self._engine = sqlalchemy.create_engine(config.registry.path, **config.registry.sqlalchemy_config_kwargs)
+        self._makes_tables = getattr(config.registry, "schema_mode", "auto") == "auto"
+        # An error would otherwise quote the definitions that were being written.
+        options = {**config.registry.sqlalchemy_config_kwargs, "hide_parameters": True}
+        self._engine = sqlalchemy.create_engine(config.registry.path, **options)
 
     def read(self) -> Snapshot:
-        taken = snapshot.new()
+        return self.read_all()[0]
+
+    def read_all(self) -> tuple[Snapshot, Extras]:
+        taken, extras = snapshot.new(), Extras()
         with self._engine.connect() as connection:
             if connection.dialect.name != "sqlite":
                 connection.execution_options(isolation_level="REPEATABLE READ")
@@ -47,13 +57,20 @@ class SqlRegistry:
                     entry.ParseFromString(bytes(row[_columns(kind)[1]]))
                     if kind != "projects":
                         snapshot.spec_of(entry).project = self._project
+                    if noted := row.get("user_metadata"):
+                        extras.user_metadata.setdefault(kind, {})[entry.spec.name] = base64.b64encode(noted).decode()
+            for row in self._rows(connection, _METADATA):
+                if row["metadata_key"] != _UPDATED:
+                    extras.metadata[row["metadata_key"]] = row["metadata_value"]
             for row in self._rows(connection, _HISTORY):
                 values = {**row, "feature_view_proto": bytes(row["feature_view_proto"])}
                 snapshot.history(taken).add(**values | {"created_timestamp": {"seconds": row["created_timestamp"]}})
-        return taken
+        return taken, extras
 
-    def write(self, wanted: Snapshot) -> None:
-        """Make the project what the snapshot says, in one transaction. Views keep their `user_metadata`."""
+    def write(self, wanted: Snapshot, extras: Extras | None = None) -> None:
+        """Make the project what the snapshot says, in one transaction. Its extras stay, unless some are given."""
+        if extras and self._makes_tables:
+            metadata.create_all(self._engine)
         with self._engine.begin() as connection:
             for kind in snapshot.KINDS:
                 found = {snapshot.spec_of(it).name: it.SerializeToString() for it in getattr(wanted, kind)}
@@ -63,6 +80,8 @@ class SqlRegistry:
                 for record in snapshot.history(wanted):
                     values = {column.name: getattr(record, column.name) for column in table.columns}
                     connection.execute(table.insert(), values | {"created_timestamp": record.created_timestamp.seconds})
+            if extras:
+                self._put_extras(connection, extras)
 
     def set_aside(self, kept: Snapshot) -> None:
         """Keep it in a row of `managed_infra`, of which Feast reads only the row that it has named itself."""
@@ -78,6 +97,20 @@ class SqlRegistry:
         if (table := metadata.tables.get(name)) is None or not sqlalchemy.inspect(connection).has_table(name):
             return []
         return list(connection.execute(table.select().where(table.c.project_id == self._project)).mappings())
+
+    def _put_extras(self, connection: Any, extras: Extras) -> None:
+        table, now = metadata.tables[_METADATA], int(time.time())
+        connection.execute(table.delete().where(table.c.project_id == self._project))
+        for key, value in {**extras.metadata, _UPDATED: str(now)}.items():
+            row = {"project_id": self._project, "metadata_key": key, "metadata_value": value, _UPDATED: now}
+            connection.execute(table.insert(), row)
+        for kind in (it for it in snapshot.KINDS if "user_metadata" in metadata.tables[it].c):
+            table = metadata.tables[kind]
+            ours = table.update().where(table.c.project_id == self._project)
+            connection.execute(ours.values(user_metadata=None))
+            for name, noted in extras.user_metadata.get(kind, {}).items():
+                row = table.c[_columns(kind)[0]] == name
+                connection.execute(ours.where(row).values(user_metadata=base64.b64decode(noted)))
 
     def _put(self, connection: Any, kind: str, messages: dict[str, bytes], *, only: bool) -> None:
         """Write the rows that differ, by name. Unless it is `only` these, the project's other rows are deleted."""
@@ -108,13 +141,23 @@ class FileRegistry:
         self._file, self._aside = (_file(config, suffix) for suffix in ("", f".{_ASIDE}"))
 
     def read(self) -> Snapshot:
-        whole, taken = self._whole(), snapshot.new()
-        for source, target in zip(snapshot.lists(whole), snapshot.lists(taken), strict=True):
-            target.extend(entry for entry in source if snapshot.owner(entry) == self._project)
-        return taken
+        """Return the project in order to change it, which is refused if the file holds another."""
+        return self._part(self._alone(self._whole()))
 
-    def write(self, wanted: Snapshot) -> None:
+    def read_all(self) -> tuple[Snapshot, Extras]:
         whole = self._whole()
+        # Feast has no field for other notes on a project, and so writes them as JSON in place of the UUID.
+        noted = next((it.project_uuid for it in whole.project_metadata if it.project == self._project), "")
+        return self._part(whole), Extras(
+            json.loads(noted) if noted.startswith("{") else {_UUID: noted} if noted else {}
+        )
+
+    def write(self, wanted: Snapshot, extras: Extras | None = None) -> None:
+        whole = self._alone(self._whole())
+        if extras and (noted := extras.metadata):
+            own = next((it for it in whole.project_metadata if it.project == self._project), None)
+            entry = own or whole.project_metadata.add(project=self._project)
+            entry.project_uuid = noted[_UUID] if noted.keys() == {_UUID} else json.dumps(noted)
         for target, source in zip(snapshot.lists(whole), snapshot.lists(wanted), strict=True):
             others = [snapshot.copy(entry) for entry in target if snapshot.owner(entry) != self._project]
             del target[:]
@@ -127,16 +170,23 @@ class FileRegistry:
     def read_aside(self) -> Snapshot | None:
         return _read_file(self._aside)
 
+    def _part(self, whole: Snapshot) -> Snapshot:
+        taken = snapshot.new()
+        for source, target in zip(snapshot.lists(whole), snapshot.lists(taken), strict=True):
+            target.extend(entry for entry in source if snapshot.owner(entry) == self._project)
+        return taken
+
     def _whole(self) -> Snapshot:
         # Feast empties a file before it writes it, and an empty file reads as a registry with nothing in it.
         for _attempt in range(_READS):
             if (whole := _read_file(self._file)) is None:
                 return snapshot.new()
             if whole.version_id:
-                break
+                return whole
             time.sleep(0.1)
-        else:
-            raise StepError("the registry's file is empty; restore it, or delete it to start anew")
+        raise StepError("the registry's file is empty; delete it, and then restore a backup or start anew")
+
+    def _alone(self, whole: Snapshot) -> Snapshot:
         owners = {snapshot.owner(it) for kind in snapshot.KINDS if kind != "projects" for it in getattr(whole, kind)}
         if others := sorted(owners - {self._project}):
             raise StepError(
@@ -158,5 +208,9 @@ def _file(config: Any, suffix: str) -> Any:
 def _read_file(file: Any) -> Snapshot | None:
     try:
         return file.get_registry_proto()
-    except FileNotFoundError:
+    except FileNotFoundError as error:
+        # Feast says this of whatever S3 answers, also of a refusal.
+        status = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {}).get("HTTPStatusCode", 404)
+        if status != HTTPStatus.NOT_FOUND:
+            raise StepError(f"the registry's bucket answers with status {status}; check the pod's rights") from error
         return None

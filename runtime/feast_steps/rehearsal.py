@@ -6,25 +6,23 @@ the servers still know only the old ones.
 
 from __future__ import annotations
 
-import os
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import yaml
 from feast import FeatureStore, Project, RepoConfig
 from feast.repo_operations import parse_repo
 
 from . import snapshot
 from .registries import FileRegistry
+from .registry_file import read_settings
 from .report import StepError
 from .snapshot import DEFINITIONS, Snapshot
 
 # These would tell other systems of definitions that may never be released.
 _ANNOUNCERS = ("openlineage", "mlflow")
-_PROTECTED = "feast.dev/protected-project"
 
 
 def read_repository(config: Any) -> list[Any]:
@@ -39,8 +37,8 @@ def read_repository(config: Any) -> list[Any]:
 
 class Rehearsal:
     def __init__(self, start: Snapshot) -> None:
-        settings = yaml.safe_load(os.path.expandvars(Path("feature_store.yaml").read_text()))
-        real = settings["registry"] if isinstance(settings["registry"], dict) else {}
+        settings = read_settings()
+        real = settings["registry"]
         # A view's version can be part of the name of its online table.
         registry = {key: value for key, value in real.items() if key == "enable_online_feature_view_versioning"}
         settings["registry"] = {**registry, "path": f"{tempfile.mkdtemp()}/registry.db"}
@@ -76,8 +74,5 @@ def defined_by(objects: list[Any], live: Snapshot) -> Snapshot:
     with mock.patch.object(provider, "update_infra"):
         store.apply(objects)
     defined = snapshot.assemble(snapshot.entries(rehearsal.registry.read(), DEFINITIONS), ())
-    # The registry server sets this tag, and no repository has it.
-    for project, known in zip(defined.projects, live.projects, strict=False):
-        if _PROTECTED in known.spec.tags:
-            project.spec.tags[_PROTECTED] = known.spec.tags[_PROTECTED]
+    snapshot.keep_protection(defined, live)
     return defined

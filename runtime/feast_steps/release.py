@@ -11,10 +11,12 @@ from feast import FeatureStore
 from feast.repo_config import load_repo_config
 
 from . import changes, checks, filling, snapshot
+from .backup_file import Backup
 from .changes import Change
 from .registries import open_registry
 from .rehearsal import Rehearsal, defined_by, read_repository
 from .report import Report, StepError, failing_as
+from .shelf import Shelf
 from .snapshot import DEFINITIONS, Key, Snapshot
 
 # Their workers look a view up in the real registry, so it must be there before it can be filled.
@@ -37,6 +39,8 @@ class Request:
     checks: list[dict[str, Any]] = field(default_factory=list)
     allow_deletion: list[str] = field(default_factory=list)
     obsolete: list[list[str]] = field(default_factory=list)
+    backups: dict[str, Any] | None = None
+    """Where the store keeps its backups, if it does."""
 
 
 class Release:
@@ -67,6 +71,8 @@ class Release:
         rehearsal.registry.write(snapshot.without(after, self._report.obsolete))
         checks.call_functions(rehearsal.store())
         checks.run_checks(rehearsal.store(), [] if is_remote else self._request.checks)
+        if self._request.backups and self._report.changes and not self._report.wrote and not snapshot.is_empty(before):
+            self._save_copy(self._request.backups)
 
         with failing_as("the registry cannot be written"):
             store = FeatureStore(config=self._config)
@@ -103,6 +109,12 @@ class Release:
         if (before := self._set_aside_earlier()) is not None:
             with failing_as("the registry cannot be written"):
                 self._put(before, dropping={(mark.project, mark.project_uuid) for mark in before.project_metadata})
+
+    def _save_copy(self, backups: dict[str, Any]) -> None:
+        with failing_as("the registry cannot be saved to spec.extensions.backup first"):
+            copy = Backup.of(self._config.project, *self._registry.read_all())
+            name = Shelf(project=self._config.project, **backups).add(copy, "before-release")
+        self._report.notes.append(f"the registry as it was before this release is the backup {name}")
 
     def _read(self) -> Snapshot:
         with failing_as("the registry cannot be read"):

@@ -6,6 +6,7 @@ Messages are copied and never turned into Python objects, so a snapshot needs no
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from feast.protos.feast.core.Registry_pb2 import Registry
@@ -30,7 +31,21 @@ DEFINITIONS = {
 KINDS = [kind for kind in (*DEFINITIONS, "saved_datasets", "validation_references") if hasattr(Registry(), kind)]
 """All the kinds that this version of Feast has."""
 
+DUMMY = ("entities", "__dummy")
+"""The entity that Feast adds to every project."""
+
 _MATERIALIZING, _AVAILABLE = 3, 4
+_PROTECTED = "feast.dev/protected-project"
+
+
+@dataclass
+class Extras:
+    """What a registry holds of a project beside its snapshot. A release leaves it alone, and a backup has it."""
+
+    metadata: dict[str, str] = field(default_factory=dict)
+    """The project's UUID, and whatever else was noted of the project."""
+    user_metadata: dict[str, dict[str, str]] = field(default_factory=dict)
+    """In base64, by the kind and the name of a view. Only SQL has a place for it."""
 
 
 def new() -> Snapshot:
@@ -87,3 +102,15 @@ def at_rest(snapshot: Snapshot) -> Snapshot:
         if getattr(getattr(entry, "meta", None), "state", None) == _MATERIALIZING:
             entry.meta.state = _AVAILABLE
     return settled
+
+
+def is_empty(snapshot: Snapshot) -> bool:
+    """Say whether it holds only what Feast writes as it opens a new registry."""
+    return all(key == DUMMY or key[0] == "projects" for key in entries(snapshot))
+
+
+def keep_protection(wanted: Snapshot, live: Snapshot) -> None:
+    """Give `wanted` the tag by which the registry server has protected the live project."""
+    for project, known in zip(wanted.projects, live.projects, strict=False):
+        if _PROTECTED in known.spec.tags:
+            project.spec.tags[_PROTECTED] = known.spec.tags[_PROTECTED]

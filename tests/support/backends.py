@@ -1,4 +1,4 @@
-"""Redis, PostgreSQL and a git server, each in a pod behind a Service of its name."""
+"""Redis, PostgreSQL, an S3 server and a git server, each in a pod behind a Service of its name."""
 
 from lab.node.images import FEAST, SERVICES
 from tests.support.paths import ROOT
@@ -7,6 +7,13 @@ from tests.support.pods import container, is_ready, pod, until
 GIT_URL = "git://git/features.git"
 PRIVATE_GIT_URL = "http://git:8080/features.git"
 GIT_TOKEN, REDIS_PASSWORD, SQL_PASSWORD = "canary-git-token", "canary-redis-pw", "canary-sql-pw"
+
+S3_KEYS = {
+    "AWS_ACCESS_KEY_ID": "test-access-key",
+    "AWS_SECRET_ACCESS_KEY": "canary-s3-key",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
 
 _FILES = ROOT / "tests" / "pods" / "git_server"
 _POSTGRES = f"""
@@ -43,6 +50,18 @@ def redis():
 def postgres():
     server = container("postgres", SERVICES, "bash", "-ec", _POSTGRES, **probe(5432))
     return [pod("postgres", server), _service("postgres", 5432)]
+
+
+def s3():
+    """MinIO, with the bucket `feast`."""
+    keys = {"MINIO_ROOT_USER": S3_KEYS["AWS_ACCESS_KEY_ID"], "MINIO_ROOT_PASSWORD": S3_KEYS["AWS_SECRET_ACCESS_KEY"]}
+    env = [{"name": name, "value": value} for name, value in {**keys, "MINIO_UPDATE": "off"}.items()]
+    ready = {"httpGet": {"port": 9000, "path": "/minio/health/cluster"}, "periodSeconds": 1, "failureThreshold": 900}
+    command = "mkdir -p /tmp/data/feast && exec minio server /tmp/data"
+    return [
+        pod("s3", container("s3", SERVICES, "bash", "-ec", command, env=env, startupProbe=ready)),
+        _service("s3", 9000),
+    ]
 
 
 def start(space, *items):

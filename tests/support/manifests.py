@@ -55,10 +55,12 @@ EXTENDED = {
     "scheduled": (
         SHARED_STORES,
         extensions(jobs=[{"name": "fill", "schedule": "0 3 * * *", "args": ["materialize-incremental"]}]),
+        extensions(backup={"schedule": "0 4 * * *", "url": "s3://backups/feast"}),
         extensions(restartOnChange=True, featureStoreYaml={"coerce_tz_aware": False}),
     ),
     "patched": (
         services(ui={}),
+        extensions(backup={"schedule": "0 4 * * *", "claim": "backups"}),
         extensions(podPatch={"spec": {"containers": [{"name": "sidecar", "image": "sidecar"}]}}),
         extensions(serviceAccount={"annotations": {"example.com/role": "reader"}}),
         extensions(servers={"ui": {"ingress": {"host": "ui.example.com"}, "service": {"type": "NodePort"}}}),

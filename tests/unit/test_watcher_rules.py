@@ -10,7 +10,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live import conditio
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Stall
 from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
-from feast_operator.children import Child, ReleaseJob, has_drifted
+from feast_operator.children import Child, Job, has_drifted
 from feast_operator.mirror import Change
 from feast_operator.reasons import Occasion
 from feast_operator.schedule import Outcome, Schedule
@@ -148,7 +148,7 @@ def test_the_watcher_asks_for_a_run_when_it_would_write_another_status(told, now
         assert timeline.after(60) == later
 
 
-RUNNING, ENDED = ReleaseJob(STORE, has_ended=False), ReleaseJob(STORE, has_ended=True)
+RUNNING, ENDED = Job(STORE, has_ended=False), Job(STORE, has_ended=True)
 
 
 @pytest.mark.parametrize(
@@ -160,9 +160,11 @@ RUNNING, ENDED = ReleaseJob(STORE, has_ended=False), ReleaseJob(STORE, has_ended
         ("release", ENDED, ENDED, []),
         ("release", ENDED, None, []),
         ("resolve-1", ENDED, None, [Occasion.POLL]),
+        ("backup-1", replace(RUNNING, is_backup=True), replace(ENDED, is_backup=True), [Occasion.BACKUP_JOB]),
+        ("backup-1", replace(ENDED, is_backup=True), None, []),
     ],
 )
-def test_the_end_of_a_releases_job_starts_the_next_run(name, old, new, reasons):
+def test_the_end_of_a_releases_or_a_backups_job_starts_the_next_run(name, old, new, reasons):
     timeline = Timeline()
 
     timeline.watcher._on_job(Change(Ref("Job", "ml", f"feast-demo-{name}"), old, new, False))

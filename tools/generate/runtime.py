@@ -20,9 +20,9 @@ FILES = {{
 def files() -> Iterator[tuple[str, str]]:
     """Yield each module with its text. Earlier editions stay as they are, for stores that have not been upgraded."""
     newest = max(int(path.stem.removeprefix("edition_")) for path in (SOURCE.parent / _PACKS).glob("edition_*.py"))
-    steps = {SOURCE / "feast_step.py", *(SOURCE / "feast_steps").glob("*.py")}
+    steps = {SOURCE / "feast_step.py", SOURCE / "feast_backup.py", *(SOURCE / "feast_steps").glob("*.py")}
     yield f"{_PACKS}/edition_{newest}.py", _packed("as this edition has them", {*SOURCE.rglob("*.py")} - steps)
-    yield f"{_PACKS}/steps.py", _packed("that only a release's Jobs run", steps)
+    yield f"{_PACKS}/steps.py", _packed("that only releases and backups run", steps)
 
 
 def _packed(which: str, paths: Iterable[Path]) -> str:

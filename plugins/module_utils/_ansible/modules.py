@@ -78,6 +78,21 @@ FEATURESTORE_JOB = Module(
     _run("featurestore_job"),
 )
 
+FEATURESTORE_BACKUP = Module(
+    {
+        **CONNECTION,
+        "name": {"type": "str"},
+        "namespace": {"type": "str"},
+        "action": {"type": "str", "choices": ["take", "list", "restore"], "default": "take"},
+        "dest": {"type": "str"},
+        "src": {"type": "str"},
+        "backup": {"type": "str"},
+        "start": {"type": "str"},
+        "deadline": {"type": "int", "default": 3600},
+    },
+    _run("featurestore_backup"),
+)
+
 
 def _install(task: Task) -> Object:
     from . import installs

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .._cluster.client import Client
 from .._commands import info
+from .._commands.backup import request as backup_request
+from .._commands.backup import running as backup_running
 from .._commands.job import running
 from .._commands.job.request import Request
 from .._commands.render import render_input
@@ -72,13 +76,22 @@ def featurestore_info(task: Task) -> Object:
 
 
 def featurestore_job(task: Task) -> Object:
+    return _for_one_store(task, Request.of, running.run)
+
+
+def featurestore_backup(task: Task) -> Object:
+    return _for_one_store(task, backup_request.Request.of, backup_running.run)
+
+
+def _for_one_store(task: Task, read: Callable[[Object], object], run: Callable[..., Object]) -> Object:
+    """Check the options with `read`, and then run a command for the deployed store that they name."""
     params = task.params
     if not params["name"]:
         raise InputError("name: is required; give the name of a store that has been deployed")
-    request = Request.of(params)
+    request = read(params)
     with connect(task) as client:
         identity = Identity(params["name"], params["namespace"] or client.connection.namespace)
-        return running.run(client, identity, request, task.check_mode, task.progress)
+        return run(client, identity, request, task.check_mode, task.progress)
 
 
 def connect(task: Task) -> Client:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,7 +28,8 @@ from .errors import ApiError, ClusterError
 MOST_OUTPUT = 4 << 20
 """Bytes that are kept, from the end."""
 
-_STATUS_CHANNEL = 3
+_STDIN, _STDOUT, _STATUS_CHANNEL = b"\0", b"\1", 3
+_CHUNK = 32 << 10
 # A load balancer drops a connection that has been quiet for a minute or so.
 _PING_SECONDS = 10
 
@@ -44,13 +46,56 @@ def execute(
     client: Client, pod: Ref, container: str, command: Sequence[str], limit: float, alive: Callable[[], None]
 ) -> Exit:
     """Run the command, and wait up to `limit` seconds for it to end. `alive` is called every few seconds."""
+    return _run(client, pod, container, command, b"", lambda it, doing: _outcome(_messages(it, limit, alive), doing))
+
+
+def exchange(
+    client: Client, pod: Ref, container: str, command: Sequence[str], given: bytes, most: int, alive: Callable[[], None]
+) -> tuple[Exit, bytes]:
+    """Run a command with that input, and also return its standard output, of up to `most` bytes, exactly as it came.
+
+    The input is never closed, so the command must know where it ends. `alive` raises to end the wait.
+    """
+    answer = bytearray()
+
+    def others(messages: Iterator[bytes]) -> Iterator[bytes]:
+        for message in messages:
+            if message[:1] != _STDOUT:
+                yield message
+            elif len(answer) + len(message) > most:
+                raise ClusterError(f"{pod} has sent over {most >> 20} MiB, which is the limit")
+            else:
+                answer.extend(message[1:])
+
+    ended = _run(
+        client,
+        pod,
+        container,
+        command,
+        given,
+        lambda it, doing: _outcome(others(_messages(it, math.inf, alive)), doing),
+    )
+    return ended, bytes(answer)
+
+
+def _run(
+    client: Client,
+    pod: Ref,
+    container: str,
+    command: Sequence[str],
+    given: bytes,
+    listen: Callable[[websocket.WebSocket, str], Exit],
+) -> Exit:
     doing, connection = f"run a command in {pod}", client.connection
-    query = urlencode({"container": container, "command": command, "stdout": "true", "stderr": "true"}, doseq=True)
+    streams = dict.fromkeys(["stdout", "stderr", *(["stdin"] if given else [])], "true")
+    query = urlencode({"container": container, "command": command, **streams}, doseq=True)
     url = f"ws{connection.server.removeprefix('http')}{pod.path}/exec?{query}"
 
     def attempt(credentials: Credentials) -> Exit:
         with _opened(client, url, credentials, doing) as stream:
-            return _outcome(_messages(stream, limit, alive), doing)
+            for start in range(0, len(given), _CHUNK):
+                stream.send_binary(_STDIN + given[start : start + _CHUNK])
+            return listen(stream, doing)
 
     credentials = connection.credentials
     try:

@@ -17,6 +17,7 @@ from .._live.metadata import annotation
 from .._live.owners import identity_of, owner_of, record_ref
 from .._live.ownership import is_ours
 from .._observe import stores, workloads
+from .._observe.backups import backups_now
 from .._observe.mounts import Mounts
 from .._observe.snapshot import COMMON_KINDS, Snapshot
 from .._render.addresses import external_addresses, for_outside
@@ -107,6 +108,7 @@ def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: s
     names = owner.status.deployments(identity) if owner.status.applied else ()
     deployments = workloads.deployments(snapshot, identity, names).values()
     status = refreshed(identity, owner.status, workloads.see(snapshot, identity, deployments))
+    status = status.model_copy(update={"backup": backups_now(snapshot, identity, status)})
     mounted = {name for item in deployments for name in claims.mounted_by(item)}
     unmounted = [name for claim in made if (name := claim["metadata"]["name"]) not in mounted]
     client_config = dig(live.get(Ref("ConfigMap", identity.namespace, identity.child("client"))), "data", CLIENT_KEY)

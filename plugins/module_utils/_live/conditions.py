@@ -9,7 +9,19 @@ from .._data import Object, dig
 from .._spec.store import Identity
 from .pods import PodState
 from .readiness import Readiness, Rollout
-from .status import OVERALL, STALLED, Condition, Deployed, LastReady, Published, Reason, Scaling, Status, Truth
+from .status import (
+    OVERALL,
+    STALLED,
+    BackupStatus,
+    Condition,
+    Deployed,
+    LastReady,
+    Published,
+    Reason,
+    Scaling,
+    Status,
+    Truth,
+)
 
 _PHASES = {"True": "Ready", "Unknown": "Pending", "False": "Failed"}
 _MAX_MESSAGE = 8000
@@ -24,6 +36,8 @@ class Seen:
     pods: Collection[PodState] = ()
     addresses: dict[str, str] | None = None
     """The external addresses that the cluster has assigned."""
+    backup: BackupStatus | None = None
+    """The stored one, with the outcomes of scheduled backups since."""
 
 
 def condition(type_: str, status: Truth, reason: str, message: str) -> Condition:

@@ -5,6 +5,7 @@ A run notes each step there before it takes it. So any later run can go on from 
 
 from __future__ import annotations
 
+import time
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -18,6 +19,9 @@ from .._spec.store import Identity
 from .status import ReleaseStatus
 
 FORMAT = "1"
+
+LOCK_SECONDS = 30
+"""How long the lock outlasts a run that has died."""
 
 Step = Literal["disarm", "apply", "roll", "delete", "undo"]
 
@@ -95,6 +99,11 @@ class Lock(_Entry):
     until: float
     """In seconds since 1970."""
 
+    @property
+    def holds(self) -> bool:
+        # A time far ahead is from a wrong clock or an edit, and would never expire.
+        return 0 < self.until - time.time() < 10 * LOCK_SECONDS
+
 
 class Ledger(_Entry):
     released: Revision | None = None
@@ -127,6 +136,16 @@ class Ledger(_Entry):
         metadata = {"name": ref.name, "namespace": ref.namespace, "labels": child_labels(identity.name, RELEASE)}
         data = {"format": FORMAT, "ledger": self.model_dump_json(exclude_defaults=True)}
         return {"apiVersion": "v1", "kind": ref.kind, "metadata": metadata, "data": data}
+
+    @property
+    def is_restoring(self) -> bool:
+        """Whether a restore holds the lock. A release holds it only during an attempt."""
+        return bool(self.lock and self.lock.holds and not self.attempt)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it knows of no release, as when a restore has made it for its lock alone."""
+        return self.model_copy(update={"lock": None}) == Ledger()
 
     def serves(self, base: str, source: str) -> bool:
         """Say whether the last good release is of this spec, if perhaps of an earlier commit of its branch."""

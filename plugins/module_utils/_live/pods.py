@@ -108,6 +108,21 @@ def causes(pod: Object) -> Iterator[Cause]:
             yield Cause(f"{who}, keeps failing with exit code {ended['exitCode']}{detail}", True, pod, name)
 
 
+def failure(pod: Object) -> Cause | None:
+    """Return why a Job's pod, whose containers never restart, has failed or cannot start."""
+    once = (
+        Cause(
+            f'pod {pod["metadata"]["name"]}, {label} "{it["name"]}", ended with exit code {ended["exitCode"]}',
+            True,
+            pod,
+            it["name"],
+        )
+        for label, it in _containers(pod)
+        if (ended := _last_failure(it))
+    )
+    return next(causes(pod), None) or next(once, None)
+
+
 def waiting_for(pod: Object) -> str | None:
     """Say what a pod is doing, or return None if it is ready."""
     name, conditions = pod["metadata"]["name"], {it["type"]: it for it in dig(pod, "status", "conditions") or ()}

@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from .._data import Object, compact_json, dig, leaves
 from .._input import limits, nesting
 from .._kinds import Ref
+from .._labels import BACKUP
 from .._spec.models.spec import Spec
 from .._spec.names import fits_in_url
 from .._spec.store import Identity, Store
@@ -25,6 +26,9 @@ OVERALL, STALLED = "FeatureStore", "Stalled"
 
 NEWER_KEYS = ("wanted", "deployed", "lastReady", "pendingUpgrade")
 """The keys that neither the Go operator's CRD nor that of release 1.0.0 keeps. Nothing may depend on them."""
+
+
+_LONGEST_CAUSE = 3000
 
 
 class Reason(StrEnum):
@@ -85,6 +89,19 @@ class ReleaseStatus(Part):
     message: str | None = _field("What it is doing, or why it has failed and what serves instead.")
 
 
+class BackupStatus(Part):
+    last: str | None = _field("The name of the last good backup.")
+    last_time: str | None = _field("When that was taken.", format_="date-time")
+    failure: str | None = _field("Why the last backup that failed did so. It stays after a good one.")
+    failure_time: str | None = _field("When that was.", format_="date-time")
+
+    def succeeded(self, name: str | None, time: str) -> BackupStatus:
+        return self.model_copy(update={"last": name, "last_time": time})
+
+    def failed(self, cause: str, time: str) -> BackupStatus:
+        return self.model_copy(update={"failure": cause[:_LONGEST_CAUSE], "failure_time": time})
+
+
 class Published(Part):
     """What follows from a spec once all of its objects are in place. A run that stops short leaves it as it was."""
 
@@ -142,7 +159,8 @@ class Published(Part):
         """Return the store's objects whose names the spec chose: its listed Roles and its scheduled jobs."""
         roles = (name for _path, name in leaves(dig(self.applied, "authz", "kubernetes", "roles")))
         jobs = (name for path, name in leaves(dig(self.applied, "extensions", "jobs")) if path[1:] == ("name",))
-        named = [*(("Role", name) for name in roles), *(("CronJob", identity.child(name)) for name in jobs)]
+        backups = [BACKUP] if dig(self.applied, "extensions", "backup", "schedule") else []
+        named = [*(("Role", name) for name in roles), *(("CronJob", identity.child(it)) for it in (*jobs, *backups))]
         return {
             Ref(kind, identity.namespace, name) for kind, name in named if isinstance(name, str) and fits_in_url(name)
         }
@@ -160,6 +178,7 @@ class Status(Published):
     deployed: Deployed | None = _field("The spec whose objects were last all written. `applied` shows it.")
     last_ready: LastReady | None = _field("The last spec that a run saw rolled out and ready.")
     release: ReleaseStatus | None = _field("Set if the store has `extensions.release`.")
+    backup: BackupStatus | None = _field("Set once a backup has been taken, or has failed.")
 
     @classmethod
     def of(cls, owner: Object) -> Status:

@@ -56,6 +56,7 @@ class Release(Frozen):
     inputs: str
     retries: tuple[str, ...]
     """These four are digests, which the ledger explains."""
+    openshift: bool
 
 
 class Deploy(Frozen):

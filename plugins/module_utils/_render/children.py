@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 
 from .._data import Object
 from .._spec.defaults import Facts
 from .._spec.references import Referenced
+from .._spec.sharing import local_files
 from .._spec.store import Store
 from .client_config import client_config_maps
 from .cron_job import cron_jobs
@@ -24,7 +26,10 @@ from .volumes import claims
 
 def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     """`store` has its defaults. The objects have no owner yet, and share no part with each other."""
-    secret = _servers_secret(store, facts, referenced)
+    config = servers_config(store, facts, referenced)
+    secret = config_secret(store, config)
+    if store.extensions.backup:
+        store = replace(store, local_files=local_files(store, config))
     objects = [
         *access(store, referenced),
         *claims(store),
@@ -48,13 +53,10 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
 def config_secrets(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     """Return the store's Secrets alone, with the names and data that `render` gives them."""
     lineage = lineage_objects(store, facts, referenced)
-    return [_servers_secret(store, facts, referenced), *(item for item in lineage if item["kind"] == "Secret")]
+    servers = config_secret(store, servers_config(store, facts, referenced))
+    return [servers, *(item for item in lineage if item["kind"] == "Secret")]
 
 
 def servers_config(store: Store, facts: Facts, referenced: Referenced) -> Object:
     """Return the servers' finished `feature_store.yaml`."""
     return extended_config(server_config(store, facts, referenced), store, facts)
-
-
-def _servers_secret(store: Store, facts: Facts, referenced: Referenced) -> Object:
-    return config_secret(store, servers_config(store, facts, referenced))

@@ -10,6 +10,7 @@ from .._spec.store import Store
 IMAGE_USER = 1001
 """Of the default images."""
 
+VOLUME_GROUP = {"fsGroup": IMAGE_USER, "fsGroupChangePolicy": "OnRootMismatch"}
 POD_RESTRICTIONS = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
 CONTAINER_RESTRICTIONS = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
@@ -37,7 +38,7 @@ def secured(pod: Object, store: Store, facts: Facts, *, with_group: bool = True)
     # A new volume belongs to root. OpenShift picks the group itself, and refuses any other.
     needs_group = not facts.openshift and any("persistentVolumeClaim" in it for it in pod.get("volumes", ()))
     if needs_group and with_group and "fsGroup" not in context and facts.edition >= editions.LAUNCHER:
-        context = {"fsGroup": IMAGE_USER, "fsGroupChangePolicy": "OnRootMismatch"} | context
+        context = VOLUME_GROUP | context
     containers = [*pod.get("initContainers", ()), *pod["containers"]]
     as_root = any(map(_asks_for_root, (context, *(it.get("securityContext", {}) for it in containers))))
     as_non_root = context.get("runAsNonRoot") or context.get("runAsUser")

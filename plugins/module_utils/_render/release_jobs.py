@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from .._data import Object, compact_json, filled
+from .._data import Object, filled
 from .._labels import RELEASE, SERVICE_TYPE
-from .._spec.launcher import RUNTIME_DIR, START
 from .._spec.models.release import Release
 from .._spec.release import fill_start, poll_seconds
 from .._spec.store import Store
 from .extensions.metadata import labels_and_annotations
-from .init_script import configuring_arguments, resolving_arguments
+from .init_script import resolving_arguments
 from .job import follow_claims, job_spec, stop_promptly
 from .objects import child
-from .runtime.delivery import MOUNT, STEPS, VOLUME, runtime_volume
+from .step_pods import mount_backups, run_program, shelf_settings, skip_repository
 
 WORKER = "release"
 """The container whose log has the step's report."""
@@ -22,7 +21,7 @@ _DEADLINE, _RESOLVE_DEADLINE = 3600, 300
 _KEPT, _KEPT_BRIEFLY = 86_400, 300
 
 
-def step_job(store: Store, deployment: Object, step: str, **request: object) -> Object:
+def step_job(store: Store, deployment: Object, step: str, *, openshift: bool = False, **request: object) -> Object:
     """Return the Job for a step of `runtime/feast_steps`. All have one name, so no two of them exist at once."""
     release = store.extensions.release or Release.of()
     spec = job_spec(store, deployment, [[]], resources=release.resources, deadline=release.deadline or _DEADLINE)
@@ -34,20 +33,15 @@ def step_job(store: Store, deployment: Object, step: str, **request: object) -> 
         "allow_deletion": release.allow_deletion,
         **request,
     }
-    worker = pod["containers"][0]
-    worker |= {
-        "name": WORKER,
-        "command": [*START, "python3", f"{RUNTIME_DIR}/feast_step.py"],
-        # The kubelet would expand $(VAR) in a value, and halves a doubled dollar sign.
-        "env": [*worker.get("env", ()), {"name": "FEAST_RELEASE", "value": compact_json(asked).replace("$", "$$")}],
-        "volumeMounts": [*(mount for mount in worker.get("volumeMounts", ()) if mount["name"] != VOLUME), MOUNT],
-    }
-    pod["volumes"] = [*(it for it in pod.get("volumes", ()) if it["name"] != VOLUME), runtime_volume(store, STEPS)]
-    for container in pod.get("initContainers", ()):
-        # A rollback needs no code, and must work while git is down.
-        if container["name"] == "feast-init" and step == "undo":
-            container["args"] = configuring_arguments(store)
-    return _job(store, store.id.child(RELEASE), spec, _KEPT_BRIEFLY if step == "plan" else _KEPT)
+    saves_copy = step == "apply" and store.extensions.backup is not None
+    asked |= {"backups": shelf_settings(store)} if saves_copy else {}
+    run_program(pod, store, WORKER, ["feast_step.py"], FEAST_RELEASE=asked)
+    if step == "undo":
+        skip_repository(pod, store)
+    job = _job(store, store.id.child(RELEASE), spec, _KEPT_BRIEFLY if step == "plan" else _KEPT)
+    if saves_copy:
+        mount_backups(pod, store, openshift=openshift)
+    return job
 
 
 def resolve_job(store: Store, deployment: Object, name: str, *, polls: bool, is_awaited: bool) -> Object:

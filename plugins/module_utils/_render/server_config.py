@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 from typing import Any
 
-from .._data import Object, digest, filled, present, to_base64, without
-from .._input.settings_text import as_number, write_settings
+from .._data import Object, dig, digest, filled, present, to_base64, without
+from .._input.settings_text import as_number, read_settings, write_settings
 from .._spec import editions
 from .._spec.defaults import ONLINE_FILE, REGISTRY_FILE, Facts
 from .._spec.models.integrations import Mlflow
@@ -13,6 +14,7 @@ from .._spec.models.servers import Serving
 from .._spec.models.stores import OfflineFile, OnlineFile, RegistryFile
 from .._spec.references import Referenced
 from .._spec.store import DATA_DIR, Store
+from .containers import CONFIG_VARIABLE
 from .endpoints import endpoints, registry_hostname
 from .objects import child
 from .rbac import spark_driver
@@ -55,6 +57,21 @@ def config_secret(store: Store, config: Object) -> Object:
     content = to_base64(write_settings(config))
     name = store.id.child(f"config-{digest(content)}")
     return child(store, "v1", "Secret", name, "config", immutable=True, data={CONFIG_KEY: to_base64(content)})
+
+
+def config_secret_name(deployment: Object) -> str | None:
+    """Return the Secret that a Deployment's servers take their configuration from. The Go operator's have none."""
+    containers = deployment["spec"]["template"]["spec"]["containers"]
+    variables = (variable for container in containers for variable in container.get("env", ()))
+    names = (dig(it, "valueFrom", "secretKeyRef", "name") for it in variables if it["name"] == CONFIG_VARIABLE)
+    return next(filter(None, names), None)
+
+
+def config_in(secret: Object | None) -> Object | None:
+    """Return the configuration that such a Secret holds."""
+    if not secret or not (encoded := dig(secret, "data", CONFIG_KEY)):
+        return None
+    return read_settings(base64.b64decode(base64.b64decode(encoded)).decode(), f"Secret {secret['metadata']['name']}")
 
 
 def config_variable(name: str, secret: Object) -> Object:

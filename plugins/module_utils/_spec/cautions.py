@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from .._data import leaves
 from .._errors import Path, Problem, capped, dotted
 from .._input.settings_text import is_credential
+from .backup import backup_cautions
 from .defaults import Facts, default_image
 from .extension_checks import extension_cautions
 from .hardening import hardening_cautions
@@ -49,6 +50,7 @@ def _cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     yield from _openshift_certificates(store) if facts.openshift else ()
     yield from hardening_cautions(store, facts)
     yield from extension_cautions(store)
+    yield from backup_cautions(store)
 
 
 def has_durable_registry(store: Store) -> bool:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from .._data import leaves
 from .._errors import Problem, dotted
+from .backup import backup_problems
 from .extension_checks import extension_problems
 from .names import DNS_LABEL, MAX_CRON_JOB_NAME, MAX_LABEL, NOT_A_NAME, fits_in_url
 from .references import read_for_config
@@ -46,6 +47,7 @@ def store_problems(store: Store) -> Iterator[Problem]:
     yield from _unnamed(store)
     yield from _impossible_names(store)
     yield from extension_problems(store)
+    yield from backup_problems(store)
     yield from release_problems(store)
     serving = store.spec.services.online_store.serving if store.spec.services.online_store else None
     if serving and serving.metrics and "enabled" in serving.metrics.categories:

@@ -44,13 +44,11 @@ def test_the_surveys_and_the_workflow_are_well_formed():
         for question in template["survey_spec"]["spec"]:
             assert {"type", "question_name", "variable"} <= question.keys()
             assert isinstance(question["required"], bool)
-    nodes = DATA["feast_awx_workflow"]["nodes"]
-    assert [node.get("success_nodes") for node in nodes] == [*([node["identifier"]] for node in nodes[1:]), None]
-    assert [node.get("unified_job_template") for node in nodes] == [
-        TEMPLATES["plan"]["name"],
-        None,
-        TEMPLATES["deploy"]["name"],
-    ]
+    for workflow, steps in (("workflow", ("plan", "deploy")), ("restore_workflow", ("plan a restore", "restore"))):
+        nodes, (plan, change) = DATA[f"feast_awx_{workflow}"]["nodes"], map(TEMPLATES.get, steps)
+        assert [node.get("success_nodes") for node in nodes] == [*([node["identifier"]] for node in nodes[1:]), None]
+        assert [node.get("unified_job_template") for node in nodes] == [plan["name"], None, change["name"]]
+        assert (plan["job_type"], plan["survey_spec"]) == ("check", change["survey_spec"])
 
 
 def test_the_playbook_creates_the_templates_and_the_linked_workflow_and_may_run_again():
@@ -71,9 +69,15 @@ def test_the_playbook_creates_the_templates_and_the_linked_workflow_and_may_run_
         "plan": ["approve"],
         "approve": ["deploy"],
         "deploy": [],
+        "plan-restore": ["approve-restore"],
+        "approve-restore": ["restore"],
+        "restore": [],
     }
     assert [awx.items[it["unified_job_template"]]["name"] for it in nodes.values()] == [
         "Feast: plan",
         "Deploy what the plan shows",
         "Feast: deploy",
+        "Feast: plan a restore",
+        "Restore what the plan shows",
+        "Feast: restore",
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Callable
 
 from ..._clock import Clock
 from ..._cluster.client import Client
@@ -26,7 +27,7 @@ _MAX_NAME = 63
 
 
 def job_for(store: Store, owner: Object, deployment: Object, commands: list[list[str]], request: Request) -> Object:
-    """Return the Job. The store's labels keep its configuration from being pruned, and it goes with the store."""
+    """Return the Job that runs the commands."""
     spec = job_spec(
         store,
         deployment,
@@ -37,8 +38,13 @@ def job_for(store: Store, owner: Object, deployment: Object, commands: list[list
     )
     stop_promptly(spec)
     spec["ttlSecondsAfterFinished"] = max(request.keep_failed, _MARGIN)
+    return job_around(store, owner, spec, "run")
+
+
+def job_around(store: Store, owner: Object, spec: Object, purpose: str) -> Object:
+    """Return a Job of that spec. It goes with the store, whose labels keep its configuration from being pruned."""
     # With a name of our own choosing, a request that is sent again cannot start a second Job.
-    suffix = f"-run-{secrets.token_hex(3)}"
+    suffix = f"-{purpose}-{secrets.token_hex(3)}"
     name = store.id.child()[: _MAX_NAME - len(suffix)] + suffix
     job = child(store, "batch/v1", "Job", name, "job", spec=spec)
     labels_and_annotations([job], store)
@@ -47,15 +53,18 @@ def job_for(store: Store, owner: Object, deployment: Object, commands: list[list
     return job
 
 
-def run_as_job(client: Client, manifest: Object, clock: Clock, *, keep_failed: bool) -> Outcome:
-    ref = Ref.of(manifest)
+def start_job(client: Client, manifest: Object) -> Object:
     try:
-        job = client.create(manifest)
+        return client.create(manifest)
     except ApiError as error:
-        if not error.conflict or not (earlier := client.get(ref)):
+        if not error.conflict or not (earlier := client.get(Ref.of(manifest))):
             raise
-        job = earlier
-    pod, trouble = _follow(client, job, clock)
+        return earlier
+
+
+def run_as_job(client: Client, manifest: Object, clock: Clock, *, keep_failed: bool) -> Outcome:
+    ref, job = Ref.of(manifest), start_job(client, manifest)
+    pod, trouble = follow(client, job, clock)
     outcome = Outcome({"job": ref.name}, trouble=trouble)
     try:
         if pod:
@@ -71,13 +80,20 @@ def run_as_job(client: Client, manifest: Object, clock: Clock, *, keep_failed: b
     return outcome
 
 
-def _follow(client: Client, job: Object, clock: Clock) -> tuple[Object | None, str]:
-    """Wait for the Job's pod. Return it as it was last seen, and what went wrong other than an exit status."""
+def follow(
+    client: Client, job: Object, clock: Clock, is_enough: Callable[[Object], bool] = lambda _pod: False
+) -> tuple[Object | None, str]:
+    """Wait until the Job's pod has ended, or `is_enough`. Return it, and what went wrong other than an exit status."""
     ref, troubled_since = Ref.of(job), None
     last = job["spec"]["template"]["spec"]["containers"][0]["name"]
     while True:
         pod = jobs.pod_of(client, job)
-        if pod and (pod["status"].get("phase") in ("Succeeded", "Failed") or _has_ended(pod, last)):
+        if pod and is_enough(pod):
+            return pod, ""
+        # An injected sidecar keeps the pod running after the last command has ended.
+        if pod and (
+            pod["status"].get("phase") in ("Succeeded", "Failed") or "terminated" in container_state(pod, last)
+        ):
             ended = [cause.text for cause in causes(pod)] or [pod["status"].get("message")]
             return pod, f"failed: {ended[0]}" if ended[0] else ""
         if not pod and (not (live := client.get(ref)) or ending(live)):
@@ -94,11 +110,8 @@ def _follow(client: Client, job: Object, clock: Clock) -> tuple[Object | None, s
         clock.pause()
 
 
-def _has_ended(pod: Object, container: str) -> bool:
-    """Say whether the last command has ended. An injected sidecar keeps the pod running after that."""
-    return any(
-        it["name"] == container and "terminated" in it["state"] for it in pod["status"].get("containerStatuses", ())
-    )
+def container_state(pod: Object, name: str) -> Object:
+    return next((it["state"] for it in pod["status"].get("containerStatuses", ()) if it["name"] == name), {})
 
 
 def _collect(client: Client, pod: Object, outcome: Outcome) -> None:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import base64
 from dataclasses import replace
 
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError
-from ..._data import Object, dig
+from ..._data import Object
 from ..._errors import StoreError
-from ..._input.settings_text import read_settings
 from ..._kinds import Ref
 from ..._labels import DIGEST
 from ..._live import takeover
@@ -17,8 +15,7 @@ from ..._live.metadata import annotation
 from ..._live.status import Status
 from ..._observe import stores
 from ..._observe.snapshot import Snapshot
-from ..._render.containers import CONFIG_VARIABLE
-from ..._render.server_config import CONFIG_KEY
+from ..._render.server_config import config_in, config_secret_name
 from ..._spec.sharing import local_files
 from ..._spec.store import Identity, Store
 
@@ -56,14 +53,10 @@ def deployed(client: Client, identity: Identity) -> tuple[Object, Store, Object]
 
 def with_local_files(client: Client, store: Store, deployment: Object) -> Store:
     """Return the store with what only its configuration tells: which of its databases are files in the pod."""
-    containers = deployment["spec"]["template"]["spec"]["containers"]
-    variables = (variable for container in containers for variable in container.get("env", ()))
-    names = (dig(it, "valueFrom", "secretKeyRef", "name") for it in variables if it["name"] == CONFIG_VARIABLE)
-    if not (name := next(filter(None, names), None)):
+    if not (name := config_secret_name(deployment)):
         return store
-    if not (encoded := dig(client.get(Ref("Secret", store.id.namespace, name)), "data", CONFIG_KEY)):
+    if not (config := config_in(client.get(Ref("Secret", store.id.namespace, name)))):
         raise StoreError(f"Secret {name}, which holds its configuration, is gone; deploy the store again")
-    config = read_settings(base64.b64decode(base64.b64decode(encoded)).decode(), f"Secret {name}")
     return replace(store, local_files=local_files(store, config))
 
 

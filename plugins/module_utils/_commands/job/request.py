@@ -90,13 +90,14 @@ def _times(params: Object) -> list[str]:
         return []
     if "start" in takes and not params["start"]:
         raise InputError("start: materialize needs one, such as 2025-01-31T00:00:00; or use materialize-incremental")
-    times = {option: _time(option, params[option]) for option in takes if params[option]}
+    times = {option: time_of(option, params[option]) for option in takes if params[option]}
     if "start" in times and times["start"] >= times.get("end", datetime.datetime.now(datetime.UTC)):
         raise InputError("start: is not before end, which is now unless it is set; correct one of them")
     return [times[option].isoformat() if option in times else NOW for option in takes]
 
 
-def _time(option: str, text: str) -> datetime.datetime:
+def time_of(option: str, text: str) -> datetime.datetime:
+    """Read an option's time, which is in UTC unless it says otherwise."""
     try:
         moment = datetime.datetime.fromisoformat(text)
     except ValueError:

@@ -12,6 +12,7 @@ from ..._cluster.errors import if_allowed
 from ..._data import Object, dig, filled, present
 from ..._errors import FeastOpsError, StoreError
 from ..._kinds import CLAIM, Ref
+from ..._labels import RELEASE, SERVICE_TYPE
 from ..._live.ledger import Ledger, ledger_ref
 from ..._live.status import Status
 from ..._observe.diagnosis import log_end
@@ -50,8 +51,8 @@ def _run(
     store = with_local_files(client, store, deployment)
     private = private_stores(store, request.arguments)
     _check(store, request, private)
-    if (store.extensions.release or Status.of(owner).release) and not request.only_reads:
-        _leave_to_releases(client, identity, request)
+    if not request.only_reads:
+        _give_way(client, identity, request, is_released=bool(store.extensions.release or Status.of(owner).release))
     commands = _commands(store, request, check_mode)
     title = shlex.join(["feast", *(commands[-1] if commands else request.arguments)])
     result = {"ran_in": "pod" if private else "job", **filled(warnings=_warnings(store, request, private))}
@@ -117,10 +118,15 @@ def _check(store: Store, request: Request, private: list[str]) -> None:
         )
 
 
-def _leave_to_releases(client: Client, identity: Identity, request: Request) -> None:
-    if request.command in WRITING:
+def _give_way(client: Client, identity: Identity, request: Request, *, is_released: bool) -> None:
+    """Refuse a command that writes if it could undo a release or a restore."""
+    if is_released and request.command in WRITING:
         raise StoreError(f"`feast {request.command}` is refused: {ONLY_RELEASES}; deploy the store, or run plan")
-    if Ledger.of(client.get(ledger_ref(identity))).attempt:
+    live = client.get(ledger_ref(identity))
+    ledger = Ledger.of(live if dig(live, "metadata", "labels", SERVICE_TYPE) == RELEASE else None)
+    if ledger.is_restoring:
+        raise StoreError("a restore is under way, and a command that writes could undo it; run this when it has ended")
+    if ledger.attempt:
         raise StoreError("a release is under way, and a command that writes could undo it; run this when it has ended")
 
 

@@ -11,7 +11,7 @@ from ..._errors import StoreError
 from ..._kinds import CHILDREN, CLAIM, Ref
 from ..._labels import DIGEST, EDITION
 from ..._live import reclaim, takeover
-from ..._live.ledger import ledger_ref
+from ..._live.ledger import Ledger, ledger_ref
 from ..._live.owners import Record, reference
 from ..._live.ownership import is_adoptable, is_ours, not_ours
 from ..._spec.store import UPGRADE
@@ -32,8 +32,8 @@ class Children:
     taking_over: bool
 
 
-def plan_children(draft: Draft, rendered: Rendered, context: Context) -> Children:
-    return _Comparison(draft, rendered, context).plan()
+def plan_children(draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) -> Children:
+    return _Comparison(draft, rendered, context).plan(ledger)
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class _Comparison:
         self._in_namespace = context.snapshot.has_namespace(draft.id.namespace)
         self._wanted = {Ref.of(item): item for item in rendered.objects if not CHILDREN[item["kind"]].shared}
 
-    def plan(self) -> Children:
+    def plan(self, ledger: Ledger) -> Children:
         draft, owner, wanted = self._draft, self._owner, self._wanted
         needed = {ref.kind for ref in wanted if CHILDREN[ref.kind].optional}
         live = self._snapshot.children(owner, needed)
@@ -70,7 +70,7 @@ class _Comparison:
             live |= prune.unlabelled(owner, self._snapshot, {*live, *wanted}, taking_over=taking_over)
         past = prune.history(draft.id, self._snapshot, live, wanted)
         kept = {*wanted, *prune.still_in_use(draft.id, past)}
-        if self._rendered.store.extensions.release:
+        if self._rendered.store.extensions.release or ledger.is_restoring:
             kept.add(ledger_ref(draft.id))
         if account := self._rendered.store.extensions.service_account:
             kept.add(Ref("ServiceAccount", draft.id.namespace, account.name))

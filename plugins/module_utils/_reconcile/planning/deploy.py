@@ -31,7 +31,7 @@ from ..._spec.store import UPGRADE, Identity, Store
 from ..plan import Deploy, Recipe, Release
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
 from ..steps import Apply, Replace, Step, UpdateDeployment
-from . import claims, release, switches, upgrade
+from . import claims, moves, release, switches, upgrade
 from .accounts import check_account, refuse_beside_operator
 from .children import plan_children
 from .context import Context, Draft
@@ -65,7 +65,8 @@ def plan_deployment(
     if rendered.fatal:
         raise SpecError(rendered.fatal)
     draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
-    children = plan_children(draft, rendered, context)
+    children = plan_children(draft, rendered, context, ledger)
+    draft.warnings.extend(moves.warnings(rendered, children.live))
     releasing = release.plan_release(draft, rendered, ledger)
     steps = release.without_workloads(children.steps, releasing) if isinstance(releasing, Release) else children.steps
     draft.notes.extend(_restarts(steps, children.live, draft, rendered.store))

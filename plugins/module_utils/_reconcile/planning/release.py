@@ -28,7 +28,7 @@ def read_ledger(draft: Draft, given: Store, context: Context) -> Ledger:
         text = "is not set, but the store runs a folder; give that as repository again, or set another source"
         raise SpecError([Problem(dotted("spec.feastProjectDir"), text)])
     ledger = Ledger.of(live)
-    if given.extensions.release or not (live or (deployed and deployed.extensions.release)):
+    if given.extensions.release or (ledger.is_blank and not (deployed and deployed.extensions.release)):
         return ledger
     if given.spec.services.run_feast_apply_on_init is None:
         text = (
@@ -54,12 +54,21 @@ def plan_release(draft: Draft, rendered: Rendered, ledger: Ledger) -> Release | 
         commit = ledger.resolved.commit
     template = pinned(deployment, base, "any")["spec"]["template"]
     retries = tuple(sorted(set(map(digest, switches.requests(RETRY, draft.manifest, draft.live_owner)))))
-    inputs = digest([template, source, settings.dump(), retries])
+    backup = store.extensions.backup
+    inputs = digest([template, source, settings.dump(), retries, *([backup.claim, backup.url] if backup else ())])
     is_quiet = not (ledger.attempt or ledger.failed or ledger.unresolved or ledger.is_asked_again(retries))
     if is_quiet and ledger.released and ledger.serves(base, source) and ledger.released.commit == commit:
         return ledger.status(base, source, inputs)
     cron_jobs = tuple(it for it in rendered.objects if it["kind"] == "CronJob")
-    return Release(deployment=deployment, cron_jobs=cron_jobs, base=base, source=source, inputs=inputs, retries=retries)
+    return Release(
+        deployment=deployment,
+        cron_jobs=cron_jobs,
+        base=base,
+        source=source,
+        inputs=inputs,
+        retries=retries,
+        openshift=rendered.facts.openshift,
+    )
 
 
 def without_workloads(steps: list[Step], release: Release) -> list[Step]:

@@ -14,17 +14,15 @@ from typing import Any
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError, ClusterError
 from ..._data import Object
-from ..._live.ledger import Ledger, Lock, ledger_ref
+from ..._errors import StoreError
+from ..._live.ledger import LOCK_SECONDS, Ledger, Lock, ledger_ref
 from ..._live.metadata import with_metadata, with_owner
 from ..._live.owners import Owner
 from ..._live.ownership import is_ours, not_ours
 from ..applying.writer import ABSENT
 from .waits import NotYetError
 
-LOCK_SECONDS = 30
-"""How long the lock outlasts a run that has died."""
-
-_OTHER_RUN = "another run's release"
+_OTHER_RUN = "another run's release or restore"
 
 
 class Bookkeeper:
@@ -32,15 +30,14 @@ class Bookkeeper:
         self, client: Client, owner: Owner, reference: Object | None, *, locks: bool, check_mode: bool
     ) -> None:
         self._client, self._owner, self._reference, self._locks = client, owner, reference, locks
-        self._version, self._check_mode = ABSENT, check_mode
+        self._version, self._uid, self._check_mode = ABSENT, "", check_mode
         self.holder = secrets.token_hex(6)
         self.ledger = Ledger()
 
     @property
     def is_locked_out(self) -> bool:
         lock = self.ledger.lock
-        # A time far ahead is from a wrong clock or an edit, and would never expire.
-        return bool(lock and lock.holder != self.holder and 0 < lock.until - time.time() < 10 * LOCK_SECONDS)
+        return bool(lock and lock.holder != self.holder and lock.holds)
 
     def read(self) -> None:
         live = self._client.get(ledger_ref(self._owner.id))
@@ -53,10 +50,18 @@ class Bookkeeper:
         self.read()
         if self.is_locked_out:
             raise NotYetError(_OTHER_RUN)
-        lock = self.ledger.lock
-        is_fresh = lock and lock.holder == self.holder and lock.until - time.time() > LOCK_SECONDS * 2 / 3
-        if self._locks and self.ledger.attempt and not is_fresh:
+        if self._locks and self.ledger.attempt and not self._has_fresh_lock:
             self._write(self._locked(self.ledger))
+
+    def lock_for_restore(self) -> None:
+        """Take or renew the lock while no release is under way."""
+        self.read()
+        if self.is_locked_out:
+            raise NotYetError(_OTHER_RUN)
+        if self.ledger.attempt:
+            raise StoreError("a release is unfinished, and could undo a restore; let it end, or deploy again to end it")
+        if not self._has_fresh_lock:
+            self._write(self.ledger.model_copy(update={"lock": self._new_lock()}))
 
     def note(self, **entries: Any) -> None:
         """Change those entries. What is already so is not written."""
@@ -70,10 +75,21 @@ class Bookkeeper:
     def unlock(self) -> None:
         if self.ledger.lock and self.ledger.lock.holder == self.holder:
             with suppress(ClusterError, NotYetError):  # It expires anyway.
-                self._write(self.ledger.model_copy(update={"lock": None}))
+                if self.ledger.is_blank:
+                    self._client.delete(ledger_ref(self._owner.id), self._uid)
+                else:
+                    self._write(self.ledger.model_copy(update={"lock": None}))
+
+    @property
+    def _has_fresh_lock(self) -> bool:
+        lock = self.ledger.lock
+        return bool(lock and lock.holder == self.holder and lock.until - time.time() > LOCK_SECONDS * 2 / 3)
+
+    def _new_lock(self) -> Lock:
+        return Lock(holder=self.holder, until=time.time() + LOCK_SECONDS)
 
     def _locked(self, ledger: Ledger) -> Ledger:
-        lock = Lock(holder=self.holder, until=time.time() + LOCK_SECONDS) if self._locks and ledger.attempt else None
+        lock = self._new_lock() if self._locks and ledger.attempt else None
         return ledger.model_copy(update={"lock": lock})
 
     def _write(self, ledger: Ledger) -> None:
@@ -87,4 +103,8 @@ class Bookkeeper:
             if error.conflict:
                 raise NotYetError(_OTHER_RUN) from None
             raise
-        self.ledger, self._version = ledger, written["metadata"]["resourceVersion"]
+        self.ledger, self._version, self._uid = (
+            ledger,
+            written["metadata"]["resourceVersion"],
+            written["metadata"]["uid"],
+        )

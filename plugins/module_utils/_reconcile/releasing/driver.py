@@ -243,7 +243,8 @@ class Driver:
 
     def _job(self, revision: Revision, step: str, **request: object) -> Object:
         deployment = pinned(self.release.deployment, revision.base, revision.commit)
-        return step_job(self.store, deployment, step, online_store=self.books.ledger.online_store, **request)
+        request["online_store"] = self.books.ledger.online_store
+        return step_job(self.store, deployment, step, openshift=self.release.openshift, **request)
 
     @property
     def job_change(self) -> Change:

@@ -1,4 +1,4 @@
-"""Keeps a store's other Jobs out of the way of its release.
+"""Keeps a store's other Jobs out of the way of a release or a restore.
 
 A materialization writes back the definitions that it read as it began, and so would undo a release that overlaps it.
 """
@@ -10,7 +10,7 @@ import time
 from ..._cluster.client import Client
 from ..._data import Object
 from ..._kinds import Ref
-from ..._labels import MANAGED, RELEASE, SERVICE_TYPE, query, store_named_by
+from ..._labels import BACKUP, MANAGED, RELEASE, SERVICE_TYPE, query, store_named_by
 from ..._live.metadata import annotation, controller
 from ..._live.owners import Owner
 from ..._live.ownership import is_ours
@@ -27,18 +27,21 @@ class OtherJobs:
 
     def hold(self) -> None:
         """Suspend the store's CronJobs, and raise `NotYetError` while one of its Jobs runs."""
-        cron_jobs, identity = self._cron_jobs(), self._owner.id
-        if scheduled := [it for it in cron_jobs if not it["spec"].get("suspend")]:
+        if scheduled := [it for it in self._cron_jobs() if not it["spec"].get("suspend")]:
             for item in scheduled:
                 self._set(item, suspend=True)
             time.sleep(1)  # Their controller may be starting a Job this moment.
-        uids = {it["metadata"]["uid"] for it in cron_jobs}
+        self.wait_for_end("the release")
+
+    def wait_for_end(self, work: str, besides: str = "") -> None:
+        """Raise `NotYetError` while one of the store's Jobs runs that may write to the registry."""
+        identity, uids = self._owner.id, {it["metadata"]["uid"] for it in self._cron_jobs()}
         for job in self._client.list("Job", identity.namespace, query(MANAGED)):
             labels = job["metadata"]["labels"]
             is_the_stores = store_named_by(labels) == identity.name or (controller(job) or {}).get("uid") in uids
-            is_over = ending(job) or job["spec"].get("suspend")
-            if is_the_stores and labels.get(SERVICE_TYPE) != RELEASE and not is_over:
-                raise NotYetError(f"Job {job['metadata']['name']} to end, as it could undo the release")
+            is_over = ending(job) or job["spec"].get("suspend") or job["metadata"]["name"] == besides
+            if is_the_stores and labels.get(SERVICE_TYPE) not in (RELEASE, BACKUP) and not is_over:
+                raise NotYetError(f"Job {job['metadata']['name']} to end, as it could undo {work}")
 
     def resume(self) -> None:
         for item in self._cron_jobs():

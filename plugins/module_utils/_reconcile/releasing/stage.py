@@ -160,6 +160,8 @@ class _StoreStage:
             store_status(Snapshot(self._client), owner, self._progress.owner_uid, Status(), status)
 
     def _status(self) -> ReleaseStatus:
+        if self._books.ledger.is_restoring and self._books.is_locked_out:
+            return ReleaseStatus(phase="Releasing", message="Waiting for a restore to end")
         return self._books.ledger.status(self._release.base, self._release.source, self._release.inputs)
 
     def _note(self, status: ReleaseStatus, *, goes_on: bool) -> None:

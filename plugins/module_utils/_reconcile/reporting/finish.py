@@ -14,6 +14,7 @@ from ..._live.conditions import Seen
 from ..._live.metadata import is_being_deleted
 from ..._live.status import Status
 from ..._observe import workloads
+from ..._observe.backups import backups_now
 from ..._observe.snapshot import Snapshot, read_ahead
 from ..._render.addresses import external_addresses
 from ..._spec.store import Identity
@@ -104,7 +105,8 @@ class _Reporter:
         names = [name for name in deploy.published.deployments(store.id) if name not in changed]
         seen = workloads.see(snapshot, store.id, workloads.deployments(snapshot, store.id, names).values())
         exposing = filter(None, concurrently(snapshot.get, deploy.exposing))
-        return replace(seen, addresses=external_addresses(store.id, exposing))
+        backup = backups_now(snapshot, store.id, store.owner.status)
+        return replace(seen, addresses=external_addresses(store.id, exposing), backup=backup)
 
 
 def _computed(store: StorePlan, progress: StoreProgress, seen: Seen, written: Status | None) -> Status:

@@ -31,7 +31,7 @@ def compute(store: StorePlan, progress: StoreProgress, seen: Seen, written: Stat
     before, deploy = store.owner.status, store.intent if isinstance(store.intent, Deploy) else None
     generation = store.owner.generation_for(edited=_is_edited(store, deploy))
     wanted = SpecVersion(generation=generation, spec_digest=store.spec_digest)
-    status = (written or before).model_copy(update={"wanted": wanted})
+    status = (written or before).model_copy(update={"wanted": wanted, "backup": seen.backup or before.backup})
     parts = conditions.of_components(before)
     if deploy:
         if progress.is_complete(store):

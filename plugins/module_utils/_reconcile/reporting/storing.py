@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from ..._cluster.errors import if_allowed
+from collections.abc import Callable
+
+from ..._cluster.client import Client
+from ..._cluster.errors import ApiError, if_allowed
 from ..._data import compact_json, dig, without
 from ..._kinds import CRD_NAME, Ref
 from ..._labels import MANAGER
 from ..._live.owners import Owner, Record, Resource
-from ..._live.status import NEWER_KEYS, Status
+from ..._live.status import NEWER_KEYS, BackupStatus, Status
 from ..._observe.snapshot import Snapshot
 
 # Status has a manager of its own, so that applying the record's other keys leaves it alone.
 _STATUS_MANAGER = f"{MANAGER}-status"
+_TRIES = 3
 
 
 def store_status(snapshot: Snapshot, owner: Owner, uid: str, stored: Status, status: Status) -> bool:
@@ -21,15 +25,36 @@ def store_status(snapshot: Snapshot, owner: Owner, uid: str, stored: Status, sta
         return False
     match owner:
         case Record():
-            metadata = {"name": ref.name, "namespace": ref.namespace, "uid": uid}
-            data = {"status": compact_json(status.dump())}
-            client.apply({"apiVersion": "v1", "kind": ref.kind, "metadata": metadata, "data": data}, _STATUS_MANAGER)
+            _write_record(client, ref, status, uid=uid)
         case Resource() if _differs_only_in_dropped_keys(snapshot, stored, status):
             return False
         case Resource():
             guard = {"op": "test", "path": "/metadata/uid", "value": uid}
             client.patch(ref, [guard, {"op": "add", "path": "/status", "value": status.dump()}], "status")
     return True
+
+
+def store_backup_status(client: Client, ref: Ref, change: Callable[[BackupStatus], BackupStatus]) -> None:
+    """Change `status.backup` alone, in a record or a custom resource that a run may be writing to as well."""
+    for tries_left in reversed(range(_TRIES)):
+        if not (live := client.get(ref)):
+            return
+        status, version = Status.of(live), live["metadata"]["resourceVersion"]
+        backup = change(status.backup or BackupStatus())
+        try:
+            if ref.kind == "FeatureStore":
+                client.patch(ref, [{"op": "add", "path": "/status/backup", "value": backup.dump()}], "status")
+            else:
+                _write_record(client, ref, status.model_copy(update={"backup": backup}), resourceVersion=version)
+            return
+        except ApiError as error:
+            if not (error.conflict and tries_left):
+                raise
+
+
+def _write_record(client: Client, ref: Ref, status: Status, **guard: str) -> None:
+    metadata, data = {"name": ref.name, "namespace": ref.namespace, **guard}, {"status": compact_json(status.dump())}
+    client.apply({"apiVersion": "v1", "kind": ref.kind, "metadata": metadata, "data": data}, _STATUS_MANAGER)
 
 
 def _differs_only_in_dropped_keys(snapshot: Snapshot, stored: Status, status: Status) -> bool:

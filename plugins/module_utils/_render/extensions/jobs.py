@@ -6,6 +6,8 @@ from ..._data import Object, filled
 from ..._labels import SERVICE_TYPE, child_labels
 from ..._spec import editions
 from ..._spec.defaults import Facts
+from ..._spec.models.backup import Backup
+from ..._spec.models.extensions import ScheduledJob
 from ..._spec.sharing import positional
 from ..._spec.store import Store
 from ..job import NOW, follow_claims, job_spec, stop_promptly
@@ -29,13 +31,15 @@ def scheduled_jobs(objects: list[Object], store: Store, facts: Facts) -> None:
             stop_promptly(spec)
             follow_claims(spec, store)
             spec.setdefault("activeDeadlineSeconds", _DEADLINE)
-        template = {
-            # By these labels, the configuration of a Job that is still there is known to be in use.
-            "metadata": {"labels": child_labels(store.id.name, JOB_TYPE)},
-            "spec": spec,
-        }
-        spec = filled(schedule=job.schedule, timeZone=job.time_zone, concurrencyPolicy="Forbid", jobTemplate=template)
-        objects.append(child(store, "batch/v1", "CronJob", store.id.child(job.name), JOB_TYPE, spec=spec))
+        objects.append(cron_job(store, job.name, JOB_TYPE, job, spec))
+
+
+def cron_job(store: Store, name: str, service_type: str, when: ScheduledJob | Backup, job: Object) -> Object:
+    """Return a CronJob whose runs never overlap."""
+    # By these labels, the configuration of a Job that is still there is known to be in use.
+    template = {"metadata": {"labels": child_labels(store.id.name, service_type)}, "spec": job}
+    spec = filled(schedule=when.schedule, timeZone=when.time_zone, concurrencyPolicy="Forbid", jobTemplate=template)
+    return child(store, "batch/v1", "CronJob", store.id.child(name), service_type, spec=spec)
 
 
 def _with_end(arguments: list[str]) -> list[str]:

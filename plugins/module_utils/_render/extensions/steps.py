@@ -11,7 +11,7 @@ from ..._spec.extension_checks import missing_apis
 from ..._spec.references import Referenced
 from ..._spec.store import Store
 from ..launcher import launch_servers
-from . import account, jobs, metadata, network, pods, release
+from . import account, backup, jobs, metadata, network, pods, release
 
 
 def extended(given: list[Object], store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
@@ -33,5 +33,6 @@ def extended(given: list[Object], store: Store, facts: Facts, referenced: Refere
     pods.restart_on_change(objects, store, referenced)
     release.pin_servers(objects, store, facts)
     jobs.scheduled_jobs(objects, store, facts)
+    backup.scheduled_backups(objects, store, facts)
     metadata.labels_and_annotations(objects, store)
     return objects

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from ..._data import Object
+from .backup import Backup
 from .base import Flag, Int32, Int64, Model, Resources, Rule, Text, TextMap, Texts, optional, required, typed
 from .release import Release
 
@@ -137,8 +138,11 @@ class Extensions(Model):
     network_policy: NetworkPolicy | None = optional("Limits who may reach the servers.")
     service_monitor: ServiceMonitor | None = optional("Settings of the ServiceMonitor.")
     jobs: list[ScheduledJob] = optional("Scheduled Feast commands in pods of their own, in place of `cronJob`.", [])
-    job_pods: JobPods | None = optional("Settings for the pods of `jobs`, of releases and of `featurestore_job`.")
+    job_pods: JobPods | None = optional(
+        "Settings for the pods of `jobs`, of releases, of backups and of `featurestore_job`."
+    )
     release: Release | None = optional("Change definitions by checked releases, and never as a pod starts.")
+    backup: Backup | None = optional("Where backups of the registry are kept, and when they are taken.")
     restart_on_change: Flag = optional(
         "Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.", False
     )

@@ -1,0 +1,88 @@
+"""Warns when an edit points a store at another registry or online store, as the data does not follow."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
+
+from ..._data import Object, dig
+from ..._kinds import Ref
+from ..._render.server_config import config_in, config_secret_name
+from ..._spec.store import Store
+from ..resolve import Rendered
+
+_ADDRESS = (
+    "type", "registry_type", "path", "connection_string", "host", "hosts", "port", "url", "endpoint_url", "account",
+    "project_id", "region", "instance", "database", "db_schema", "schema", "keyspace", "namespace",
+    "table_name_template",
+)  # fmt: skip
+_STORES = {"registry": "registry", "online_store": "online store"}
+
+
+def warnings(rendered: Rendered, live: dict[Ref, Object]) -> Iterator[str]:
+    store, wanted = rendered.store, {Ref.of(item): item for item in rendered.objects}
+    ref = Ref("Deployment", store.id.namespace, store.id.child())
+    if ref not in live or _inputs(live[ref]) == _inputs(wanted[ref]):
+        return
+    old, new = (_addresses(it[ref], it.get) for it in (live, wanted))
+    moved = [name for name in old if old[name] != new.get(name)]
+    # A release fills an online store that has moved, from the marks in the registry.
+    if moved == ["online store"] and (store.extensions.release or not store.online):
+        return
+    if moved == ["online store"] and store.remote_registry:
+        yield "this edit points it at another online store, and the data does not follow; run feastops.k8s.materialize"
+        return
+    if moved:
+        yield f"this edit points it at another {' and '.join(moved)}, and the data does not follow; {_remedy(store)}"
+
+
+def _remedy(store: Store) -> str:
+    which = f"-e featurestore_name={store.id.name} -e featurestore_namespace={store.id.namespace}"
+    if store.remote_registry:
+        return "run feastops.k8s.backup on the store that had the registry, and feastops.k8s.restore on the new one"
+    return (
+        "to move it, run these in order (if the edit is deployed already, first go back to the old spec):\n"
+        f"    ansible-playbook feastops.k8s.backup {which} -e featurestore_dest=registry.json\n"
+        "    ansible-playbook feastops.k8s.deploy, with this edit\n"
+        f"    ansible-playbook feastops.k8s.restore {which} -e featurestore_src=registry.json"
+        + (" -e featurestore_start=<the date of your oldest data>" if store.online else "")
+    )
+
+
+def _inputs(deployment: Object) -> tuple[object, ...]:
+    """Return what decides where the data is, without reading the configuration."""
+    return config_secret_name(deployment), _claims(deployment)
+
+
+def _addresses(deployment: Object, get: Callable[[Ref], Object | None]) -> dict[str, object]:
+    """Return where each store's data is, or nothing if the configuration is not in a Secret of ours."""
+    name = config_secret_name(deployment)
+    config = config_in(get(Ref("Secret", deployment["metadata"]["namespace"], name))) if name else None
+    return {title: _address(config.get(key), _claims(deployment)) for key, title in _STORES.items()} if config else {}
+
+
+def _address(settings: object, claims: dict[str, str]) -> object:
+    block = settings if isinstance(settings, dict) else {"path": settings}
+    found = {key: _without_login(str(block[key])) for key in _ADDRESS if block.get(key)}
+    if found.get("registry_type") == "remote":  # Its port changes with TLS.
+        return found.get("path", "").partition(":")[0]
+    path = PurePosixPath(found.get("path", ""))
+    for mount in sorted(claims, reverse=True):
+        if path.is_relative_to(mount):
+            return found | {"path": (claims[mount], path.relative_to(mount))}
+    return found
+
+
+def _without_login(text: str) -> str:
+    """Leave out what does not move the data: a user, a password, a driver and options."""
+    text = re.sub(r"^(\w+)(\+\w+)?://(.*@)?([^?]*).*", r"\1://\4", text)
+    return ",".join(part for part in text.split(",") if "=" not in part or part.startswith("db="))
+
+
+def _claims(deployment: Object) -> dict[str, str]:
+    """Return the claims that the servers mount, by path."""
+    pod = deployment["spec"]["template"]["spec"]
+    names = {it["name"]: dig(it, "persistentVolumeClaim", "claimName") for it in pod.get("volumes", ())}
+    mounts = (mount for container in pod["containers"] for mount in container.get("volumeMounts", ()))
+    return {mount["mountPath"]: names[mount["name"]] for mount in mounts if names.get(mount["name"])}

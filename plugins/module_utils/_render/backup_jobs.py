@@ -1,0 +1,75 @@
+"""The pods that back a registry up and restore it. They have the servers' image and credentials."""
+
+from __future__ import annotations
+
+from .._data import Object, dig, filled
+from .._labels import BACKUP
+from .._spec.defaults import Facts
+from .._spec.launcher import RUNTIME_DIR
+from .._spec.store import Store
+from .job import follow_claims, job_spec, main_server, stop_promptly
+from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER
+from .runtime.delivery import MOUNT
+from .step_pods import mount_backups, run_program, shelf_settings, skip_repository
+
+PROGRAM, FILE_PROGRAM = "feast_backup.py", "feast_steps/registry_file.py"
+"""Two files of `runtime/`. The second is all that a serving container has to run for a backup."""
+
+WORK_DIR = "/var/feast-backup"
+FETCHER = "fetch-registry"
+
+_WORK = {"name": "feast-backup-work", "mountPath": WORK_DIR}
+
+
+def backup_spec(
+    store: Store,
+    deployment: Object,
+    command: str,
+    deadline: int,
+    *,
+    openshift: bool,
+    with_shelf: bool = True,
+    with_repository: bool = False,
+) -> Object:
+    """Return the spec of a Job that runs that command of the program."""
+    backup = store.extensions.backup
+    spec = job_spec(store, deployment, [[]], resources=backup.resources if backup else None, deadline=deadline)
+    pod = spec["template"]["spec"]
+    run_program(
+        pod, store, BACKUP, [PROGRAM, command, WORK_DIR], FEAST_BACKUPS=shelf_settings(store) if with_shelf else None
+    )
+    pod["volumes"].append({"name": _WORK["name"], "emptyDir": {}})
+    pod["containers"][0]["volumeMounts"].append(_WORK)
+    if not with_repository:
+        skip_repository(pod, store)
+    stop_promptly(spec)
+    follow_claims(spec, store)
+    if with_shelf:
+        mount_backups(pod, store, openshift=openshift)
+    return spec
+
+
+def fetch_from_server(spec: Object, store: Store, facts: Facts) -> None:
+    """Have a scheduled Job first copy the registry's file out of the serving pod, with the CronJob account's rights."""
+    pod, cron = spec["template"]["spec"], store.spec.cron_job
+    configs = cron and cron.container_configs
+    has_user = facts.openshift or dig(pod, "securityContext", "runAsUser")
+    fetch = f"kubectl exec deploy/{store.id.child()} -c {main_server(store)} -i -- python3 - fetch"
+    fetcher = filled(
+        name=FETCHER,
+        image=(configs and configs.image) or facts.cron_job_image,
+        command=["bash", "-c", f"{fetch} <{RUNTIME_DIR}/{FILE_PROGRAM} >{WORK_DIR}/registry"],
+        resources=pod["containers"][0].get("resources"),
+        securityContext=CONTAINER_RESTRICTIONS | ({} if has_user else {"runAsUser": IMAGE_USER}),
+        volumeMounts=[MOUNT, _WORK],
+    )
+    pod["initContainers"] = [*pod.get("initContainers", ()), fetcher]
+    pod |= {"serviceAccountName": store.id.child("cronjob"), "automountServiceAccountToken": True}
+
+
+def mount_registry(spec: Object, store: Store, deployment: Object) -> None:
+    """Give the Job the registry's own claim. This is for when no server can start, as with a damaged registry."""
+    name, pod = store.id.child("registry"), spec["template"]["spec"]
+    claim = next(it for it in deployment["spec"]["template"]["spec"]["volumes"] if it["name"] == name)
+    pod["volumes"] = [claim if it["name"] == name else it for it in pod["volumes"]]
+    follow_claims(spec, store)
