@@ -117,6 +117,10 @@ bench-serving: setup .cache/feast/ready
 bench-releases: setup
 	@python -m lab run --cluster node -- python -m bench.releases $(ARGS)
 
+.PHONY: bench-backups
+bench-backups: setup
+	@python -m lab run --cluster node -- python -m bench.backups $(ARGS)
+
 generate: setup
 	python -m generate
 

@@ -49,6 +49,7 @@
     - deploy/operator/operator.yaml
     - deploy/operator/rbac.yaml
     - deploy/policy/policy.yaml
+    - examples/moving/store.yaml
     - examples/production.yaml
     - examples/quickstart.yaml
     - examples/releasing/store.yaml

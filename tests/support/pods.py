@@ -104,7 +104,7 @@ class PodSpace(Space):
         try:
             yield space
         finally:
-            kube.kubectl("delete", "namespace", space.name, "--wait=false")
+            kube.kubectl("delete", "namespace", space.name, "--wait=false", "--ignore-not-found")
 
     def roll_out(self, *documents, **options):
         return self.deploy(*documents, **{"wait": True, "wait_timeout": PATIENCE, **options})

@@ -1,0 +1,138 @@
+"""What backups and moves need no pod for: refusals, the CronJob, the lock, and the warning of a move."""
+
+import json
+import time
+
+import pytest
+
+from ansible_collections.feastops.k8s.plugins.module_utils._input.backup_files import LARGEST
+from ansible_collections.feastops.k8s.plugins.module_utils._live.ledger import Ledger, Lock
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
+from tests.support.manifests import NO_AUTH, REDIS, SHARED_STORES, extensions, secret, services, store
+from tests.support.modules import call, changes, leaks, playbook, pod_of, refusal, render
+from tests.support.paths import EXAMPLES, ROOT
+
+STORED = ROOT / "tests" / "stored" / "backup-format-1.json"
+NIGHTLY = extensions(backup={"schedule": "0 3 * * *", "claim": "backups"})
+REMOTE = services(registry={"remote": {"hostname": "hub.example.com:80"}})
+
+
+def refused(space, action="restore", name="demo", **options):
+    return call("featurestore_backup", **space.connection, name=name, action=action, fails=True, **options)["msg"]
+
+
+def on_claim(name, path="/data"):
+    return services(registry={"local": {"persistence": {"file": {"pvc": {"ref": {"name": name}, "mountPath": path}}}}})
+
+
+@pytest.mark.parametrize(
+    ("patches", "problem"),
+    [
+        ([extensions(backup={"keep": 3})], "spec.extensions.backup: needs exactly one of claim or url"),
+        ([extensions(backup={"claim": "a", "keep": 0})], "spec.extensions.backup.keep"),
+        ([extensions(backup={"url": "s3://key:canary-pw@bucket"})], "url: is no place in S3"),
+        ([extensions(backup={"claim": "My claim"})], "claim: is not the name of a claim"),
+        ([NIGHTLY, on_claim("backups")], "claim: holds the store's own data"),
+        ([NIGHTLY, REMOTE], "the store that serves hub.example.com:80 instead"),
+        (
+            [NIGHTLY, SHARED_STORES, extensions(jobs=[{"name": "backup", "schedule": "@daily", "args": ["plan"]}])],
+            "jobs[0].name: is that of the backups",
+        ),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(patches, problem):
+    message = refusal(secret(), store(*patches))
+    assert problem in message
+    assert not leaks(message)
+
+
+def test_only_a_registry_in_the_pod_is_fetched_from_it_and_the_servers_stay_as_they_are():
+    in_sqlite = secret(redis="connection_string: redis:6379\n", sql="path: sqlite:////feast-data/registry.sqlite\n")
+    for secrets, stores, account in (
+        (secret(), {}, "feast-demo-cronjob"),
+        (in_sqlite, SHARED_STORES, "feast-demo-cronjob"),
+        (secret(), SHARED_STORES, "feast-demo"),
+    ):
+        objects = render(secrets, store(stores, NIGHTLY))
+        pod = pod_of(objects["CronJob/feast-demo-backup"])
+        fetches = "fetch-registry" in [it["name"] for it in pod["initContainers"]]
+        assert (pod["serviceAccountName"], fetches) == (account, account != "feast-demo")
+        assert objects["Deployment/feast-demo"] == render(secrets, store(stores))["Deployment/feast-demo"]
+
+
+def test_a_request_that_cannot_work_is_refused_before_any_job(space, tmp_path):
+    hub = store(services(registry={"local": {"server": {}}}), NO_AUTH, name="hub")
+    spoke = store(services(registry={"remote": {"feastRef": {"name": "hub"}}}), NO_AUTH, name="spoke")
+    space.deploy(store(NO_AUTH, NIGHTLY), hub, spoke)
+    files = {"empty": b"", "cut": STORED.read_bytes()[:900], "photo": b"\x89PNG\xff", "vault": b"$ANSIBLE_VAULT;1.1"}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    with (tmp_path / "huge").open("wb") as huge:
+        huge.truncate(LARGEST + 1)
+
+    for options, cause in (
+        ({}, "there is nothing to restore"),
+        ({"src": EXAMPLES / "quickstart.yaml"}, "is a FeatureStore manifest, and not a backup"),
+        ({"src": EXAMPLES}, "is no file"),
+        ({"src": tmp_path / "empty"}, "is damaged"),
+        ({"src": tmp_path / "cut"}, "is damaged"),
+        ({"src": tmp_path / "photo"}, "is not a backup"),
+        ({"src": tmp_path / "vault"}, "is encrypted"),
+        ({"src": tmp_path / "huge"}, "is over 256 MiB"),
+        ({"src": STORED, "start": "yesterday"}, "start: is no ISO 8601 time"),
+        ({"src": STORED, "name": "spoke"}, f"that of FeatureStore {space.name}/hub; back up and restore that store"),
+        ({"src": EXAMPLES, "backup": "latest"}, f"there is no PersistentVolumeClaim {space.name}/backups; create it"),
+        ({"backup": "latest", "name": "hub"}, "spec.extensions.backup: is not set"),
+        ({"action": "take", "name": "hub"}, "or give a file as dest"),
+        ({"action": "take", "dest": tmp_path / "photo"}, "exists, and is no backup"),
+        ({"action": "list", "dest": tmp_path}, "dest: only goes with action: take"),
+    ):
+        assert cause in refused(space, **options)
+    variables = {f"featurestore_{key}": value for key, value in {**space.connection, "name": "hub"}.items()}
+    variables |= {"featurestore_src": ["one.yaml", "two.yaml"], "featurestore_backup": "latest"}
+    assert "has no backups of its own" in playbook("feastops.k8s.restore", variables=variables, fails=True).output
+    assert (space.names("Job"), (tmp_path / "photo").read_bytes()) == ([], files["photo"])
+
+
+def test_a_restore_waits_for_the_lock_and_a_deploy_leaves_that_alone_until_it_expires(space, tmp_path):
+    def lock(seconds):
+        ledger = Ledger(lock=Lock(holder="another", until=time.time() + seconds))
+        space.kube.client.apply(ledger.manifest(Identity("demo", space.name)))
+
+    space.deploy(store(NO_AUTH))
+    # As Windows saves it.
+    (tmp_path / "backup.json").write_text(
+        json.dumps(json.loads(STORED.read_text()), indent=4), "utf-16", newline="\r\n"
+    )
+
+    lock(290)
+    assert "waiting for another run's release or restore" in refused(space, src=tmp_path / "backup.json", deadline=1)
+    assert not space.deploy(store(NO_AUTH))["changed"]
+    lock(-1)
+    assert changes(space.deploy(store(NO_AUTH))) == ["deleted ConfigMap/feast-demo-release"]
+
+
+def test_a_move_is_announced_by_the_preview_and_the_run_and_no_other_edit_is(space):
+    def moved(*documents, **options):
+        found = [it for it in space.deploy(*documents, **options).get("warnings", ()) if "does not follow" in it]
+        assert not leaks(str(found))
+        return found and found[0].partition("at another ")[2].partition(",")[0]
+
+    def stores(redis="redis:6379,password=canary-1", sql="postgresql+psycopg://feast:canary-1@pg/feast"):
+        return secret(redis=f"connection_string: {redis}\n", sql=f"path: {sql}\n")
+
+    shared = store(NO_AUTH, SHARED_STORES)
+    assert not moved(store(NO_AUTH))
+    (warning,) = space.deploy(stores(), shared, check=True)["warnings"]
+    assert [line.split()[1].rstrip(",") for line in warning.splitlines()[1:]] == [
+        f"feastops.k8s.{name}" for name in ("backup", "deploy", "restore")
+    ]
+    assert moved(stores(), shared) == "registry and online store"
+    assert not moved(
+        stores("redis:6379,ssl=true,password=canary-2", "postgresql://me:canary-2@pg/feast?sslmode=require"), shared
+    )
+    assert moved(stores("redis:6379,db=1"), shared) == "online store"
+    assert moved(stores("redis:6379,db=1", "postgresql://pg/other"), shared) == "registry"
+    assert moved(store(NO_AUTH, services(onlineStore=REDIS), on_claim("one"))) == "registry"
+    assert not moved(store(NO_AUTH, services(onlineStore=REDIS), on_claim("one", "/elsewhere")))
+    assert moved(store(NO_AUTH, services(onlineStore=REDIS), on_claim("two", "/elsewhere"))) == "registry"

@@ -1,0 +1,343 @@
+"""Backups and restores on the real Feast, PostgreSQL and S3. They run as processes, which is quick."""
+
+import json
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.pods.test_release_steps import PERMISSION, WIDER, Project, forking
+from tests.support import backends, tokens
+from tests.support.features import features, function, view
+from tests.support.paths import ROOT
+from tests.support.releases import ADDED, RATE, STATS
+
+pytestmark = tokens.needs_node
+
+STORED = ROOT / "tests" / "stored" / "backup-format-1.json"
+MODULES = (
+    "feast_steps.backups",
+    "psycopg",
+    "sqlalchemy.dialects.postgresql",
+    "feast.infra.online_stores.redis",
+    "boto3",
+)
+ASK = """
+import json, os, feast_backup
+for request in json.loads(os.environ["REQUESTS"]):
+    if "error" in (answer := feast_backup._answer(request)):
+        break
+print("answer:", json.dumps(answer))
+"""
+APPLY = """
+import pathlib, feast.repo_config as c, feast.repo_operations as o
+o.apply_total(c.load_repo_config(pathlib.Path(), "feature_store.yaml"), pathlib.Path.cwd(), True)
+print(0)
+"""
+MATERIALIZE = "import datetime as d; store.materialize(d.datetime(2025, 1, 1), d.datetime(2025, 3, 1)); print(0)"
+AS_FEAST_SEES_IT = """
+found = [*store.list_entities(), *store.list_data_sources(), *store.list_all_feature_views(), *store.list_permissions()]
+views, versions = store.list_batch_feature_views(), store.registry.list_feature_view_versions
+print(json.dumps({
+    "objects": sorted([type(it).__name__, it.name, str(it.created_timestamp)[:19]] for it in found),
+    "views": [[sorted(it.name for it in view.features), str(view.materialization_intervals)] for view in views],
+    "history": [[it["version_id"] for it in versions(view.name, store.project)] for view in views],
+}))
+"""
+
+
+class BackedUp(Project):
+    shelf = None
+
+    def ask(self, *requests, fails=False, before=""):
+        """The answer to the last request, or to the first that has failed."""
+        output = self.run(
+            self.folder, before + ASK, REQUESTS=json.dumps(requests), FEAST_BACKUPS=json.dumps(self.shelf)
+        )
+        answer = json.loads(output.rpartition("answer:")[2] or "null")
+        assert ("error" in answer) == fails, answer
+        return answer
+
+    def take(self, **options):
+        return self.ask({"request": "take", "to_shelf": bool(self.shelf)}, **options)
+
+    def compare(self, content=None, *more, name=None, **options):
+        return self.ask({"request": "compare", "name": name, "content": content}, *more, **options)
+
+    def restore(self, content=None, *more, **options):
+        return self.compare(content, {"request": "save"}, {"request": "write"}, *more, **options)
+
+    def names(self, kind="backup"):
+        return [it["name"] for it in self.ask({"request": "listing"})["backups"] if it["kind"] == kind]
+
+    def apply(self, *parts):
+        (self.folder / "features.py").write_text(features(*parts))
+        self.python(APPLY)
+
+    def fill(self):
+        """Give it two versions of a view, a function, a permission, marks and values."""
+        self.apply(view())
+        self.apply(WIDER, function("rate * 2"), PERMISSION)
+        self.python(MATERIALIZE)
+        return self
+
+
+@pytest.fixture(scope="module")
+def hosts(shared_space):
+    backends.start(shared_space, *backends.redis(), *backends.postgres(), *backends.s3())
+    return {name: shared_space.get("Pod", name)["status"]["podIP"] for name in ("redis", "postgres", "s3")}
+
+
+@pytest.fixture(scope="module")
+def run(hosts):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {**backends.S3_KEYS, "FEAST_S3_ENDPOINT_URL": f"http://{hosts['s3']}:9000"}.items():
+            patch.setenv(name, value)
+        with forking("feast", *MODULES) as run:
+            yield run
+
+
+@pytest.fixture
+def new(run, hosts, tmp_path):
+    own_name = f"p{secrets.token_hex(4)}"
+    redis = {"type": "redis", "connection_string": f"{hosts['redis']}:6379,password={backends.REDIS_PASSWORD}"}
+    postgres = f"postgresql+psycopg://feast:{backends.SQL_PASSWORD}@{hosts['postgres']}/postgres"
+    registries = {
+        "file": str(tmp_path / "registry.db"),
+        "bucket": f"s3://feast/{own_name}/registry.db",
+        "sql": {"registry_type": "sql", "path": postgres},
+        "sqlite": {"registry_type": "sql", "path": f"sqlite:///{tmp_path}/registry.sqlite"},
+    }
+
+    def new(kind, name=own_name, online=redis, run=run):
+        return BackedUp(run, tmp_path / secrets.token_hex(4), name, registries[kind], online)
+
+    return new
+
+
+def test_a_project_moves_through_each_kind_of_registry_with_its_history_and_marks(new):
+    first = new("file").fill()
+    seen, content = first.python(AS_FEAST_SEES_IT), first.take()["content"]
+    assert [len(versions) for versions in seen["history"]] == [2]
+    assert "2025, 3, 1" in seen["views"][0][1]
+    first.apply(view("other"))
+
+    for project in (*map(new, ("sql", "bucket", "sqlite")), first):
+        project.restore(content)
+        assert project.compare(content)["changes"] == []
+        assert project.python(AS_FEAST_SEES_IT) == seen
+        content = project.take()["content"]
+
+    assert first.values(RATE) == [None]
+    assert first.ask({"request": "refill", "start": "2025-01-01T00:00:00+00:00"}) == {"views": 1}
+    assert first.values(RATE, ADDED, "scored:score") == [0.75, 0.5, 1.5]
+
+
+def test_a_refill_creates_the_table_that_sqlite_has_dropped(new, tmp_path):
+    project = new("file", online={"type": "sqlite", "path": str(tmp_path / "online.db")}).fill()
+    content = project.take()["content"]
+    project.apply(view("other"))
+
+    project.restore(content, {"request": "refill", "start": "2025-01-01T00:00:00+00:00"})
+
+    assert project.values(RATE) == [0.75]
+
+
+def test_restoring_one_project_of_a_database_leaves_the_others_rows_as_they_were(new):
+    ours, theirs = new("sql").fill(), new("sql", f"p{secrets.token_hex(4)}").fill()
+    rows = (
+        "from feast.infra.registry.sql import metadata; sql = store.registry.write_engine.connect()\n"
+        "found = [sql.execute(it.select().where(it.c.project_id == store.project)) for it in metadata.sorted_tables]\n"
+        "print(json.dumps(sorted(str(row) for rows in found for row in map(tuple, rows))))"
+    )
+    note = f"store.registry.%s_user_metadata(store.project, store.get_feature_view('{STATS}')%s)"
+    ours.python(note % ("apply", ", b'noted'") + "; print(0)")
+    content, before = ours.take()["content"], theirs.python(rows)
+    ours.apply(view("other", more='tags={"key": "private-value"}'))
+
+    changes = ours.compare(content)["changes"]
+    ours.restore(content)
+
+    assert {f"create feature view {STATS}", "delete feature view other", "create permission readers"} <= set(changes)
+    assert theirs.python(rows) == before
+    assert ours.views() == [STATS, "scored"]
+    assert ours.python(f"print(json.dumps(bytes({note % ('get', '')}).decode()))") == "noted"
+    assert "user_metadata is not restored" in new("file").compare(content)["notes"][0]
+
+
+def test_a_preview_names_fields_and_gives_no_value(new):
+    project = new("sql")
+    project.apply(view(more='description="canary-old", tags={"canary-key": "1"}'))
+    content = project.take()["content"]
+    project.apply(view(more='description="canary-new"'))
+    project.python(MATERIALIZE)
+
+    changes = project.compare(content)["changes"]
+
+    assert f"update feature view {STATS}: description, tags, materialization marks" in changes
+    assert "canary" not in str(changes)
+
+
+def test_a_backup_that_does_not_fit_is_refused_before_any_change(new, tmp_path):
+    project = new("file").fill()
+    content, foreign = project.take()["content"], new("sql", f"p{secrets.token_hex(4)}").fill().take()["content"]
+    newer = project.take(before="import feast_steps.backup_file as it; it.version = lambda _: '0.100.0'")["content"]
+    fields, before = json.loads(content), (tmp_path / "registry.db").read_bytes()
+    refused = {
+        content[:-200]: "src is damaged",
+        json.dumps(fields | {"registry": fields["registry"][:-8]}): "src is damaged",
+        json.dumps(fields | {"feastVersion": "0.1.0"}): "src is damaged",
+        json.dumps(fields | {"format": 2}): "by a newer release of the collection",
+        foreign: f'and this store has "{project.name}"',
+        newer: "is from Feast 0.100.0, and this store's image has 0.66.0",
+    }
+
+    for text, cause in refused.items():
+        assert cause in project.restore(text, fails=True)["error"]
+    assert (tmp_path / "registry.db").read_bytes() == before
+
+    new("file", "neighbour").apply(view())
+    assert "also holds the project neighbour" in project.restore(content, fails=True)["error"]
+    assert json.loads(project.take()["content"])["registry"] == fields["registry"]
+
+
+def test_a_restore_stops_if_the_registry_changes_after_it_was_compared(new, tmp_path):
+    project = new("sql").fill()
+    content = project.take()["content"]
+    project.apply(view("other"))
+    meddling = (
+        "import feast, feast_steps.backups as it\n"
+        "it.Backups.wait = lambda _: feast.FeatureStore('.').apply([feast.Entity(name='late')]) or {}\n"
+    )
+
+    failed = project.compare(content, {"request": "wait"}, {"request": "write"}, before=meddling, fails=True)
+
+    assert "something else has just written to the registry" in failed["error"]
+    assert project.views() == ["other"]
+
+
+@pytest.mark.parametrize("kind", ["file", "sql", "bucket"])
+def test_a_registry_with_nothing_of_the_project_gives_no_backup(new, kind):
+    project = new(kind)
+    assert "nothing to back up" in project.take(fails=True)["error"]
+    assert project.views() == []
+    assert "nothing to back up" in project.take(fails=True)["error"]
+
+
+def test_a_damaged_registry_gives_no_backup_and_is_kept_beside_the_restored_one(new, tmp_path):
+    project = new("file").fill()
+    content, damaged = project.take()["content"], (tmp_path / "registry.db").read_bytes()[:-50]
+    (tmp_path / "registry.db").write_bytes(damaged)
+
+    assert "the registry's file is damaged" in project.take(fails=True)["error"]
+    project.restore(content)
+
+    assert project.views() == [STATS, "scored"]
+    assert [it.read_bytes() for it in tmp_path.glob("registry.db.damaged-*")] == [damaged]
+
+
+@pytest.mark.parametrize("kind", ["file", "sql"])
+def test_backups_that_are_taken_while_another_process_writes_are_all_whole(new, kind, tmp_path):
+    project = new(kind).fill()
+    writing = f"""
+import datetime as d, pathlib, features, itertools
+for turn in itertools.takewhile(lambda turn: turn < 3 or not pathlib.Path("enough").exists(), itertools.count()):
+    features.{STATS}.description = str(turn)
+    store.apply([features.{STATS}])
+    store.materialize(d.datetime(2025, 1, 1), d.datetime(2025, 3, 1))
+print(0)
+"""
+    taking = """
+import feast_backup
+from feast_steps import backup_file, snapshot
+seen = []
+while len(seen) < 25 or len({tuple(it[:2]) for it in seen}) < 4:
+    backup = backup_file.Backup.parse(feast_backup._answer({"request": "take", "to_shelf": False})["content"], "it")
+    view = backup.registry.feature_views[0]
+    state = view.spec.description, len(view.meta.materialization_intervals)
+    seen.append([*state, sorted(snapshot.entries(backup.registry))])
+print(json.dumps([it[2] for it in seen]))
+"""
+    with forking("feast", *MODULES) as other, ThreadPoolExecutor() as pool:
+        writer = pool.submit(
+            other, project.folder, "import sys, feast; sys.path.append('.'); store = feast.FeatureStore('.')" + writing
+        )
+        try:
+            output = project.run(project.folder, f"import json, signal; signal.alarm(600){taking}")
+        finally:
+            (project.folder / "enough").touch()
+
+    assert "Traceback" not in writer.result() + output
+    first, *others = json.loads(output.splitlines()[-1])
+    assert ["permissions", "readers"] in first
+    assert others == [first] * len(others)
+
+
+@pytest.mark.parametrize("place", ["folder", "bucket"])
+def test_retention_counts_each_kind_apart_and_touches_only_this_stores_backups(new, place, tmp_path):
+    project, root = new("sql").fill(), str(tmp_path / "shelf") if place == "folder" else "s3://feast/shelf/"
+    project.shelf = {"root": root, "store": "ml/demo-2", "keep": 1}
+    neighbours = [project.take()["name"]]
+    project.shelf = {"root": root, "store": "ml/demo", "keep": 2}
+    taken = [project.take()["name"] for _ in range(3)]
+
+    for turn in range(3):
+        project.apply(view(f"bad_{turn}"))
+        project.restore(name="latest")
+    notes = project.step("apply", WIDER, function("rate * 2"), PERMISSION, view("more"), backups=project.shelf)["notes"]
+    project.step("apply", backups=project.shelf)
+
+    assert project.names() == [taken[2], taken[1]]
+    (before_release,), (_, oldest_copy) = project.names("before-release"), project.names("before-restore")
+    assert f"the registry as it was before this release is the backup {before_release}" in notes
+    assert project.compare(name="latest")["name"] == taken[2]
+    assert "delete feature view more" in project.compare(name=before_release)["changes"]
+    project.restore(name=oldest_copy)
+    assert (project.views(), oldest_copy in project.names("before-restore")) == (["bad_1"], True)
+    assert (
+        f'no backup "../demo-2/{neighbours[0]}"'
+        in project.compare(name=f"../demo-2/{neighbours[0]}", fails=True)["error"]
+    )
+    project.shelf["store"] = "ml/demo-2"
+    assert project.names() == neighbours
+
+
+def test_a_full_disk_or_a_kill_leaves_no_backup_and_removes_none(new, tmp_path):
+    project = new("sql").fill()
+    project.shelf = {"root": str(tmp_path), "store": "ml/demo", "keep": 1}
+    good, folder = project.take()["name"], tmp_path / "ml" / "demo" / project.name
+    (folder / "notes.json").write_text("someone's own")
+    small_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    killed = f"import os; os.fsync = lambda _: os.kill(os.getpid(), 9){ASK}"
+
+    assert "spec.extensions.backup cannot be written" in project.take(before=small_disk, fails=True)["error"]
+    request, shelf = json.dumps([{"request": "take", "to_shelf": True}]), json.dumps(project.shelf)
+    assert "answer" not in project.run(project.folder, killed, REQUESTS=request, FEAST_BACKUPS=shelf)
+
+    assert (project.names(), len(list(folder.glob(".*.partial")))) == ([good], 1)
+    assert project.compare(name="latest")["changes"] == []
+    assert [project.take()["name"]] == project.names()
+    assert (folder / "notes.json").exists()
+
+
+def test_a_backup_of_the_first_format_still_opens_whole(new):
+    project = new("sqlite", "stored")
+
+    project.restore(STORED.read_text())
+
+    seen = project.python(AS_FEAST_SEES_IT)
+    assert (project.views(), [len(it) for it in seen["history"]]) == ([STATS, "scored"], [2])
+    assert "2025, 3, 1" in seen["views"][0][1]
+
+
+def test_a_backup_of_the_oldest_feast_is_restored_by_it_and_by_the_newest(new, tmp_path):
+    online = {"type": "sqlite", "path": str(tmp_path / "online.db")}
+    with forking("feast-oldest", MODULES[0]) as oldest, forking("feast-newest", MODULES[0]) as newest:
+        old = new("file", online=online, run=oldest)
+        old.apply(WIDER)
+        content = old.take()["content"]
+        old.apply(view("other"))
+
+        for project in (old, new("sqlite", online=online, run=newest)):
+            project.restore(content, {"request": "refill", "start": "2025-01-01T00:00:00+00:00"})
+            assert project.values(RATE, ADDED) == [0.75, 0.5]

@@ -1,0 +1,180 @@
+"""One store, in order: backed up from its claim, moved to PostgreSQL and Redis, lost, and recovered on a claim."""
+
+import json
+import stat
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support import backends, releases
+from tests.support.features import DATA, features, view
+from tests.support.manifests import NO_AUTH, REDIS, SQL, extensions, secret, services, store
+from tests.support.modules import call, leaks, playbook
+from tests.support.paths import ROOT
+from tests.support.pods import PATIENCE, PodSpace, until
+from tests.support.releases import STATS
+
+NEVER, START = "0 0 29 2 *", "2025-01-01"
+ON_CLAIM = {"persistence": {"file": {"pvc": {"create": {}, "mountPath": "/data/registry"}}}}
+IN_FILES = store(NO_AUTH, services(registry={"local": ON_CLAIM}))
+CLAIM = {
+    "apiVersion": "v1",
+    "kind": "PersistentVolumeClaim",
+    "metadata": {"name": "backups"},
+    "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+}
+S3 = secret("s3", **backends.S3_KEYS, FEAST_S3_ENDPOINT_URL="http://s3:9000")
+
+
+def in_databases(url="s3://feast/backups"):
+    online = REDIS | {"server": {"envFrom": [{"secretRef": {"name": "s3"}}]}}
+    settings = extensions(release={}, backup={"schedule": NEVER, "url": url, "keep": 1})
+    return store(NO_AUTH, services(registry=SQL, onlineStore=online), settings)
+
+
+def backup(space, action="take", **options):
+    result = call("featurestore_backup", **space.connection, name="demo", action=action, deadline=PATIENCE, **options)
+    assert not leaks(str(result))
+    return result
+
+
+def on_schedule(space, name):
+    """Run the CronJob once, and return what status then says of backups."""
+    space.kubectl("create", "job", name, "--from=cronjob/feast-demo-backup")
+    until(
+        lambda: {"Complete", "Failed"} & {it["type"] for it in space.get("Job", name)["status"].get("conditions", ())}
+    )
+    return space.info()["stores"][0]["status"]["backup"]
+
+
+@pytest.fixture(scope="module")
+def kept(shared_space, tmp_path_factory):
+    """The repository and the backup's file, which outlive the namespace."""
+    folder = tmp_path_factory.mktemp("kept")
+    kept = SimpleNamespace(repository=folder / "features", file=folder / "registry.json")
+    kept.repository.mkdir()
+    (kept.repository / "features.py").write_text(features(view(more='description="canary-in-a-definition"')))
+    python = ROOT / ".cache" / "feast" / "bin" / "python"
+    subprocess.run([python, "-c", DATA.replace("/repos/", "")], cwd=kept.repository, check=True)
+    manifest = store(IN_FILES["spec"], extensions(backup={"schedule": NEVER, "claim": "backups", "keep": 1}))
+    shared_space.deploy(CLAIM, manifest, repository=kept.repository)
+    backends.start(shared_space, *backends.redis(), *backends.postgres(), *backends.s3(), releases.SECRETS[1], S3)
+    shared_space.roll_out(CLAIM, manifest, repository=kept.repository)
+    shared_space.start_client()
+    shared_space.job("materialize", start=START, end="2025-03-01")
+    until(shared_space.conv_rate)
+    return kept
+
+
+@pytest.fixture
+def space(shared_space, kept):
+    return shared_space
+
+
+def test_a_registry_on_the_pods_claim_is_backed_up_and_no_request_fails(space, kept):
+    with space.losing_no_request():
+        first, second = on_schedule(space, "first"), on_schedule(space, "second")
+        listed = backup(space, "list")["backups"]
+        elsewhere = {"ANSIBLE_CONNECTION_PLUGINS": ROOT / "tests/support/connection_plugins", "ELSEWHERE_HOME": "/tmp"}
+        options = {**space.connection, "name": "demo", "dest": kept.file, "hosts": "all"}
+        variables = {f"featurestore_{key}": value for key, value in options.items()}
+        played = playbook(
+            "feastops.k8s.backup", "-vvv", "-i", "there,", "-c", "elsewhere", variables=variables, env=elsewhere
+        )
+
+    assert (first["last"] < second["last"], "failure" in second) == (True, False), second
+    assert [(it["name"], it["kind"], it["created"]) for it in listed] == [
+        (second["last"], "backup", second["lastTime"])
+    ]
+    assert stat.S_IMODE(kept.file.stat().st_mode) == 0o600
+    assert leaks(kept.file.read_text())
+    assert not leaks(played.output + space.kubectl("logs", "job/second", "--all-containers"))
+    assert space.status()["backup"]["lastTime"] > second["lastTime"]
+    space.kubectl("delete", "job", "first", "second", "--cascade=foreground")
+
+
+def test_it_moves_to_postgresql_and_redis_with_its_marks_and_values(space, kept):
+    moved = space.roll_out(in_databases(), repository=kept.repository)
+    assert any("the data does not follow" in warning for warning in moved["warnings"])
+    until(lambda: len(space.kube.client.list("Pod", space.name, "feast.dev/name=demo")) == 1)
+    assert space.conv_rate() is None
+
+    restored = backup(space, "restore", src=kept.file, start=START)
+
+    assert f"update feature view {STATS}: materialization marks" in restored["definitions"]
+    assert restored["saved"].endswith("-before-restore")
+    assert "its next release" in restored["warnings"][0]
+    assert space.conv_rate() == 0.75
+    assert "lock" not in releases.ledger(space)
+
+
+@pytest.mark.parametrize(("action", "mode"), [("take", "ACCESS EXCLUSIVE"), ("restore", "EXCLUSIVE")])
+def test_a_job_that_is_killed_halfway_leaves_all_as_it_was(space, kept, action, mode, tmp_path):
+    """A lock on the table that comes last holds the Job up inside its transaction."""
+
+    def count(where):
+        return int(*releases.sql(space, f"SELECT count(*) FROM pg_stat_activity WHERE {where}"))
+
+    before, options = releases.definitions(space), {"take": {"dest": tmp_path}, "restore": {"src": kept.file}}[action]
+    with ThreadPoolExecutor() as pool:
+        pool.submit(
+            releases.sql, space, f"LOCK feature_view_version_history IN {mode} MODE; SELECT pg_sleep({PATIENCE})"
+        )
+        try:
+            until(lambda: count("wait_event = 'PgSleep'"))
+            running = pool.submit(backup, space, action, fails=True, **options)
+            until(lambda: running.done() or count("wait_event_type = 'Lock'"))
+            if action == "restore":
+                assert "a restore is under way" in space.job("materialize-incremental", fails=True)["msg"]
+            space.kubectl("delete", "pod", "--selector=feast.dev/job-of=demo")
+            result = running.result()
+        finally:
+            releases.sql(space, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+
+    assert "run again" in result["msg"]
+    assert (releases.definitions(space), list(tmp_path.iterdir())) == (before, [])
+    assert "lock" not in releases.ledger(space)
+    assert "run again" in space.status()["backup"]["failure"]
+
+
+def test_scheduled_backups_go_to_s3_and_status_shows_the_one_that_fails(space, kept):
+    older, good = backup(space)["backup"], on_schedule(space, "good")["last"]
+    names = [it["name"] for it in backup(space, "list")["backups"] if it["kind"] == "backup"]
+    assert (names, older < good) == ([good], True)
+
+    space.roll_out(in_databases("s3://missing"), repository=kept.repository)
+    seen = on_schedule(space, "bad")
+    stored = space.roll_out(in_databases(), repository=kept.repository)["stores"][0]["status"]["backup"]
+
+    assert (seen["last"], stored, space.status()["backup"]) == (good, seen, seen)
+    assert "Job bad: spec.extensions.backup cannot be written: NoSuchBucket" in seen["failure"]
+
+
+def test_the_backup_and_the_manifest_alone_bring_back_a_deleted_namespace(space, kept, kube):
+    backup(space, dest=kept.file)
+    lost = json.loads(kept.file.read_text())
+    kube.kubectl("delete", "namespace", space.name, "--wait=false")
+
+    with PodSpace.new(kube) as new:
+        new.roll_out(IN_FILES, repository=kept.repository)
+        new.start_client()
+        new.kubectl("exec", "deploy/feast-demo", "--", "truncate", "--size=-50", "/data/registry/registry.db")
+        new.kubectl("scale", "deployment/feast-demo", "--replicas=0")
+        until(lambda: not new.pods())
+        assert "deploy the store with wait" in backup(new, "restore", src=kept.file, start=START, fails=True)["msg"]
+        assert "file is damaged" in backup(new, "restore", src=kept.file)["notes"][0]
+        # The pod applies as it starts, and that must keep what was restored.
+        new.roll_out(IN_FILES, repository=kept.repository)
+        new.job("materialize", start="2024-01-01", end="2024-02-01")
+
+        restored = backup(new, "restore", src=kept.file, start=START)
+
+        assert f"update feature view {STATS}: materialization marks" in restored["definitions"]
+        assert "its next pod to start applies the repository" in restored["warnings"][0]
+        (saved,) = kept.file.parent.glob("demo-*-before-restore.json")
+        assert (str(saved), json.loads(saved.read_text())["metadata"]) == (restored["saved"], lost["metadata"])
+        assert until(new.conv_rate) == 0.75
+        assert new.get("ConfigMap", "feast-demo-release") is None
+        until(lambda: not new.names("Job") and not [it for it in new.names("ConfigMap") if "backup" in it])
