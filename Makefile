@@ -34,6 +34,11 @@ test: setup .cache/feast/ready .cache/bench/ready
 test-packaging: setup .cache/bench/ready
 	pytest --numprocesses 2 --dist loadfile tests/integration/packaging $(ARGS)
 
+# Fleets: marking, pruning and waves.
+.PHONY: test-fleets
+test-fleets: setup
+	pytest --numprocesses 2 --dist loadfile tests/fleets $(ARGS)
+
 # The core tests on the oldest and on the newest versions that we support.
 .PHONY: test-versions
 CORE := tests/unit/test_input.py tests/unit/test_validation.py tests/integration/test_recordings.py \

@@ -16,11 +16,22 @@ feast_awx_questions:
     choices: ["true", "false"]
     default: "true"
     question_name: Wait until ready
+  fleet: &fleet
+    {type: text, variable: featurestore_fleet, required: false, default: "", question_name: Name of the fleet}
+  prune: &prune
+    type: multiplechoice
+    variable: featurestore_prune
+    required: true
+    choices: ["false", "true"]
+    default: "false"
+    question_name: Remove the fleet's stores that the input no longer has
+  waves: &waves
+    {type: text, variable: featurestore_waves, required: false, default: "", question_name: "Waves, such as 1,25%"}
 
 feast_awx_deploy_survey: &deploy_survey
   name: Deploy
   description: What to deploy, and where
-  spec: [*src, *namespace, *overrides, *wait]
+  spec: [*src, *namespace, *overrides, *wait, *fleet, *prune, *waves]
 
 feast_awx_restore_survey: &restore_survey
   name: Restore

@@ -5,4 +5,5 @@
   vars_files:
     - vars/main.yml
   roles:
-    - feastops.k8s.featurestore
+    - role: feastops.k8s.featurestore
+      featurestore_fleet: molecule

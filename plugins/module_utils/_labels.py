@@ -9,6 +9,9 @@ MANAGED_BY = "app.kubernetes.io/managed-by"
 MANAGER = "feast-operator"
 """The value of the managed-by label, and the field manager of every child."""
 
+FLEET = "feast.dev/fleet"
+"""On a record, the name of the fleet that holds the store."""
+
 RELEASE = "release"
 """The service type of a release's ledger, its Jobs and their pods."""
 

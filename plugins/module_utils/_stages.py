@@ -7,6 +7,7 @@ from typing import Any
 
 STAGES = (
     "plan",
+    "waves",
     "access",
     "claims",
     "configuration",
@@ -19,6 +20,9 @@ STAGES = (
     "prune",
     "status",
 )
+
+WRITING_STAGES = STAGES[STAGES.index("access") : STAGES.index("status")]
+"""The stages that write a store's objects. The stage `waves` takes each wave through them."""
 
 
 def idle_result(stages: Collection[str] | None, packed: str | None) -> dict[str, Any] | None:

@@ -53,7 +53,7 @@ options:
     type: bool
     default: false
   wait_timeout:
-    description: Seconds to wait, for all stores together. Each step of a release may take as long again.
+    description: Seconds to wait, for all stores together. Each wave and each step of a release may take as long again.
     type: int
     default: 600
   delete_data:
@@ -68,16 +68,45 @@ options:
     type: bool
     default: false
     version_added: 1.1.0
+  fleet:
+    description:
+      - A name that marks the input's stores as one set. Give each input its own, within one cluster.
+      - The result names the fleet's stores that the input no longer has. With O(namespace), only that namespace is
+        searched for them.
+      - A store that another fleet holds is refused. In a run without this option, a store stays in its fleet.
+      - It cannot be combined with O(from_cluster).
+    type: str
+    version_added: 1.1.0
+  prune:
+    description:
+      - Remove the stores of O(fleet) that the input no longer has. Their claims and databases always stay.
+      - Nothing is pruned if a part of the input was skipped that may have been a store, if any store has failed, or
+        if more stores would go than stay. A paused store stays, and so does one whose registry a remaining store uses.
+      - This happens at the end of the stage V(status). The stage V(prune) only removes objects of the input's stores.
+    type: bool
+    default: false
+    version_added: 1.1.0
+  waves:
+    description:
+      - How many of the changed stores go first, and then next, such as V([1, "25%"]) or the text V(1,25%). The rest go
+        last. A percentage is of the changed stores, rounded down, and at least one store.
+      - Each wave must be Ready within O(wait_timeout) before the next starts, or the rest are left as they are.
+        O(wait) only decides whether the last wave is waited for.
+      - Stores go in the input's order, but none before the one that its C(feastRef) names.
+      - A store that an earlier run's wave has left not Ready must be Ready, or change again, before any other moves.
+    type: raw
+    version_added: 1.1.0
   stages:
     description:
       - The stages to run; all by default. They always run in the order of the choices.
       - A stage that has changes to make is refused while an earlier one, other than V(discovery), still has some.
         A store whose changes are not all made is C(Pending).
+      - With O(waves), the stage V(waves) takes each wave through all the later stages.
       - A call without V(plan) needs O(plan), and the same input and connection as the call that made it.
     type: list
     elements: str
-    choices: [plan, access, claims, configuration, release, deployments, scaling, cronjob, monitoring, discovery, prune,
-      status]
+    choices: [plan, waves, access, claims, configuration, release, deployments, scaling, cronjob, monitoring, discovery,
+      prune, status]
   plan:
     description: RV(plan) from the previous call, to go on with.
     type: str
@@ -98,6 +127,14 @@ EXAMPLES = r"""
     context: production
     overrides:
       replicas: 3
+
+- name: Deploy a folder as a fleet, one store first, and remove the stores whose files have gone
+  feastops.k8s.featurestore:
+    src: stores/
+    fleet: production
+    prune: true
+    waves: [1, "25%"]
+    wait: true
 
 - name: Deploy a store from variables
   feastops.k8s.featurestore:
@@ -121,7 +158,7 @@ server:
   returned: when a stage had work
   type: str
 stores:
-  description: One entry for each store.
+  description: One entry for each store of the input, and then for each that O(prune) has set out to remove.
   returned: by the stage V(status), also when a store has failed
   type: list
   elements: dict
@@ -172,6 +209,46 @@ changes:
   returned: by the stage V(status)
   type: list
   elements: dict
+rollout:
+  description: How far the waves came, or in check mode would come. Each store is given as V(namespace/name).
+  returned: by the stage V(status), with O(waves)
+  type: dict
+  version_added: 1.1.0
+  contains:
+    waves:
+      description: The stores of each wave, in order. Unchanged stores are in none.
+      type: list
+      elements: list
+      sample: [[ml/fraud], [ml/ranking, ml/search]]
+    moved:
+      description: The stores that have their changes, and are Ready if their wave was waited for.
+      type: list
+      elements: str
+    failed:
+      description: The stores of a wave that failed, or were not Ready in time.
+      type: list
+      elements: str
+    not_started:
+      description: The stores that were left as they are, as an earlier wave was not Ready.
+      type: list
+      elements: str
+fleet:
+  description: What has become of the fleet's stores that the input no longer has.
+  returned: by the stage V(status), with O(fleet) and O(state=present)
+  type: dict
+  version_added: 1.1.0
+  contains:
+    name:
+      description: The fleet's name.
+      type: str
+    pruned:
+      description: The stores that were removed, or in check mode would be, as V(namespace/name).
+      type: list
+      elements: str
+    kept:
+      description: The others, each with C(store) and C(reason).
+      type: list
+      elements: dict
 summary:
   description: Each store's phase, changes and endpoints, as lines to show.
   returned: by the stage V(status)

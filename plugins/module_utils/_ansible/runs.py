@@ -22,6 +22,7 @@ from .._spec.manifest import with_folder
 from .._spec.names import DNS_LABEL, NOT_A_NAME, fits_in_url
 from .._spec.store import Identity
 from .._stages import STAGES
+from .fleet_options import fleet_settings
 from .options import connection_options, fact_options, needs_repository
 from .task import Task
 
@@ -52,6 +53,7 @@ def featurestore(task: Task) -> Object:
         check_mode=task.check_mode,
         diff=task.diff,
         progress=task.progress,
+        **fleet_settings(params),
     )
     stages = params["stages"] or (STAGES[1:] if params["plan"] else STAGES)
     return engine.run(lambda: connect(task), settings, stages, params["plan"])

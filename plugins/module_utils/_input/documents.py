@@ -13,7 +13,7 @@ from .._errors import InputError, spell
 from . import limits, strays
 from .manifest_text import Decrypt, Vaulted, no_vault, plain_data, read_text
 from .parser import NotYamlError, pasting_remedy
-from .sources import STORE_KIND, Found, Notice, items_of, read_source
+from .sources import EMPTY, STORE_KIND, Found, Notice, items_of, read_source
 
 STORE_API_VERSION = "feast.dev/v1"
 INPUT_OPTIONS = ("src", "definition", "name", "spec", "overrides")
@@ -32,6 +32,8 @@ class Document:
     """With an empty body: what at `origin` was not read, and why."""
     unbuilt: list[list[str]] | None = None
     """With an empty body: the name and namespace of each store in the files of the kustomize folder at `origin`."""
+    unread: str = ""
+    """With an empty body: why `origin` gave no store though it may have been one. A fleet is then not pruned."""
 
 
 def load_documents(
@@ -42,10 +44,11 @@ def load_documents(
     documents: list[Document] = []
     for found in _sources(options, search, decrypt):
         if isinstance(found, Notice):
-            documents.append(Document(found.origin, {}, skipped=found.skipped, unbuilt=found.unbuilt))
+            if found.skipped or found.unbuilt is not None or options.get("prune"):
+                documents.append(Document(found.origin, {}, [], found.skipped, found.unbuilt, found.unread))
             continue
         for place, item in _objects(found):
-            if len(documents) == limits.MAX_DOCUMENTS:
+            if len(documents) >= limits.MAX_DOCUMENTS:
                 raise limits.too_many_documents("the input")
             body = plain_data(item, place)
             if overrides and body["kind"] == STORE_KIND and isinstance(body.get("spec") or {}, dict):
@@ -64,10 +67,16 @@ def _sources(options: Mapping[str, Any], search: Sequence[Path], decrypt: Decryp
     for source in _listed(src):
         if not isinstance(source, str):
             raise InputError("src: must be a path or a list of paths; give manifests as definition")
-        yield from read_source(source, search, decrypt)
+        yield from read_source(source, search, decrypt, pruning=bool(options.get("prune")))
     for index, entry in enumerate(_listed(definition)):
         origin = f"definition[{index}]" if isinstance(definition, list) else "definition"
-        yield from _option_text(str(entry), origin, decrypt) if isinstance(entry, str) else [Found(origin, entry)]
+        found = list(_option_text(str(entry), origin, decrypt)) if isinstance(entry, str) else [Found(origin, entry)]
+        yield from found
+        if not found:
+            yield Notice(origin, unread=EMPTY)
+    for option, value in (("src", src), ("definition", definition)):
+        if isinstance(value, list) and not all(value):
+            yield Notice(option, unread="has an empty entry")
     if name:
         body = {"apiVersion": STORE_API_VERSION, "kind": STORE_KIND, "metadata": {"name": name}}
         yield Found("spec", {**body, "spec": _mapping(options, "spec", decrypt)})

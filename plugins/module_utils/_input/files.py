@@ -11,10 +11,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._errors import InputError
-from . import kustomize, limits
+from . import kustomize, limits, strays
 from .manifest_text import Decrypt
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_PROSE = (".md", ".rst")
+_SAMPLE_BYTES = 2**16
 _VAULT_HEADER = "$ANSIBLE_VAULT;"
 _STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 _SAVE_IT = "save the manifests to a file, and give its path"
@@ -55,6 +57,22 @@ def contents(folder: Path) -> tuple[list[Path], list[Path]]:
     """Return the files directly in a folder that may be manifests, and its sub-folders. Hidden ones do not count."""
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
     return list(filter(_is_manifest, entries)), [entry for entry in entries if entry.is_dir()]
+
+
+def misnamed(folder: Path) -> list[Path]:
+    """Return the files in a folder that are passed over for their names, such as `a.yaml.bak`, and may hold a store."""
+
+    def may_hold_store(path: Path) -> bool:
+        try:
+            with path.open("rb") as file:
+                start = file.read(_SAMPLE_BYTES)
+        except OSError:
+            return True
+        text = start.decode(json.detect_encoding(start), errors="replace")
+        return text.startswith(_VAULT_HEADER) or strays.may_hold_store(text)
+
+    entries = sorted(it for it in folder.iterdir() if it.is_file() and not it.name.startswith("."))
+    return [it for it in entries if it.suffix.lower() not in (*_SUFFIXES, *_PROSE) and may_hold_store(it)]
 
 
 def read_file(path: Path, name: str, decrypt: Decrypt) -> str:

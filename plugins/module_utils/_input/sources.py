@@ -15,6 +15,9 @@ from .manifest_text import Decrypt, read_text
 
 STORE_KIND = "FeatureStore"
 
+EMPTY = "is empty"
+"""Why a part of the input counts as unread: a command that failed may have left it so."""
+
 _MOST_NAMED = 10
 
 
@@ -34,24 +37,34 @@ class Notice:
     origin: str
     skipped: str = ""
     unbuilt: list[list[str]] | None = None
+    unread: str = ""
 
 
-def read_source(source: str, search: Sequence[Path], decrypt: Decrypt) -> Iterator[Found | Notice]:
+def read_source(
+    source: str, search: Sequence[Path], decrypt: Decrypt, *, pruning: bool = False
+) -> Iterator[Found | Notice]:
+    """Yield the documents of one entry of `src`. For `pruning`, it also looks for stores in files of other names."""
     try:
         paths, is_pattern = files.locate(source, search)
         for name, path in paths.items():
             if not path.is_dir():
-                yield from (_unless_stray if is_pattern else _file)(path, name, decrypt)
+                yield from _unless_stray(path, name, decrypt) if is_pattern else _named_file(path, name, decrypt)
             elif kustomize.is_kustomized(path):
                 yield from _built(path, name, decrypt)
             else:
                 yield from _folder(path, name, decrypt, {*paths.values()} if is_pattern else None)
+                for other in files.misnamed(path) if pruning else ():
+                    yield Notice(str(Path(name, other.name)), unread="is not named .yaml, .yml or .json")
     except OSError as error:
         raise InputError(f"src: cannot read {error.filename}: {error.strerror}; check its path and mode") from error
 
 
 def _file(path: Path, name: str, decrypt: Decrypt) -> Iterator[Found]:
     return _parsed(files.read_file(path, name, decrypt), name, decrypt)
+
+
+def _named_file(path: Path, name: str, decrypt: Decrypt) -> Sequence[Found | Notice]:
+    return list(_file(path, name, decrypt)) or [Notice(name, unread=EMPTY)]
 
 
 def _parsed(text: str, name: str, decrypt: Decrypt) -> Iterator[Found]:
@@ -70,7 +83,8 @@ def _folder(folder: Path, name: str, decrypt: Decrypt, matched: set[Path] | None
     for path in manifests:
         yield from _unless_stray(path, str(Path(name, path.name)), decrypt)
     if skipped and not (folder / "Chart.yaml").exists():  # That file has its own advice.
-        yield Notice(name, f"its sub-folders were skipped ({listed}); to deploy them, {remedy}")
+        unread = f"has sub-folders ({listed})"
+        yield Notice(name, f"its sub-folders were skipped ({listed}); to deploy them, {remedy}", unread=unread)
 
 
 def _unless_stray(path: Path, name: str, decrypt: Decrypt) -> Sequence[Found | Notice]:
@@ -82,10 +96,13 @@ def _unless_stray(path: Path, name: str, decrypt: Decrypt) -> Sequence[Found | N
     except InputError:
         if not strays.is_helms(name) if text is None else strays.may_hold_objects(text, name):
             raise
-        return [Notice(name, "was skipped: it cannot be read as YAML, and shows no sign of a Kubernetes object")]
+        skipped = "was skipped: it cannot be read as YAML, and shows no sign of a Kubernetes object"
+        return [Notice(name, skipped, unread="cannot be read as YAML")]
     if found and strays.is_stray([it.data for it in found], text, name):
-        return [Notice(name, f"was skipped: {strays.described(found[0].data, name) or 'it is no Kubernetes object'}")]
-    return found
+        skipped = f"was skipped: {strays.described(found[0].data, name) or 'it is no Kubernetes object'}"
+        is_harmless = strays.is_known_to_be_no_store(found[0].data, name)
+        return [Notice(name, skipped, unread="" if is_harmless else "is no Kubernetes object")]
+    return found or [Notice(name, unread=EMPTY)]
 
 
 def built_origin(folder: str) -> str:

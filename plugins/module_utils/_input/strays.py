@@ -11,6 +11,7 @@ from .._data import dig
 from . import kustomize
 
 _SIGNS = re.compile(r"""^kind\s*:|"kind"\s*:|feast\.dev/v\d|feastProject|kind:\s*["']?FeatureStore""", re.MULTILINE)
+_STORE_SIGNS = re.compile(r"""feast\.dev/v\d|feastProject|kind"?:\s*["']?FeatureStore""")
 _HEADER = re.compile(r"^apiVersion:.*(feast\.dev/|v1\s*^kind:)", re.MULTILINE)
 
 
@@ -22,6 +23,16 @@ def is_helms(file: str) -> bool:
 def may_hold_objects(text: str, file: str) -> bool:
     """Say whether a text that could not be read as YAML was meant as a manifest."""
     return (_HEADER if is_helms(file) else _SIGNS).search(text) is not None
+
+
+def may_hold_store(text: str) -> bool:
+    """Say whether a text shows any sign of a store."""
+    return _STORE_SIGNS.search(text) is not None
+
+
+def is_known_to_be_no_store(item: Any, file: str) -> bool:
+    """Say whether a file with no kind is of a sort that neither is a store nor stands for files that may hold one."""
+    return PurePath(file).name not in ("Chart.yaml", *kustomize.FILE_NAMES) and described(item, file) is not None
 
 
 def looks_like_store(item: Mapping[str, Any], file: str) -> bool:

@@ -6,12 +6,12 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from .._data import Object, dig, filled
+from .._data import Object, dig, filled, without
 from .._errors import FeastOpsError, Problem, contained
 from .._input.documents import Document
 from .._input.manifest_text import plain_data
 from .._kinds import CHILDREN, KINDS, Ref
-from .._labels import MANAGED, SERVICE_TYPE, child_labels, query
+from .._labels import FLEET, MANAGED, SERVICE_TYPE, child_labels, query
 from .._spec.manifest import Manifest, read_manifest
 from .._spec.store import DELETE_DATA, PAUSED, PROTECTED, Identity
 from .metadata import is_being_deleted
@@ -20,6 +20,9 @@ from .status import Status
 RECORD_FORMAT = "1"
 RECORDS = query({**MANAGED, SERVICE_TYPE: "state"})
 """The selector of every record."""
+
+WAVE_KEY, UNFINISHED, FINISHED = "wave", "unfinished", "finished"
+"""The key of a record that tells whether the store has been Ready since a wave last moved it, and its values."""
 
 
 class _Owner(BaseModel):
@@ -37,6 +40,10 @@ class Record(_Owner):
     mode: Literal["direct"]
     kinds: frozenset[str] = frozenset()
     """The optional kinds that the store has ever had. Each is noted here before its first object is written."""
+    fleet: str = ""
+    """The fleet that has marked the store, unless someone has since labelled it for another."""
+    in_wave: bool = False
+    """Whether a wave has begun to move the store, and no run has seen it Ready since."""
 
     has_events: ClassVar[bool] = False
 
@@ -45,7 +52,15 @@ class Record(_Owner):
         if not live:
             return cls(mode="direct", id=identity)
         kinds = frozenset((dig(live, "data", "kinds") or "").split(",")) - {""}
-        return cls(mode="direct", id=identity, uid=live["metadata"]["uid"], status=Status.of(live), kinds=kinds)
+        return cls(
+            mode="direct",
+            id=identity,
+            uid=live["metadata"]["uid"],
+            status=Status.of(live),
+            kinds=kinds,
+            fleet=fleet_of(live) if fleet_of(live) == dig(live, "data", "fleet") else "",
+            in_wave=dig(live, "data", WAVE_KEY) == UNFINISHED,
+        )
 
     @property
     def ref(self) -> Ref:
@@ -66,17 +81,21 @@ class Record(_Owner):
         last = self.status.observed_generation or 0
         return last + 1 if edited or not last else last
 
-    def manifest(self, given: Manifest, kinds: set[str]) -> Object:
-        """Return the record as it should be. It has the manifest's labels, so that a selector can find the store."""
+    def manifest(self, given: Manifest, kinds: set[str], fleet: str = "") -> Object:
+        """Return the record as it should be. It has the manifest's labels, so that a selector can find the store.
+
+        In a run with no `fleet`, the store stays in the one that it is in.
+        """
+        fleet = fleet or self.fleet
         annotations = {
             key: given.annotations[key] for key in (PAUSED, PROTECTED, DELETE_DATA) if key in given.annotations
         }
-        labels = {**given.labels, **child_labels(self.id.name, "state")}
+        labels = {**without(given.labels, FLEET), **child_labels(self.id.name, "state"), **filled(**{FLEET: fleet})}
         return {
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": filled(name=self.ref.name, namespace=self.id.namespace, labels=labels, annotations=annotations),
-            "data": {"format": RECORD_FORMAT, "kinds": ",".join(sorted(kinds))},
+            "data": {"format": RECORD_FORMAT, "kinds": ",".join(sorted(kinds)), **filled(fleet=fleet)},
         }
 
 
@@ -117,6 +136,12 @@ class Resource(_Owner):
 
 
 Owner = Annotated[Record | Resource, Field(discriminator="mode")]
+
+
+def fleet_of(record: Object) -> str:
+    """Return the fleet that a live record is meant for, if any. Its label decides, so that people can move a store."""
+    name: str = record["metadata"].get("labels", {}).get(FLEET, dig(record, "data", "fleet") or "")
+    return name
 
 
 def record_ref(identity: Identity) -> Ref:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from .._cluster.errors import if_allowed
 from .._data import Object
@@ -49,7 +49,11 @@ def current_pods(snapshot: Snapshot, identity: Identity, deployment: Object) -> 
 
 def see(snapshot: Snapshot, identity: Identity, found: Iterable[Object]) -> Seen:
     """Sum up those Deployments for status. Pods only add detail to a rollout that is unfinished, if we may see them."""
-    rollouts = list(map(Rollout.of, found))
+    return see_rollouts(snapshot, identity, list(map(Rollout.of, found)))
+
+
+def see_rollouts(snapshot: Snapshot, identity: Identity, rollouts: Collection[Rollout]) -> Seen:
+    """Do as `see` does, for Deployments that have been summed up already."""
     unfinished = not all(rollout.finished for rollout in rollouts)
     found_pods: list[Object] = if_allowed(lambda: pods(snapshot, identity), []) if unfinished else []
     return Seen(now(), rollouts, list(map(PodState.of, found_pods)))

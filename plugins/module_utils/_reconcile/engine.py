@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 
 from .._cluster.client import Client
 from .._data import Object, filled
 from .._errors import InputError
 from .._stages import STAGES, idle_result
-from .applying.stages import run_stage
+from .fleets.pruning import prune
+from .fleets.rolling import run_waves
 from .plan import described
 from .planning.planner import make_plan
 from .progress import Run
-from .releasing import stage as releasing
-from .reporting import result
+from .reporting import fleet, result
 from .reporting.finish import finish
 from .settings import Settings
 from .steps import Step
+from .writing import write_stage
 
 
 def run(connect: Callable[[], Client], settings: Settings, stages: Collection[str], packed: str | None) -> Object:
@@ -36,28 +38,57 @@ def run(connect: Callable[[], Client], settings: Settings, stages: Collection[st
         count = result.count_changes(current)
         done = [step for name in STAGES[1:-1] if name in stages for step in _stage(name, current, client, settings)]
         if "status" in stages:
-            outcome, reported = result.final(current, finish(current, client, settings)), set()
+            end, reported = _ended(current, client, settings), set()
         else:
-            outcome = {"plan": current.pack(), "pending": current.pending_stages()}
-        warnings += client.transport.warnings
+            end = _End(current, {"plan": current.pack(), "pending": current.pending_stages()})
+        warnings += [*end.warnings, *client.transport.warnings]
     errors = [
         described(store.id, store.origin, progress.error.message)
-        for store, progress in current.stores
+        for store, progress in end.run.stores
         if progress.error and store.id not in reported
-    ]
+    ] + end.errors
     return {
-        "changed": result.count_changes(current) > count,
+        "changed": result.count_changes(end.run) > count,
         "server": current.plan.server,
-        **filled(warnings=warnings, diff=[step.diff for step in done if step.diff]),
-        **outcome,
+        **filled(warnings=warnings, diff=[step.diff for step in (*done, *end.steps) if step.diff]),
+        **end.outcome,
         **({"failed": True, "msg": "\n".join(errors)} if errors else {}),
     }
 
 
 def _stage(name: str, current: Run, client: Client, settings: Settings) -> list[Step]:
-    if name == "release":
-        return releasing.run_stage(current, client, settings)
-    return run_stage(name, current, client, settings)
+    if name == "waves":
+        return run_waves(current, client, settings)
+    return write_stage(name, current, client, settings)
+
+
+@dataclass
+class _End:
+    """What a call has to say once its stages have run. After pruning, `run` holds the removed stores too."""
+
+    run: Run
+    outcome: Object
+    steps: list[Step] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def _ended(current: Run, client: Client, settings: Settings) -> _End:
+    """Write status and wait. Only then is it known that no store has failed, so a fleet is pruned here too."""
+    statuses, end, waves = finish(current, client, settings), _End(current, {}), current.progress.waves
+    lines: list[str] = []
+    if settings.waves or waves:
+        end.outcome["rollout"], lines = fleet.of_waves(current)
+        end.errors += [waves.halt] if waves and waves.halt else []
+    if current.plan.fleet:
+        pruned = prune(current.plan.fleet, current, statuses, client, settings)
+        end.outcome["fleet"], of_pruning, end.warnings = fleet.of_pruning(current, pruned.pruning)
+        end.run, end.steps = current.joined(pruned.removal) if pruned.removal else current, pruned.steps
+        end.errors += [pruned.error] if pruned.error else []
+        lines += of_pruning
+    end.outcome |= result.final(end.run, statuses)
+    end.outcome["summary"] += lines
+    return end
 
 
 def _planned(client: Client, settings: Settings) -> tuple[Run, list[str]]:

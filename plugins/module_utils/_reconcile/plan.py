@@ -12,12 +12,14 @@ from .._data import Object
 from .._errors import FeastOpsError, SpecError, UnexpectedError
 from .._kinds import Ref
 from .._live.discovery import Announcement
-from .._live.owners import Owner
+from .._live.owners import Owner, Record
+from .._live.readiness import Rollout
 from .._live.status import Published, ReleaseStatus
 from .._spec.defaults import Facts
 from .._spec.models.spec import Spec
 from .._spec.store import Identity, Store
 from .steps import Frozen, Step
+from .waves import Waves
 
 _NO_CLUSTER_RIGHTS = ", or set spec.authz.noAuth: true, which needs no cluster-wide right"
 
@@ -57,6 +59,8 @@ class Release(Frozen):
     retries: tuple[str, ...]
     """These four are digests, which the ledger explains."""
     openshift: bool
+    only_looks: bool = False
+    """Whether the spec's revision serves, so that only a new commit on its branch would be released."""
 
 
 class Deploy(Frozen):
@@ -82,6 +86,8 @@ class Deploy(Frozen):
     unused_claims: tuple[str, ...] = ()
     release: Release | ReleaseStatus | None = None
     """Its status alone, if the wanted revision is known to serve."""
+    rollouts: tuple[Rollout, ...] | None = None
+    """In a fleet, how the plan found the store's Deployments."""
 
     def store(self, identity: Identity) -> Store:
         """Return the wanted store, with its defaults."""
@@ -137,6 +143,16 @@ class StorePlan(Frozen):
         return release if isinstance(release, Release) else None
 
     @property
+    def in_wave(self) -> bool:
+        """Whether an earlier run has moved the store in a wave, and no run has seen it Ready since."""
+        return isinstance(self.owner, Record) and self.owner.in_wave
+
+    @property
+    def only_looks(self) -> bool:
+        """Whether the plan has no change for the store, unless its branch turns out to have a new commit."""
+        return bool(self.release and self.release.only_looks and not self.steps)
+
+    @property
     def goes_ahead(self) -> bool:
         return isinstance(self.intent, Deploy | Remove)
 
@@ -158,12 +174,27 @@ class SharedStep(Frozen):
     needed_by: tuple[Identity, ...]
 
 
+class Fleet(Frozen):
+    """The fleet that the input's stores form, and what pruning it has to go on."""
+
+    name: str
+    namespace: str | None
+    """The namespace that the run is confined to, if any."""
+    prune: bool
+    missing: tuple[Identity, ...]
+    """The fleet's stores that the input does not have."""
+    unread: tuple[str, ...]
+    """The first few parts of the input that were passed over, and may have been stores."""
+
+
 class Plan(Frozen):
     server: str
     check_mode: bool
     stores: tuple[StorePlan, ...]
     shared: tuple[SharedStep, ...] = ()
     namespace_uids: dict[str, str]
+    fleet: Fleet | None = None
+    waves: Waves | None = None
 
 
 def described(identity: Identity, origin: str, text: str) -> str:

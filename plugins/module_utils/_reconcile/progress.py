@@ -8,12 +8,13 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 
 from pydantic import BaseModel
 
 from .._errors import FeastOpsError, InputError, contained
-from .._live.status import ReleaseStatus
+from .._live.status import ReleaseStatus, Status
 from .._spec.store import Identity
 from .._stages import STAGES
 from .plan import Failure, Plan, Refuse, StorePlan
@@ -44,11 +45,17 @@ class StoreProgress(BaseModel):
     owner_uid: str = ""
     """Empty until the store has a record."""
     release: ReleaseProgress | None = None
+    held: bool = False
+    """Whether the store waits for its turn. Until then nothing of it is written, not even its status."""
+    in_wave: bool = False
+    """Whether its record says that a wave has moved it, and that it has yet to be seen Ready."""
+    status: Status | None = None
+    """Its new status, if its wave has already reported it."""
 
     @classmethod
-    def before(cls, store: StorePlan) -> StoreProgress:
+    def before(cls, store: StorePlan, *, held: bool = False) -> StoreProgress:
         failure = store.intent.failure if isinstance(store.intent, Refuse) else None
-        return cls(failure=failure, owner_uid=store.owner.uid)
+        return cls(failure=failure, owner_uid=store.owner.uid, held=held, in_wave=store.in_wave)
 
     @property
     def error(self) -> Failure | None:
@@ -64,7 +71,7 @@ class StoreProgress(BaseModel):
         return bool(self.failure or (self.release and not self.release.goes_on))
 
     def awaits_release(self, store: StorePlan) -> bool:
-        return bool(store.release and not self.release and not self.failure)
+        return bool(store.release and not self.release and not self.failure and not self.held)
 
     def remaining_stages(self, store: StorePlan) -> list[str]:
         stages = {step.stage for step in self.remaining(store)}
@@ -93,6 +100,23 @@ class StoreProgress(BaseModel):
             self.fail(Failure.of(error))
 
 
+class WavesProgress(BaseModel):
+    waves: list[list[Identity]]
+    """Every wave, also those that were never started."""
+    halt: str = ""
+    """Why some were not started."""
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """What has become of the stores that a fleet has and its input lacks."""
+
+    fleet: str
+    pruned: list[Identity]
+    kept: dict[Identity, str]
+    """With the reason for each."""
+
+
 class Progress(BaseModel):
     stores: list[StoreProgress]
     """In the order of the plan's stores."""
@@ -100,6 +124,8 @@ class Progress(BaseModel):
     changes: list[Change] = []
     """Changes made to shared objects, such as the input's Secrets."""
     namespace_uids: dict[str, str] = {}
+    waves: WavesProgress | None = None
+    """Set once the stage `waves` has run."""
 
 
 class Run:
@@ -107,8 +133,10 @@ class Run:
 
     def __init__(self, plan: Plan, progress: Progress | None = None, packed_plan: str = "") -> None:
         self.plan, self._packed_plan = plan, packed_plan
+        held = plan.waves.stores if plan.waves else set()
         self.progress = progress or Progress(
-            stores=list(map(StoreProgress.before, plan.stores)), namespace_uids=dict(plan.namespace_uids)
+            stores=[StoreProgress.before(store, held=store.id in held) for store in plan.stores],
+            namespace_uids=dict(plan.namespace_uids),
         )
 
     @cached_property
@@ -127,16 +155,27 @@ class Run:
         """Say whether a store's steps are still to be carried out."""
         return identity in self._going_ahead and not self.progress_of[identity].has_stopped
 
+    def is_due(self, identity: Identity) -> bool:
+        """Say whether a store's steps are to be carried out now, and do not wait for a later turn."""
+        return self.is_active(identity) and not self.progress_of[identity].held
+
     def shared_steps(self) -> Iterator[tuple[int, Step, list[Identity]]]:
         """Yield each shared step that remains, with its position and the stores that still need it."""
         for position, shared in enumerate(self.plan.shared):
-            if position not in self.progress.shared_done and (users := list(filter(self.is_active, shared.needed_by))):
+            if position not in self.progress.shared_done and (users := list(filter(self.is_due, shared.needed_by))):
                 yield position, shared.step, users
 
     def pending_stages(self) -> list[str]:
-        own = (progress.remaining_stages(store) for store, progress in self.stores if not progress.has_stopped)
-        stages = {step.stage for _position, step, _users in self.shared_steps()}.union(*own)
+        to_come = {"waves"} if self.plan.waves and not self.progress.waves else set()
+        going = [(store, it) for store, it in self.stores if not it.has_stopped and (to_come or not it.held)]
+        own = (progress.remaining_stages(store) for store, progress in going)
+        stages = {step.stage for _position, step, _users in self.shared_steps()}.union(to_come, *own)
         return sorted(stages, key=STAGES.index)
+
+    def joined(self, other: Run) -> Run:
+        """Return one run with the stores of both, to report them together."""
+        plan = self.plan.model_copy(update={"stores": (*self.plan.stores, *other.plan.stores)})
+        return Run(plan, self.progress.model_copy(update={"stores": [*self.progress.stores, *other.progress.stores]}))
 
     def pack(self) -> str:
         """Return one short string, which Ansible neither templates nor copies piece by piece.

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .._input.documents import Document
+from .._input.waves import WaveSize
 from .._spec.defaults import Facts
 from .._spec.store import Identity
 
@@ -24,6 +25,11 @@ class Settings:
     """The selector that custom resources must match."""
     absent: bool = False
     delete_data: bool = False
+    keep_data: bool = False
+    """Whether a removal keeps the claims even if the store's annotation asks to delete them."""
+    fleet: str = ""
+    prune: bool = False
+    waves: tuple[WaveSize, ...] = ()
     upgrade: bool = False
     wait: bool = False
     wait_timeout: int = 600

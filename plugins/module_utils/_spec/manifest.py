@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from .._data import Object, dig, digest, filled
+from .._data import Object, compact_json, dig, digest, filled
 from .._errors import MAX_PROBLEMS, InputError, Problem, dotted
-from .._input import kustomize
+from .._input import kustomize, strays
 from .._input.documents import Document
 from .._input.sources import STORE_KIND
 from .._labels import MANAGED_BY, MANAGER
@@ -54,6 +54,8 @@ class Input:
     """For each kustomize folder, the stores that its files hold before they are built."""
     secret_makers: dict[str, dict[str, str]] = field(default_factory=dict)
     """By namespace and a Secret's name, the skipped document from which some controller makes that Secret."""
+    unread: list[str] = field(default_factory=list)
+    """What was passed over and may have been a store, each with the reason."""
 
 
 def read_input(documents: Iterable[Document], namespace: str | None, fallback: str, *, specs: bool = True) -> Input:
@@ -93,16 +95,26 @@ def _is_set_aside(document: Document, default: str, result: Input) -> bool:
     """Say whether a document is not to be applied, and note in the result what it tells."""
     if document.unbuilt is not None:
         result.unbuilt[document.origin] = {Identity(name, own or default) for name, own in document.unbuilt}
-    elif document.skipped:
-        result.warnings.append(f"{document.origin}: {document.skipped}")
+    elif document.skipped or document.unread:
+        result.warnings += [f"{document.origin}: {document.skipped}"] if document.skipped else []
+        result.unread += [f"{document.origin} {document.unread}"] if document.unread else []
     elif reason := _reason_to_skip(document):
         result.warnings.append(f"{_title(document)} was skipped: {reason}")
+        if _may_stand_for_stores(document.body):
+            result.unread.append(f"{_title(document)} was skipped")
         name, own = (_text(dig(document.body, "metadata", key)) for key in ("name", "namespace"))
         maker = f'{document.body["kind"]} "{name}" ({document.origin})'
         result.secret_makers.setdefault(own or default, {}).update(dict.fromkeys(secrets_made_by(document.body), maker))
     else:
         return False
     return True
+
+
+def _may_stand_for_stores(body: Object) -> bool:
+    """Say whether a skipped document may be a store under a wrong kind, or a wrapper such as a template of stores."""
+    content = [body.get(key) for key in ("apiVersion", "spec", "objects", "items")]
+    is_wrapper = body["kind"] != "CustomResourceDefinition" and strays.may_hold_store(compact_json(content))
+    return is_wrapper or body["kind"] == "Kustomization"
 
 
 def _namespace_of(document: Document, asked: str | None, default: str, warnings: list[str]) -> str:

@@ -5,4 +5,5 @@ featurestore_state: present
 featurestore_wait: true
 featurestore_wait_timeout: 600
 featurestore_delete_data: false
+featurestore_prune: false
 featurestore_from_cluster: false

@@ -9,6 +9,7 @@ argument_specs:
         same name, and empty text means that it is not set. For a variable that is not set and has no default, the caller's
         C(module_defaults) apply.
       - The stores, with their status and changes, are left in the fact C(featurestore_result), also if one has failed.
+        The facts C(featurestore_rollout) and C(featurestore_pruning) hold the module's results C(rollout) and C(fleet).
     options:
       featurestore_src:
         description: A YAML or JSON file on the controller, a folder, a kustomize folder, a pattern, or a list of these.
@@ -59,6 +60,16 @@ argument_specs:
         default: false
       featurestore_upgrade:
         description: Move running stores to this release's newest pod templates, which restarts their pods.
+        type: raw
+      featurestore_fleet:
+        description: A name that marks the input's stores as one set.
+        type: str
+      featurestore_prune:
+        description: Remove the fleet's stores that the input no longer has. Their claims stay.
+        type: raw
+        default: false
+      featurestore_waves:
+        description: How many changed stores go first, and then next, such as V([1, "25%"]) or V(1,25%). The rest go last.
         type: raw
       featurestore_feature_server_image:
         description: The default image of Feast containers; else E(RELATED_IMAGE_FEATURE_SERVER).

@@ -5,6 +5,8 @@
 - name: Forget the result of an earlier call
   ansible.builtin.set_fact:
     featurestore_result: []
+    featurestore_rollout: {}
+    featurestore_pruning: {}
 
 - name: Validate the stores, and compare them with the cluster
   feastops.k8s.featurestore:
@@ -16,6 +18,14 @@
 - name: Carry out the plan
   when: "'plan' in __featurestore_run"
   block:
+    - name: Take the changed stores through the stages below in waves, if asked to
+      feastops.k8s.featurestore:
+        stages: [waves]
+        plan: "{{ __featurestore_run.plan }}"
+        from_variables: all
+      register: __featurestore_run
+      failed_when: "'plan' not in __featurestore_run"
+
     - name: Apply the other documents, the record, RBAC and service accounts
       feastops.k8s.featurestore:
         stages: [access]
@@ -96,7 +106,7 @@
       register: __featurestore_run
       failed_when: "'plan' not in __featurestore_run"
 
-    - name: Write status, and wait
+    - name: Write status, and wait; then prune the fleet, if asked to
       feastops.k8s.featurestore:
         stages: [status]
         plan: "{{ __featurestore_run.plan }}"

@@ -2,6 +2,8 @@
 - name: report | Keep the result
   ansible.builtin.set_fact:
     featurestore_result: "{{ __featurestore_run.stores | default([]) }}"
+    featurestore_rollout: "{{ __featurestore_run.rollout | default({}) }}"
+    featurestore_pruning: "{{ __featurestore_run.fleet | default({}) }}"
 
 - name: report | Show each store's phase, changes and endpoints
   ansible.builtin.debug:

@@ -62,7 +62,7 @@ class _Stage:
                 waves[step.wave].append(_Task(position, step))
         for store, progress in self._run.stores:
             for position, step in enumerate(store.steps):
-                if step.stage == self._name and position not in progress.done:
+                if step.stage == self._name and position not in progress.done and not progress.held:
                     waves[step.wave].append(_Task(position, step, store))
         for wave in sorted(waves):
             self._carry_out([task for task in waves[wave] if self._is_still_wanted(task)])
@@ -71,7 +71,7 @@ class _Stage:
     def _is_still_wanted(self, task: _Task) -> bool:
         run = self._run
         if not task.store:
-            return any(map(run.is_active, run.plan.shared[task.position].needed_by))
+            return any(map(run.is_due, run.plan.shared[task.position].needed_by))
         hub = task.store.intent.follows if isinstance(task.store.intent, Deploy) else None
         if hub and task.step.follows_hub and not run.is_active(hub):
             run.progress_of[task.store.id].fail(Failure.of(hub_has_failed(hub)))

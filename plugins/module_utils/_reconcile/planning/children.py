@@ -90,7 +90,7 @@ class _Comparison:
 
     def _record(self, record: Record, needed: set[str]) -> Step | None:
         manifest, live = self._draft.manifest, self._draft.live_owner
-        desired = stamped(record.manifest(manifest, record.kinds_had | needed))
+        desired = stamped(record.manifest(manifest, record.kinds_had | needed, self._context.settings.fleet))
         if live:
             step = self._comparer.update(desired, live, None)
         else:

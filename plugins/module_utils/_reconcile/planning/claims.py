@@ -68,6 +68,8 @@ def unused(identity: Identity, made: list[Object], mounted: Collection[str], con
 def plan_for_removal(draft: Draft, live: dict[Ref, Object], context: Context) -> tuple[list[Step], tuple[str, ...]]:
     """Return the steps for the claims of a store that is removed, and those that it leaves unused."""
     identity, made = draft.id, claims.made_by(draft.id, live)
+    if context.settings.keep_data:
+        return releases(identity, made), unused(identity, made, (), context)
     delete, objection = switches.deletes_data(draft.manifest, draft.live_owner, option=context.settings.delete_data)
     if made and objection:
         draft.warnings.append(f"its claims were kept, as {objection}")

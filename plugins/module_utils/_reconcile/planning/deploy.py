@@ -15,7 +15,7 @@ from ..._live.discovery import Announcement
 from ..._live.metadata import annotation, is_being_deleted
 from ..._live.owners import Resource
 from ..._live.ownership import being_deleted, is_named_for_content
-from ..._live.readiness import unfinished
+from ..._live.readiness import Rollout, unfinished
 from ..._live.status import Published, Status
 from ..._observe import stores
 from ..._observe.mlflow import with_mlflow
@@ -93,6 +93,7 @@ def plan_deployment(
         recipe=_recipe(draft, given, facts) if lacks_data else None,
         taking_over=children.taking_over,
         release=releasing,
+        rollouts=tuple(map(Rollout.of, running.values())) if context.settings.fleet else None,
         unused_claims=claims.unused(draft.id, live_claims.made_by(draft.id, children.live), mounted, context),
     )
     return intent, [item for item in rendered.objects if CHILDREN[item["kind"]].shared]

@@ -16,7 +16,7 @@ from ..._labels import OPERATOR_HOME
 from ..._live.metadata import is_being_deleted
 from ..._live.owners import Record, Resource, identity_of, manifest_of
 from ..._live.status import Published, is_too_deep
-from ..._observe import stores
+from ..._observe import fleets, stores
 from ..._observe.mounts import Mounts
 from ..._observe.snapshot import COMMON_KINDS, Read, Snapshot
 from ..._render.rbac import CLUSTER_ROLES
@@ -30,9 +30,11 @@ from .companions import Companions, home, plan_companions
 from .compare import Comparer
 from .context import Context, Draft
 from .deploy import plan_deployment
+from .fleet import plan_fleet
 from .remove import plan_removal, warn_of_dependants
 from .selecting import custom_resources
 from .unbuilt import check_unbuilt
+from .waves import plan_waves
 
 
 def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
@@ -49,7 +51,10 @@ def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
         )
     client.serves("Namespace")  # A server that is out of reach is one error, and not one for each store.
     given.warnings += check_unbuilt(given, client, removing=settings.absent)
-    return _Planner(client, settings, given, resources).plan(), given.warnings
+    plan = _Planner(client, settings, given, resources).plan()
+    fleet, missing = plan_fleet(client, settings, given)
+    waves = plan_waves(client, settings, plan.stores, missing)
+    return plan.model_copy(update={"fleet": fleet, "waves": waves}), given.warnings
 
 
 class _Planner:
@@ -117,7 +122,10 @@ class _Planner:
         if manifest.well_named and not live:
             try:
                 with contained():
-                    live = stores.find_record(self._snapshot, manifest.id)
+                    found = stores.find_record(self._snapshot, manifest.id)
+                    # A store that is refused here has no owner, so not even its status is written.
+                    fleets.refuse_other_fleet(found, self._settings.fleet)
+                    live = found
             except FeastOpsError as error:
                 failure = error
         owner = Resource.of(live) if live and self._settings.from_cluster else Record.of(manifest.id, live)

@@ -57,7 +57,8 @@ def plan_release(draft: Draft, rendered: Rendered, ledger: Ledger) -> Release | 
     backup = store.extensions.backup
     inputs = digest([template, source, settings.dump(), retries, *([backup.claim, backup.url] if backup else ())])
     is_quiet = not (ledger.attempt or ledger.failed or ledger.unresolved or ledger.is_asked_again(retries))
-    if is_quiet and ledger.released and ledger.serves(base, source) and ledger.released.commit == commit:
+    is_served = is_quiet and ledger.serves(base, source)
+    if is_served and ledger.released and ledger.released.commit == commit:
         return ledger.status(base, source, inputs)
     cron_jobs = tuple(it for it in rendered.objects if it["kind"] == "CronJob")
     return Release(
@@ -68,6 +69,7 @@ def plan_release(draft: Draft, rendered: Rendered, ledger: Ledger) -> Release | 
         inputs=inputs,
         retries=retries,
         openshift=rendered.facts.openshift,
+        only_looks=is_served and commit is None,
     )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from ..._data import Object, dig
 from ..._errors import Problem, SpecError
+from ..._labels import FLEET
 from ..._live.managed_fields import applied_by, owns_annotation
 from ..._live.metadata import annotation
 from ..._spec.embedded import likely_key
@@ -56,6 +57,8 @@ def requests(key: str, manifest: Manifest, live: Object | None) -> list[str]:
 def doubts(manifest: Manifest, live: Object | None) -> Iterator[Problem]:
     """Yield a warning for each of these annotations that will not do what its author seems to have meant."""
     yield from (problem for _key, problem in _misplaced(manifest, live))
+    if FLEET in manifest.labels:
+        yield Problem(("metadata", "labels", FLEET), "has no effect in a manifest; remove it, and set the option fleet")
     for key in (DELETE_DATA, PROTECTED):
         values = _values(key, manifest, live, with_earlier=False)
         if any(value != "true" and value.strip().lower() not in _NO for value in values):

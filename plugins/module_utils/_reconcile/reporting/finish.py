@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Collection
 from dataclasses import replace
 
 from ..._clock import Clock
@@ -12,6 +13,7 @@ from ..._kinds import Ref
 from ..._live import takeover
 from ..._live.conditions import Seen
 from ..._live.metadata import is_being_deleted
+from ..._live.readiness import Rollout
 from ..._live.status import Status
 from ..._observe import workloads
 from ..._observe.backups import backups_now
@@ -23,19 +25,26 @@ from ..progress import Run, StoreProgress
 from ..settings import Settings
 from ..steps import Change
 from . import events, status, waiting
-from .storing import store_status
+from .storing import store_status, store_wave_mark
 
 Tracked = tuple[StorePlan, StoreProgress]
 
 
-def finish(run: Run, client: Client, settings: Settings) -> dict[Identity, Status]:
-    """Return the new status of each store that was to be deployed."""
-    stores = [(it, progress) for it, progress in run.stores if not it.removing and not isinstance(it.intent, Leave)]
+def finish(
+    run: Run, client: Client, settings: Settings, only: Collection[Identity] | None = None
+) -> dict[Identity, Status]:
+    """Return the new status of each store that was to be deployed and has had its turn, or of `only` those."""
+    chosen = [(it, progress) for it, progress in run.stores if not progress.held and (only is None or it.id in only)]
+    due = [(it, progress) for it, progress in chosen if not progress.status]
+    stores = [(it, progress) for it, progress in due if not it.removing and not isinstance(it.intent, Leave)]
     reporter = _Reporter(client, run.plan.check_mode)
-    reporter.report(stores)
+    reporter.statuses |= {store.id: progress.status for store, progress in chosen if progress.status}
+    # If nothing has happened since the plan, what that saw still holds. This pays for a fleet's search for its stores.
+    is_quiet = not (run.plan.waves or run.plan.shared or any(it.steps or it.release for it in run.plan.stores))
+    reporter.report(stores, as_planned=is_quiet)
     if run.plan.check_mode:
         return reporter.statuses
-    for store, progress in run.stores:
+    for store, progress in due:
         if store.removing and store.owner.has_events:
             _settle_failed_removal(client, store, progress)
             with progress.failing_alone():
@@ -49,6 +58,8 @@ def finish(run: Run, client: Client, settings: Settings) -> dict[Identity, Statu
         ).items():
             run.progress_of[identity].unready = Failure.of(error)
         reporter.report(pending)
+    moved = [(it, progress) for it, progress in deployed if progress.in_wave and not progress.error]
+    concurrently(reporter.end_wave, moved, WRITES_AT_ONCE)
     _remove_leaks(
         client, [(it, progress) for it, progress in deployed if isinstance(it.intent, Deploy) and it.intent.taking_over]
     )
@@ -63,30 +74,41 @@ class _Reporter:
         self._stored: dict[Identity, Status] = {}
         """The statuses that this run has written."""
 
-    def report(self, stores: list[Tracked]) -> None:
-        """Look at the stores afresh, and store each one's status."""
+    def report(self, stores: list[Tracked], *, as_planned: bool = False) -> None:
+        """Look at the stores afresh, and store each one's status. `as_planned` reuses what the plan has kept."""
         deploys = {store.id: store.intent for store, _progress in stores if isinstance(store.intent, Deploy)}
         snapshot = Snapshot(self._client, deploys)
+        known = {it: deploy.rollouts for it, deploy in deploys.items() if as_planned and deploy.rollouts is not None}
         # Pods matter only while a rollout is unfinished, which the plan can foresee.
         lists = {
             (kind, identity.namespace): functools.partial(snapshot.labelled, identity, kind)
             for identity, deploy in deploys.items()
             for kind in ("Deployment", "Pod")
-            if kind == "Deployment" or not deploy.was_ready
+            if (identity not in known if kind == "Deployment" else not deploy.was_ready)
         }
         read_ahead(lists.values())
-        concurrently(lambda tracked: self._report(snapshot, *tracked), stores, WRITES_AT_ONCE)
+        concurrently(lambda it: self._report(snapshot, *it, known.get(it[0].id)), stores, WRITES_AT_ONCE)
+
+    def end_wave(self, tracked: Tracked) -> None:
+        """If a store that a wave has moved is Ready, note that in its record, so that it holds no later wave up."""
+        store, progress = tracked
+        if self.statuses[store.id].phase == "Ready":
+            with progress.failing_alone():
+                store_wave_mark(self._client, store.owner.ref, progress.owner_uid, in_wave=False)
+                progress.in_wave = False
 
     def emit_events(self, tracked: Tracked) -> None:
         store, progress = tracked
         with progress.failing_alone():
             events.report(self._client, store, progress, self.statuses[store.id], is_new=store.id in self._stored)
 
-    def _report(self, snapshot: Snapshot, store: StorePlan, progress: StoreProgress) -> None:
+    def _report(
+        self, snapshot: Snapshot, store: StorePlan, progress: StoreProgress, known: Collection[Rollout] | None
+    ) -> None:
         seen, written = Seen(workloads.now()), self._stored.get(store.id)
         if isinstance(store.intent, Deploy):
             with progress.failing_alone():
-                seen = self._see(snapshot, store, store.intent, progress)
+                seen = self._see(snapshot, store, store.intent, progress, known)
         new = _computed(store, progress, seen, written)
         if progress.owner_uid and not self._check_mode:
             try:
@@ -99,11 +121,21 @@ class _Reporter:
                 new = _computed(store, progress, seen, written)
         self.statuses[store.id] = new
 
-    def _see(self, snapshot: Snapshot, store: StorePlan, deploy: Deploy, progress: StoreProgress) -> Seen:
+    def _see(
+        self,
+        snapshot: Snapshot,
+        store: StorePlan,
+        deploy: Deploy,
+        progress: StoreProgress,
+        known: Collection[Rollout] | None,
+    ) -> Seen:
         # In check mode, a Deployment that would change has not rolled out.
         changed = {it.name for it in progress.changes if it.kind == "Deployment"} if self._check_mode else set()
         names = [name for name in deploy.published.deployments(store.id) if name not in changed]
-        seen = workloads.see(snapshot, store.id, workloads.deployments(snapshot, store.id, names).values())
+        if known is None:
+            seen = workloads.see(snapshot, store.id, workloads.deployments(snapshot, store.id, names).values())
+        else:
+            seen = workloads.see_rollouts(snapshot, store.id, known)
         exposing = filter(None, concurrently(snapshot.get, deploy.exposing))
         backup = backups_now(snapshot, store.id, store.owner.status)
         return replace(seen, addresses=external_addresses(store.id, exposing), backup=backup)

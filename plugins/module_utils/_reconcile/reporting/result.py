@@ -41,6 +41,8 @@ class _Outcome:
         store, progress = self.store, self.progress
         if progress.error:
             return "Failed"
+        if progress.held:
+            return "Not started"
         if isinstance(store.intent, Leave):
             return store.intent.because
         if store.removing:
@@ -49,6 +51,8 @@ class _Outcome:
 
     @property
     def notes(self) -> list[str]:
+        if self.progress.held:  # The plan's notes tell of changes that were not made.
+            return ["it was left as it is, as its turn did not come"]
         return [*self.store.notes, *self.progress.notes]
 
     @property

@@ -9,13 +9,14 @@ from ..._cluster.errors import ApiError, if_allowed
 from ..._data import compact_json, dig, without
 from ..._kinds import CRD_NAME, Ref
 from ..._labels import MANAGER
-from ..._live.owners import Owner, Record, Resource
+from ..._live.owners import FINISHED, UNFINISHED, WAVE_KEY, Owner, Record, Resource
 from ..._live.status import NEWER_KEYS, BackupStatus, Status
 from ..._observe.snapshot import Snapshot
 
 # Status has a manager of its own, so that applying the record's other keys leaves it alone.
 _STATUS_MANAGER = f"{MANAGER}-status"
 _TRIES = 3
+_WAVE_MANAGER = f"{MANAGER}-wave"
 
 
 def store_status(snapshot: Snapshot, owner: Owner, uid: str, stored: Status, status: Status) -> bool:
@@ -53,8 +54,17 @@ def store_backup_status(client: Client, ref: Ref, change: Callable[[BackupStatus
 
 
 def _write_record(client: Client, ref: Ref, status: Status, **guard: str) -> None:
-    metadata, data = {"name": ref.name, "namespace": ref.namespace, **guard}, {"status": compact_json(status.dump())}
-    client.apply({"apiVersion": "v1", "kind": ref.kind, "metadata": metadata, "data": data}, _STATUS_MANAGER)
+    _apply_keys(client, ref, {"status": compact_json(status.dump())}, _STATUS_MANAGER, **guard)
+
+
+def store_wave_mark(client: Client, record: Ref, uid: str, *, in_wave: bool) -> None:
+    """Note in a record that a wave is moving the store, or that the store has been Ready since."""
+    _apply_keys(client, record, {WAVE_KEY: UNFINISHED if in_wave else FINISHED}, _WAVE_MANAGER, uid=uid)
+
+
+def _apply_keys(client: Client, record: Ref, data: dict[str, str], manager: str, **guard: str) -> None:
+    metadata = {"name": record.name, "namespace": record.namespace, **guard}
+    client.apply({"apiVersion": "v1", "kind": record.kind, "metadata": metadata, "data": data}, manager)
 
 
 def _differs_only_in_dropped_keys(snapshot: Snapshot, stored: Status, status: Status) -> bool:

@@ -1,0 +1,129 @@
+"""Removing the stores that a fleet's input no longer has, and every reason not to."""
+
+import pytest
+
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import FLEET
+from tests.support.fleets import HUB, kept, member, members, pruned, running, save, uses
+from tests.support.manifests import services
+from tests.support.modules import changes
+from tests.support.proxy import answer, refusing
+
+CLAIMED = services(onlineStore={"persistence": {"file": {"pvc": {"create": {}, "mountPath": "/data"}}}})
+PRUNING = {"fleet": "blue", "prune": True}
+
+
+def test_a_missing_store_is_named_then_previewed_then_removed_and_its_claim_stays(space):
+    space.deploy(member("a"), member("b", CLAIMED, annotations={"feast.dev/delete-data": "true"}), fleet="blue")
+
+    named = space.deploy(member("a"), fleet="blue")
+    with space.kube.audit() as requests:
+        preview = space.deploy(member("a"), **PRUNING, check=True, diff=True)
+    assert (named["changed"], running(space)) == (False, ["a", "b"])
+    done = space.deploy(member("a"), **PRUNING)
+
+    assert f"not in the input and kept: {space.name}/b, as prune is not set" in named["warnings"][0]
+    assert not [request for request in requests if request.is_stored]
+    assert f'Fleet "blue", would be pruned: {space.name}/b' in preview["summary"]
+    assert f"Deployment {space.name}/feast-b" in [it["before_header"] for it in preview["diff"]]
+    assert (preview["changed"], changes(preview)) == (True, changes(done))
+    assert (done["changed"], pruned(done), running(space)) == (True, ["b"], ["a"])
+    assert [done["stores"][1][key] for key in ("name", "status", "unused_claims")] == ["b", {}, ["feast-b-online"]]
+    assert space.names("PersistentVolumeClaim") == ["feast-b-online"]
+    assert space.names("ConfigMap", "feast.dev/name=b") == []
+    assert not space.deploy(member("a"), **PRUNING)["changed"]
+
+
+def test_only_stores_that_this_fleet_has_marked_go(kube, space):
+    far = kube.new_namespace()
+    space.deploy(member("other"), fleet="green")
+    space.deploy(member("copied"), member("plain"))
+    space.kubectl("label", "configmap", "feast-copied-state", f"{FLEET}={space.name}")
+    far.deploy(member("far"), fleet=space.name)
+    stays, options = member("a", namespace=space.name), {"fleet": space.name, "prune": True}
+
+    assert pruned(space.deploy(stays, **options)) == []
+    assert pruned(space.deploy(stays, **options, namespace=None)) == ["far"]
+
+    assert (running(space), running(far)) == (["a", "copied", "other", "plain"], [])
+
+
+def test_nothing_goes_after_an_empty_partial_or_partly_unread_input_or_a_failure(space, tmp_path):
+    folder = save(tmp_path / "stores", *members("abc"))
+    space.deploy(src=folder, **PRUNING)
+
+    def reason(*documents, **options):
+        result = space.deploy(*documents, **PRUNING, **options)
+        assert pruned(result) == []
+        return kept(result)["c"]
+
+    assert "holds no .yaml" in space.deploy(src=save(tmp_path / "empty"), **PRUNING, fails=True)["msg"]
+    assert "more stores would go (2) than stay (1)" in reason(member("a"))
+    assert "a store has failed" in reason(member("a"), member("b", {"replica": 2}), fails=True)
+    assert "a store has failed" in reason(*members("ab"), wait=True, wait_timeout=0, fails=True)
+    assert "still have changes to make" in reason(*members("abd"), stages=["plan", "status"])
+    (folder / "c.yaml").write_text("")
+    assert f"{folder}/c.yaml is empty" in reason(src=folder)
+    assert running(space) == ["a", "b", "c"]
+
+    (folder / "c.yaml").unlink()
+    (folder / "feature_store.yaml").write_text("project: demo\nprovider: local\n")
+    assert pruned(space.deploy(src=folder, **PRUNING)) == ["c"]
+
+
+def test_a_paused_store_stays_with_its_hub_also_if_it_is_paused_after_the_plan(space):
+    space.deploy(*members("ab"), member("hub", HUB), member("user", uses("hub")), fleet="blue")
+    plan = space.deploy(member("a"), **PRUNING, stages=["plan"])["plan"]
+    space.kubectl("annotate", "configmap", "feast-user-state", "feast.dev/paused=true")
+
+    result = space.deploy(member("a"), **PRUNING, plan=plan)
+
+    assert (pruned(result), running(space)) == (["b"], ["a", "hub", "user"])
+    assert "pauses it" in kept(result)["user"]
+    assert f"FeatureStore {space.name}/user uses its registry" in kept(result)["hub"]
+
+
+def test_a_registry_stays_while_any_store_uses_it(kube, space):
+    far = kube.new_namespace()
+    space.deploy(member("hub", HUB), member("a", uses("hub")), fleet="blue")
+    far.deploy(member("far", uses("hub", namespace=space.name)))
+
+    assert f"{far.name}/far uses" in kept(space.deploy(member("a", uses("hub")), **PRUNING))["hub"]
+    far.remove("far")
+    assert f"{space.name}/a uses" in kept(space.deploy(member("a", uses("hub")), **PRUNING))["hub"]
+    # Its old pods go on using the hub until the new ones are Ready.
+    assert f"{space.name}/a uses" in kept(space.deploy(member("a"), **PRUNING))["hub"]
+    assert pruned(space.deploy(member("a"), **PRUNING)) == ["hub"]
+
+
+def test_a_hub_goes_only_after_its_users_have_and_a_rerun_finishes(space, proxy):
+    space.deploy(*members("ab"), member("hub", HUB), member("user", uses("hub")), fleet="blue")
+    proxy.inject(refusing("DELETE", "deployments/feast-user"))
+
+    failed = space.deploy(*members("ab"), **PRUNING, **proxy.options, fails=True)
+
+    assert failed["msg"].startswith(f"FeatureStore {space.name}/user (no longer in the input): cannot delete")
+    assert (list(kept(failed)), running(space)) == (["hub", "user"], ["a", "b", "hub", "user"])
+    assert pruned(space.deploy(*members("ab"), **PRUNING)) == ["hub", "user"]
+
+
+def test_nothing_goes_if_the_users_of_a_registry_cannot_be_read(space, proxy):
+    space.deploy(*members("ab"), member("hub", HUB), fleet="blue")
+    proxy.inject(lambda request: answer(500) if request.path == "/api/v1/configmaps" else None)
+
+    result = space.deploy(member("a"), **PRUNING, **proxy.options, fails=True)
+
+    assert result["msg"].startswith('fleet "blue": nothing was pruned: cannot list configmaps')
+    assert running(space) == ["a", "b", "hub"]
+
+
+@pytest.mark.parametrize("confined", [True, False])
+def test_a_namespace_admin_prunes_all_but_a_registry_that_unseen_stores_may_use(space, confined):
+    options = {**PRUNING, **space.admin_token(), "namespace": space.name if confined else None}
+    stores = [member(name, namespace=space.name) for name in "ab"]
+    space.deploy(*stores, member("hub", HUB), fleet="blue")
+
+    result = space.deploy(stores[0], **options)
+
+    assert (pruned(result), running(space)) == (["b"], ["a", "hub"])
+    assert "namespaces that we may not list" in kept(result)["hub"]
+    assert any("only the namespaces of the input were searched" in it for it in result["warnings"]) != confined
