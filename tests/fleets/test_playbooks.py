@@ -31,8 +31,7 @@ def test_the_commands_of_the_manual_print_what_it_shows(kube, tmp_path):
     space = kube.new_namespace("ml")
     env = ansible_environment({"KUBECONFIG": kube.cluster.kubeconfig})
 
-    with playing_kubelet(space) as kubelet:
-        kubelet.broken.add("Feast:typo")
+    with playing_kubelet(space):
         for commands, printed in zip(snippets("fleets.md", "sh"), snippets("fleets.md", "text"), strict=True):
             script = ["bash", "-ec", f"exec 2>&1\n{commands}"]
             done = subprocess.run(script, cwd=tmp_path, env=env, input="", capture_output=True, text=True)

@@ -2,12 +2,17 @@
 
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.releasing.jobs import Jobs
+from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.releasing.reports import Report
 from ansible_collections.feastops.k8s.plugins.module_utils._spec import editions
 from tests.support.fleets import HUB, bare, image, kept, member, members, running, uses
+from tests.support.kubelet import TOO_LITTLE_MEMORY
 from tests.support.manifests import secret
 from tests.support.proxy import reset
+from tests.support.releases import SECRETS, released
 
-OLD, NEW, BROKEN = image("old"), image("new"), image("broken")
+OLD, NEW = image("old"), image("new")
+BROKEN = image("broken", resources={"limits": {"memory": TOO_LITTLE_MEMORY}})
 
 
 def roll(space, *documents, **options):
@@ -50,7 +55,7 @@ def test_each_wave_is_ready_before_the_next_starts_and_unchanged_stores_are_in_n
     assert order == sorted(order)
     assert {it["status"]["phase"] for it in result["stores"]} == {"Ready"}
     with fleet.kube.audit() as requests:
-        again = roll(fleet, *stores, fleet=None)
+        again = roll(fleet, *stores)
     assert (again["changed"], outcome(again), written(requests)) == (False, {}, [])
 
 
@@ -145,6 +150,28 @@ def test_upgrade_moves_a_fleet_to_the_newest_edition_in_waves(space, kubelet, mo
 
     assert (outcome(waiting), outcome(upgraded)) == ({}, {"waves": [["a"], ["b"]], "moved": ["a", "b"]})
     assert ["pendingUpgrade" in it["stores"][1]["status"] for it in (waiting, upgraded)] == [True, False]
+
+
+def test_a_store_whose_branch_has_no_new_commit_is_in_no_wave(space, kubelet, monkeypatch):
+    stores = [*SECRETS, *(member(name, released()["spec"], {"feastProject": name}) for name in "abcd")]
+    commits = dict.fromkeys("abcd", "1" * 40)
+
+    def succeed(_jobs, job, _purpose, before_start=lambda: None):
+        """No Job can run here, so each reports its store's commit at once."""
+        before_start()
+        return Report(commit=commits[job["metadata"]["name"].split("-")[1]], moves=True)
+
+    monkeypatch.setattr(Jobs, "run", succeed)
+    space.deploy(*stores, wait=True)
+    quiet = roll(space, *stores)
+    commits.update(b="2" * 40, d="2" * 40)
+    pushed = roll(space, *stores)
+
+    assert (quiet["changed"], outcome(quiet)) == (False, {})
+    assert outcome(pushed) == {"waves": [["b"], ["d"]], "moved": ["b", "d"]}
+    assert {it["name"]: it["status"]["release"]["commit"] for it in pushed["stores"]} == commits
+    marks = [space.get("ConfigMap", f"feast-{name}-state")["data"].get("wave") for name in "abcd"]
+    assert marks == [None, "finished", None, "finished"]
 
 
 def test_no_stage_can_go_around_the_waves(space):

@@ -19,8 +19,8 @@ def uses(hub, **more):
     return services(registry={"remote": {"feastRef": {"name": hub, **more}}})
 
 
-def image(name):
-    return services(onlineStore={"server": {"image": name}})
+def image(name, **fields):
+    return services(onlineStore={"server": {"image": name, **fields}})
 
 
 def save(folder, *stores):
