@@ -78,7 +78,7 @@ feast_awx_templates:
           question_name: Delete its claims and their data too
 
   - name: "Feast: status"
-    description: Show the phase and endpoints of stores
+    description: Show how stores are doing, and whether they really serve
     playbook: status.yml
     job_type: run
     diff_mode: false
@@ -88,6 +88,12 @@ feast_awx_templates:
       spec:
         - {type: text, variable: featurestore_name, required: false, default: "", question_name: Store}
         - *namespace
+        - type: multiplechoice
+          variable: featurestore_probe
+          required: true
+          choices: ["false", "true"]
+          default: "false"
+          question_name: Probe each store with real requests
 
   - name: "Feast: materialize"
     description: Load features into a store's online store

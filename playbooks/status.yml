@@ -8,13 +8,21 @@
         from_variables: connection
         name: "{{ featurestore_name | default(omit) }}"
         namespace: "{{ featurestore_namespace | default(omit) }}"
+        probe: "{{ featurestore_probe | default(omit) }}"
+        details: true
       register: __featurestore_found
+      failed_when: "'stores' not in __featurestore_found"
 
-    - name: Show their phases and endpoints
+    - name: Show how they are doing
       ansible.builtin.debug:
-        msg: "{{ __featurestore_found.stores | feastops.k8s.report }}"
+        msg: "{{ __featurestore_found.summary }}"
 
     - name: Publish them as artifacts
       ansible.builtin.set_stats:
         data:
           featurestore_report: "{{ __featurestore_found.stores | feastops.k8s.report }}"
+
+    - name: Fail if a store has failed the probe
+      ansible.builtin.fail:
+        msg: "{{ __featurestore_found.msg }}"
+      when: "'msg' in __featurestore_found"

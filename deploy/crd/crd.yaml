@@ -4921,6 +4921,61 @@ spec:
                       interval:
                         description: The time between scrapes, such as `30s`.
                         type: string
+                  alerts:
+                    description: Alerts for Prometheus, as a PrometheusRule. It is skipped without that API.
+                    type: object
+                    properties:
+                      labels:
+                        description: Labels by which Prometheus selects the PrometheusRule.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      alertLabels:
+                        description: Labels on every alert, by which Alertmanager routes it.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      disabled:
+                        description: The alerts to leave out.
+                        type: array
+                        items:
+                          type: string
+                          enum:
+                          - FeastStoreDown
+                          - FeastMetricsMissing
+                          - FeastRequestsFailing
+                          - FeastRequestsSlow
+                          - FeastOnlineStoreSlow
+                          - FeastViewStale
+                          - FeastJobFailed
+                          - FeastBackupFailed
+                          - FeastJobOverdue
+                          - FeastRolloutStuck
+                          - FeastPodRestarting
+                          - FeastOutOfMemory
+                          - FeastAutoscalerAtMaximum
+                          - FeastClaimNearlyFull
+                      errorPercent:
+                        description: The share of requests that may fail; 5 by default.
+                        type: integer
+                        format: int32
+                        minimum: 0
+                        maximum: 99
+                      latencyMilliseconds:
+                        description: The time within which 99% of reads should be answered; 500 by default.
+                        type: integer
+                        format: int32
+                        minimum: 5
+                        maximum: 9999
+                      maxViewAgeSeconds:
+                        description: 'Alert on a view that was last materialized longer ago. It needs `workerConfigs.maxRequests:
+                          0`.'
+                        type: integer
+                        format: int32
+                        minimum: 60
+                      runbookUrl:
+                        description: The page with the runbooks, if you keep your own. Each alert adds its anchor.
+                        type: string
                   jobs:
                     description: Scheduled Feast commands in pods of their own, in place of `cronJob`.
                     type: array

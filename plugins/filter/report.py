@@ -29,7 +29,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _value:
-  description: For each store, its C(name), C(namespace), C(phase), C(endpoints) and C(changes).
+  description: For each store, its C(name), C(namespace), C(phase), C(endpoints) and C(changes), and any C(probe).
   type: list
   elements: dict
 """
@@ -48,6 +48,7 @@ def report(stores: list[Object]) -> list[Object]:
             "phase": "Failed" if "error" in store else store["status"].get("phase", "Absent"),
             "endpoints": dict(store["status"].get("serviceHostnames", {})),
             "changes": [f"{it['action']} {it['kind']} {it['name']}" for it in store.get("changes", ())],
+            **({"probe": dict(store["probe"])} if "probe" in store else {}),
         }
         for store in stores
     ]

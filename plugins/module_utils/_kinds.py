@@ -91,6 +91,11 @@ KINDS = {
     "ServiceMonitor": Kind(
         "monitoring.coreos.com/v1", "servicemonitors", Child("monitoring", suffixes=("online",), optional=True)
     ),
+    "PrometheusRule": Kind(
+        "monitoring.coreos.com/v1",
+        "prometheusrules",
+        Child("monitoring", suffixes=("",), dry_run=True, optional=True, rare=True),
+    ),
     "CustomResourceDefinition": Kind("apiextensions.k8s.io/v1", "customresourcedefinitions", namespaced=False),
     "DaemonSet": Kind("apps/v1", "daemonsets"),
     "Event": Kind("v1", "events"),

@@ -27,6 +27,27 @@ options:
     description: Selectors on the labels of the stores' manifests, such as V(team=fraud). All must match.
     type: list
     elements: str
+  names:
+    description:
+      - Exactly these stores, each as V(namespace/name), or as V(name) in O(namespace). All must exist.
+      - It takes the place of O(name) and O(label_selectors).
+    type: list
+    elements: str
+    version_added: 1.1.0
+  probe:
+    description:
+      - Make real requests to the servers in each ready pod, and fail with the cause if a store does not serve, or if
+        no store matches. Each request may take O(request_timeout).
+      - The online server is asked the checks of C(extensions.release), or else for a made-up key of each view.
+      - It needs the right to exec into the pods and to read their Secrets. It runs in check mode too.
+    type: bool
+    default: false
+    version_added: 1.1.0
+  details:
+    description: If exactly one store matches, also return its RV(stores[].events) and RV(stores[].views).
+    type: bool
+    default: false
+    version_added: 1.1.0
   client_ca_path:
     description: The CA file that RV(stores[].client_config) names for servers with TLS, in place of a pod's path.
     type: str
@@ -50,6 +71,11 @@ EXAMPLES = r"""
     content: "{{ found.stores[0].client_config }}"
     dest: feature_store.yaml
     mode: "0644"
+
+- name: Fail unless every store of a namespace really serves features
+  feastops.k8s.featurestore_info:
+    namespace: ml
+    probe: true
 
 - name: Name the stores that are not ready
   feastops.k8s.featurestore_info:
@@ -110,12 +136,43 @@ stores:
         - The text of a C(feature_store.yaml) for its clients. It holds nothing secret.
         - Feast's SDK needs a registry, so the store must serve one over gRPC or use a remote one.
       type: str
+    probe:
+      description:
+        - The probe's C(result), which is V(Serving), V(Failing) or V(Unverified), and a C(message).
+        - V(Unverified) means that the servers answer, but that there was no feature to ask for. It gives a warning.
+      type: dict
+      returned: with O(probe), also when the task fails for it
+    views:
+      description:
+        - The registry's feature views, each with C(name), C(online), C(materialized_to), C(age) and C(ttl) in
+          seconds, and C(stale), which says that the age is above the TTL.
+      type: list
+      elements: dict
+      returned: with O(probe) or O(details), if a pod could read the registry
+    views_error:
+      description: Why the views are not known.
+      type: str
+      returned: in place of RV(stores[].views)
+    events:
+      description: Its last ten events, each with C(time), C(type), C(reason), C(object), C(message) and C(count).
+      type: list
+      elements: dict
+      returned: with O(details)
+    events_error:
+      description: Why the events are not known.
+      type: str
+      returned: in place of RV(stores[].events)
     error:
       description:
         - Why the store's objects could not be read. It then has its stored status, and no children or configuration.
         - With O(name), the task fails instead.
       type: str
       returned: when its objects could not be read
+summary:
+  description: Lines for people to read, with a table of the stores. Their layout may change in any release.
+  returned: success
+  type: list
+  elements: str
 result:
   description: The value of O(query).
   returned: when O(query) is set

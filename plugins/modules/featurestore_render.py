@@ -23,7 +23,7 @@ options:
     type: bool
     default: false
   service_monitors:
-    description: Render for a cluster that has the ServiceMonitor API.
+    description: Render for a cluster that has the ServiceMonitor and PrometheusRule APIs.
     type: bool
     default: false
   mask_secrets:

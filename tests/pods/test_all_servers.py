@@ -1,7 +1,14 @@
 """The four servers on file stores, deployed by the playbook into a namespace that enforces the restricted profile."""
 
+import json
+import re
+from contextlib import contextmanager
+
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.seeing.in_pod import command
+from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base64
+from tests.support.features import check
 from tests.support.manifests import case
 from tests.support.modules import playbook
 from tests.support.pods import PATIENCE, QUESTION
@@ -13,6 +20,8 @@ def played(shared_space):
         "featurestore_definition": case("own-all-servers"),
         "featurestore_namespace": shared_space.name,
         "featurestore_wait_timeout": PATIENCE,
+        "featurestore_probe": True,
+        "featurestore_request_timeout": PATIENCE,
     }
     return playbook(
         "feastops.k8s.deploy", variables=variables, env={"KUBECONFIG": shared_space.connection["kubeconfig"]}
@@ -33,6 +42,10 @@ def test_the_run_ends_ready_with_a_summary(space, played):
     assert space.request("http://feast-demo-registry-rest/api/v1/entities?project=features")[0] == 200
 
 
+def test_the_run_probes_each_server(played):
+    assert "online, registry, registry-rest, offline, ui answered in 1 pod; 2 views could be read" in played.output
+
+
 def test_a_materialized_feature_is_served_to_who_has_a_token(space):
     skipped = space.job("materialize-incremental", check=True)
     assert skipped["changed"]
@@ -45,6 +58,61 @@ def test_a_materialized_feature_is_served_to_who_has_a_token(space):
     assert space.request("http://feast-demo-online/get-online-features", QUESTION, token=False)[0] == 401
     assert 0 < space.conv_rate() < 1
     assert space.conv_rate_by_sdk() == pytest.approx(space.conv_rate())
+
+
+def test_a_namespace_admin_sees_the_store_on_one_screen(space):
+    connection = {f"featurestore_{name}": value for name, value in space.admin_token().items() if value}
+    variables = {"featurestore_namespace": space.name, "featurestore_request_timeout": PATIENCE}
+
+    shown = playbook("feastops.k8s.status", variables=connection | variables | {"featurestore_probe": "true"}).output
+
+    assert re.search(rf'"{space.name}/demo +Ready +1/1 +0.66.0 +- +\d.* ago +- +Serving",', shown)
+    assert re.search(r'"  driver_hourly_stats +\d[\w ]* 1d +fresh",', shown)
+    assert re.search(rf'"  ui +feast-demo-ui.{space.name}.svc.cluster.local:80",', shown)
+    assert "Normal ScalingReplicaSet, Deployment feast-demo: Scaled up" in shown
+
+
+@contextmanager
+def having_checks(space, *checks):
+    """The probe takes them from the status. A real release would need a repository and databases."""
+
+    def write(status):
+        space.kube.client.patch(space.ref("ConfigMap", "feast-demo-state"), {"data": {"status": json.dumps(status)}})
+
+    before = space.status()
+    write(before | {"applied": before["applied"] | {"extensions": {"release": {"checks": checks}}}})
+    try:
+        yield
+    finally:
+        write(before)
+
+
+def test_the_probe_asks_a_releases_checks_and_looks_at_the_values(space):
+    rate, nobody = "driver_hourly_stats:conv_rate", {"driver_id": [1001, 7]}
+    good = [check(rate), check(rate, entities=nobody, allowNull=True)]
+    service = {"featureService": "no_such", "entities": nobody}
+
+    with having_checks(space, *good):
+        passed = space.probe()["stores"][0]["probe"]
+    with having_checks(space, *good, check(rate, entities=nobody), service):
+        failed = space.probe(fails=True)["msg"]
+
+    assert (passed["result"], passed["message"].endswith("; 2 checks passed")) == ("Serving", True)
+    assert f"release.checks[2] failed: {rate} is null for driver_id=7;" in failed
+    assert "answered release.checks[3] with 404: Feature service no_such does not exist" in failed
+    assert not re.search(r"checks\[[01]]", failed)
+
+
+def test_the_probes_code_reads_a_remote_registry_and_needs_a_token_for_it(space):
+    def read(*editing):
+        config = space.get("ConfigMap", "feast-demo-client")["data"]["feature_store.yaml"].replace(*editing)
+        words = ["env", f"FEATURE_STORE_YAML_BASE64={to_base64(config)}", *command("views", {"timeout": 60}, PATIENCE)]
+        return json.loads(space.kubectl("exec", "client", "--", *words).partition("feast-probe:")[2])
+
+    views = {view["name"]: view for view in read("", "")["views"]}
+
+    assert views["driver_hourly_stats"]["keys"] == {"driver_id": "INT64"}
+    assert re.search("answered: .*token", read("type: kubernetes", "type: no_auth")["error"], re.IGNORECASE)
 
 
 def test_applying_what_is_there_is_no_change(space):

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 
 import pytest
 from cryptography import x509
@@ -9,8 +10,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
-from tests.support.manifests import secret, services, store
-from tests.support.pods import until
+from tests.support.manifests import extensions, secret, services, store
+from tests.support.modules import render
+from tests.support.pods import QUESTION, until
 
 TRUSTED = "/tls/online/tls.crt"
 CONSUMER = {"enabled": True, "connectionStringSecretRef": {"name": "lineage"}, "lineageServer": {}}
@@ -100,6 +102,37 @@ def test_metrics_answer_on_the_port_that_the_monitor_names(space):
 
     assert status == 200
     assert "feast_feature_server" in body
+
+
+def test_the_probe_speaks_tls(space):
+    (found,) = space.probe()["stores"]
+
+    assert found["probe"]["result"] == "Serving"
+    assert found["probe"]["message"].startswith("online, registry answered in 1 pod; 2 views")
+
+
+def test_feast_has_each_series_that_the_alerts_read(space):
+    workers = services(onlineStore={"server": {"metrics": True, "workerConfigs": {"maxRequests": 0}}})
+    alerted = store(workers, extensions(alerts={"maxViewAgeSeconds": 3600}))
+    rules = render(alerted, service_monitors=True)["PrometheusRule/feast-demo"]["spec"]["groups"][0]["rules"]
+    selectors = {found for rule in rules for found in re.findall(r"(feast_\w+)\{(.*?)}", rule["expr"])}
+    server = f"https://feast-demo-online.{space.name}.svc.cluster.local"
+    space.conv_rate(server, ca=TRUSTED)
+    unknown = QUESTION | {"features": ["no_such:feature"]}
+    assert space.request(f"{server}/get-online-features", unknown, ca=TRUSTED)[0] == 404
+
+    def missing():
+        lines = space.request("http://feast-demo-online:8000/metrics", token=False)[1].splitlines()
+        # Prometheus adds the first two matchers' labels, the namespace and the Service.
+        return {
+            name
+            for name, matchers in selectors
+            if not any(re.match(rf"{name}\b", it) and all(map(it.count, matchers.split(", ")[2:])) for it in lines)
+        }
+
+    assert len(selectors) == 5
+    print(missing())
+    until(lambda: not missing())
 
 
 def test_the_lineage_server_takes_events_and_reaches_the_registry(space):

@@ -78,6 +78,18 @@ def test_jobs_plan_apply_and_materialize_and_both_replicas_serve(space, first_ru
     assert rates(space) == [JANUARY, JANUARY]
 
 
+def test_the_probe_reads_redis_through_each_replica(space):
+    (found,) = space.probe()["stores"]
+
+    assert found["probe"] == {
+        "result": "Serving",
+        "message": "online answered in 2 pods; 1 view could be read, with a made-up key",
+    }
+    assert [(it["name"], it["materialized_to"], it["ttl"], it["stale"]) for it in found["views"]] == [
+        ("driver_hourly_stats", "2025-02-01T00:00:00Z", None, False)
+    ]
+
+
 def test_a_pull_request_is_planned_and_the_registry_stays_as_it_was(space):
     proposed = space.job("plan", git_ref="refs/pull/7/head")
     current = space.job("apply", check=True)
@@ -189,10 +201,19 @@ def test_a_rolling_update_to_several_workers_loses_no_request(space):
     assert [log.count("Booting worker") for log in logs] == [3, 3]
 
 
-def test_a_new_redis_password_rolls_the_pods_once(space):
+def test_a_revoked_redis_password_fails_the_probe_and_a_new_one_rolls_the_pods_once(space):
     old, before, rotated = set(space.pods()), revision(space), settings("canary-rotated-pw")
     change = ["redis-cli", "--no-auth-warning", "-a", REDIS_PASSWORD, "config", "set", "requirepass"]
     assert space.kubectl("exec", "redis", "--", *change, "canary-rotated-pw").strip() == "OK"
+    # Redis lets a connection go on that has logged in before.
+    space.kubectl("exec", "redis", "--", *change[:3], "canary-rotated-pw", "client", "kill", "type", "normal")
+
+    revoked = space.probe(fails=True)
+
+    assert revoked["stores"][0]["status"]["phase"] == "Ready"
+    assert "in all 2 pods, the online server answered a read of driver_hourly_stats with 500: " in revoked["msg"]
+    assert "invalid username-password pair" in revoked["msg"]
+    assert not leaks(str(revoked))
 
     space.roll_out(rotated, manifest())
     new = set(space.pods())

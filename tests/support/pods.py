@@ -113,6 +113,9 @@ class PodSpace(Space):
         defaults = {**self.connection, "name": "demo", "deadline": PATIENCE}
         return call("featurestore_job", **defaults | ({"command": command} if command else {}) | options)
 
+    def probe(self, **options):
+        return self.info(name="demo", probe=True, request_timeout=PATIENCE, **options)
+
     def pods(self, labels="feast.dev/name=demo"):
         items = self.kube.client.list("Pod", self.name, labels)
         return {it["metadata"]["name"]: it for it in items if not it["metadata"].get("deletionTimestamp")}

@@ -21,7 +21,9 @@ def files() -> Iterator[tuple[str, str]]:
     """Yield each module with its text. Earlier editions stay as they are, for stores that have not been upgraded."""
     newest = max(int(path.stem.removeprefix("edition_")) for path in (SOURCE.parent / _PACKS).glob("edition_*.py"))
     steps = {SOURCE / "feast_step.py", SOURCE / "feast_backup.py", *(SOURCE / "feast_steps").glob("*.py")}
-    yield f"{_PACKS}/edition_{newest}.py", _packed("as this edition has them", {*SOURCE.rglob("*.py")} - steps)
+    probe = {*(SOURCE / "feast_probe").glob("*.py")}
+    yield f"{_PACKS}/probe.py", _packed("that the probe sends to a pod", probe)
+    yield f"{_PACKS}/edition_{newest}.py", _packed("as this edition has them", {*SOURCE.rglob("*.py")} - steps - probe)
     yield f"{_PACKS}/steps.py", _packed("that only releases and backups run", steps)
 
 

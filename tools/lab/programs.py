@@ -21,6 +21,7 @@ _ETCD = "etcd ==3.4.16"
 _COREDNS = "coredns ==1.8.4"
 _ACTIONLINT = "actionlint ==1.7.12"
 _LUA = "lua 5.4.*"
+_PROMETHEUS = "prometheus ==2.34.0"
 _FAILURES = (exceptions.GatewayError, exceptions.SolverError, exceptions.InstallerError)
 
 
@@ -58,6 +59,10 @@ def actionlint() -> Path:
 
 def lua() -> Path:
     return _environment("lua", [_LUA]) / "lua"
+
+
+def promtool() -> Path:
+    return _environment("prometheus", [_PROMETHEUS]) / "promtool"
 
 
 def go(least: str) -> Path:

@@ -11,7 +11,8 @@ from .._commands.backup import running as backup_running
 from .._commands.job import running
 from .._commands.job.request import Request
 from .._commands.render import render_input
-from .._data import Object, filled
+from .._commands.seeing.closer import report
+from .._data import Object
 from .._errors import InputError
 from .._input.documents import Document, load_documents
 from .._input.repository import Repository, pack
@@ -61,7 +62,8 @@ def featurestore(task: Task) -> Object:
 
 def featurestore_render(task: Task) -> Object:
     params = task.params
-    facts = _facts(task, openshift=params["openshift"], service_monitors=params["service_monitors"], http_routes=True)
+    monitoring = dict.fromkeys(("service_monitors", "prometheus_rules"), params["service_monitors"])
+    facts = _facts(task, openshift=params["openshift"], http_routes=True, **monitoring)
     settings = Settings(documents=lambda: _documents(task), facts=facts, namespace=params["namespace"])
     return render_input(settings, mask_secrets=params["mask_secrets"])
 
@@ -71,9 +73,9 @@ def featurestore_info(task: Task) -> Object:
     with connect(task) as client:
         labels = ",".join(params["label_selectors"] or ())
         stores, warnings = info.describe_stores(
-            client, params["name"], params["namespace"], labels, params["client_ca_path"]
+            client, params["name"], params["namespace"], labels, params["client_ca_path"], _listed(params, "names")
         )
-    result = {"changed": False, "server": client.connection.server, "stores": stores, **filled(warnings=warnings)}
+        result = report(client, stores, warnings, probing=params["probe"], details=params["details"])
     return result | {"result": info.search(params["query"], stores)} if params["query"] else result
 
 
@@ -107,13 +109,19 @@ def connect(task: Task) -> Client:
 def _names(params: Object) -> tuple[Identity, ...]:
     """Return the stores of the options `name` and `custom_resources`."""
     names = [Identity(params["name"], "")] if params["name"] else []
-    for position, entry in enumerate(params["custom_resources"] or ()):
+    return (*names, *_listed(params, "custom_resources"))
+
+
+def _listed(params: Object, option: str) -> tuple[Identity, ...]:
+    """Return the stores that an option lists, each as name or as namespace/name."""
+    names = []
+    for position, entry in enumerate(params[option] or ()):
         namespace, _slash, name = entry.rpartition("/")
         if not (name and fits_in_url(name) and fits_in_url(namespace)):
-            raise InputError(f"custom_resources[{position}]: is no store's name; write it as name or as namespace/name")
+            raise InputError(f"{option}[{position}]: is no store's name; write it as name or as namespace/name")
         names.append(Identity(name, namespace))
-    if params["custom_resources"] == []:
-        raise InputError("custom_resources: is empty; name a store, or remove the option to take them all")
+    if params[option] == []:
+        raise InputError(f"{option}: is empty; name a store, or remove the option to take them all")
     return tuple(names)
 
 

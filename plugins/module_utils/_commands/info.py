@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import jmespath
 from jmespath.exceptions import JMESPathError
 
@@ -26,11 +28,16 @@ from .._spec.store import PAUSED, Identity
 
 
 def describe_stores(
-    client: Client, name: str | None, namespace: str | None, labels: str, ca_path: str | None
+    client: Client,
+    name: str | None,
+    namespace: str | None,
+    labels: str,
+    ca_path: str | None,
+    names: Sequence[Identity] = (),
 ) -> tuple[list[Object], list[str]]:
-    """Return a description of each store that matches, and warnings."""
+    """Return a description of each store that matches, and warnings. With `names`, exactly those match."""
     try:
-        found = _find(client, name, namespace, labels)
+        found = _named(client, names, namespace) if names else _find(client, name, namespace, labels)
     except ApiError as error:
         if not stores.hides_resources(error):
             raise
@@ -74,6 +81,17 @@ def _find(client: Client, name: str | None, namespace: str | None, labels: str) 
         return [it for it in stores.list_stores(client, identity.namespace, labels) if identity_of(it) == identity]
     owner = stores.find_store(Snapshot(client), identity)
     return [owner] if owner else []
+
+
+def _named(client: Client, names: Sequence[Identity], namespace: str | None) -> list[Object]:
+    """Return the owners of those stores, and fail if one is missing."""
+    wanted = {Identity(it.name, it.namespace or namespace or client.connection.namespace) for it in names}
+    listed = concurrently(lambda place: stores.list_stores(client, place), {it.namespace for it in wanted})
+    found = {identity_of(owner): owner for owners in listed for owner in owners}
+    if missing := sorted(map(str, wanted - found.keys())):
+        server = client.connection.server
+        raise InputError(f"names: {server} has no store {', '.join(missing)}; correct that, or deploy it first")
+    return [found[identity] for identity in wanted]
 
 
 def _as_stored(live_owner: Object) -> Object:

@@ -148,6 +148,7 @@ class Published(Part):
             "NetworkPolicy": dig(applied, "extensions", "networkPolicy") is not None,
             "Ingress": "ingress" in exposed,
             "HTTPRoute": "httpRoute" in exposed,
+            "PrometheusRule": dig(applied, "extensions", "alerts") is not None,
         }
         return {kind for kind, needed in has.items() if needed}
 

@@ -41,6 +41,13 @@ def pods(snapshot: Snapshot, identity: Identity) -> list[Object]:
     return [pod for pod in snapshot.labelled(identity, "Pod").values() if not is_being_deleted(pod)]
 
 
+def all_pods(snapshot: Snapshot, identity: Identity, deployment: Object) -> list[Object]:
+    """Return a Deployment's pods of every generation, newest first."""
+    generations = owned_by(deployment, replica_sets(snapshot, identity))
+    found = [pod for replica_set in generations for pod in owned_by(replica_set, pods(snapshot, identity))]
+    return sorted(found, key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
+
+
 def current_pods(snapshot: Snapshot, identity: Identity, deployment: Object) -> tuple[Object | None, list[Object]]:
     """Return the ReplicaSet and the pods of a Deployment's current generation."""
     replica_set = current_replica_set(deployment, replica_sets(snapshot, identity))

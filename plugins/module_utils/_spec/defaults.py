@@ -34,6 +34,7 @@ class Facts:
     discovery_namespace: str = ""
     openshift: bool = False
     service_monitors: bool = False
+    prometheus_rules: bool = False
     http_routes: bool = False
     trusted_bundle: bool = False
     no_custom_ca: bool = False

@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 from .._data import dig
 from .._errors import Lacking, Path, Problem, dotted
 from .._labels import is_reserved
+from .alert_checks import alert_cautions, alert_problems
 from .defaults import Facts
 from .models.extensions import Exposure
 from .names import DNS_LABEL, MAX_CRON_JOB_NAME
@@ -36,6 +37,7 @@ def extension_problems(store: Store) -> Iterator[Problem]:
         if not secret.get("name"):
             yield Problem((*_ROOT, "imagePullSecrets", index, "name"), "is required; add it")
     yield from _metadata_problems(store)
+    yield from alert_problems(store)
     account = extensions.service_account
     if account and account.name in map(store.id.child, ("cronjob", "batch-driver")):
         yield Problem(
@@ -76,6 +78,7 @@ def extension_cautions(store: Store) -> Iterator[Problem]:
             yield Problem((*_ROOT, *dotted(path), key), "has no effect, as that key is one of ours; remove it")
     if monitor and not store.has_metrics:
         yield Problem((*_ROOT, "serviceMonitor"), "has no effect, as metrics are off; set onlineStore.server.metrics")
+    yield from alert_cautions(store)
     if extensions.jobs and store.spec.cron_job:
         yield Problem(dotted("spec.cronJob"), "has no effect, as extensions.jobs replaces it; remove it")
 
@@ -111,6 +114,7 @@ def _metadata(store: Store) -> dict[str, dict[str, str]]:
         "labels": extensions.labels,
         "annotations": extensions.annotations,
         "serviceMonitor.labels": monitor.labels if monitor else {},
+        "alerts.labels": extensions.alerts.labels if extensions.alerts else {},
         "jobPods.labels": extensions.job_pods.labels if extensions.job_pods else {},
         "jobPods.annotations": extensions.job_pods.annotations if extensions.job_pods else {},
     }

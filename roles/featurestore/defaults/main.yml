@@ -7,3 +7,4 @@ featurestore_wait_timeout: 600
 featurestore_delete_data: false
 featurestore_prune: false
 featurestore_from_cluster: false
+featurestore_probe: false

@@ -71,6 +71,12 @@ argument_specs:
       featurestore_waves:
         description: How many changed stores go first, and then next, such as V([1, "25%"]) or V(1,25%). The rest go last.
         type: raw
+      featurestore_probe:
+        description:
+          - At the end, make real requests to the stores' servers, and fail if one does not serve.
+          - This is the option of M(feastops.k8s.featurestore_info). Check mode and a removal leave it out.
+        type: raw
+        default: false
       featurestore_feature_server_image:
         description: The default image of Feast containers; else E(RELATED_IMAGE_FEATURE_SERVER).
         type: str

@@ -82,7 +82,7 @@
       register: __featurestore_run
       failed_when: "'plan' not in __featurestore_run"
 
-    - name: Apply ServiceMonitors
+    - name: Apply ServiceMonitors and alerts
       feastops.k8s.featurestore:
         stages: [monitoring]
         plan: "{{ __featurestore_run.plan }}"
@@ -116,3 +116,10 @@
 
 - name: Report the outcome
   ansible.builtin.import_tasks: report.yml
+
+- name: Probe the stores
+  ansible.builtin.include_tasks: probe.yml
+  when:
+    - featurestore_probe not in [false, none, '', 'false', 'False', 'no']
+    - not ansible_check_mode
+    - featurestore_result | selectattr('status') | length > 0

@@ -10,7 +10,6 @@ from ..._cluster.execution import execute
 from ..._data import Object, dig
 from ..._errors import StoreError
 from ..._kinds import Ref
-from ..._live.metadata import owned_by
 from ..._live.pods import KILLED, waiting_for
 from ..._observe import workloads
 from ..._observe.snapshot import Snapshot
@@ -25,10 +24,7 @@ _TO_ANSWER = 120
 
 def serving_pod(client: Client, store: Store, deployment: Object) -> Object:
     """Return the newest pod that is ready. Under a rollout that is stuck, that is an old one."""
-    snapshot = Snapshot(client, [store.id])
-    replica_sets = owned_by(deployment, workloads.replica_sets(snapshot, store.id))
-    pods = [pod for replica_set in replica_sets for pod in owned_by(replica_set, workloads.pods(snapshot, store.id))]
-    pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
+    pods = workloads.all_pods(Snapshot(client, [store.id]), store.id, deployment)
     # A server that is too busy for its probe still has its files.
     usable = [pod for pod in pods if not waiting_for(pod)] or [pod for pod in pods if _has_started(store, pod)]
     if usable:

@@ -50,6 +50,8 @@ def plan_deployment(
     facts = replace(_facts(given, context), commit=ledger.released.commit if ledger.released else "")
     if given.has_metrics and not facts.service_monitors:
         draft.notes.append("its ServiceMonitor was skipped, as the cluster lacks that API")
+    if given.extensions.alerts and not facts.prometheus_rules:
+        draft.notes.append("its PrometheusRule was skipped, as the cluster lacks that API")
     surroundings, running = _surroundings(context, peers), upgrade.running_deployments(owner, snapshot)
     try:
         rendered, waiting = upgrade.render_in_edition(
@@ -120,6 +122,7 @@ def _facts(given: Store, context: Context) -> Facts:
         openshift=snapshot.client.serves("Route"),
         http_routes=snapshot.client.serves("HTTPRoute"),
         service_monitors=snapshot.serves("ServiceMonitor", given.id.namespace),
+        prometheus_rules=bool(given.extensions.alerts) and snapshot.serves("PrometheusRule", given.id.namespace),
     )
     return with_mlflow(given, facts, snapshot)
 

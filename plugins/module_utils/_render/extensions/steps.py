@@ -11,7 +11,7 @@ from ..._spec.extension_checks import missing_apis
 from ..._spec.references import Referenced
 from ..._spec.store import Store
 from ..launcher import launch_servers
-from . import account, backup, jobs, metadata, network, pods, release
+from . import account, alerts, backup, jobs, metadata, network, pods, release
 
 
 def extended(given: list[Object], store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
@@ -34,5 +34,6 @@ def extended(given: list[Object], store: Store, facts: Facts, referenced: Refere
     release.pin_servers(objects, store, facts)
     jobs.scheduled_jobs(objects, store, facts)
     backup.scheduled_backups(objects, store, facts)
+    alerts.prometheus_rule(objects, store, facts)
     metadata.labels_and_annotations(objects, store)
     return objects

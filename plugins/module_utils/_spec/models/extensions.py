@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from ..._data import Object
+from .alerts import Alerts
 from .backup import Backup
 from .base import Flag, Int32, Int64, Model, Resources, Rule, Text, TextMap, Texts, optional, required, typed
 from .release import Release
@@ -137,6 +138,7 @@ class Extensions(Model):
     ipv6: Flag = optional("Listen on IPv6, for a cluster whose pods have no IPv4 address.", False)
     network_policy: NetworkPolicy | None = optional("Limits who may reach the servers.")
     service_monitor: ServiceMonitor | None = optional("Settings of the ServiceMonitor.")
+    alerts: Alerts | None = optional("Alerts for Prometheus, as a PrometheusRule. It is skipped without that API.")
     jobs: list[ScheduledJob] = optional("Scheduled Feast commands in pods of their own, in place of `cronJob`.", [])
     job_pods: JobPods | None = optional(
         "Settings for the pods of `jobs`, of releases, of backups and of `featurestore_job`."

@@ -1,0 +1,157 @@
+"""The probe: real requests to the servers of each ready pod, and a verdict on their answers."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
+
+from ..._cluster.client import Client, concurrently
+from ..._data import Object, dig, filled
+from ..._render.endpoints import container_port
+from ..._spec.models.release import Check
+from ..._spec.store import Store
+from . import in_pod
+from .views import Reading
+
+SERVING, FAILING, UNVERIFIED = "Serving", "Failing", "Unverified"
+
+_SERVERS = ("online", "registry", "registry-rest", "offline", "ui")
+_MADE_UP_KEYS = {"STRING": "feast-probe", "INT32": 0, "INT64": 0}
+_NO_ENTITY = "__dummy_id"
+_MOST_VIEWS, _MOST_CAUSES = 20, 5
+
+
+@dataclass(frozen=True)
+class Question:
+    """One request for features."""
+
+    title: str
+    body: Object
+    allows_null: bool
+
+
+def verdict(result: str, message: str) -> Object:
+    return {"result": result, "message": message}
+
+
+def probe(client: Client, store: Store, pods: list[Object], reading: Reading) -> Object:
+    """Ask the servers of each pod, and return the verdict."""
+    checks = store.extensions.release.checks if store.extensions.release else []
+    questions = _of_checks(checks) or _of_views(reading)
+    causes: dict[str, list[str]] = defaultdict(list)
+    for pod, found in zip(pods, concurrently(partial(_ask, client, store, questions), pods), strict=True):
+        for cause in found:
+            causes[cause].append(pod["metadata"]["name"])
+    failures = [f"{_where(names, len(pods))}, {cause}" for cause, names in causes.items()][:_MOST_CAUSES]
+    if failures or reading.failed:
+        return verdict(FAILING, "; ".join([*failures, *([reading.trouble] if reading.failed else [])]))
+    servers = _servers(pods[0])
+    answered = f"{', '.join(servers)} answered in {_counted(len(pods), 'pod')}"
+    if "online" not in servers:
+        return verdict(SERVING, answered)
+    if not questions:
+        why = reading.trouble or "the registry has no online view whose join keys are text or whole numbers"
+        return verdict(UNVERIFIED, f"{answered}, but no feature was asked for: {why}")
+    if checks:
+        return verdict(SERVING, f"{answered}; {_counted(len(checks), 'check')} passed")
+    return verdict(SERVING, f"{answered}; {_counted(len(questions), 'view')} could be read, with a made-up key")
+
+
+def _of_checks(checks: list[Check]) -> list[Question]:
+    return [
+        Question(
+            f"release.checks[{index}]",
+            filled(features=check.features, feature_service=check.feature_service, entities=check.entities),
+            check.allow_null,
+        )
+        for index, check in enumerate(checks)
+    ]
+
+
+def _of_views(reading: Reading) -> list[Question]:
+    """Ask each view for a key that is made up. The values are null, but only the online store can say so."""
+    return [
+        Question(
+            f"a read of {view.name}",
+            {
+                "features": [f"{view.name}:{view.feature}"],
+                "entities": {key: [_MADE_UP_KEYS[type_]] for key, type_ in view.keys.items()},
+            },
+            allows_null=True,
+        )
+        for view in reading.views or ()
+        if view.online and view.feature and view.keys and _NO_ENTITY not in view.keys
+        if set(view.keys.values()) <= _MADE_UP_KEYS.keys()
+    ][:_MOST_VIEWS]
+
+
+def _servers(pod: Object) -> dict[str, tuple[int, bool]]:
+    """Return each server's port, and whether that has TLS. The pod tells, as it may be older than the spec."""
+    ports = {it.get("name"): it["containerPort"] for one in pod["spec"]["containers"] for it in one.get("ports", ())}
+    return {name: (ports[name], ports[name] == container_port(name, tls=True)) for name in _SERVERS if name in ports}
+
+
+def _ask(client: Client, store: Store, questions: list[Question], pod: Object) -> list[str]:
+    """Return what is wrong with the answers of one pod."""
+    servers, bodies = _servers(pod), [question.body for question in questions]
+    given = {"servers": servers, "project": store.spec.feast_project, "questions": bodies}
+    answers = in_pod.run(client, pod, "asking", len(servers) + len(questions), **given)
+    account = pod["spec"].get("serviceAccountName", "default")
+    return list(_causes(answers, questions, account, partial(in_pod.shown, client, pod)))
+
+
+def _causes(
+    answers: list[Object], questions: list[Question], account: str, shown: Callable[[str], str]
+) -> Iterator[str]:
+    """Yield each thing that went wrong. Requests that failed in the same way are told of once."""
+    told = set()
+    for answer in answers:
+        who, status, text = f"the {answer['server']} server", answer.get("status"), answer.get("text", "")
+        question = None if answer["question"] is None else questions[answer["question"]]
+        if status == HTTPStatus.OK:
+            if question and answer["nulls"] and not question.allows_null:
+                yield _of_nulls(question, answer["nulls"])
+            continue
+        # A server that refuses a listing has still read its permissions from the registry.
+        if (status == HTTPStatus.FORBIDDEN and not question) or (who, status, text) in told:
+            continue
+        told.add((who, status, text))
+        what, said = question.title if question else "a request", shown(_unwrapped(text)).rstrip(".")
+        if status is None:
+            yield f"{who} gave no answer to {what}: {said}"
+        elif status == HTTPStatus.UNAUTHORIZED:
+            yield f"{who} did not accept the token of the service account {account}: {said}"
+        elif status == HTTPStatus.FORBIDDEN:
+            yield f"{who} refused {what}: {said}; give the service account {account} a permission to read online"
+        else:
+            yield f"{who} answered {what} with {status}: {said}"
+
+
+def _of_nulls(question: Question, nulls: dict[str, int]) -> str:
+    def row(index: int) -> str:
+        return ", ".join(f"{key}={values[index]}" for key, values in question.body["entities"].items())
+
+    found = ", ".join(f"{column.replace('__', ':', 1)} is null for {row(index)}" for column, index in nulls.items())
+    return f"{question.title} failed: {found}; materialize the view, or correct the check"
+
+
+def _unwrapped(text: str) -> str:
+    """Return the words of an error, which Feast wraps in JSON once or twice."""
+    with contextlib.suppress(ValueError, RecursionError):
+        found = json.loads(text)
+        if isinstance(inner := dig(found, "message") or dig(found, "detail") or found, str):
+            return _unwrapped(inner)
+    return text
+
+
+def _where(names: list[str], count: int) -> str:
+    return f"in all {count} pods" if len(names) == count > 1 else f"in pod {' and '.join(names)}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

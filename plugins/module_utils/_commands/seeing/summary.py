@@ -1,0 +1,155 @@
+"""What the playbook `status` prints: a table of all stores, and a full screen if there is only one."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator
+
+from ..._data import Object, dig
+from ..._live.status import OVERALL, STALLED, Status
+from ..._spec.sharing import subcommand
+from ..._spec.store import Identity
+from .probe import SERVING
+from .text import NONE, ago, duration, moment, table, wrapped
+
+_HEADINGS = ("STORE", "PHASE", "REPLICAS", "FEAST", "REVISION", "MATERIALIZED", "BACKUP")
+_JOB_TIMES = ("last_start", "last_success")
+
+
+def summary(server: str, stores: list[Object], now: datetime.datetime) -> list[str]:
+    """Return the lines to show for stores as `featurestore_info` describes them."""
+    if not stores:
+        return [f"Server {server}", "No store was found"]
+    headings = (*_HEADINGS, *(["PROBE"] if "probe" in stores[0] else []))
+    lines = [f"Server {server}", "", *table(headings, *(_row(store, now) for store in stores))]
+    causes = [f"{identity_of(store)}: {cause}" for store in stores for cause in _causes(store, now)]
+    lines += _section("Needs attention", [line for cause in causes for line in wrapped(cause)])
+    return lines + _screen(stores[0], now) if len(stores) == 1 else lines
+
+
+def identity_of(store: Object) -> Identity:
+    return Identity(store["name"], store["namespace"])
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    return ["", title, *lines] if lines else []
+
+
+def _row(store: Object, now: datetime.datetime) -> list[object]:
+    status = store["status"]
+    wanted = dig(status, "scalingStatus", "desiredReplicas") or dig(status, "applied", "replicas") or 1
+    return [
+        identity_of(store),
+        status.get("phase", "Unknown") + (" (paused)" if store["paused"] else ""),
+        f"{status.get('replicas', 0)}/{wanted}" if "applied" in status else NONE,
+        status.get("feastVersion", NONE),
+        _revision(status.get("release") or {}),
+        ago(_last_materialization(store), now),
+        ago(dig(status, "backup", "lastTime"), now),
+        *([store["probe"]["result"]] if "probe" in store else []),
+    ]
+
+
+def _revision(release: Object) -> str:
+    """Return the commit of the last release, or else its digest. One that does not serve is marked."""
+    name, phase = release.get("commit", "")[:7] or release.get("revision") or NONE, release.get("phase", "Released")
+    return name if phase == "Released" else f"{name} ({phase.lower()})"
+
+
+def _last_materialization(store: Object) -> str | None:
+    """Return the registry's word if it has been read, and else the last success of a CronJob that materializes."""
+    if "views" in store:
+        times = [view["materialized_to"] for view in store["views"]]
+    else:
+        names = _materializing(store)
+        times = [job["last_success"] for job in store["jobs"] if job["name"] in names]
+    return max(filter(None, times), default=None)
+
+
+def _materializing(store: Object) -> list[str]:
+    """Name the CronJobs that materialize, as the store's `jobs` name them."""
+    if not any(job["last_success"] for job in store["jobs"]):
+        return []
+    if not (deployed := Status.of(store).store(identity_of(store))):
+        return []
+    if jobs := deployed.extensions.jobs:
+        return [job.name for job in jobs if subcommand(job.args).startswith("materialize")]
+    cron = deployed.spec.cron_job
+    commands = cron.container_configs.commands if cron and cron.container_configs else []
+    return [deployed.id.child()] if any("materialize" in command for command in commands) else []
+
+
+def _causes(store: Object, now: datetime.datetime) -> Iterator[str]:
+    """Yield each reason for which the store is not well."""
+    status = store["status"]
+    if "error" in store:
+        yield f"only its stored status is shown: {store['error']}"
+    messages = {it["type"]: it.get("message") for it in status.get("conditions", ())}
+    cause = ""
+    if status.get("phase") != "Ready":
+        yield (cause := messages.get(STALLED) or messages.get(OVERALL) or "no run has reported on it yet")
+    release = status.get("release") or {}
+    if release.get("phase") == "Failed" and release.get("message", "") not in cause:
+        yield f"its last release failed: {release['message']}"
+    backup = status.get("backup") or {}
+    failed, taken = moment(backup.get("failureTime")), moment(backup.get("lastTime"))
+    if backup.get("failure") and not (failed and taken and taken > failed):
+        yield f"a backup failed{f' {ago(failed, now)}' if failed else ''}: {backup['failure']}"
+    if "probe" in store and store["probe"]["result"] != SERVING:
+        yield f"probe: {store['probe']['message']}"
+    if stale := [view["name"] for view in store.get("views", ()) if view["stale"]]:
+        yield f"the data of {', '.join(stale)} is older than its TTL; materialize it"
+
+
+def _screen(store: Object, now: datetime.datetime) -> list[str]:
+    status = store["status"]
+    endpoints = [(name, host, store["external_addresses"].get(name, "")) for name, host in store["endpoints"].items()]
+    passed = dig(store, "probe", "result") == SERVING
+    return [
+        *_section("Probe", wrapped(store["probe"]["message"]) if passed else []),
+        *_section("Release", wrapped(dig(status, "release", "message") or "")),
+        *_section("Last backup", wrapped(dig(status, "backup", "last") or "")),
+        *_section("Endpoints", table(*sorted(endpoints), indent="  ")),
+        *_section("Feature views", _views(store)),
+        *_section("Scheduled jobs", _jobs(store, now)),
+        *_section("Recent events", _events(store, now)),
+    ]
+
+
+def _views(store: Object) -> list[str]:
+    if "views" not in store:
+        return wrapped(f"Not known: {store['views_error']}") if "views_error" in store else []
+    rows = [
+        (it["name"], *(NONE if it[key] is None else duration(it[key]) for key in ("age", "ttl")), _freshness(it))
+        for it in store["views"]
+    ]
+    return table(("VIEW", "AGE", "TTL", "STATE"), *rows, indent="  ") if rows else ["  None"]
+
+
+def _freshness(view: Object) -> str:
+    if not view["online"]:
+        return "not online"
+    if view["age"] is None:
+        return "never materialized"
+    if not view["ttl"]:
+        return "no TTL"
+    return "STALE" if view["stale"] else "fresh"
+
+
+def _jobs(store: Object, now: datetime.datetime) -> list[str]:
+    rows = [
+        (it["name"], "suspended" if it["suspended"] else it["schedule"], *(ago(it[key], now) for key in _JOB_TIMES))
+        for it in store["jobs"]
+    ]
+    return table(("JOB", "SCHEDULE", "LAST START", "LAST SUCCESS"), *rows, indent="  ") if rows else []
+
+
+def _events(store: Object, now: datetime.datetime) -> list[str]:
+    if "events" not in store:
+        return wrapped(f"Not known: {store['events_error']}") if "events_error" in store else []
+    lines = []
+    for event in store["events"]:
+        count = f" ({event['count']} times)" if event["count"] > 1 else ""
+        what = f"{event['type']} {event['reason']}{count}, {event['object']}"
+        lines += wrapped(f"{ago(event['time'], now)}: {what}: {event['message']}")
+    return lines or ["  None"]

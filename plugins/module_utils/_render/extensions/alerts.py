@@ -1,0 +1,170 @@
+"""`extensions.alerts`: a PrometheusRule about the objects that the store has."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ..._data import Object
+from ..._spec.defaults import Facts
+from ..._spec.models.alerts import AlertName, Alerts
+from ..._spec.store import Store
+from ..job import claims_of
+from ..objects import child
+from .common import add_metadata, pod_templates
+
+RUNBOOKS = "https://github.com/feastops/k8s/blob/main/docs/monitoring.md"
+
+
+@dataclass(frozen=True)
+class _Alert:
+    name: AlertName
+    summary: str
+    expression: str
+    lasting: str = "5m"
+    severity: str = "warning"
+
+
+def prometheus_rule(objects: list[Object], store: Store, facts: Facts) -> None:
+    """Add the rule. It must come after every step that adds a workload."""
+    if not (settings := store.extensions.alerts) or not facts.prometheus_rules:
+        return
+    alerts = [
+        *_of_deployments(store, [it["metadata"]["name"] for it in objects if it["kind"] == "Deployment"]),
+        *(_of_requests(store, settings) if store.has_metrics else ()),
+        *_of_cron_jobs(store, objects),
+        *_of_capacity(store, objects),
+    ]
+    rules = [_rule(alert, store, settings) for alert in alerts if alert.name not in settings.disabled]
+    name = store.id.child()
+    spec = {"groups": [{"name": name, "rules": rules}]}
+    objects.append(rule := child(store, "monitoring.coreos.com/v1", "PrometheusRule", name, "alerts", spec=spec))
+    add_metadata(rule, "labels", settings.labels)
+
+
+def _rule(alert: _Alert, store: Store, settings: Alerts) -> Object:
+    labels = {"severity": alert.severity, **{name: _literal(value) for name, value in settings.alert_labels.items()}}
+    return {
+        "alert": alert.name,
+        "expr": alert.expression,
+        "for": alert.lasting,
+        "labels": {**labels, "namespace": store.id.namespace, "featurestore": store.id.name},
+        "annotations": {
+            "summary": f"FeatureStore {store.id}: {alert.summary}",
+            "runbook_url": f"{_literal(settings.runbook_url) or RUNBOOKS}#{alert.name.lower()}",
+        },
+    }
+
+
+def _literal(text: str) -> str:
+    """Keep the user's text as it is, where Prometheus would take it for a template."""
+    return text.replace("{{", '{{ "{{" }}')
+
+
+def _among(store: Store, label: str, names: Iterable[str], suffix: str = "") -> str:
+    """Return the matchers for those names in the store's namespace. `suffix` is a pattern for what follows each."""
+    pattern = "|".join(re.escape(name).replace(r"\-", "-") + suffix for name in sorted(names))
+    return f'namespace="{store.id.namespace}", {label}=~{json.dumps(pattern)}'
+
+
+def _of_deployments(store: Store, names: list[str]) -> Iterator[_Alert]:
+    servers = _among(store, "deployment", [store.id.child()])
+    yield _Alert(
+        "FeastStoreDown",
+        "no pod is ready",
+        f"max(kube_deployment_status_replicas_available{{{servers}}}) == 0",
+        severity="critical",
+    )
+    stuck = f'{_among(store, "deployment", names)}, condition="Progressing", status="false"'
+    yield _Alert(
+        "FeastRolloutStuck",
+        "the rollout of {{ $labels.deployment }} makes no progress",
+        f"max by (deployment) (kube_deployment_status_condition{{{stuck}}}) == 1",
+    )
+    # A pod's own name may be cut short, and may look like that of a Job's pod. Its ReplicaSet's name is exact.
+    ours = f'kube_pod_owner{{{_among(store, "owner_name", names, "-[a-z0-9]+")}, owner_kind="ReplicaSet"}}'
+    namespace = f'namespace="{store.id.namespace}"'
+    restarts = f"max by (pod, container) (increase(kube_pod_container_status_restarts_total{{{namespace}}}[30m]))"
+    killed = f'kube_pod_container_status_last_terminated_reason{{{namespace}, reason="OOMKilled"}} == 1'
+    container = "container {{ $labels.container }} of pod {{ $labels.pod }}"
+    yield _Alert("FeastPodRestarting", f"{container} keeps restarting", f"{restarts} > 2.5 and on (pod) {ours}", "1m")
+    yield _Alert(
+        "FeastOutOfMemory",
+        f"{container} ran out of memory",
+        f"{restarts} > 0 and on (pod, container) {killed} and on (pod) {ours}",
+        "1m",
+    )
+
+
+def _of_requests(store: Store, settings: Alerts) -> Iterator[_Alert]:
+    """Yield the alerts on Feast's own metrics, which a ServiceMonitor labels with their namespace and Service."""
+    ours = f'namespace="{store.id.namespace}", service="{store.id.child("online")}"'
+    yield _Alert(
+        "FeastMetricsMissing", "Prometheus gets no metrics from it", f"absent(up{{{ours}}} == 1)", "10m", "critical"
+    )
+    percent = 5 if settings.error_percent is None else settings.error_percent
+    requests = "sum(rate(feast_feature_server_request_total{{{}}}[5m]))".format
+    failed = requests(f'{ours}, status="error"')
+    yield _Alert(
+        "FeastRequestsFailing",
+        f"more than {percent}% of its requests fail",
+        f"100 * {failed} / {requests(ours)} > {percent}",
+        severity="critical",
+    )
+    limit = settings.latency_milliseconds or 500
+
+    def slow(histogram: str, matchers: str) -> str:
+        buckets = f"feast_feature_server_{histogram}_seconds_bucket{{{matchers}}}"
+        return f"histogram_quantile(0.99, sum by (le) (rate({buckets}[5m]))) > {limit / 1000}"
+
+    reads = slow("request_latency", f'{ours}, endpoint="/get-online-features"')
+    yield _Alert("FeastRequestsSlow", f"over 1% of reads take more than {limit} ms", reads, "10m")
+    reads = slow("online_store_read_duration", ours)
+    yield _Alert("FeastOnlineStoreSlow", f"over 1% of reads wait more than {limit} ms for the database", reads, "10m")
+    if age := settings.max_view_age_seconds:
+        yield _Alert(
+            "FeastViewStale",
+            "the data of {{ $labels.feature_view }} is {{ $value | humanizeDuration }} old",
+            f"min by (feature_view) (feast_feature_freshness_seconds{{{ours}}}) > {age}",
+            "15m",
+        )
+
+
+def _of_cron_jobs(store: Store, objects: list[Object]) -> Iterator[_Alert]:
+    names = {it["metadata"]["name"] for it in objects if it["kind"] == "CronJob" and not it["spec"].get("suspend")}
+    backups = names & {store.id.child("backup")} - {store.id.child(job.name) for job in store.extensions.jobs}
+    if jobs := names - backups:
+        yield _Alert("FeastJobFailed", "the last run of {{ $labels.cronjob }} failed", _last_run_failed(store, jobs))
+    if backups:
+        yield _Alert("FeastBackupFailed", "its last scheduled backup failed", _last_run_failed(store, backups))
+    if names:
+        due = f"max by (cronjob) (kube_cronjob_next_schedule_time{{{_among(store, 'cronjob', names)}}})"
+        yield _Alert("FeastJobOverdue", "a run of {{ $labels.cronjob }} is an hour late", f"time() - {due} > 3600")
+
+
+def _last_run_failed(store: Store, names: set[str]) -> str:
+    """Return the query for CronJobs whose last finished run began after their last success, whatever the schedule.
+
+    It looks back for the last moment at which no run was active, so that the next run does not end the alert.
+    """
+
+    def metric(name: str) -> str:
+        return f"max by (cronjob) (kube_cronjob_{name}{{{_among(store, 'cronjob', names)}}})"
+
+    finished = f"max_over_time(({metric('status_last_schedule_time')} unless {metric('status_active')} > 0)[12h:1m])"
+    return f"{finished} > ({metric('status_last_successful_time')} or {metric('created')})"
+
+
+def _of_capacity(store: Store, objects: list[Object]) -> Iterator[_Alert]:
+    if (scaling := store.autoscaling) and scaling.max_replicas > (scaling.min_replicas or 1):
+        autoscaler = _among(store, "horizontalpodautoscaler", [store.id.child()])
+        current = f"max(kube_horizontalpodautoscaler_status_current_replicas{{{autoscaler}}})"
+        summary = "its autoscaler can add no more pods"
+        yield _Alert("FeastAutoscalerAtMaximum", summary, f"{current} >= {scaling.max_replicas}", "15m")
+    if claims := {name for template in pod_templates(objects) for name in claims_of({"template": template})}:
+        ours = _among(store, "persistentvolumeclaim", claims)
+        free = f"kubelet_volume_stats_available_bytes{{{ours}}} / kubelet_volume_stats_capacity_bytes{{{ours}}}"
+        summary = "claim {{ $labels.persistentvolumeclaim }} is over 90% full"
+        yield _Alert("FeastClaimNearlyFull", summary, f"min by (persistentvolumeclaim) ({free}) < 0.1")

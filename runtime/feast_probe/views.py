@@ -1,0 +1,147 @@
+"""Read the project's feature views from its registry, with Feast's protobuf messages and the registry's driver."""
+
+from __future__ import annotations
+
+import base64
+import importlib
+import importlib.util
+import os
+import ssl
+import sys
+import time
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from feast_probe.calls import Server, as_pod, grpc_call
+from feast_probe.memory import spare_mebibytes
+
+_KINDS = {"feature_views": "FeatureView", "stream_feature_views": "StreamFeatureView"}
+_READS = 10
+
+
+def main(timeout: float) -> dict[str, Any]:
+    """Return `views`; or `skipped`, if the registry was not tried; or `error`, if it could not be read."""
+    try:
+        config = _config()
+        registry = config["registry"] if isinstance(config["registry"], dict) else {"path": config["registry"]}
+        kind = registry.get("registry_store_type") or registry.get("registry_type", "file")
+        kind = (urlsplit(registry["path"]).scheme or kind) if kind == "file" else kind
+        auth = (config.get("auth") or {}).get("type")
+        if kind not in _READERS:
+            return {"skipped": f"a registry of the type {kind} can be read only by Feast itself"}
+        if (kind, auth) == ("remote", "oidc"):
+            return {"skipped": "a remote registry under OIDC can be read only by Feast itself"}
+        read, needed = _READERS[kind]
+        if (spare := spare_mebibytes()) < needed:
+            lack = f"reading the registry may take {needed} MiB, and the server has {max(spare, 0):.0f} MiB to spare"
+            return {"skipped": f"{lack}; raise its resources.limits.memory"}
+        views = read({**registry, "auth": auth, "timeout": timeout}, config["project"])
+        return {"views": sorted(map(_described, views), key=lambda view: view["name"])}
+    except Exception as error:  # noqa: BLE001 - Each driver has errors of its own.
+        return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _config() -> Any:
+    """Read `feature_store.yaml` from where Feast's command line does."""
+    import yaml
+
+    if encoded := os.environ.get("FEATURE_STORE_YAML_BASE64"):
+        text = base64.b64decode(encoded).decode()
+    else:
+        text = Path(os.environ.get("FEAST_FS_YAML_FILE_PATH", "feature_store.yaml")).read_text()
+    try:
+        return yaml.safe_load(os.path.expandvars(text))
+    except yaml.YAMLError:  # Its text would quote a part of the file.
+        raise ValueError("feature_store.yaml is not valid YAML") from None
+
+
+def _messages(name: str) -> Any:
+    """Import a module of Feast's messages, past the package's own `__init__`, which would import all of Feast."""
+    if "feast" not in sys.modules and (found := importlib.util.find_spec("feast")):
+        sys.modules["feast"] = package = types.ModuleType("feast")
+        package.__path__ = list(found.submodule_search_locations or ())
+    return importlib.import_module(f"feast.protos.feast.{name}_pb2")
+
+
+def _in_whole_registry(content: bytes, project: str) -> list[Any]:
+    whole = _messages("core.Registry").Registry.FromString(content)
+    return [view for kind in _KINDS for view in getattr(whole, kind) if view.spec.project == project]
+
+
+def _from_file(registry: dict[str, Any], project: str) -> list[Any]:
+    path = Path(registry["path"].removeprefix("file://"))
+    for _attempt in range(_READS):
+        # Feast empties the file before it writes it.
+        if content := path.read_bytes():
+            break
+        time.sleep(0.1)
+    return _in_whole_registry(content, project)
+
+
+def _from_s3(registry: dict[str, Any], project: str) -> list[Any]:
+    url = urlsplit(registry["path"])
+    client = importlib.import_module("boto3").client("s3", endpoint_url=os.environ.get("FEAST_S3_ENDPOINT_URL"))
+    return _in_whole_registry(client.get_object(Bucket=url.hostname, Key=url.path.lstrip("/"))["Body"].read(), project)
+
+
+def _from_gcs(registry: dict[str, Any], project: str) -> list[Any]:
+    url, client = urlsplit(registry["path"]), importlib.import_module("google.cloud.storage").Client()
+    return _in_whole_registry(client.bucket(url.hostname).blob(url.path.lstrip("/")).download_as_bytes(), project)
+
+
+def _from_sql(registry: dict[str, Any], project: str) -> list[Any]:
+    import sqlalchemy
+
+    url = sqlalchemy.make_url(registry["path"])
+    if url.drivername == "postgresql" and not importlib.util.find_spec("psycopg2"):
+        url = url.set(drivername="postgresql+psycopg")
+    views = []
+    with sqlalchemy.create_engine(url, **registry.get("sqlalchemy_config_kwargs", {})).connect() as connection:
+        for table, name in _KINDS.items():
+            query = sqlalchemy.text(f"SELECT feature_view_proto FROM {table} WHERE project_id = :project")
+            message = getattr(_messages(f"core.{name}"), name)
+            views += [message.FromString(bytes(row[0])) for row in connection.execute(query, {"project": project})]
+    return views
+
+
+def _from_server(registry: dict[str, Any], project: str) -> list[Any]:
+    tls = None
+    if registry.get("cert") or registry.get("is_tls"):
+        tls = ssl.create_default_context(cafile=registry.get("cert") or None)
+        if registry.get("client_cert"):
+            tls.load_cert_chain(registry["client_cert"], registry.get("client_key"))
+    url, headers = urlsplit(f"//{registry['path']}"), as_pod() if registry["auth"] == "kubernetes" else {}
+    server = Server(url.hostname or "", url.port or 443, tls, headers, registry["timeout"])
+    messages, views = _messages("registry.RegistryServer"), []
+    for field, name in _KINDS.items():
+        request = getattr(messages, f"List{name}sRequest")(project=project).SerializeToString()
+        status, content = grpc_call(server, f"/feast.registry.RegistryServer/List{name}s", request)
+        if status != 200:
+            raise ConnectionError(f"{registry['path']} answered: {content.decode() or status}")
+        views += getattr(getattr(messages, f"List{name}sResponse").FromString(content), field)
+    return views
+
+
+def _described(view: Any) -> dict[str, Any]:
+    spec, type_name = view.spec, _messages("types.Value").ValueType.Enum.Name
+    return {
+        "name": spec.name,
+        "online": spec.online and not getattr(spec, "disabled", False),
+        "ttl": spec.ttl.seconds,
+        "end": max((it.end_time.seconds for it in view.meta.materialization_intervals), default=None),
+        "feature": spec.features[0].name if spec.features else None,
+        "keys": {column.name: type_name(column.value_type) for column in spec.entity_columns},
+    }
+
+
+# Each with the MiB that must be free: about twice what its driver takes.
+_READERS: dict[str, tuple[Callable[[dict[str, Any], str], list[Any]], int]] = {
+    "file": (_from_file, 40),
+    "remote": (_from_server, 40),
+    "sql": (_from_sql, 120),
+    "s3": (_from_s3, 120),
+    "gs": (_from_gcs, 120),
+}
