@@ -21,6 +21,7 @@
           - store.children | map(attribute='kind') is superset(['Deployment', 'Service', 'Secret', 'CronJob'])
           - store.endpoints.onlineStore == 'feast-quickstart-online.feast-quickstart.svc.cluster.local:80'
           - store.endpoints.onlineStore in store.client_config
+          - found.summary | select('match', 'feast-quickstart/quickstart +' ~ store.status.phase) | length == 1
       vars:
         store: "{{ found.stores[0] }}"
 
@@ -30,6 +31,18 @@
         - name: Materialize the features
           feastops.k8s.featurestore_job:
             command: materialize-incremental
+
+        - name: Probe the store
+          feastops.k8s.featurestore_info:
+            probe: true
+            request_timeout: 300
+          register: probed
+
+        - name: Check that it serves, and that its views are fresh
+          ansible.builtin.assert:
+            that:
+              - probed.stores[0].probe.result == 'Serving'
+              - probed.stores[0].views | selectattr('materialized_to') | rejectattr('stale') | length > 0
 
         - name: Fetch one through the Service
           ansible.builtin.command:

@@ -44,7 +44,9 @@ options:
     default: false
     version_added: 1.1.0
   details:
-    description: If exactly one store matches, also return its RV(stores[].events) and RV(stores[].views).
+    description:
+      - If up to 20 stores match, also return their RV(stores[].views). Those are read in a pod, as O(probe) does.
+      - If exactly one matches, return its RV(stores[].events) too.
     type: bool
     default: false
     version_added: 1.1.0
@@ -157,7 +159,7 @@ stores:
       description: Its last ten events, each with C(time), C(type), C(reason), C(object), C(message) and C(count).
       type: list
       elements: dict
-      returned: with O(details)
+      returned: with O(details), for a single store
     events_error:
       description: Why the events are not known.
       type: str

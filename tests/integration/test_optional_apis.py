@@ -1,20 +1,21 @@
-"""ServiceMonitors, MLflow and OpenShift, on clusters that have them."""
+"""ServiceMonitors, PrometheusRules, MLflow and OpenShift, on clusters that have them."""
 
 import json
 
 import pytest
 
 from tests.support.cluster import running
-from tests.support.manifests import NO_AUTH, services, store
+from tests.support.manifests import NO_AUTH, extensions, services, store
 from tests.support.modules import changes, pod_of
-from tests.support.paths import api
+from tests.support.paths import PROMETHEUS_RULES, api
 
 METRICS = services(onlineStore={"server": {"metrics": True}})
 
 
 @pytest.fixture(scope="module")
 def addons(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("cluster"), *map(api, ("servicemonitor", "mlflow", "route"))) as kube:
+    crds = *map(api, ("servicemonitor", "mlflow", "route")), PROMETHEUS_RULES
+    with running(tmp_path_factory.mktemp("cluster"), *crds) as kube:
         yield kube
 
 
@@ -29,6 +30,27 @@ def test_the_monitor_is_skipped_where_its_api_is_absent(space):
     assert space.deploy(store(METRICS))["stores"][0]["notes"] == [
         "its ServiceMonitor was skipped, as the cluster lacks that API"
     ]
+
+
+def test_the_rule_comes_and_goes_with_alerts(addons):
+    space, alerted = addons.new_namespace(), store(NO_AUTH, extensions(alerts={"labels": {"release": "prometheus"}}))
+    admin = space.admin_token()
+    assert 'cannot list resource "prometheusrules"' in space.deploy(alerted, fails=True, **admin)["msg"]
+
+    assert "created PrometheusRule/feast-demo" in changes(space.deploy(alerted))
+    assert space.names("PrometheusRule", "release=prometheus") == ["feast-demo"]
+    assert not space.deploy(alerted)["changed"]
+    assert "deleted PrometheusRule/feast-demo" in changes(space.deploy(store(NO_AUTH)))
+    assert space.names("PrometheusRule") == []
+
+
+def test_the_rule_is_skipped_where_its_api_is_absent(space):
+    alerted = store(extensions(alerts={}))
+    assert space.deploy(alerted)["stores"][0]["notes"] == [
+        "its PrometheusRule was skipped, as the cluster lacks that API"
+    ]
+    assert not space.deploy(alerted)["changed"]
+    assert space.remove()["changed"]
 
 
 def test_a_namespace_admin_needs_no_right_to_a_kind_that_the_store_does_without(addons):

@@ -19,8 +19,10 @@ from tests.support.paths import CASES, ROOT
 from tests.support.resources import OUR_CRD
 
 RELEASED = "6e72906"
+NEWER = {"alerted"}
+"""The specs with extensions that the released collection lacks."""
 SPECS = {path.stem: case(path.stem) for path in sorted((CASES / "stores").glob("*.yaml"))}
-SPECS |= {name: [secret(), store(*patches)] for name, patches in EXTENDED.items()}
+SPECS |= {name: [secret(), store(*patches)] for name, patches in EXTENDED.items() if name not in NEWER}
 CHANGE = ("kind", "name", "namespace", "action")
 MODULES = ("featurestore", "featurestore_render", "featurestore_info", "featurestore_job", "featurestore_operator")
 # The runtime leaves these on each resource.

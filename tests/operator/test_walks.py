@@ -10,7 +10,7 @@ from tests.support import samples
 from tests.support.manifests import EXTENDED, NO_AUTH, case, secret, services, store
 from tests.support.modes import MODES
 from tests.support.modules import changes
-from tests.support.paths import CASES
+from tests.support.paths import CASES, PROMETHEUS_RULES, api
 from tests.support.proxy import refusing, stopped
 from tests.support.snapshots import claim_uids, settle, snapshot, without_claims
 
@@ -29,6 +29,11 @@ WALKS = [
     [name for pair in zip(SAMPLE[start : start + 3], RANDOM.sample(sorted(EXTENDED), 3), strict=False) for name in pair]
     for start in range(0, len(SAMPLE), 3)
 ]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def monitoring(kube):
+    kube.install_crds(api("servicemonitor"), PROMETHEUS_RULES)
 
 
 def documents(name):

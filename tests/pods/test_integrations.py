@@ -5,11 +5,9 @@ import json
 import re
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
+from tests.support.certificates import self_signed
 from tests.support.manifests import extensions, secret, services, store
 from tests.support.modules import render
 from tests.support.pods import QUESTION, until
@@ -32,16 +30,8 @@ print(*sorted(view.name for view in feast.FeatureStore(str(folder)).list_feature
 
 
 def certificate(host):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=feast")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    signed = (
-        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return secret("certificate", **{"tls.crt": signed.public_bytes(pem).decode(), "tls.key": private.decode()})
+    public, private = self_signed(host, datetime.datetime.now(datetime.UTC))
+    return secret("certificate", **{"tls.crt": public, "tls.key": private})
 
 
 @pytest.fixture(scope="module")
@@ -111,30 +101,6 @@ def test_the_probe_speaks_tls(space):
     assert found["probe"]["message"].startswith("online, registry answered in 1 pod; 2 views")
 
 
-def test_feast_has_each_series_that_the_alerts_read(space):
-    workers = services(onlineStore={"server": {"metrics": True, "workerConfigs": {"maxRequests": 0}}})
-    alerted = store(workers, extensions(alerts={"maxViewAgeSeconds": 3600}))
-    rules = render(alerted, service_monitors=True)["PrometheusRule/feast-demo"]["spec"]["groups"][0]["rules"]
-    selectors = {found for rule in rules for found in re.findall(r"(feast_\w+)\{(.*?)}", rule["expr"])}
-    server = f"https://feast-demo-online.{space.name}.svc.cluster.local"
-    space.conv_rate(server, ca=TRUSTED)
-    unknown = QUESTION | {"features": ["no_such:feature"]}
-    assert space.request(f"{server}/get-online-features", unknown, ca=TRUSTED)[0] == 404
-
-    def missing():
-        lines = space.request("http://feast-demo-online:8000/metrics", token=False)[1].splitlines()
-        # Prometheus adds the first two matchers' labels, the namespace and the Service.
-        return {
-            name
-            for name, matchers in selectors
-            if not any(re.match(rf"{name}\b", it) and all(map(it.count, matchers.split(", ")[2:])) for it in lines)
-        }
-
-    assert len(selectors) == 5
-    print(missing())
-    until(lambda: not missing())
-
-
 def test_the_lineage_server_takes_events_and_reaches_the_registry(space):
     api = f"http://{space.status()['serviceHostnames']['lineage']}/api/v1/lineage"
     event = {
@@ -148,3 +114,29 @@ def test_the_lineage_server_takes_events_and_reaches_the_registry(space):
     assert space.request(api, event)[0] in (200, 201)
     assert "nightly" in json.dumps(space.request(f"{api}/openlineage/jobs"))
     assert "driver_hourly_stats" in space.python(_PROJECTS, where="deploy/feast-demo-lineage").split()
+
+
+def test_feast_has_each_series_that_the_alerts_read(space):
+    workers = services(onlineStore={"server": {"metrics": True, "workerConfigs": {"maxRequests": 0}}})
+    alerted = store(workers, extensions(alerts={"maxViewAgeSeconds": 3600}))
+    rules = render(alerted, service_monitors=True)["PrometheusRule/feast-demo"]["spec"]["groups"][0]["rules"]
+    selectors = {found for rule in rules for found in re.findall(r"(feast_\w+)\{(.*?)}", rule["expr"])}
+    server = f"https://feast-demo-online.{space.name}.svc.cluster.local"
+    space.conv_rate(server, ca=TRUSTED)
+    unknown = QUESTION | {"features": ["no_such:feature"]}
+    assert space.request(f"{server}/get-online-features", unknown, ca=TRUSTED)[0] == 404
+    # The gauge of freshness follows the server's cache of the registry, which its own writes refresh at once.
+    span = {"start_ts": "2025-01-01", "end_ts": "2025-01-02", "feature_views": ["driver_hourly_stats_fresh"]}
+    assert space.request(f"{server}/materialize", span, ca=TRUSTED)[0] == 200
+
+    def missing():
+        lines = space.request("http://feast-demo-online:8000/metrics", token=False)[1].splitlines()
+        # Prometheus adds the first two matchers' labels, the namespace and the Service.
+        return {
+            name
+            for name, matchers in selectors
+            if not any(re.match(rf"{name}\b", it) and all(map(it.count, matchers.split(", ")[2:])) for it in lines)
+        }
+
+    assert len(selectors) == 5
+    until(lambda: not missing())

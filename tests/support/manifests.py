@@ -58,6 +58,7 @@ EXTENDED = {
         extensions(backup={"schedule": "0 4 * * *", "url": "s3://backups/feast"}),
         extensions(restartOnChange=True, featureStoreYaml={"coerce_tz_aware": False}),
     ),
+    "alerted": (services(onlineStore={"server": {"metrics": True}}), extensions(alerts={"errorPercent": 1})),
     "patched": (
         services(ui={}),
         extensions(backup={"schedule": "0 4 * * *", "claim": "backups"}),

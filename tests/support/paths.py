@@ -17,6 +17,8 @@ if os.environ.get("FEAST_OPERATOR_CASES") and not OUTSIDE.is_dir():
 
 ALL_CASES = OUTSIDE if OUTSIDE.is_dir() else CASES
 
+PROMETHEUS_RULES = CASES / "apis" / "prometheusrule.yaml"
+
 needs_outside = pytest.mark.skipif(
     not OUTSIDE.is_dir(), reason="needs other people's manifests and CRDs; set FEAST_OPERATOR_CASES to their folder"
 )

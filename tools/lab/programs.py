@@ -5,7 +5,9 @@ from __future__ import annotations
 import asyncio
 import os
 import re
+import shutil
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from rattler import exceptions
 
 from lab import cache
 from lab.errors import LabError
+from lab.processes import call
 
 DEFAULT_KUBERNETES = "1.34.3"
 
@@ -21,7 +24,6 @@ _ETCD = "etcd ==3.4.16"
 _COREDNS = "coredns ==1.8.4"
 _ACTIONLINT = "actionlint ==1.7.12"
 _LUA = "lua 5.4.*"
-_PROMETHEUS = "prometheus ==2.34.0"
 _FAILURES = (exceptions.GatewayError, exceptions.SolverError, exceptions.InstallerError)
 
 
@@ -62,7 +64,12 @@ def lua() -> Path:
 
 
 def promtool() -> Path:
-    return _environment("prometheus", [_PROMETHEUS]) / "promtool"
+    """Return the promtool on PATH, or else the system's, unpacked and not installed. conda-forge has none."""
+    if installed := shutil.which("promtool"):
+        return Path(installed)
+    if not shutil.which("apt-get"):
+        raise LabError("promtool is not on PATH; install it, from your system's Prometheus or from prometheus.io")
+    return cache.folder("promtool", ["apt"], _unpack_promtool) / "promtool"
 
 
 def go(least: str) -> Path:
@@ -79,6 +86,24 @@ def install(specs: Sequence[str], prefix: Path, *, runs_from: str | None = None)
 
 def _environment(name: str, specs: Sequence[str]) -> Path:
     return cache.folder(name, specs, lambda prefix: install(specs, prefix)) / "bin"
+
+
+def _unpack_promtool(folder: Path) -> None:
+    """Take promtool out of its package, which needs no root. If apt's lists are out of date, it gets its own."""
+
+    def download(*options: str) -> None:
+        apart = call("apt-cache", *options, "search", "--names-only", "^promtool$")  # As on newer systems.
+        call("env", f"--chdir={scratch}", "apt-get", *options, "download", "promtool" if apart else "prometheus")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            download()
+        except LabError:
+            own = [f"--option=Dir::State::Lists={scratch}", f"--option=Dir::Cache={scratch}"]
+            call("apt-get", *own, "update")
+            download(*own)
+        call("dpkg-deb", "--extract", *Path(scratch).glob("*.deb"), Path(scratch, "files"))
+        shutil.copy(Path(scratch, "files/usr/bin/promtool"), folder)
 
 
 async def _install(specs: Sequence[str], prefix: Path, runs_from: str | None) -> None:

@@ -69,7 +69,8 @@ class Record(_Owner):
     @property
     def kinds_had(self) -> set[str]:
         """The optional kinds that the store is known to have, or to have had."""
-        return {*self.kinds, *self.status.optional_kinds}
+        # A spec with alerts has no rule where that API is absent, so only the record tells whether there was one.
+        return {*self.kinds, *self.status.optional_kinds - {"PrometheusRule"}}
 
     @property
     def kinds_to_list(self) -> set[str]:

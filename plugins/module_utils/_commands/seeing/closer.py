@@ -19,6 +19,8 @@ from .summary import identity_of, summary
 from .views import read_views
 
 _PROBES_AT_ONCE = 8
+_MOST_DETAILED = 20
+"""Of more stores, `details` reads no registry: each read takes up to a second."""
 
 
 def report(client: Client, stores: list[Object], warnings: list[str], *, probing: bool, details: bool) -> Object:
@@ -37,13 +39,13 @@ def report(client: Client, stores: list[Object], warnings: list[str], *, probing
 
 def _look_closer(client: Client, stores: list[Object], probing: bool, details: bool) -> list[Object]:
     """Return the described stores with their views, and with the probe's verdict or their events."""
-    details = details and len(stores) == 1
-    if not probing and not details:
+    with_events = details and len(stores) == 1
+    if not probing and not (details and len(stores) <= _MOST_DETAILED):
         return stores
     snapshot = Snapshot(client, map(identity_of, stores))
 
     def look(store: Object) -> Object:
-        return store | _from_pods(snapshot, store, probing) | (_events(snapshot, store) if details else {})
+        return store | _from_pods(snapshot, store, probing) | (_events(snapshot, store) if with_events else {})
 
     return concurrently(look, stores, _PROBES_AT_ONCE)
 

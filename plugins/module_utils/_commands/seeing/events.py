@@ -30,9 +30,15 @@ def recent_events(snapshot: Snapshot, identity: Identity, children: Iterable[Ref
     entries = []
     for event in snapshot.list("Event", identity.namespace):
         kind, name = (dig(event, "involvedObject", key) or "" for key in ("kind", "name"))
-        if is_ours(kind, name) and (event.get("type") == "Warning" or kind not in ("Pod", "ReplicaSet")):
+        if is_ours(kind, name) and not _is_routine(event, kind):
             entries.append(_entry(event, f"{kind} {name}"))
     return sorted(entries, key=lambda entry: entry["time"])[-_MOST:]
+
+
+def _is_routine(event: Object, kind: str) -> bool:
+    """Say whether every pod has such an event. Feast takes seconds to start, so each fails its first startup probes."""
+    is_starting = event.get("message", "").startswith("Startup probe failed")
+    return kind in ("Pod", "ReplicaSet") and (event.get("type") != "Warning" or is_starting)
 
 
 def _entry(event: Object, subject: str) -> Object:

@@ -22,6 +22,8 @@ def summary(server: str, stores: list[Object], now: datetime.datetime) -> list[s
         return [f"Server {server}", "No store was found"]
     headings = (*_HEADINGS, *(["PROBE"] if "probe" in stores[0] else []))
     lines = [f"Server {server}", "", *table(headings, *(_row(store, now) for store in stores))]
+    if unread := sum("views" not in store and "replicas" in store["status"] for store in stores):
+        lines.append(f"MATERIALIZED counts only scheduled runs where the registry was not read ({unread} of these)")
     causes = [f"{identity_of(store)}: {cause}" for store in stores for cause in _causes(store, now)]
     lines += _section("Needs attention", [line for cause in causes for line in wrapped(cause)])
     return lines + _screen(stores[0], now) if len(stores) == 1 else lines

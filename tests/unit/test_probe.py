@@ -1,0 +1,177 @@
+"""The probe's code as processes, against servers that misbehave. `tests/pods` runs it against Feast."""
+
+import datetime
+import json
+import math
+import os
+import socket
+import ssl
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+from urllib.parse import urlencode
+
+import pytest
+
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import Exit
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.seeing import in_pod, probe
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.seeing.views import Reading, View, read_views
+from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base64
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
+from feast_probe import calls, memory, views
+from tests.support.certificates import self_signed
+from tests.support.paths import ROOT
+
+STORE = Store(Identity("demo", "ml"), Spec.of(feastProject="features"))
+VIEWS = Reading([View(name, True, 0, None, "rate", {"driver_id": "INT64"}) for name in ("a", "b")])
+CLIENT = SimpleNamespace(
+    transport=SimpleNamespace(timeout=120), get=lambda _ref: {"data": {"password": to_base64("canary-pw")}}
+)
+
+
+def pod(port):
+    online = {
+        "name": "online",
+        "ports": [{"name": "online", "containerPort": port}],
+        "envFrom": [{"secretRef": {"name": "stores"}}],
+    }
+    spec = {"serviceAccountName": "feast-demo", "containers": [online]}
+    return {"kind": "Pod", "metadata": {"name": "one", "namespace": "ml"}, "spec": spec}
+
+
+@pytest.fixture(autouse=True)
+def here(monkeypatch, tmp_path):
+    """Runs what would run in a pod in the test's folder, with the Python that has Feast."""
+
+    def execute(_client, _pod, _container, command, _limit, _alive):
+        env = {"PATH": f"{ROOT / '.cache' / 'feast' / 'bin'}{os.pathsep}{os.defpath}"}
+        done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, check=False)
+        return Exit(done.returncode, done.stderr + done.stdout)
+
+    monkeypatch.setattr(in_pod, "execute", execute)
+
+
+@pytest.fixture
+def server():
+    """Answers every request with its `answer`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers.get("content-length", 0)))
+            status, body = self.server.answer
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def do_GET(self):
+            self.do_POST()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as running:
+        running.start = threading.Thread(target=running.serve_forever, args=[0.01]).start
+        yield running
+        running.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ((500, "cannot log in with canary-pw"), "answered a read of a with 500: cannot log in with ***"),
+        ((401, {"detail": "expired"}), "did not accept the token of the service account feast-demo: expired"),
+        (
+            (403, json.dumps({"message": "no role"})),
+            "refused a read of a: no role; give the service account feast-demo a permission to read online",
+        ),
+    ],
+)
+def test_a_refusal_is_told_once_and_with_no_password(server, answer, message):
+    server.answer = answer
+    server.start()
+
+    verdict = probe.probe(CLIENT, STORE, [pod(server.server_port)], VIEWS)
+
+    assert verdict == {"result": "Failing", "message": f"in pod one, the online server {message}"}
+
+
+def test_a_server_that_is_only_healthy_is_not_said_to_serve(server):
+    server.answer = 200, {}
+    server.start()
+    pods = [pod(server.server_port)]
+
+    assert probe.probe(CLIENT, STORE, pods, Reading([]))["result"] == "Unverified"
+    assert probe.probe(CLIENT, STORE, pods, Reading(trouble="no registry", failed=True)) == {
+        "result": "Failing",
+        "message": "no registry",
+    }
+
+
+def test_a_closed_port_is_no_answer():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        verdict = probe.probe(CLIENT, STORE, [pod(held.getsockname()[1])], VIEWS)
+
+    assert verdict["message"].startswith("in pod one, the online server gave no answer to a read of a: ")
+
+
+def test_a_certificate_that_has_expired_is_the_cause(server, tmp_path):
+    (tmp_path / "pem").write_text("".join(self_signed("feast", datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC))))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "pem")
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    server.start()
+
+    given = {"servers": {"ui": [server.server_port, True]}, "project": "features", "questions": []}
+    (answer,) = in_pod.run(CLIENT, pod(0), "asking", 1, **given)
+
+    assert "certificate has expired" in answer["text"]
+
+
+@pytest.mark.parametrize(
+    ("registry", "trouble", "failed"),
+    [
+        (
+            "{registry_type: sql, path: 'sqlite:////canary-pw/db'}",
+            "the registry cannot be read: OperationalError",
+            True,
+        ),
+        ("/canary-pw/registry.db", "No such file or directory: '/***/registry.db'", True),
+        ("[canary-pw", "feature_store.yaml is not valid YAML", True),
+        ("{registry_type: snowflake.registry}", "of the type snowflake.registry can be read only by Feast", False),
+    ],
+)
+def test_a_registry_that_cannot_be_read_says_why(tmp_path, registry, trouble, failed):
+    (tmp_path / "feature_store.yaml").write_text(f"project: features\nregistry: {registry}\n")
+    (tmp_path / "yaml.py").write_text("raise SystemExit('the repository was imported')")
+
+    reading = read_views(CLIENT, pod(0))
+
+    assert (reading.views, trouble in reading.trouble, reading.failed) == (None, True, failed), reading.trouble
+
+
+@pytest.mark.parametrize(
+    ("folder", "limit", "used"),
+    [(".", "memory.max", "memory.current"), ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes")],
+)
+def test_the_registry_is_left_alone_when_memory_is_short(tmp_path, monkeypatch, folder, limit, used):
+    assert memory.spare_mebibytes(tmp_path) == math.inf
+    (tmp_path / folder).mkdir(exist_ok=True)
+    files = {limit: 256 << 20, used: 250 << 20, "memory.stat": f"active_file {4 << 20}\ninactive_file {10 << 20}"}
+    for name, content in files.items():
+        (tmp_path / folder / name).write_text(f"{content}\n")
+    monkeypatch.setattr(views, "spare_mebibytes", lambda: memory.spare_mebibytes(tmp_path))
+    monkeypatch.setenv("FEATURE_STORE_YAML_BASE64", to_base64("project: features\nregistry: registry.db"))
+
+    assert "may take 40 MiB, and the server has 20 MiB to spare; raise" in views.main(1)["skipped"]
+
+
+@pytest.mark.parametrize(("size", "length"), [(126, b"\x7e"), (127, b"\x7f\0"), (1337, b"\x7f\xba\x09")])
+def test_a_headers_length_is_written_and_read_as_hpack_has_it(size, length):
+    assert calls._literal("x" * size) == length + b"x" * size
+    assert calls._trailer(b"\0\x0cgrpc-message" + length + b"x" * size + b"\0more", b"grpc-message") == b"x" * size
+
+
+@pytest.mark.parametrize("module", ["asking", "views"])
+def test_the_command_fits_in_the_request_line_that_proxies_allow(module):
+    questions = [{"features": [f"view_{index}:rate"], "entities": {"driver_id": [0]}} for index in range(20)]
+    assert len(urlencode({"command": in_pod.command(module, {"questions": questions}, 60)}, doseq=True)) < 7800

@@ -1,0 +1,109 @@
+"""The table and the screen that the playbook `status` prints."""
+
+import datetime
+import json
+
+import pytest
+
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.seeing.summary import summary
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.seeing.text import duration
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.seeing.views import View
+
+NOW = datetime.datetime(2026, 3, 10, 12, tzinfo=datetime.UTC)
+HOUR_AGO, DAY_AGO = "2026-03-10T11:00:00Z", "2026-03-09T12:00:00Z"
+APPLIED = {"feastProject": "features"}
+
+
+def described(name, status=None, **more):
+    ready = {"phase": "Ready", "replicas": 1, "feastVersion": "0.66.0", "applied": APPLIED}
+    empty = {"paused": False, "jobs": [], "endpoints": {}, "external_addresses": {}}
+    return {"name": name, "namespace": "ml", "status": ready | (status or {}), **empty, **more}
+
+
+def job(name, success):
+    return {"name": name, "schedule": "@daily", "suspended": False, "last_start": success, "last_success": success}
+
+
+def test_a_fleet_is_one_table_with_the_causes_below_it():
+    jobs = [
+        {"name": "fill", "schedule": "@daily", "args": ["materialize-incremental"]},
+        {"name": "list", "schedule": "@daily", "args": ["entities", "list"]},
+    ]
+    good = {
+        "applied": APPLIED | {"extensions": {"jobs": jobs}},
+        "scalingStatus": {"desiredReplicas": 3},
+        "replicas": 3,
+        "release": {"commit": "0123456789abcdef", "revision": "aaaa", "phase": "Released"},
+        "backup": {"lastTime": HOUR_AGO, "failure": "mended since", "failureTime": DAY_AGO},
+    }
+    stalled = [{"type": "Stalled", "message": 'no "image"\n\x1b[0m'}, {"type": "FeatureStore", "message": "vague"}]
+    failed = {
+        "release": {"revision": "bbbb", "phase": "Failed", "message": "a check gave null"},
+        "backup": {"lastTime": DAY_AGO, "failure": "the claim is full", "failureTime": HOUR_AGO},
+    }
+    stores = [
+        described("good", good, jobs=[job("fill", DAY_AGO), job("list", HOUR_AGO), job("backup", HOUR_AGO)]),
+        described("stuck", {"phase": "Pending", "replicas": 0, "conditions": stalled}, paused=True),
+        described("failed", failed),
+        described("edited", {"backup": {"lastTime": "yesterday"}}),
+        described("new") | {"status": {}},
+    ]
+
+    lines = summary("https://api", stores, NOW)
+
+    assert lines == [
+        "Server https://api",
+        "",
+        "STORE      PHASE             REPLICAS  FEAST   REVISION       MATERIALIZED  BACKUP",
+        "ml/good    Ready             3/3       0.66.0  0123456        1d ago        1h ago",
+        "ml/stuck   Pending (paused)  0/1       0.66.0  -              -             -",
+        "ml/failed  Ready             1/1       0.66.0  bbbb (failed)  -             1d ago",
+        "ml/edited  Ready             1/1       0.66.0  -              -             -",
+        "ml/new     Unknown           -         -       -              -             -",
+        "MATERIALIZED counts only scheduled runs where the registry was not read (4 of these)",
+        "",
+        "Needs attention",
+        "  ml/stuck: no 'image' [0m",
+        "  ml/failed: its last release failed: a check gave null",
+        "  ml/failed: a backup failed 1h ago: the claim is full",
+        "  ml/new: no run has reported on it yet",
+    ]
+    assert "\\" not in json.dumps(lines)
+
+
+def test_one_store_shows_the_age_of_each_view_against_its_ttl():
+    def view(name, age, ttl, online=True):
+        return View(name, online, ttl, age and int(NOW.timestamp()) - age, "rate", {}).entry(NOW)
+
+    views = [
+        view("a", 60, 3600),
+        view("b", 7200, 3600),
+        view("c", 7200, 0),
+        view("d", None, 60),
+        view("e", 99, 9, False),
+    ]
+
+    lines = summary("https://api", [described("demo", views=views, events=[])], NOW)
+
+    assert lines[3:] == [
+        "ml/demo  Ready  1/1       0.66.0  -         1m ago        -",
+        "",
+        "Needs attention",
+        "  ml/demo: the data of b is older than its TTL; materialize it",
+        "",
+        "Feature views",
+        "  VIEW  AGE     TTL  STATE",
+        "  a     1m      1h   fresh",
+        "  b     2h      1h   STALE",
+        "  c     2h      -    no TTL",
+        "  d     -       1m   never materialized",
+        "  e     1m 39s  9s   not online",
+        "",
+        "Recent events",
+        "  None",
+    ]
+
+
+@pytest.mark.parametrize(("seconds", "text"), [(-5, "0s"), (59, "59s"), (3601, "1h"), (90061, "1d 1h")])
+def test_a_duration_has_its_two_largest_units(seconds, text):
+    assert duration(seconds) == text
