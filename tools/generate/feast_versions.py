@@ -12,16 +12,17 @@ _PAGE = """\
 
 <!-- `make generate` writes this page from plugins/module_utils/_spec/feast_versions.py. -->
 
-The default image has Feast {default}. The oldest version that is tested is {oldest}.
+The default image has Feast {default}, and the oldest version that we test is {oldest}. This page lists the settings that need
+a newer Feast, the drivers that the published image lacks, and what to take care of when you change the version.
 
-A run reads the version from the tag of any image named `feature-server`, such as `example.com/feature-server:0.62.1`.
-`status.feastVersion` is that of the online server, or else of the first server. Where the tag tells nothing, as with
-a digest alone or an image of another name, status says {default} and no version is checked. So pin an image with its
+A run reads the version from the tag of any image that is named `feature-server`, such as `example.com/feature-server:0.62.1`.
+`status.feastVersion` gives the version of the online server, or else of the first server. An image with another name, or with
+only a digest, tells us nothing. Status then says {default}, and no version is checked. So when you pin an image, give both its
 tag and its digest: `feature-server:{default}@sha256:...`.
 
 ## What needs a newer Feast
 
-Each of these gets a warning where an image is too old for it.
+The run warns if you use one of these settings with an image that is too old for it.
 
 | Setting | Needs | An older Feast |
 |---|---|---|
@@ -31,9 +32,10 @@ The published image of {without_git} has no git, so it cannot fetch `feastProjec
 
 ## What the published image lacks
 
-It has the drivers for AWS, Google Cloud, Snowflake, Redis, MySQL, PostgreSQL, DuckDB and Milvus. For what is listed
-here, build an image from it that installs the extra, and set `extensions.image`. A store that uses one of these with
-`feastdev/feature-server` gets a warning. If you install Feast 0.66 anew, add `fastapi<0.142`, or its REST registry may not start.
+The published image has the drivers for AWS, Google Cloud, Snowflake, Redis, MySQL, PostgreSQL, DuckDB and Milvus. It lacks
+those in this table, and the run warns if you use one of them with `feastdev/feature-server`. Build an image from the published
+one that installs the extra, and name it in `extensions.image`. If you install Feast 0.66 from scratch, also install
+`fastapi<0.142`, or its REST registry may not start.
 
 | Setting | Extra | Without it |
 |---|---|---|
@@ -41,11 +43,13 @@ here, build an image from it that installs the extra, and set `extensions.image`
 
 ## Changing the version
 
-| Across | Take care of |
+[Upgrading](upgrading.md#feast) has the steps. If your change passes one of these versions, there is more to do.
+
+| Version | What changes, and what to do |
 |---|---|
-| 0.61 | The image goes from Python 3.11 to 3.12, and a function that one has stored does not load in the other. Apply again. Views whose join keys have names outside ASCII must be materialized again |
-| 0.65 | A SQL registry in MySQL wants `LONGBLOB` columns, which takes an `ALTER TABLE` by hand |
-| 0.66 | Functions are stored in another form. Apply again |
+| 0.61 | The image goes from Python 3.11 to 3.12, and a function that was stored under one does not load under the other. Run `feast apply` again. Also materialize again any view whose join keys have names outside ASCII. |
+| 0.65 | A SQL registry in MySQL needs `LONGBLOB` columns. Change them yourself, with `ALTER TABLE`. |
+| 0.66 | Functions are stored in another form. Run `feast apply` again. |
 """  # noqa: E501 - A row of a table cannot be wrapped.
 
 
