@@ -26,7 +26,10 @@ class Group(NamedTuple):
 
 
 class Queue:
-    """Groups take turns, and so do the namespaces in a group. In a namespace, the first to come goes first."""
+    """The stores that wait for a run.
+
+    Groups take turns, and so do the namespaces in a group. In a namespace, the first to come goes first.
+    """
 
     def __init__(self) -> None:
         self.waiting: dict[Identity, Group] = {}

@@ -22,7 +22,10 @@ _log = logging.getLogger(__name__)
 
 
 class Calls:
-    """Each call puts its store in the queue, and is answered at once with the time of the next resync."""
+    """Takes the runtime's calls on a Unix socket.
+
+    Each call puts its store in the queue, and is answered at once with the time of the next resync.
+    """
 
     def __init__(self, watcher: Watcher, address: Path, resync: float) -> None:
         self._watcher, self._resync, self._started = watcher, resync, time.monotonic()

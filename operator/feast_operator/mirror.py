@@ -34,7 +34,10 @@ class Change(Generic[Summary]):
 
 @dataclass
 class Mirror(Generic[Summary]):
-    """The callbacks run on the mirror's own thread, holding `lock`."""
+    """Keeps a copy of some objects up to date, by listing and then watching them.
+
+    The callbacks run on the mirror's own thread, holding `lock`.
+    """
 
     connection: Connection
     selection: Selection

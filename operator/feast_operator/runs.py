@@ -26,7 +26,10 @@ _log = logging.getLogger(__name__)
 
 
 class Runs:
-    """Each worker has one run at a time. Of two or more, the first is kept for quick runs."""
+    """The workers that take stores from the schedule and run the role for them.
+
+    Each worker has one run at a time. Of two or more, the first is kept for quick runs.
+    """
 
     def __init__(self, watcher: Watcher, runtime: Runtime, metrics: Metrics) -> None:
         self._watcher, self._runtime, self._metrics = watcher, runtime, metrics

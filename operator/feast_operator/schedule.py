@@ -42,7 +42,10 @@ class _History:
 
 
 class Schedule:
-    """A run reads everything afresh, so one that starts settles all the reasons that came before it."""
+    """Decides which stores need a run, and when.
+
+    A run reads everything afresh, so one that starts settles all the reasons that came before it.
+    """
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock

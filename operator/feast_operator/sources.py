@@ -35,7 +35,10 @@ class _Source:
 
 
 class Sources:
-    """Whoever calls it holds `lock`, and so does whoever it calls."""
+    """Follows the objects that stores are rendered from, such as their Secrets.
+
+    Whoever calls it holds `lock`, and so does whoever it calls.
+    """
 
     def __init__(self, connection: Connection, lock: threading.Lock, want: Callable[[Identity, Reason], None]) -> None:
         self._connection, self._lock, self._want = connection, lock, want

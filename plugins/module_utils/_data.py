@@ -14,7 +14,7 @@ Object = dict[str, Any]
 
 
 def dig(node: Any, *keys: str) -> Any:
-    """The value at a path of keys, or None where the path ends early."""
+    """Return the value at a path of keys, or None where the path ends early."""
     for key in keys:
         if not isinstance(node, dict):
             return None
@@ -23,12 +23,12 @@ def dig(node: Any, *keys: str) -> Any:
 
 
 def present(**fields: Any) -> Object:
-    """The fields that are not None."""
+    """Return the fields that are not None."""
     return {key: value for key, value in fields.items() if value is not None}
 
 
 def filled(**fields: Any) -> Object:
-    """The fields that are neither None nor empty. Zero and False are values, and stay."""
+    """Return the fields that are neither None nor empty. Zero and False are values, and stay."""
     return {key: value for key, value in fields.items() if value not in (None, "", [], {})}
 
 
@@ -37,7 +37,10 @@ def without(mapping: Object, *keys: str) -> Object:
 
 
 def merge_patch(target: Any, patch: Any) -> Any:
-    """RFC 7386: mappings merge, null deletes, anything else replaces. Neither argument is changed."""
+    """Return the target with a JSON merge patch (RFC 7386) applied.
+
+    Mappings merge, null deletes, and anything else replaces. Neither argument is changed.
+    """
     if not isinstance(patch, dict):
         return patch
     merged = dict(target) if isinstance(target, dict) else {}
@@ -50,7 +53,7 @@ def merge_patch(target: Any, patch: Any) -> Any:
 
 
 def leaves(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Every scalar with its path."""
+    """Yield every scalar in the data, with its path."""
     if isinstance(node, dict):
         for key, value in node.items():
             yield from leaves(value, (*path, key))
@@ -62,7 +65,7 @@ def leaves(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 
 def compact_json(node: Any) -> str:
-    """The same text for the same data."""
+    """Return JSON with sorted keys and no spaces, so that the same data gives the same text."""
     return json.dumps(node, sort_keys=True, separators=(",", ":"))
 
 

@@ -88,7 +88,7 @@ def capped(problems: Iterable[Problem], noun: str = "problems") -> list[Problem]
 
 
 def spell(path: Path) -> str:
-    """A path as Kubernetes prints it, such as `spec.services.ui.env[0].name`."""
+    """Return a path as Kubernetes prints it, such as `spec.services.ui.env[0].name`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 

@@ -42,7 +42,10 @@ class Contender:
 
 
 def fleet(prefix: str, size: int, *, edited: bool = False) -> list[Object]:
-    """An edit changes the first store's project, and so its configuration, its pods and its client's ConfigMap."""
+    """Return the manifests of a fleet of that size.
+
+    An edit changes the first store's project, and so its configuration, its pods and its client's ConfigMap.
+    """
     model = _model()
     stores = [
         {**model, "metadata": {"name": f"store-{number}", "namespace": f"{prefix}-{size}-{number // _PER_NAMESPACE}"}}
@@ -111,7 +114,7 @@ def _model() -> Object:
 
 
 def _core(cluster: Cluster, stores: list[Object]) -> list[str]:
-    """As one task, which is its fastest form."""
+    """Return the command with which kubernetes.core applies the stores. One task is its fastest form."""
     applying = {"apply": True, "server_side_apply": {"field_manager": "bench", "force_conflicts": True}}
     play = {
         "hosts": "localhost",

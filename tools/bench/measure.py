@@ -57,7 +57,10 @@ def measure(cluster: Cluster, command: Sequence[str]) -> Cost:
 
 
 def _server_cpu_seconds() -> float:
-    """Between two commands, the control plane's processes are our only children."""
+    """Return the CPU time that the control plane has used so far.
+
+    Between two commands, the control plane's processes are our only children.
+    """
     pids = (pid for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split())
     ticks = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13] for pid in pids)
     return sum(int(tick) for pair in ticks for tick in pair) / os.sysconf("SC_CLK_TCK")

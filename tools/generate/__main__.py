@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def generated(cluster: control_plane.Cluster) -> Iterator[tuple[Path, str]]:
-    """Each file, with what it should hold."""
+    """Yield each generated file's path, with what it should hold."""
     yield ROOT / kubernetes_schema.TARGET, _formatted(kubernetes_schema.render(cluster))
     yield ROOT / spec_reference.TARGET, spec_reference.render()
     yield ROOT / feast_versions.TARGET, feast_versions.render()

@@ -95,7 +95,7 @@ def _execute(directory: Path, command: Sequence[str]) -> int:
 
 
 def _in_foreground() -> bool:
-    """Whether a terminal's Ctrl-C reaches the command without our help."""
+    """Say whether a terminal's Ctrl-C reaches the command without our help."""
     return os.isatty(0) and os.tcgetpgrp(0) == os.getpgrp()
 
 

@@ -74,7 +74,7 @@ def start(directory: Path, *, controllers: str = "*", crds: Sequence[Path] = ())
 def supervised(
     directory: Path, *, controllers: str = "*", crds: Sequence[Path] = ()
 ) -> Iterator[tuple[Servers, Cluster]]:
-    """Like `start`, for a caller that watches the servers itself."""
+    """Start a control plane as `start` does, for a caller that watches the servers itself."""
     directory = directory.resolve()
     directory.mkdir(parents=True, exist_ok=True)
     for attempt in range(1, _ATTEMPTS + 1):
@@ -152,7 +152,10 @@ def install_crds(cluster: Cluster, *files: Path) -> None:
 
 
 def is_established(crd: Mapping[str, Any]) -> bool:
-    """A new CRD's conditions are null for a moment, on which `kubectl wait` and JSONPath filters both fail."""
+    """Say whether the API server serves a CRD yet.
+
+    A new CRD's conditions are null for a moment, on which `kubectl wait` and JSONPath filters both fail.
+    """
     return any((it["type"], it["status"]) == ("Established", "True") for it in crd["status"].get("conditions") or ())
 
 

@@ -63,7 +63,7 @@ def _build_base(folder: Path) -> None:
 
 
 def _buildah(context: Path, target: str, *arguments: str) -> None:
-    """With storage of its own, and with no need for a container engine or for overlay mounts."""
+    """Build an image with buildah, in storage of its own. That needs no container engine, and no overlay mounts."""
     with tempfile.TemporaryDirectory(dir=cache.ROOT) as storage:
         buildah = ["buildah", f"--root={storage}/root", f"--runroot={storage}/run", "--storage-driver=vfs"]
         settings = ["--isolation=chroot", "--disable-compression", *_package_access(Path(storage))]
@@ -71,7 +71,10 @@ def _buildah(context: Path, target: str, *arguments: str) -> None:
 
 
 def _package_access(folder: Path) -> list[str]:
-    """Lends the build this machine's index and trusted certificates, as mounts that leave no trace in the image."""
+    """Return the arguments that lend the build this machine's index and trusted certificates.
+
+    They are mounts, which leave no trace in the image.
+    """
     settings = {"index-url": os.environ.get("PIP_INDEX_URL")}
     mounts = []
     if bundle := os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile:

@@ -50,7 +50,7 @@ class Operator:
         return next((it.value for it in samples if (it.name, it.labels) == (name, labels)), 0)
 
     def pids(self) -> list[int]:
-        """The watcher's, and those of all that it has started."""
+        """Return the process ids of the watcher, and of all that it has started."""
         found = [self.process.pid]
         for pid in found:
             with suppress(OSError):
@@ -61,7 +61,10 @@ class Operator:
 
 @contextmanager
 def start(kubeconfig: Path, log: Path, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[Operator]:
-    """The runtime listens on two fixed ports, so a second operator on this machine waits for its turn."""
+    """Run the operator as a process until the context ends.
+
+    The runtime listens on two fixed ports, so a second operator on this machine waits for its turn.
+    """
     path = os.pathsep.join([str(operator_sdk.runtime().parent), str(Path(sys.executable).parent), *os.get_exec_path()])
     clean = {name: value for name, value in os.environ.items() if not name.startswith(("ANSIBLE_", "PYTHONPATH"))}
     with (Path(tempfile.gettempdir()) / "ansible-operator-ports.lock").open("a") as turn, log.open("wb") as output:

@@ -39,7 +39,10 @@ def main(arguments: list[str]) -> int:
 
 
 def _imports_cleanly(tarball: Path) -> bool:
-    """The importer ends well whatever it has warned of, so its output decides too. `make lint` runs ansible-lint."""
+    """Say whether galaxy-importer takes the tarball with no warning.
+
+    The importer ends well whatever it has warned of, so its output decides too. `make lint` runs ansible-lint.
+    """
     env = os.environ | {"GALAXY_IMPORTER_RUN_ANSIBLE_LINT": "false", "GALAXY_IMPORTER_CHECK_REQUIRED_TAGS": "true"}
     command = [sys.executable, "-m", "galaxy_importer.main", str(tarball)]
     done = subprocess.run(command, env=env, cwd=tarball.parent, stdout=subprocess.PIPE, text=True, check=False)
@@ -66,7 +69,10 @@ def _is_sane(collection: Path, arguments: list[str]) -> bool:
 
 
 def _ignores(collection: Path) -> str:
-    """ansible-test wants a line for each file, and a file for each of its versions."""
+    """Return the text of ansible-test's ignore file.
+
+    ansible-test wants a line for each file, and a file for each of its versions.
+    """
     lines = []
     for rule in yaml.safe_load((CHECKOUT / "tests" / "sanity" / "ignores.yml").read_text()):
         paths = [path for pattern in rule["files"] for path in sorted(collection.glob(pattern)) if path.stat().st_size]

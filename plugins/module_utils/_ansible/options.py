@@ -66,12 +66,15 @@ _FACT_VARIABLES = {
 
 
 def answered(arguments: Mapping[str, Any]) -> Object:
-    """An optional question that a survey's user skipped arrives as empty text, and means "not set"."""
+    """Return the options that are set. A question that a survey's user skipped arrives as empty text."""
     return {name: value for name, value in arguments.items() if value is not None and value != ""}
 
 
 def connection_options(params: Mapping[str, Any]) -> Object:
-    """Each falls back to K8S_AUTH_<NAME>, then to K8S_AUTH_<ALIAS>, which is the form that AWX sends."""
+    """Return the connection's options, with the environment's values for those that are not set.
+
+    Each falls back to K8S_AUTH_<NAME>, then to K8S_AUTH_<ALIAS>, which is the form that AWX sends.
+    """
     options = {name: params.get(name) for name in CONNECTION}
     for name, spec in CONNECTION.items():
         variables = [f"K8S_AUTH_{spelling.upper()}" for spelling in (name, *spec.get("aliases", ()))]
@@ -88,7 +91,7 @@ def connection_options(params: Mapping[str, Any]) -> Object:
 
 
 def fact_options(params: Mapping[str, Any]) -> dict[str, str]:
-    """The settings that the Go operator takes from its environment. An option wins over its variable."""
+    """Return the settings that the Go operator takes from its environment. An option wins over its variable."""
     found = {name: params.get(name) or os.environ.get(variable) for name, variable in _FACT_VARIABLES.items()}
     return {"discovery_namespace": "feast-operator-system", **answered(found)}
 

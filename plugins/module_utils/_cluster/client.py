@@ -66,7 +66,7 @@ class Client:
 
     @functools.cached_property
     def groups(self) -> frozenset[str]:
-        """The API groups that the server has. As a run's first request, this also proves the connection."""
+        """Return the API groups that the server has. As a run's first request, this also proves the connection."""
         found = self._json("GET", "", "/apis", "list the API groups")
         return frozenset({"", *(group["name"] for group in found.get("groups", ()))})
 
@@ -125,7 +125,7 @@ class Client:
                 return items
 
     def apply(self, manifest: Object, manager: str = MANAGER, *, dry_run: bool = False) -> Object:
-        """A forced server-side apply."""
+        """Write the object by a forced server-side apply, and return it as the server has it."""
         query = {**_write_query(manager, dry_run), "force": "true"}
         return self._write("PATCH", Ref.of(manifest).path, "apply", manifest, query, "application/apply-patch+yaml")
 

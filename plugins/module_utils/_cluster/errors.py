@@ -103,7 +103,10 @@ _NO_RIGHT = re.compile(r'User "[^"]*" cannot |not currently held|an ownerReferen
 
 
 def without_values(message: str, sent: Any) -> str:
-    """On one line. An admission policy is free to quote the Secret that it refuses or warns of."""
+    """Return the server's message on one line, with the values of the Secret that we sent starred out.
+
+    An admission policy is free to quote the Secret that it refuses or warns of.
+    """
     message = " ".join(message.split())
     for encoded in (dig(sent, "data") or {}).values() if dig(sent, "kind") == "Secret" else ():
         words = base64.b64decode(encoded).decode(errors="ignore").split()

@@ -36,7 +36,10 @@ class Context:
 
 
 def load_context(source: str | list[str] | Mapping[str, Any], name: str | None) -> Context:
-    """`source` is a kubeconfig as data or as text, or paths: a list, or joined as in KUBECONFIG."""
+    """Return the named context of a kubeconfig, or else its current one.
+
+    `source` is a kubeconfig as data or as text, or paths: a list, or joined as in KUBECONFIG.
+    """
     source = os.pathsep.join(map(str, source)) if isinstance(source, list) else source
     configs = _configs(source)
     label = "the kubeconfig" if configs[0][0] is None else f"kubeconfig {source}"

@@ -45,7 +45,10 @@ class LongAnswerError(Exception):
 
 
 class Transport:
-    """Safe to share between threads. Every request that we send is safe to repeat."""
+    """Sends requests to one API server, and repeats those that fail for a cause that may pass.
+
+    Safe to share between threads. Every request that we send is safe to repeat.
+    """
 
     def __init__(self, connection: Connection, timeout: float) -> None:
         self.connection, self.timeout = connection, timeout
@@ -109,7 +112,9 @@ class Transport:
             time.sleep(pause)
 
     def _count_failure(self, error: ClusterError) -> None:
-        """If the server is gone, a fleet's worth of further time-outs would tell nothing new.
+        """Count a request that has used up its attempts, and give up on the server if it has stopped answering.
+
+        If the server is gone, a fleet's worth of further time-outs would tell nothing new.
 
         One slow webhook also fails several requests in a row. That must not stop the other stores, so we ask first.
         """
@@ -181,7 +186,10 @@ class Transport:
 
 
 def _cause(error: BaseException) -> str:
-    """In the system's words. urllib3 wraps those in layers of tuples and object addresses."""
+    """Return the cause of a failed request in the system's own words.
+
+    urllib3 wraps those in layers of tuples and object addresses.
+    """
     inner = error.__cause__ or next((it for it in error.args if isinstance(it, BaseException)), None)
     if isinstance(error, HTTPError) and inner:
         return ("the proxy failed: " if isinstance(error, ProxyError) else "") + _cause(inner)

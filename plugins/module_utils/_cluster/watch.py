@@ -38,7 +38,7 @@ class Selection:
         return " ".join(filter(None, (KINDS[self.kind].plural, self.name, self.namespace and f"in {self.namespace}")))
 
     def pages(self, connection: Connection) -> Iterator[tuple[list[Object], str]]:
-        """Each page's items, and the version to watch from."""
+        """List the objects, and yield each page's items with the version to watch from."""
         transport, path, token = Transport(connection, _TIMEOUT), KINDS[self.kind].path(self.namespace), ""
         limit = _PAGE_SIZE_OF_STORES if self.kind == "FeatureStore" else _PAGE_SIZE
         while True:
@@ -49,7 +49,7 @@ class Selection:
                 return
 
     def changes(self, connection: Connection, version: str) -> Iterator[tuple[str, Object]]:
-        """Each event's type and object, bookmarks too, until the server ends the watch.
+        """Yield each event's type and object, bookmarks too, until the server ends the watch.
 
         After a refusal, list again: that also renews an expired token.
         """

@@ -77,7 +77,10 @@ def lost_credential(settings: Object, text: str) -> str | None:
 
 
 def quoting_credentials(node: Any, key: str = "") -> Any:
-    """For settings that come as data, and so have no quotes of their author's: `${PASSWORD}` is to stay text."""
+    """Mark the credentials that hold a `$` as quoted, so that `${PASSWORD}` stays text.
+
+    This is for settings that come as data, and so have no quotes of their author's.
+    """
     if isinstance(node, dict):
         return {name: quoting_credentials(value, name) for name, value in node.items()}
     return Quoted(node) if isinstance(node, str) and "$" in node and _TEXT_KEY.fullmatch(key) else node
@@ -89,14 +92,17 @@ def is_credential(key: str) -> bool:
 
 
 def as_number(value: Any) -> Any:
-    """For a setting that Feast takes only as a number: without the quotes around digits or around a variable."""
+    """Take the quotes off digits or a variable, for a setting that Feast takes only as a number."""
     if isinstance(value, str) and _DECIMAL.fullmatch(value):
         return int(value)
     return "".join(value) if isinstance(value, Quoted) else value
 
 
 def write_settings(settings: Object) -> str:
-    """ASCII YAML in the mapping's own order. The C emitter is not used: its bytes differ, and bytes roll pods."""
+    """Return the settings as ASCII YAML, in the mapping's own order.
+
+    The C emitter is not used: its bytes differ, and bytes roll pods.
+    """
     return yaml.dump(settings, Dumper=_Dumper, sort_keys=False, width=sys.maxsize)
 
 

@@ -62,7 +62,10 @@ class Installer:
         self._release_stores(it.shard)
 
     def remove(self) -> None:
-        """The CRD and the namespace stay: stores would go with either."""
+        """Remove the operator, and take its finalizer off the stores.
+
+        The CRD and the namespace stay: stores would go with either.
+        """
         self._delete(self._found("Deployment"))
         # While it runs, it puts its finalizer back.
         self._wait("the operator has not stopped", lambda: "its pod is still there" if self._pods() else None)
@@ -112,7 +115,7 @@ class Installer:
                 self._note(Ref.of(item), "deleted")
 
     def _release_stores(self, *own_share: Shard) -> None:
-        """Takes our finalizer off each store that no installation looks after."""
+        """Take our finalizer off each store that no installation looks after."""
         if not self.client.serves("FeatureStore"):
             return
         own = Ref("Deployment", self.installation.namespace, self.installation.name)

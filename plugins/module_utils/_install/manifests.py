@@ -46,7 +46,10 @@ def namespace_of(installation: Installation) -> Object:
 
 
 def access(installation: Installation) -> list[Object]:
-    """With a list of namespaces, the rights on Secrets and workloads hold in those alone."""
+    """Return the operator's service account, roles and bindings.
+
+    With a list of namespaces, the rights on Secrets and workloads hold in those alone.
+    """
     name, home = installation.name, installation.namespace
     account = {"kind": "ServiceAccount", "name": name, "namespace": home}
     cluster, stores = f"{name}:{home}", f"{name}:{home}:stores"

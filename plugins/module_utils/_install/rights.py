@@ -16,7 +16,10 @@ _WRITE = f"{_READ} create patch update delete"
 
 
 def in_store_namespaces() -> list[Object]:
-    """Kubernetes lets an account grant only what it holds. Holding these spares it `bind` and `escalate`."""
+    """Return the rules that the operator needs wherever it runs stores.
+
+    Kubernetes lets an account grant only what it holds. Holding these spares it `bind` and `escalate`.
+    """
     return _merged(
         [
             *(_on(kind, _WRITE) for kind in CHILD_KINDS if KINDS[kind].namespaced),
@@ -64,7 +67,10 @@ def in_cluster() -> list[Object]:
 
 
 def in_own_namespace() -> list[Object]:
-    """For leader election and, by default, the discovery entries."""
+    """Return the rules that the operator needs in its own namespace.
+
+    They serve the leader election and, by default, the discovery entries.
+    """
     return _merged(
         [
             _on("Lease", "get create update"),
@@ -79,7 +85,7 @@ def _on(kind: str, verbs: str) -> Object:
 
 
 def _merged(rules: Iterable[Object]) -> list[Object]:
-    """One rule for each group and set of verbs, so that a reviewer can read them."""
+    """Merge the rules into one for each group and set of verbs, so that a reviewer can read them."""
     verbs: dict[tuple[str, str], set[str]] = defaultdict(set)
     for item in rules:
         for resource in item["resources"]:

@@ -52,7 +52,10 @@ def of_model(model: type[BaseModel], omitted: Collection[str] = ()) -> Object:
 
 
 def of_notation(type_: str, keys: Iterable[str] = ()) -> Object:
-    """A type in the notation of `kubernetes_schema`. `keys` identify the items of a list."""
+    """Return the OpenAPI schema of a type that is written in the notation of `kubernetes_schema`.
+
+    `keys` identify the items of a list.
+    """
     if type_ in _SCALARS:
         return dict(_SCALARS[type_])
     if type_ == "any":

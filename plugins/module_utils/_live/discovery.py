@@ -93,7 +93,10 @@ def _parse_consumers(data: Object) -> Entries:
 
 
 def _write_consumers(entries: Entries, data: Object) -> Object:
-    """The default receiver stays as long as it exists, so that no newcomer can redirect everyone's events."""
+    """Return the data of the ConfigMap that lists the receivers of lineage events.
+
+    The default receiver stays as long as it exists, so that no newcomer can redirect everyone's events.
+    """
     urls = {str(identity): url for identity, url in sorted(entries.items(), key=lambda entry: str(entry[0]))}
     consumers = {
         store: {"url": url, "endpoint": LINEAGE_ENDPOINT, "tls": url.startswith("https:")}

@@ -13,7 +13,7 @@ from .snapshot import Snapshot, read_ahead
 
 
 class Mounts:
-    """Each namespace is looked at once, and only if someone asks about it."""
+    """Finds the workloads that mount a claim. Each namespace is looked at once, and only if someone asks about it."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot

@@ -39,7 +39,10 @@ def read_ahead(reads: Iterable[Read]) -> None:
 
 
 class Snapshot:
-    """Each read happens once, whichever thread asks first. A failed one fails again for everyone who needs it."""
+    """Reads the cluster's objects for one run, and remembers them.
+
+    Each read happens once, whichever thread asks first. A failed one fails again for everyone who needs it.
+    """
 
     def __init__(self, client: Client, identities: Iterable[Identity] = ()) -> None:
         self.client = client

@@ -14,7 +14,7 @@ EXPOSING_KINDS = ("Ingress", "Route", "HTTPRoute", "Service")
 
 
 def external_addresses(identity: Identity, objects: Iterable[Object]) -> dict[str, str]:
-    """URLs, by the keys of `serviceHostnames`."""
+    """Return the URL of each exposed server, under the keys that `serviceHostnames` uses."""
     exposing = sorted(
         (it for it in objects if it["kind"] in EXPOSING_KINDS), key=lambda it: EXPOSING_KINDS.index(it["kind"])
     )
@@ -26,12 +26,12 @@ def external_addresses(identity: Identity, objects: Iterable[Object]) -> dict[st
 
 
 def is_assigned_later(item: Object) -> bool:
-    """Whether the cluster, and not the spec, decides the object's address."""
+    """Say whether the cluster, and not the spec, decides the object's address."""
     return dig(item, "spec", "type") == "LoadBalancer" or (item["kind"] == "Route" and "host" not in item["spec"])
 
 
 def for_outside(config: Object, addresses: dict[str, str], ca_path: str | None) -> Object:
-    """A client's configuration with the external addresses. A server that has none keeps its internal one."""
+    """Return a client's configuration with the external addresses. A server that has none keeps its internal one."""
     config = dict(config)
     for block, key in (("online_store", "onlineStore"), ("offline_store", "offlineStore"), ("registry", "registry")):
         if block not in config or key not in addresses:

@@ -26,12 +26,15 @@ _WORKER_FLAGS = {
 
 
 def merged_env(*lists: Iterable[Object] | None) -> list[Object]:
-    """A variable replaces an earlier one of its name, and takes its place: `$(VAR)` sees only what comes before."""
+    """Join lists of environment variables into one.
+
+    A variable replaces an earlier one of its name, and takes its place: `$(VAR)` sees only what comes before.
+    """
     return list({variable["name"]: variable for variables in lists for variable in variables or ()}.values())
 
 
 def merged_mounts(*lists: Iterable[Object]) -> list[Object]:
-    """The first mount at each path wins."""
+    """Join lists of volume mounts into one. The first mount at each path wins."""
     mounts: dict[str, Object] = {}
     for mount in (mount for entries in lists for mount in entries):
         mounts.setdefault(mount["mountPath"], mount)
@@ -39,7 +42,7 @@ def merged_mounts(*lists: Iterable[Object]) -> list[Object]:
 
 
 def inherited(store: Store) -> tuple[list[Object], list[Object], list[Object]]:
-    """The env, envFrom and mounts of the servers, for a container that needs the same credentials."""
+    """Return the env, envFrom and mounts of the servers, for a container that needs the same credentials."""
     servers = store.data_servers
     return (
         merged_env(*(server.env for server in servers)),
@@ -49,7 +52,7 @@ def inherited(store: Store) -> tuple[list[Object], list[Object], list[Object]]:
 
 
 def copied(container: Container) -> Object:
-    """The settings that go to a container as they are."""
+    """Return the settings that go to a container as they are."""
     return filled(
         image=container.image,
         imagePullPolicy=container.image_pull_policy,

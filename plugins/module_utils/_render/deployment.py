@@ -64,7 +64,10 @@ def disruption_budgets(store: Store) -> list[Object]:
 
 
 def _strategy(store: Store) -> Object:
-    """The server's own `rollingUpdate` defaults are sent too: unless we own them, they block a move to Recreate."""
+    """Return the Deployment's update strategy.
+
+    The server's own `rollingUpdate` defaults are sent too: unless we own them, they block a move to Recreate.
+    """
     strategy = store.spec.services.deployment_strategy
     if strategy is None:
         strategy = {"type": "RollingUpdate" if _has_pods_side_by_side(store) else "Recreate"}
@@ -77,12 +80,18 @@ def _strategy(store: Store) -> Object:
 
 
 def _has_pods_side_by_side(store: Store) -> bool:
-    """With `release` that is so at any count, so that scaling never changes the pod template."""
+    """Say whether several of the store's pods may run at once.
+
+    With `release` that is so at any count, so that scaling never changes the pod template.
+    """
     return store.scaled or store.extensions.release is not None
 
 
 def _placement(store: Store) -> Object:
-    """Replicas prefer separate zones and nodes, unless the user has said how to place them."""
+    """Return the pod's topology spread and affinity.
+
+    Replicas prefer separate zones and nodes, unless the user has said how to place them.
+    """
     services, pods = store.spec.services, {"matchLabels": selector(store.id.name)}
     spread, affinity = services.topology_spread_constraints, services.affinity
     if _has_pods_side_by_side(store) and spread is None:

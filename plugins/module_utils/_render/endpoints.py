@@ -66,7 +66,7 @@ def container_port(name: str, *, tls: bool) -> int:
 
 
 def endpoints(store: Store) -> dict[str, Endpoint]:
-    """Exactly the Services that exist."""
+    """Return an endpoint for each Service that the store has, by the suffix of its name."""
     tls = {role: server.active_tls is not None for role, server in store.servers.items()}
     if registry := store.registry_server:
         if registry.rest_api:
@@ -79,7 +79,7 @@ def endpoints(store: Store) -> dict[str, Endpoint]:
 
 
 def registry_hostname(store: Store, facts: Facts) -> str | None:
-    """Of the registry that clients use over gRPC, be it this store's or a remote one."""
+    """Return the `host:port` of the registry that clients use over gRPC, be it this store's or a remote one."""
     if remote := store.remote_registry:
         return remote.hostname or facts.remote_hostname
     local = endpoints(store).get("registry")
@@ -93,7 +93,7 @@ def service_hostnames(store: Store, facts: Facts) -> dict[str, str]:
 
 
 def lineage_url(store: Store) -> str | None:
-    """Where producers send their events, if the store takes any."""
+    """Return the URL to which producers send their lineage events, if the store takes any."""
     if not store.consumer or not store.consumer.enabled:
         return None
     found = endpoints(store)

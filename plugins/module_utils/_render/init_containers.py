@@ -50,7 +50,10 @@ def init_containers(store: Store, facts: Facts, config: Object, volumes: list[Vo
 
 
 def _resources(store: Store) -> Object:
-    """A server's, where every server has some: a quota then insists on them, and the pod's total stays the same."""
+    """Return the resources of the init containers, which are a server's if every server has some.
+
+    A quota then insists on them, and the pod's total stays the same.
+    """
     if not all(server.resources for server in store.data_servers):
         return {}
     return without(store.servers.get("online", store.data_servers[0]).resources or {}, "claims")

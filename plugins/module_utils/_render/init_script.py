@@ -200,7 +200,10 @@ def _arguments(store: Store, script: str, kind: str, values: list[str]) -> list[
 
 
 def _git_values(git: Git, ref: str) -> list[str]:
-    """Under the Go operator these passed through a shell, so authors have quoted them for one."""
+    """Return git's URL, ref and settings, without a shell's quotes.
+
+    Under the Go operator these passed through a shell, so authors have quoted them for one.
+    """
     settings = [f"""{key.replace('"', "")}={_unquoted(value)}""" for key, value in sorted(git.configs.items())]
     return [_unquoted(git.url), _unquoted(ref), *settings]
 

@@ -36,7 +36,7 @@ def feast_command(arguments: Sequence[str]) -> list[str]:
 
 
 def main_server(store: Store) -> str:
-    """The role, and so the container, whose image is the likeliest to have every store's driver."""
+    """Return the role, and so the container, whose image is the likeliest to have every store's driver."""
     return "online" if "online" in store.servers else next(iter(store.servers))
 
 
@@ -53,7 +53,9 @@ def job_spec(
     deadline: int | None = None,
     git_ref: str | None = None,
 ) -> Object:
-    """`commands` are lists of Feast's arguments, run in turn and never retried.
+    """Return the spec of a Job that runs Feast commands for the store.
+
+    `commands` are lists of Feast's arguments, run in turn and never retried.
 
     `deployment` is that of the servers, rendered or live. It already has what the cluster's facts decide: images,
     the configuration's Secret, trusted certificates and hardening. `private_stores` must be empty for each command.
@@ -117,7 +119,10 @@ def stop_promptly(spec: Object) -> None:
 
 
 def _worker(store: Store, serving: Object, resources: Object | None) -> Object:
-    """With no resources given, it gets as much as the server: a quota may insist on some."""
+    """Return the container that runs a Job's commands.
+
+    With no resources given, it gets as much as the server: a quota may insist on some.
+    """
     servers = [it for it in serving["containers"] if it["name"] in store.servers and it["name"] != "ui"]
     main = next(it for it in serving["containers"] if it["name"] == main_server(store))
     env = merged_env(*(server.get("env") for server in servers))
@@ -133,7 +138,10 @@ def _worker(store: Store, serving: Object, resources: Object | None) -> Object:
 
 
 def _preparing(store: Store, serving: Object, worker: Object, git_ref: str | None) -> list[Object]:
-    """The init containers but for the one that applies the repository. The user's may be a database's proxy."""
+    """Return the servers' init containers for a Job, without the one that applies the repository.
+
+    The user's own come along, as one may be a database's proxy.
+    """
     arguments = init_arguments(store, editions.newest(), git_ref) if git_ref else None
     fetching = filled(args=arguments, resources=worker.get("resources"))
     return [
@@ -148,13 +156,16 @@ def _preparing(store: Store, serving: Object, worker: Object, git_ref: str | Non
 
 
 def _without_keys(store: Store, mounts: list[Object]) -> list[Object]:
-    """A Job serves nothing, and may run a pull request's code, so it gets no server's private key."""
+    """Return the mounts without the servers' private keys. A Job serves nothing, and may run a pull request's code."""
     keys = {f"{role}-tls" for role, server in store.servers.items() if server.active_tls}
     return [mount for mount in mounts if mount["name"] not in keys]
 
 
 def _volumes(store: Store, serving: Object, containers: list[Object]) -> list[Object]:
-    """The stores' claims stay with the servers: the commands do not touch them, but their paths must exist."""
+    """Return the volumes that a Job's containers mount, with an emptyDir in place of each store's claim.
+
+    The stores' claims stay with the servers: the commands do not touch them, but their paths must exist.
+    """
     mounted = {mount["name"] for container in containers for mount in container.get("volumeMounts", ())}
     claims = {store.id.child(role) for role in store.claims}
     return [

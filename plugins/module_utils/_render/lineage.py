@@ -47,7 +47,10 @@ def lineage_objects(store: Store, facts: Facts, referenced: Referenced) -> list[
 
 
 def _registry(store: Store, facts: Facts, referenced: Referenced) -> Object:
-    """With no connection string of its own, Feast keeps the events at the registry's path, so that must be SQL."""
+    """Return the `registry` block of the lineage server's configuration.
+
+    With no connection string of its own, Feast keeps the events at the registry's path, so that must be SQL.
+    """
     grpc = endpoints(store).get("registry")
     if grpc and referenced.consumer_connection_string is not None:
         tls = store.servers["registry"].active_tls

@@ -49,7 +49,10 @@ GRANTED_IN_NAMESPACE = (
 
 
 def access(store: Store, referenced: Referenced) -> list[Object]:
-    """Each Role comes before its binding: who may not escalate can bind only a Role that exists."""
+    """Return the store's service accounts, roles and bindings.
+
+    Each Role comes before its binding: who may not escalate can bind only a Role that exists.
+    """
     account, cron_account = store.id.child(), store.id.child("cronjob")
     objects = [child(store, "v1", "ServiceAccount", account)]
     if store.auth_type == "kubernetes":
@@ -68,7 +71,7 @@ def access(store: Store, referenced: Referenced) -> list[Object]:
 
 
 def spark_driver(store: Store, referenced: Referenced) -> str | None:
-    """The account of Spark's driver pods, if Spark is the engine."""
+    """Return the account of Spark's driver pods, if Spark is the engine."""
     engine = referenced.batch_engine or {}
     if engine.get("type") != "spark_application":
         return None
@@ -77,7 +80,7 @@ def spark_driver(store: Store, referenced: Referenced) -> str | None:
 
 
 def borrowable(store: Store, referenced: Referenced) -> set[tuple[str, str]]:
-    """The kinds and names that the user chose, and that may well be someone else's already."""
+    """Return the kinds and names that the user chose, and that may well be someone else's already."""
     names = {("Role", name) for name in store.listed_roles}
     driver = spark_driver(store, referenced)
     return names | {("ServiceAccount", driver)} if driver and driver != store.id.child() else names

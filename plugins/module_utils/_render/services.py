@@ -62,7 +62,10 @@ def _port(name: str, port: int, target: int, protocol: str | None = None) -> Obj
 
 
 def _certificate_request(store: Store, endpoint: Endpoint) -> dict[str, str]:
-    """The registry's two Services share one server, so the first asks for a certificate with both names."""
+    """Return the annotations with which a Service asks OpenShift for a certificate.
+
+    The registry's two Services share one server, so the first asks for a certificate with both names.
+    """
     siblings = [other for other in endpoints(store).values() if other.role == endpoint.role]
     if endpoint.role not in store.service_ca or endpoint != siblings[0]:
         return {}

@@ -40,7 +40,7 @@ def tls_path(role: str, file: str = "") -> str:
 
 
 def tls_files(role: str, tls: Tls) -> list[str]:
-    """The flags that make a server use its certificate."""
+    """Return the flags that make a server use its certificate."""
     names = tls.secret_key_names
     return ["--key", tls_path(role, names.tls_key or "tls.key"), "--cert", tls_path(role, names.tls_crt or "tls.crt")]
 
@@ -53,7 +53,10 @@ def tls_volume(role: str, tls: Tls, *, certificate_only: bool = False) -> Volume
 
 
 def pod_volumes(store: Store, facts: Facts) -> list[Volume]:
-    """Ours, in the Go operator's order: another order would restart the pods of a store that is taken over."""
+    """Return the volumes that we add to the servers' pod, in the Go operator's order.
+
+    Another order would restart the pods of a store that is taken over.
+    """
     keys = [
         tls_volume(role, tls)
         for role in ("registry", "offline", "online", "ui")

@@ -51,7 +51,7 @@ _CHOICES = (
 
 @functools.cache
 def blocks_of(model: type[Model]) -> dict[str, type[Model] | None]:
-    """A model's keys as they are written, each with the model of its value if that is a block."""
+    """Return a model's keys as they are written, each with the model of its value if that is a block."""
     return {field.alias or name: _model_in(field.annotation) for name, field in model.model_fields.items()}
 
 

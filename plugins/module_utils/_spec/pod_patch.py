@@ -20,7 +20,7 @@ _REPLACE = {_DIRECTIVE: "replace"}
 
 
 def patch_problems(patch: Object) -> Iterator[Problem]:
-    """What can be told from the patch alone."""
+    """Yield the faults that can be seen in the patch alone, without the pod."""
     try:
         Schema(_TEMPLATE, partial=True)(_values_only(patch))
     except SpecError as error:
@@ -40,7 +40,7 @@ def patch_problems(patch: Object) -> Iterator[Problem]:
 
 
 def patched(template: Object, patch: Object) -> Object:
-    """The template with a patch that has passed `patch_problems`, in the form that the server stores."""
+    """Return the template with a patch that has passed `patch_problems`, in the form that the server stores."""
     try:
         result: Object = Schema(_TEMPLATE)(_merge(template, patch, _TEMPLATE) or {})
     except SpecError as error:

@@ -55,7 +55,10 @@ def magnitude(quantity: str) -> float:
 
 
 def _kept_as_written(digits: str, scale: int) -> bool:
-    """Kubernetes' parser takes these for canonical, `1.234` among them, and returns them untouched."""
+    """Say whether Kubernetes would store a quantity as it is spelt.
+
+    Kubernetes' parser takes these for canonical, `1.234` among them, and returns them untouched.
+    """
     tidy = not digits.startswith("0") and not digits.endswith("000")
     return tidy and scale % 3 == 0 and scale >= _NANO and len(digits) <= _INT64_DIGITS
 

@@ -41,7 +41,10 @@ _KIND_OF_FIELD: dict[Path, str] = {
 
 @dataclass(frozen=True, repr=False)
 class Referenced:
-    """Holds secret values: it goes to the builders of Secrets, and nowhere else."""
+    """The data of the Secrets and ConfigMaps that a spec refers to.
+
+    It holds secret values, so it goes to the builders of Secrets and nowhere else.
+    """
 
     stores: dict[str, Object] = field(default_factory=dict)
     oidc: Object = field(default_factory=dict)
@@ -146,7 +149,10 @@ def read_references(store: Store, facts: Facts, lookup: Lookup) -> Referenced:
 
 
 class _Reader:
-    """Collects problems instead of raising them, so that one run reports every missing Secret and key."""
+    """Reads what a spec refers to.
+
+    It collects problems instead of raising them, so that one run reports every missing Secret and key.
+    """
 
     def __init__(self, store: Store, lookup: Lookup) -> None:
         self._store, self._lookup = store, lookup
@@ -188,13 +194,19 @@ class _Reader:
         return settings
 
     def _is_meant_for_oidc(self, key: str) -> bool:
-        """The Secret may also hold the stores' settings, and variables for the servers."""
+        """Say whether a key of the OIDC Secret looks like a setting of OIDC.
+
+        The Secret may also hold the stores' settings, and variables for the servers.
+        """
         stores = {it.store.secret_key_name or it.store.type for it in self._store.persistence.values() if it.store}
         is_respelt = key.lower().replace("_", "") in (known.replace("_", "") for known in _OIDC_KEYS)
         return is_respelt or (not key.isupper() and key not in stores)
 
     def _warn_of_unused(self, path: str, keys: set[str], *, from_yaml: bool) -> None:
-        """A key from YAML is named only if it is near a harmless one, as it may have been cut out of a password."""
+        """Warn of each key of the OIDC Secret that we do not use.
+
+        A key from YAML is named only if it is near a harmless one, as it may have been cut out of a password.
+        """
         for key in sorted(keys - {*_OIDC_KEYS}):
             likely = likely_key(key, _OIDC_KEYS)
             which = "a key" if from_yaml and (not likely or is_credential(likely)) else f"the key {key}"
@@ -220,7 +232,10 @@ class _Reader:
         return settings
 
     def value(self, reference: Reference | None, key: str, path: str) -> str | None:
-        """A key that holds one value. It is text, not YAML; only the line break that `echo` adds is dropped."""
+        """Return the one value that a Secret's key holds.
+
+        It is text, not YAML; only the line break that `echo` adds is dropped.
+        """
         text = self._text("Secret", reference, key, path) if reference else None
         return None if text is None else text.rstrip("\r\n")
 

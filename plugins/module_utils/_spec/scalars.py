@@ -34,7 +34,10 @@ def to_int(value: Any, bounds: range = INT64) -> int:
 
 
 def to_text(value: Any) -> str:
-    """Numbers are refused, not converted: by now `0123` and `1.10` have lost their spelling."""
+    """Return a value that must be text, or raise `ValueError`.
+
+    Numbers are refused, not converted: by now `0123` and `1.10` have lost their spelling.
+    """
     if isinstance(value, str):
         return value
     remedy = "put it in quotes" if isinstance(value, bool | int | float) else "write it as text"
@@ -51,7 +54,7 @@ def to_int_or_text(value: Any) -> int | str:
 
 
 def kind_of(value: Any) -> str:
-    """What a value is, in words. Messages never show the value itself: it may be a misplaced password."""
+    """Return the value's type in words. Messages never show the value itself: it may be a misplaced password."""
     names = {
         bool: "a boolean",
         int: "a number",

@@ -27,7 +27,7 @@ _WITH_VALUE = ("-c", "--chdir", "--log-level", "-f", "--feature-store-yaml", "-v
 
 
 def positional(arguments: Sequence[str]) -> list[str]:
-    """Of what follows `feast`, the words that are neither an option nor an option's value."""
+    """Return the words after `feast` that are neither an option nor an option's value."""
     pairs = zip(["", *arguments], arguments, strict=False)
     return [word for before, word in pairs if before not in _WITH_VALUE and not word.startswith("-")]
 
@@ -37,7 +37,7 @@ def subcommand(arguments: Sequence[str]) -> str:
 
 
 def has_shared_registry(store: Store) -> bool:
-    """Whether a pod other than the servers' can reach the registry's data."""
+    """Say whether a pod other than the servers' can reach the registry's data."""
     patch = store.extensions.feature_store_yaml.get("registry")
     if path := dig(patch, "path"):
         type_ = dig(patch, "registry_type") or ("remote" if store.remote_registry else None)
@@ -49,7 +49,7 @@ def has_shared_registry(store: Store) -> bool:
 
 
 def private_stores(store: Store, arguments: Sequence[str]) -> list[str]:
-    """The spec paths of the stores that the command touches and that only the serving pod can reach.
+    """Return the spec paths of the stores that the command touches and that only the serving pod can reach.
 
     With none, it can run as a Job. A command that we do not know is taken to touch every store.
     """
@@ -89,7 +89,10 @@ def _file_of(online: object) -> object:
 
 
 def _is_private(store: Store, path: object) -> bool:
-    """A file on a claim or a share of the user's own is not, as Jobs mount those too."""
+    """Say whether the path is of a file that only the serving pod has.
+
+    A file on a claim or a share of the user's own is not, as Jobs mount those too.
+    """
     if not isinstance(path, str) or not path or _SHARED_PATH.match(path.strip()):
         return False
     shared = {it["name"] for it in store.spec.services.volumes if {"persistentVolumeClaim", "nfs", "csi"} & it.keys()}

@@ -56,7 +56,10 @@ def _template(store: Store) -> Iterator[Problem]:
 
 
 def _cron_containers(containers: CronContainers, store: Store) -> Iterator[Problem]:
-    """These containers only run `kubectl exec`. People fill the block in as if they ran Feast."""
+    """Warn of settings in `cronJob.containerConfigs` that cannot do what their author meant.
+
+    These containers only run `kubectl exec`. People fill the block in as if they ran Feast.
+    """
     own_pod = "use extensions.jobs, which runs Feast in a pod of its own"
     for index, command in enumerate(containers.commands):
         if _LONE_WORD.fullmatch(command.strip()):

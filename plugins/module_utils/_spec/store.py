@@ -50,7 +50,7 @@ class Identity:
         return f"{self.namespace}/{self.name}"
 
     def child(self, suffix: str = "") -> str:
-        """The name of one of the store's objects."""
+        """Return the name of one of the store's objects."""
         return f"feast-{self.name}-{suffix}" if suffix else f"feast-{self.name}"
 
     def host(self, suffix: str) -> str:
@@ -59,7 +59,10 @@ class Identity:
 
 @dataclass(frozen=True)
 class Store:
-    """A *role* is one of `registry`, `online`, `offline` and `ui`; `lineage` runs apart from them."""
+    """One FeatureStore's identity and spec, with what follows from them.
+
+    A *role* is one of `registry`, `online`, `offline` and `ui`; `lineage` runs apart from them.
+    """
 
     id: Identity
     spec: Spec
@@ -168,7 +171,7 @@ class Store:
 
     @property
     def auth_type(self) -> Literal["kubernetes", "oidc", "no_auth"]:
-        """`noAuth: false` asks for authorization, so it gets the default kind."""
+        """The kind of authorization. `noAuth: false` asks for some, so it gets the default kind."""
         if self.spec.authz and self.spec.authz.no_auth:
             return "no_auth"
         return "oidc" if self.oidc else "kubernetes"
@@ -188,7 +191,7 @@ class Store:
 
     @property
     def all_servers(self) -> dict[str, Server]:
-        """With the settings of the lineage server, which has a pod of its own."""
+        """The servers that run, including the lineage server, which has a pod of its own."""
         lineage = self.lineage_server and self.lineage_server.server
         return {**self.servers, **({"lineage": lineage} if lineage else {})}
 
@@ -222,5 +225,5 @@ class Store:
         return f"{self.project_dir}/{(git and git.feature_repo_path) or 'feature_repo'}"
 
     def file_path(self, role: str, path: str) -> str:
-        """Where a store's file is in the pod."""
+        """Return the path in the pod of a store's file."""
         return posixpath.normpath(f"{self.claims[role].mount_path}/{path}") if role in self.claims else path

@@ -31,7 +31,7 @@ _FILES = {
 
 
 def base() -> Path:
-    """glibc, bash, coreutils, grep, sed, git and kubectl."""
+    """Return the image layer with glibc, bash, coreutils, grep, sed, git and kubectl."""
     specs = [*_BASE, f"kubernetes-client =={programs.kubernetes_version()}"]
 
     def build(root: Path) -> None:
@@ -48,7 +48,7 @@ def base() -> Path:
 
 
 def feast() -> Path:
-    """Python, and Feast with its extras."""
+    """Return the image layer with Python, and Feast with its extras."""
 
     def build(root: Path) -> None:
         prefix = _install(_PYTHON, root, "/opt/feast")
@@ -66,7 +66,7 @@ def feast() -> Path:
 
 
 def services() -> Path:
-    """PostgreSQL, Redis, and MinIO as an S3 server."""
+    """Return the image layer with PostgreSQL, Redis, and MinIO as an S3 server."""
     return _layer("services", [], lambda root: _install(_SERVICES, root, "/opt/services"))
 
 
@@ -93,7 +93,10 @@ def _place(root: Path, name: str) -> Path:
 
 
 def _copy_glibc(root: Path) -> None:
-    """conda-forge's programs bring every library but this one, and were chosen to suit the host's."""
+    """Copy the host's glibc into a layer.
+
+    conda-forge's programs bring every library but this one, and were chosen to suit the host's.
+    """
     loader = _LOADERS[platform.machine()]
     libraries = Path(loader).resolve().parent
     for path in (loader, *(f"{libraries}/lib{name}" for name in _GLIBC)):
@@ -101,7 +104,10 @@ def _copy_glibc(root: Path) -> None:
 
 
 def _relocate_scripts(prefix: Path, runs_from: str) -> None:
-    """uv starts each script with the path of the interpreter as it was during the build."""
+    """Point each script at the interpreter's path in the image.
+
+    uv starts each script with the path of the interpreter as it was during the build.
+    """
     for script in (prefix / "bin").iterdir():
         if script.is_symlink() or not script.is_file():
             continue

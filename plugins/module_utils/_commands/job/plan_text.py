@@ -13,7 +13,10 @@ _TIMESTAMPS = re.compile(r"^( *)meta \{\n.*?^\1\}\n", re.MULTILINE | re.DOTALL)
 
 
 def registry_differs(output: str) -> bool:
-    """`output` has no colours. Text that is not understood counts as a change."""
+    """Say whether the output of `feast plan` or `feast apply` shows a change to the registry.
+
+    `output` must have no colours. Text that is not understood counts as a change.
+    """
     _before, *parts = _ENTRY.split(_TIMESTAMPS.sub("", output))
     if not parts:
         return not _NO_CHANGES.search(output)
@@ -25,7 +28,10 @@ def registry_differs(output: str) -> bool:
 
 
 def _is_same(text: str) -> bool:
-    """Of `old -> new`, either of which may itself hold an arrow. A blank line ends the registry's part of the plan."""
+    """Say whether the two sides of a plan's `old -> new` are equal.
+
+    Either side may itself hold an arrow. A blank line ends the registry's part of the plan.
+    """
     for arrow in re.finditer(" -> ", text):
         old, rest = text[: arrow.start()], text[arrow.end() :]
         if rest == f"{old}\n" or rest.startswith(f"{old}\n\n"):

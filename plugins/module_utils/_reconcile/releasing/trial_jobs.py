@@ -15,7 +15,10 @@ from .jobs import Jobs
 
 class TrialJobs(Jobs):
     def __init__(self, client: Client, owner: Owner, planned: Callable[[Ref], Object | None]) -> None:
-        """`planned` gives an object that the plan would create or change, as it would be."""
+        """Prepare to run the Jobs of one store in check mode.
+
+        `planned` gives an object that the plan would create or change, as it would be.
+        """
         super().__init__(client, owner, None)
         self._planned = planned
         self._made: list[Object] = []

@@ -44,7 +44,10 @@ class Workloads:
         self._write(stamped(pinned(self._release.deployment, revision.base, revision.commit)), self.live())
 
     def pin_cron_jobs(self, revision: Revision | None) -> None:
-        """With no revision, write only the CronJob that has no repository, as it works inside the servers' pod."""
+        """Write the store's CronJobs so that their pods run that revision.
+
+        With no revision, write only the CronJob that has no repository, as it works inside the servers' pod.
+        """
         for item in self._release.cron_jobs:
             if revision or item["metadata"]["name"] == self._ref.name:
                 wanted = pinned(item, revision.base, revision.commit) if revision else item

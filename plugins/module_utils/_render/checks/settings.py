@@ -54,7 +54,10 @@ def _uses_sqlite(finished: Finished) -> bool:
 
 
 def _hyphen(finished: Finished) -> Iterator[Problem]:
-    """Feast means to refuse a hyphen with SQLite alone, but checks the name before it has read the store's type."""
+    """Report a hyphen in the project's name.
+
+    Feast means to refuse a hyphen with SQLite alone, but checks the name before it has read the store's type.
+    """
     if "-" not in (project := str(finished.config.get("project"))):
         return
     is_patched = "project" in finished.store.extensions.feature_store_yaml

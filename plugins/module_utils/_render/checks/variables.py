@@ -44,7 +44,10 @@ def variable_cautions(finished: Finished, lookup: Lookup) -> Iterator[Problem]:
 
 
 def _unset(names: set[str], container: Object, lookup: Lookup) -> set[str]:
-    """A source that cannot be read yet may hold any of them."""
+    """Return those of the variables that the container's environment lacks.
+
+    A source that cannot be read yet may hold any of them.
+    """
     names -= {variable["name"] for variable in container.get("env", ())}
     for source in container.get("envFrom", ()):
         for field in _SOURCES.keys() & source.keys() if names else ():
@@ -59,5 +62,8 @@ def _unset(names: set[str], container: Object, lookup: Lookup) -> set[str]:
 
 
 def _named(variables: list[str]) -> str:
-    """Text that is not written as variables are may be a part of a password, and is not shown."""
+    """Return the variables' names for a message.
+
+    Text that is not written as variables are may be a part of a password, and is not shown.
+    """
     return " and ".join(dict.fromkeys(name if name.isupper() else "a variable in lower case" for name in variables))

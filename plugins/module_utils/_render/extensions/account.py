@@ -1,4 +1,4 @@
-"""`extensions.serviceAccount`."""
+"""Applies `extensions.serviceAccount` to a store's objects."""
 
 from __future__ import annotations
 
@@ -8,7 +8,10 @@ from .common import add_metadata, named, pod_templates
 
 
 def service_account(objects: list[Object], store: Store) -> None:
-    """An existing account takes the place of ours in pods and in bindings, and is itself not written."""
+    """Annotate the store's service account, or use the existing one that the spec names.
+
+    An existing account takes the place of ours in pods and in bindings, and is itself not written.
+    """
     settings, ours = store.extensions.service_account, store.id.child()
     if not settings:
         return

@@ -19,7 +19,7 @@ def pod_templates(objects: list[Object]) -> Iterator[Object]:
 
 
 def add_metadata(item: Object, section: str, entries: dict[str, str]) -> None:
-    """What the object has already wins, and keys of ours are never added."""
+    """Add labels or annotations to an object. What the object has already wins, and keys of ours are never added."""
     if allowed := {key: value for key, value in entries.items() if not is_reserved(key)}:
         metadata = item.setdefault("metadata", {})
         metadata[section] = allowed | metadata.get(section, {})

@@ -1,4 +1,4 @@
-"""`extensions.featureStoreYaml`."""
+"""Applies `extensions.featureStoreYaml` to the servers' configuration."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _NAMING_A_SERVER = {"host", "url", "location"}
 
 
 def extended_config(config: Object, store: Store, facts: Facts, only: Collection[str] | None = None) -> Object:
-    """The patch is sorted, as a custom resource's is: the order of its keys must not roll the pods."""
+    """Return the configuration with the patch `extensions.featureStoreYaml` applied.
+
+    The patch is sorted, as a custom resource's is: the order of its keys must not roll the pods.
+    """
     patch = {key: value for key, value in store.extensions.feature_store_yaml.items() if only is None or key in only}
     retyped = {
         block: _kept(block, config[block], patch[block], facts.edition)

@@ -8,7 +8,10 @@ from .common import add_metadata, pod_templates
 
 
 def labels_and_annotations(objects: list[Object], store: Store) -> None:
-    """Never on what is cluster-wide: there a label can aggregate a role into everyone's."""
+    """Put the spec's labels and annotations on the store's objects and pods.
+
+    Cluster-wide objects get none, as a label there can aggregate a role into everyone's.
+    """
     children = [item for item in objects if "namespace" in item["metadata"]]
     jobs = [item["spec"]["jobTemplate"] for item in children if item["kind"] == "CronJob"]
     for item in (*children, *jobs, *pod_templates(children)):

@@ -31,7 +31,10 @@ def extra_arguments(objects: list[Object], store: Store) -> None:
 
 
 def pod_patch(objects: list[Object], store: Store, facts: Facts) -> None:
-    """Hardening is decided anew on the patched pod: it would stop a sidecar that runs as root."""
+    """Apply `extensions.podPatch` to the servers' pod template.
+
+    Hardening is decided anew on the patched pod: it would stop a sidecar that runs as root.
+    """
     if not store.extensions.pod_patch or not (deployment := named(objects, "Deployment", store.id.child())):
         return
     template = deployment["spec"]["template"]

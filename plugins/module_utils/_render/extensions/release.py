@@ -1,4 +1,4 @@
-"""`extensions.release`."""
+"""Applies `extensions.release` to a store's objects."""
 
 from __future__ import annotations
 

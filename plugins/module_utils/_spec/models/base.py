@@ -15,7 +15,7 @@ from ..scalars import to_bool
 
 
 def typed(type_: str, *keys: str) -> BeforeValidator:
-    """Checks a field as Kubernetes checks that type."""
+    """Return a validator that checks a field as Kubernetes checks that type."""
     return BeforeValidator(Schema(type_, keys))
 
 
@@ -36,7 +36,10 @@ def required(description: str, **settings: Any) -> Any:
 
 
 def optional(description: str, default: Any = None, **settings: Any) -> Any:
-    """With None as the default, an empty value is kept. With an empty default, the two mean the same."""
+    """Declare a field that a manifest may leave out.
+
+    With None as the default, an empty value is kept. With an empty default, the two mean the same.
+    """
     return Field(default, description=description, **settings)
 
 
@@ -57,7 +60,10 @@ class Rule:
 
 
 def cel_has(path: str) -> str:
-    """CEL's `has` fails on a missing parent, so each step of the path is tested."""
+    """Return a CEL expression that says whether the field at that path is set.
+
+    CEL's `has` fails on a missing parent, so each step of the path is tested.
+    """
     steps = path.split(".")
     tests = (f"has(self.{'.'.join(steps[: index + 1])})" for index in range(len(steps)))
     return f"({' && '.join(tests)})"
@@ -90,7 +96,10 @@ def one_of(*keys: str) -> Rule:
 
 
 def is_true(value: Any) -> bool:
-    """For rules: a value that is no boolean has its own error, and counts as false."""
+    """Say whether a value, as it was written, means true.
+
+    One that is no boolean has its own error, and counts as false.
+    """
     try:
         return to_bool(value)
     except ValueError:
@@ -108,11 +117,11 @@ class Model(BaseModel):
 
     @classmethod
     def of(cls, **written: Any) -> Self:
-        """A block from fields spelt as in a manifest."""
+        """Make a block from fields that are spelt as in a manifest."""
         return cls.model_validate(written)
 
     def dump(self) -> Object:
-        """The block as the Go operator writes it to `status.applied`."""
+        """Return the block as the Go operator writes it to `status.applied`."""
         dumped = {}
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)

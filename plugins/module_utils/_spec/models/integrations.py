@@ -11,7 +11,10 @@ _EXTRA_CONFIG = "Further settings under Feast's own names. `true` and `false` be
 
 
 def _no_repeats(*keys: str) -> tuple[Rule, ...]:
-    """`extraConfig` shares its block with the typed fields, so it cannot use their keys."""
+    """Return rules that forbid those keys in `extraConfig`.
+
+    `extraConfig` shares its block with the typed fields, so it cannot use their keys.
+    """
 
     def rule(key: str) -> Rule:
         return Rule(

@@ -36,7 +36,7 @@ class Scaffold(Model):
 
 
 def _tidy_path(packaged: Object) -> str:
-    """The path in the one form that is admitted; an example if nothing is left of it."""
+    """Return the path in the one form that is admitted, or an example if nothing is left of it."""
     tidy = posixpath.normpath("/" + str(packaged.get("featureRepoPath")).lstrip("/"))
     return "/opt/feature_repo" if tidy == "/" else tidy
 

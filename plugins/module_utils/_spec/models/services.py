@@ -57,7 +57,10 @@ class Services(Model):
     )
 
     def dump(self) -> Object:
-        """An empty spread list has a meaning, but the Go operator leaves it out of `status.applied`."""
+        """Return the block for `status.applied`.
+
+        An empty spread list has a meaning, but the Go operator leaves it out.
+        """
         return {
             key: value for key, value in super().dump().items() if (key, value) != ("topologySpreadConstraints", [])
         }

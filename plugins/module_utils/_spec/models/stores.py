@@ -34,7 +34,10 @@ class ClaimTemplate(Model):
     )
 
     def dump(self) -> Object:
-        """The Go operator writes `resources` even when it is empty, as it is for a disabled store."""
+        """Return the block for `status.applied`.
+
+        The Go operator writes `resources` even when it is empty, as it is for a disabled store.
+        """
         return {**super().dump(), "resources": self.resources}
 
 
