@@ -4936,7 +4936,7 @@ spec:
                         additionalProperties:
                           type: string
                       disabled:
-                        description: The alerts to leave out.
+                        description: A list of the alerts to leave out.
                         type: array
                         items:
                           type: string
@@ -4956,13 +4956,13 @@ spec:
                           - FeastAutoscalerAtMaximum
                           - FeastClaimNearlyFull
                       errorPercent:
-                        description: The share of requests that may fail; 5 by default.
+                        description: The share of requests that may fail, below 100; 5 by default.
                         type: integer
                         format: int32
                         minimum: 0
                         maximum: 99
                       latencyMilliseconds:
-                        description: The time within which 99% of reads should be answered; 500 by default.
+                        description: The time within which 99% of reads should be answered, below 10000; 500 by default.
                         type: integer
                         format: int32
                         minimum: 5

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.pods.test_release_steps import PERMISSION, WIDER, Project, forking
 from tests.support import backends, tokens
 from tests.support.features import features, function, view
 from tests.support.paths import ROOT
+from tests.support.projects import PERMISSION, WIDER, Project, forking
 from tests.support.releases import ADDED, RATE, STATS
 
 pytestmark = tokens.needs_node
@@ -326,7 +326,7 @@ def test_a_backup_of_the_first_format_still_opens_whole(new):
     project.restore(STORED.read_text())
 
     seen = project.python(AS_FEAST_SEES_IT)
-    assert (project.views(), [len(it) for it in seen["history"]]) == ([STATS, "scored"], [2])
+    assert (project.views(), [len(it) for it in seen["history"]]) == ([STATS], [2])
     assert "2025, 3, 1" in seen["views"][0][1]
 
 

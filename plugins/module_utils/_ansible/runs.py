@@ -62,8 +62,10 @@ def featurestore(task: Task) -> Object:
 
 def featurestore_render(task: Task) -> Object:
     params = task.params
-    monitoring = dict.fromkeys(("service_monitors", "prometheus_rules"), params["service_monitors"])
-    facts = _facts(task, openshift=params["openshift"], http_routes=True, **monitoring)
+    monitored = params["service_monitors"]
+    facts = _facts(
+        task, openshift=params["openshift"], http_routes=True, service_monitors=monitored, prometheus_rules=monitored
+    )
     settings = Settings(documents=lambda: _documents(task), facts=facts, namespace=params["namespace"])
     return render_input(settings, mask_secrets=params["mask_secrets"])
 

@@ -38,7 +38,8 @@ def wrapped(text: str, indent: str = "  ") -> list[str]:
 
 def duration(seconds: int) -> str:
     """Return a length of time in its two largest units, such as `2d 3h`."""
-    parts, rest = [], max(seconds, 0)
+    parts: list[str] = []
+    rest = max(seconds, 0)
     for unit, size in _UNITS:
         count, rest = divmod(rest, size)
         if count or parts:

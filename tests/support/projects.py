@@ -1,0 +1,79 @@
+"""Feast projects in folders, on which the code of `runtime/` runs as a process."""
+
+import json
+import os
+import secrets
+import subprocess
+from contextlib import contextmanager
+
+import yaml
+
+from tests.support import tokens
+from tests.support.features import DATA, features, view
+from tests.support.paths import ROOT
+from tests.support.releases import STATS
+
+WIDER = view(STATS, "conv_rate", "acc_rate")
+OPEN = "import sys, json, feast; sys.path.append('.'); store = feast.FeatureStore('.')\n"
+PERMISSION = """
+from feast.permissions.permission import Permission
+from feast.permissions.policy import RoleBasedPolicy
+readers = Permission(name="readers", policy=RoleBasedPolicy(roles=["reader"]))
+"""
+
+
+@contextmanager
+def forking(feast, *drivers):
+    """Yields a function that runs Python with that Feast, and returns what it prints."""
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "runtime")}
+    command = [ROOT / ".cache" / feast / "bin" / "python", tokens.CALLERS / "forking.py"]
+    command += ["feast_steps.release", "feast.infra.offline_stores.dask", "feast.infra.passthrough_provider", *drivers]
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def run(folder, code, **variables):
+            print(json.dumps([str(folder), variables, code]), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield run
+
+
+class Project:
+    def __init__(self, run, folder, name, registry, online):
+        self.run, self.folder, self.name = run, folder, name
+        folder.mkdir()
+        config = {"project": name, "provider": "local", "registry": registry, "online_store": online}
+        (folder / "feature_store.yaml").write_text(yaml.safe_dump(config | {"entity_key_serialization_version": 3}))
+        run(folder, DATA.replace("/repos/", ""))
+
+    def step(self, step, *parts, fails=False, **request):
+        if parts:
+            (self.folder / "features.py").write_text(features(*parts))
+        asked = {"step": step, "attempt": secrets.token_hex(6), "materialize_from": "2025-01-01T00:00:00+00:00"}
+        output = self.run(
+            self.folder, "import feast_step; feast_step.main()", FEAST_RELEASE=json.dumps(asked | request)
+        )
+        report = json.loads(output.rpartition("feast-release: ")[2])
+        assert bool(report["error"]) == fails, report["error"] or report
+        return report
+
+    def python(self, code):
+        output = self.run(self.folder, OPEN + code)
+        assert "Traceback" not in output, output
+        return json.loads(output.splitlines()[-1])
+
+    def values(self, *names):
+        ask = f"store.get_online_features({list(names)}, [{{'driver_id': 1001}}]).to_dict()"
+        answer = self.python(f"print(json.dumps({ask}))")
+        return [answer[name.partition(":")[2]][0] for name in names]
+
+    def views(self):
+        return self.python("print(json.dumps(sorted(it.name for it in store.list_all_feature_views())))")
+
+    def registry(self):
+        """All that the registry holds of the project, read without Feast's own classes."""
+        return self.run(
+            self.folder,
+            "import pathlib, feast.repo_config as c; from feast_steps import registries, snapshot\n"
+            "taken = registries.open_registry(c.load_repo_config(pathlib.Path(), 'feature_store.yaml')).read()\n"
+            "print(sorted(map(str, [*snapshot.entries(taken).values(), *snapshot.history(taken)])))",
+        )
