@@ -7,3 +7,5 @@
   roles:
     - role: feastops.k8s.featurestore
       featurestore_fleet: molecule
+      featurestore_prune: true
+      featurestore_waves: [1]

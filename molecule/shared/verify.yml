@@ -57,3 +57,35 @@
         - name: Check that it is a rate
           ansible.builtin.assert:
             that: 0 < fetched.stdout.split()[-1] | float < 1
+
+    - name: Hand the store to the playbooks below
+      ansible.builtin.set_fact:
+        has_pods: "{{ has_pods }}"
+        featurestore_kubeconfig: "{{ featurestore_kubeconfig }}"
+        featurestore_name: quickstart
+        featurestore_namespace: feast-quickstart
+        backup_file: "{{ molecule_ephemeral_directory }}/registry.json"
+
+- name: Back up its registry
+  ansible.builtin.import_playbook: feastops.k8s.backup
+  vars:
+    featurestore_dest: "{{ backup_file }}"
+  when: has_pods
+
+- name: Restore its registry
+  ansible.builtin.import_playbook: feastops.k8s.restore
+  vars:
+    featurestore_src: "{{ backup_file }}"
+  when: has_pods
+
+- name: Show the store
+  ansible.builtin.import_playbook: feastops.k8s.status
+
+- name: Verify the backup
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Check that it held all that the registry has
+      ansible.builtin.assert:
+        that: "'its registry is already as in the backup' in __featurestore_restore.msg"
+      when: has_pods

@@ -1,12 +1,11 @@
 """Fleets through the role: the commands of the manual, the answers of a survey, and a remote host."""
 
 import json
-import subprocess
 
 from tests.support.awx import credential, launch
 from tests.support.fleets import bare, kept, member, members, running, save
 from tests.support.kubelet import playing_kubelet
-from tests.support.manual import snippets
+from tests.support.manual import follow, snippets
 from tests.support.modules import ansible_environment, playbook
 from tests.support.paths import ROOT
 
@@ -33,10 +32,7 @@ def test_the_commands_of_the_manual_print_what_it_shows(kube, tmp_path):
 
     with playing_kubelet(space):
         for commands, printed in zip(snippets("fleets.md", "sh"), snippets("fleets.md", "text"), strict=True):
-            script = ["bash", "-ec", f"exec 2>&1\n{commands}"]
-            done = subprocess.run(script, cwd=tmp_path, env=env, input="", capture_output=True, text=True)
-            assert (done.returncode != 0) == ("failed" in printed), done.stdout[-4000:]
-            assert [line for line in printed.splitlines() if line not in done.stdout] == [], done.stdout[-4000:]
+            follow(commands, printed, tmp_path, env, fails="failed" in printed)
 
     assert running(space) == ["fraud", "ranking"]
 

@@ -1,11 +1,10 @@
 """The commands of docs/backups.md, and what the page says that they print."""
 
 import shutil
-import subprocess
 
 from tests.support import backends
-from tests.support.manual import snippets
-from tests.support.modules import ansible_environment, leaks
+from tests.support.manual import follow, snippets
+from tests.support.modules import ansible_environment
 from tests.support.paths import EXAMPLES
 
 
@@ -25,11 +24,4 @@ def test_the_page_moves_the_quickstart_to_postgresql_and_redis_and_backs_it_up(s
     for commands, printed in zip(snippets("backups.md", "sh"), snippets("backups.md", "text"), strict=True):
         for before in ("namespace=", "--namespace "):
             commands = commands.replace(f"{before}feast-quickstart", before + space.name)
-        done = subprocess.run(
-            ["bash", "-ec", f"exec 2>&1\n{commands}"], cwd=folder, env=env, input="", capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout[-4000:]
-        assert [line for line in printed.splitlines() if line not in " ".join(done.stdout.split())] == [], done.stdout[
-            -4000:
-        ]
-        assert not leaks(done.stdout)
+        follow(commands, printed, folder, env)

@@ -15,7 +15,8 @@ def test_the_molecule_scenario_passes_and_is_idempotent(kube, tmp_path):
     output = make("molecule", f"SCENARIO={os.environ['LAB_CLUSTER']}", env={"MOLECULE_EPHEMERAL_DIRECTORY": tmp_path})
 
     assert "idempotence: Executed: Successful" in output
-    assert re.search(r"Check that it is a rate\] \*+\s+ok", output)
+    for task in ("Check that it is a rate", "Check that it held all that the registry has"):
+        assert re.search(rf"{task}\] \*+\s+ok", output)
 
 
 def test_the_demo_ends_with_a_feature(kube):

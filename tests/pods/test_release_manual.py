@@ -1,13 +1,17 @@
-"""The commands of docs/releases.md, and what the page says that they print."""
+"""The commands of docs/releases.md, and what the page says that they print.
 
+The first steps run with the collection installed from its tarball, and the others from git. Each takes a backup too.
+"""
+
+import json
 import shutil
-import subprocess
 
 import yaml
 
 from tests.support import backends
-from tests.support.manual import snippets
-from tests.support.modules import ansible_environment, leaks
+from tests.support.installs import build_tarball, git_url, install
+from tests.support.manual import follow, snippets
+from tests.support.modules import ansible_environment
 from tests.support.paths import EXAMPLES
 
 
@@ -19,13 +23,11 @@ def test_the_page_leads_from_a_folder_through_a_release_and_a_refusal_to_a_rollb
     config = yaml.safe_load(space.kube.cluster.kubeconfig.read_text())
     config["contexts"][0]["context"]["namespace"] = space.name
     (tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
-    env = ansible_environment({"KUBECONFIG": tmp_path / "kubeconfig"})
-    steps = zip(snippets("releases.md", "sh"), snippets("releases.md", "text"), strict=True)
+    steps = list(zip(snippets("releases.md", "sh"), snippets("releases.md", "text"), strict=True))
 
-    for commands, printed in steps:
-        done = subprocess.run(
-            ["bash", "-ec", f"exec 2>&1\n{commands}"], cwd=folder, env=env, input="", capture_output=True, text=True
-        )
-        assert (done.returncode != 0) == ("would delete" in printed), done.stdout[-4000:]
-        assert [line for line in printed.splitlines() if line not in done.stdout] == [], done.stdout[-4000:]
-        assert not leaks(done.stdout)
+    for name, source, its_steps in (("tarball", build_tarball(tmp_path), steps[:3]), ("git", git_url(), steps[3:])):
+        env = ansible_environment({"KUBECONFIG": tmp_path / "kubeconfig", **install(source, tmp_path / name)})
+        backup = f"ansible-playbook feastops.k8s.backup -e featurestore_name=drivers -e featurestore_dest={name}.json"
+        for commands, printed in (*its_steps, (backup, "its registry is saved in")):
+            follow(commands, printed, folder, env, fails="would delete" in printed)
+        assert json.loads((folder / f"{name}.json").read_text())["project"] == "drivers"

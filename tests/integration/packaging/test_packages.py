@@ -1,7 +1,6 @@
 """The collection as a stranger gets it: installed outside the checkout, with only the documented requirements."""
 
 import shutil
-import subprocess
 import sys
 import tarfile
 from pathlib import Path
@@ -9,24 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.modules import ansible_environment
+from tests.support.installs import TOOLS, build_tarball, git_url, install, run
 from tests.support.paths import EXAMPLES, ROOT
-
-TOOLS = Path(sys.executable).parent
-
-
-def run(*command, env=None, cwd=None, fails=False):
-    done = subprocess.run(
-        command,
-        env=ansible_environment(env),
-        cwd=cwd,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert (done.returncode != 0) == fails, done.stdout + done.stderr
-    return done.stdout
 
 
 def environment(folder, *requirements):
@@ -54,18 +37,11 @@ def fresh(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tarball(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("build")
-    run(TOOLS / "ansible-galaxy", "collection", "build", "--output-path", folder, cwd=ROOT)
-    return next(folder.glob("*.tar.gz"))
+    return build_tarball(tmp_path_factory.mktemp("build"))
 
 
 def deploy(programs, source, space, folder, *, fails=False):
-    env = {
-        "ANSIBLE_COLLECTIONS_PATH": folder / "collections",
-        "PYTHONPATH": "",
-        "ANSIBLE_PYTHON_INTERPRETER": programs / "python",
-    }
-    run(programs / "ansible-galaxy", "collection", "install", source, env=env, cwd=folder)
+    env = install(source, folder, programs)
     variables = (
         f"featurestore_src={EXAMPLES / 'claims.yaml'} featurestore_wait=false featurestore_namespace={space.name}"
     )
@@ -83,7 +59,7 @@ def test_the_tarball_deploys_a_store_and_holds_only_the_product(fresh, tarball, 
 
 
 def test_a_git_url_deploys_a_store(fresh, space, tmp_path):
-    deploy(fresh, f"git+file://{ROOT},{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}", space, tmp_path)
+    deploy(fresh, git_url(), space, tmp_path)
     assert space.get("Deployment", "feast-durable")
 
 
