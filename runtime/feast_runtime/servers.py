@@ -16,7 +16,7 @@ from .patching import around
 
 # By the method of FeatureStore that starts the server: the token checks, which must fit, and the others, which may not.
 _CORRECTIONS = {
-    "serve": (["tokens"], ["keep_alive", "sql_pool", "registry_outage", "permissions"]),
+    "serve": (["tokens"], ["keep_alive", "sql_pool", "sqlite_threads", "registry_outage", "permissions"]),
     "serve_offline": (["tokens", "tokens_flight"], ["stop_flight"]),
     "serve_registry": (["tokens", "tokens_grpc"], ["keep_alive", "stop_grpc"]),
     "serve_ui": (["tokens", "tokens_ui"], ["keep_alive"]),

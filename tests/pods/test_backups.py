@@ -74,6 +74,7 @@ def space(shared_space, kept):
 
 
 def test_a_registry_on_the_pods_claim_is_backed_up_and_no_request_fails(space, kept):
+    """The online store is SQLite, from which Feast by itself would now and then serve an error or a null."""
     with space.losing_no_request():
         first, second = on_schedule(space, "first"), on_schedule(space, "second")
         listed = backup(space, "list")["backups"]

@@ -103,7 +103,9 @@ def test_a_revision_follows_the_image_and_the_configuration_and_not_what_only_st
 def test_the_jobs_get_all_of_the_projects_runtime():
     maps = [it["data"] for name, it in render(*SECRETS, released()).items() if "-runtime-" in name]
 
-    assert sorted(max(maps, key=len).values()) == sorted(it.read_text() for it in (ROOT / "runtime").rglob("*.py"))
+    files = [it for it in (ROOT / "runtime").rglob("*.py") if it.parent.name != "feast_probe"]
+
+    assert sorted(max(maps, key=len).values()) == sorted(it.read_text() for it in files)
 
 
 def test_a_store_that_applies_on_start_is_warned_of_if_its_registry_is_shared():

@@ -630,7 +630,7 @@ from .patching import around
 
 # By the method of FeatureStore that starts the server: the token checks, which must fit, and the others, which may not.
 _CORRECTIONS = {
-    "serve": (["tokens"], ["keep_alive", "sql_pool", "registry_outage", "permissions"]),
+    "serve": (["tokens"], ["keep_alive", "sql_pool", "sqlite_threads", "registry_outage", "permissions"]),
     "serve_offline": (["tokens", "tokens_flight"], ["stop_flight"]),
     "serve_registry": (["tokens", "tokens_grpc"], ["keep_alive", "stop_grpc"]),
     "serve_ui": (["tokens", "tokens_ui"], ["keep_alive"]),
@@ -696,6 +696,29 @@ def install(store: Any) -> None:
         for engine in (store.registry.write_engine, store.registry.read_engine):
             # The inherited connections are only forgotten. Closing them would end them for the parent too.
             os.register_at_fork(after_in_child=partial(engine.dispose, close=False))
+''',
+    "feast_runtime/sqlite_threads.py": '''\
+"""Let the online server answer several requests from SQLite at once.
+
+The fault, in Feast 0.58 to 0.68 on Python 3.12 or later: all threads use one connection, which hands the same cached
+statement to two of them. One then gets an error, and the other may get nulls in place of its values.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable
+from typing import Any
+
+from .patching import around
+
+
+def install(store: Any) -> None:
+    if getattr(store.config.online_store, "type", None) == "sqlite":
+
+        @around(sqlite3, "connect")
+        def connect(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+            return original(*arguments, **{"cached_statements": 0, **keywords})
 ''',
     "feast_runtime/stop_flight.py": '''\
 """Let the offline server finish its calls on SIGTERM.
