@@ -13,4 +13,6 @@
         - name: Publish phase, endpoints and changes as artifacts
           ansible.builtin.set_stats:
             data:
-              featurestore_report: "{{ featurestore_result | default([]) | feastops.k8s.report }}"
+              featurestore_report: >-
+                {{ featurestore_result | default([]) | feastops.k8s.report(featurestore_probed | default([])) }}
+              featurestore_rollout: "{{ featurestore_rollout | default({}) }}"

@@ -18,6 +18,13 @@ options:
     type: list
     elements: dict
     required: true
+  probed:
+    description: Stores that M(feastops.k8s.featurestore_info) has probed. Each one's verdict is added to its entry.
+    type: list
+    elements: dict
+    default: []
+    version_added: 1.1.0
+positional: probed
 """
 
 EXAMPLES = r"""
@@ -34,13 +41,14 @@ _value:
   elements: dict
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..module_utils._data import Object
 
 
-def report(stores: list[Object]) -> list[Object]:
+def report(stores: list[Object], probed: Sequence[Object] = ()) -> list[Object]:
     """Reduce each store to what is worth publishing."""
+    verdicts = {_key(it): {"probe": dict(it["probe"])} for it in (*stores, *probed) if "probe" in it}
     return [
         {
             "name": store["name"],
@@ -48,10 +56,14 @@ def report(stores: list[Object]) -> list[Object]:
             "phase": "Failed" if "error" in store else store["status"].get("phase", "Absent"),
             "endpoints": dict(store["status"].get("serviceHostnames", {})),
             "changes": [f"{it['action']} {it['kind']} {it['name']}" for it in store.get("changes", ())],
-            **({"probe": dict(store["probe"])} if "probe" in store else {}),
+            **verdicts.get(_key(store), {}),
         }
         for store in stores
     ]
+
+
+def _key(store: Object) -> tuple[str, str]:
+    return store["namespace"], store["name"]
 
 
 class FilterModule:

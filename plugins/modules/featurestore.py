@@ -86,6 +86,13 @@ options:
     type: bool
     default: false
     version_added: 1.1.0
+  probe:
+    description:
+      - Let O(prune) remove stores only if all of the input's pass the probe of M(feastops.k8s.featurestore_info).
+      - It has no other effect. To probe the stores of every run, use that module, or the role.
+    type: bool
+    default: false
+    version_added: 1.1.0
   waves:
     description:
       - How many of the changed stores go first, and then next, such as V([1, "25%"]) or the text V(1,25%). The rest go

@@ -122,7 +122,8 @@ stores:
       description: As RV(stores[].client_config), with the external addresses. Null if there are none.
       type: str
     jobs:
-      description: Its CronJobs, each with C(name), C(schedule), C(suspended), C(last_start) and C(last_success).
+      description:
+        - Its CronJobs, each with C(name), C(schedule), C(suspended), C(running), C(last_start) and C(last_success).
       type: list
       elements: dict
     children:

@@ -61,6 +61,8 @@ def test_nothing_goes_after_an_empty_partial_or_partly_unread_input_or_a_failure
     assert "a store has failed" in reason(member("a"), member("b", {"replica": 2}), fails=True)
     assert "a store has failed" in reason(*members("ab"), wait=True, wait_timeout=0, fails=True)
     assert "still have changes to make" in reason(*members("abd"), stages=["plan", "status"])
+    assert "more stores would go (3) than stay (0)" in reason(*members("xyz"), check=True)
+    assert "nothing is pruned while a store does not serve: FeatureStore" in reason(*members("ab"), probe=True)
     (folder / "c.yaml").write_text("")
     assert f"{folder}/c.yaml is empty" in reason(src=folder)
     assert running(space) == ["a", "b", "c"]

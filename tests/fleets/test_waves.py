@@ -72,8 +72,11 @@ def test_a_bad_change_stops_at_its_first_wave_also_on_a_rerun_and_a_good_one_goe
     assert f"{fleet.name}/b: Not started, no changes" in first["summary"]
     assert (set(written(requests)), second["changed"], images(fleet)) == ({"a"}, False, ["broken", "old", "old"])
 
+    preview = roll(fleet, *members("abc", BROKEN), check=True)
+    assert f"Wave 1 of 3, must first become Ready: {fleet.name}/a" in preview["summary"]
+
     mended = roll(fleet, *members("cba", NEW))
-    assert outcome(mended) == {"waves": [["a"], ["c", "b"]], "moved": ["a", "c", "b"]}
+    assert outcome(mended) == {"waves": [["a"], ["c"], ["b"]], "moved": ["a", "c", "b"]}
 
 
 def test_a_wave_that_runs_out_of_time_holds_the_rest_until_it_is_ready_whatever_wait_says(space, request):
@@ -112,6 +115,8 @@ def test_a_store_of_an_unfinished_wave_holds_the_rest_though_it_is_paused_invali
     for first, said in (([paused], "is paused"), ([], "is no longer in"), ([member("a", {"x": 1})], "has failed")):
         result = roll(fleet, *first, *members("bc", BROKEN), fleet="blue", fails=True)
         assert f"{fleet.name}/a has not been Ready since an earlier wave moved it, and {said}" in result["msg"]
+    # With a part of the input unread, it will not be pruned either.
+    roll(fleet, "", *members("bc", BROKEN), fleet="blue", prune=True, fails=True)
     assert images(fleet) == ["broken", "old", "old"]
 
     roll(fleet, *members("bc", NEW), fleet="blue", prune=True)
@@ -131,7 +136,10 @@ def test_a_store_that_broke_outside_a_wave_holds_nothing_up(fleet):
 def test_nothing_is_pruned_after_a_wave_has_failed(fleet):
     result = roll(fleet, *members("ab", BROKEN), fleet="blue", prune=True, fails=True)
 
-    assert ("a store has failed" in kept(result)["c"], running(fleet)) == (True, ["a", "b", "c"])
+    unawaited = fleet.deploy(member("a", BROKEN), member("b", OLD), fleet="blue", prune=True)
+
+    assert ["a store has failed" in kept(it)["c"] for it in (result, unawaited)] == [True, True]
+    assert running(fleet) == ["a", "b", "c"]
 
 
 def test_a_hub_goes_no_later_than_its_users_and_the_other_documents_go_first(space, kubelet):

@@ -36,10 +36,11 @@ def test_a_failed_probe_still_shows_the_table_and_publishes_the_report(two):
 def test_the_role_probes_the_stores_of_its_run_and_no_other(two):
     given = variables(two, definition=store(), wait=False, probe=True)
 
-    output = playbook("feastops.k8s.deploy", variables=given, fails=True).output
+    output = playbook("feastops.k8s.deploy", variables=given, env={"ANSIBLE_SHOW_CUSTOM_STATS": 1}, fails=True).output
 
     assert f"FeatureStore {two.name}/demo has failed the probe: " in output
     assert "demo-2" not in output
+    assert '"result": "Failing"' in output.partition("CUSTOM STATS")[2]
 
 
 def test_a_stores_events_are_those_of_its_own_objects(two):

@@ -97,7 +97,7 @@ def test_metrics_answer_on_the_port_that_the_monitor_names(space):
 def test_the_probe_speaks_tls(space):
     (found,) = space.probe()["stores"]
 
-    assert found["probe"]["result"] == "Serving"
+    assert found["probe"]["result"] == "Unverified"
     assert found["probe"]["message"].startswith("online, registry answered in 1 pod; 2 views")
 
 
@@ -138,5 +138,7 @@ def test_feast_has_each_series_that_the_alerts_read(space):
             if not any(re.match(rf"{name}\b", it) and all(map(it.count, matchers.split(", ")[2:])) for it in lines)
         }
 
+    # And it renames a label of Feast's that clashes with one of its own.
+    selectors = {(name, matchers.replace("exported_", "")) for name, matchers in selectors}
     assert len(selectors) == 5
     until(lambda: not missing())

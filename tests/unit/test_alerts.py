@@ -26,7 +26,8 @@ TEAM = '{{ $labels.x }} "ml"'
 ONLINE = 'namespace="ml", service="feast-demo-online"'
 SERVERS, HPA = 'namespace="ml", deployment="feast-demo"', 'namespace="ml", horizontalpodautoscaler="feast-demo"'
 POD, CLAIM = 'namespace="ml", pod="a", container="online"', 'namespace="ml", persistentvolumeclaim="my.data"'
-READS = f'{ONLINE}, endpoint="/get-online-features"'
+# As a ServiceMonitor labels them.
+READS = f'{ONLINE}, endpoint="metrics", exported_endpoint="/get-online-features"'
 AVAILABLE, UP = f"kube_deployment_status_replicas_available{{{SERVERS}}}", f"up{{{ONLINE}}}"
 ERRORS = f'feast_feature_server_request_total{{{READS}, status="error"}}'
 QUICK = f'feast_feature_server_request_latency_seconds_bucket{{{READS}, le="0.5"}}'

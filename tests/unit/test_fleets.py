@@ -64,9 +64,9 @@ def test_a_bad_option_is_refused_before_anything_is_read(options, message):
     [
         ((1, 2), {"queued": "abcdef"}, "a bc def"),
         ((1, 5, 5), {"queued": "abc"}, "a bc"),
-        ((1, 2), {"retried": "x", "queued": "abcd"}, "x ab cd"),
-        ((1,), {"retried": "xyz", "queued": "ab"}, "x yz ab"),
-        ((5, 1), {"retried": "x", "queued": "ab"}, "x a b"),
+        ((1, 2), {"retried": "x", "queued": "abcd"}, "x a bc d"),
+        ((1,), {"retried": "xyz", "queued": "ab"}, "x yz a b"),
+        ((5, 1), {"retried": "x", "queued": "ab"}, "x ab"),
         ((1,), {"awaited": "xy", "queued": "abc"}, "xy a bc"),
         ((1,), {"retried": "xy", "awaited": "z", "queued": "a"}, "x yz a"),
         ((1,), {"retried": "xy", "queued": "ah", "hubs": ["xh", "yh"]}, "hx y a"),
@@ -121,6 +121,22 @@ def test_a_skipped_file_counts_as_unread_if_it_may_have_been_a_store(tmp_path, n
 
     assert [reason in it for it in given.unread] == ([True] if reason else [])
     assert given.warnings == read(src=str(folder)).warnings
+
+
+def test_a_pattern_and_a_kustomization_are_held_to_the_same(tmp_path):
+    folder = save(tmp_path / "stores", member("a"))
+    (folder / "b.yaml.bak").write_text(STORE)
+    (folder / "submodule").mkdir()
+    built = save(tmp_path / "built", member("a"))
+    (built / "b.yaml").write_text("")
+    (built / "kustomization.yaml").write_text("resources: [a.yaml, b.yaml]")
+
+    assert read(src=f"{folder}/*", prune=True).unread == [
+        f"{folder}/submodule is empty",
+        f"{folder}/b.yaml.bak is not named .yaml, .yml or .json",
+    ]
+    assert read(src=f"{folder}/*.yaml", prune=True).unread == []
+    assert read(src=str(built), prune=True).unread == [f"{built}/b.yaml is empty"]
 
 
 @pytest.mark.parametrize("entry", ["", None, "# nothing\n"])

@@ -95,11 +95,12 @@ def test_a_refusal_is_told_once_and_with_no_password(server, answer, message):
 
 
 def test_a_server_that_is_only_healthy_is_not_said_to_serve(server):
-    server.answer = 200, {}
+    server.answer = 200, {"metadata": {"feature_names": []}, "results": []}
     server.start()
     pods = [pod(server.server_port)]
 
     assert probe.probe(CLIENT, STORE, pods, Reading([]))["result"] == "Unverified"
+    assert "none was ever materialized" in probe.probe(CLIENT, STORE, pods, VIEWS)["message"]
     assert probe.probe(CLIENT, STORE, pods, Reading(trouble="no registry", failed=True)) == {
         "result": "Failing",
         "message": "no registry",

@@ -21,7 +21,23 @@ def described(name, status=None, **more):
 
 
 def job(name, success):
-    return {"name": name, "schedule": "@daily", "suspended": False, "last_start": success, "last_success": success}
+    times = {"last_start": success, "last_success": success}
+    return {"name": name, "schedule": "@daily", "suspended": False, "running": False, **times}
+
+
+def test_a_failed_job_and_an_unreadable_registry_need_attention():
+    late = job("fill", DAY_AGO) | {"last_start": HOUR_AGO}
+    stores = [
+        described("failed", jobs=[late]),
+        described("busy", jobs=[late | {"running": True}], views_error="the server has 20 MiB to spare"),
+        described("damaged", views_error="the registry cannot be read: DecodeError"),
+    ]
+
+    assert summary("https://api", stores, NOW)[-3:] == [
+        "Needs attention",
+        "  ml/failed: the scheduled job fill did not succeed when it ran 1h ago; see its log",
+        "  ml/damaged: the registry cannot be read: DecodeError",
+    ]
 
 
 def test_a_fleet_is_one_table_with_the_causes_below_it():

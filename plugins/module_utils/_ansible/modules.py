@@ -34,6 +34,7 @@ FEATURESTORE = Module(
         "upgrade": {"type": "bool", "default": False},
         "fleet": {"type": "str"},
         "prune": {"type": "bool", "default": False},
+        "probe": {"type": "bool", "default": False},
         "waves": {"type": "raw"},
         "stages": {"type": "list", "elements": "str", "choices": list(STAGES)},
         "plan": {"type": "str"},

@@ -150,6 +150,7 @@ def _schedule(identity: Identity, cron_job: Object) -> Object:
         "name": name.removeprefix(f"{identity.child()}-"),
         "schedule": cron_job["spec"]["schedule"],
         "suspended": cron_job["spec"].get("suspend", False),
+        "running": bool(dig(cron_job, "status", "active")),
         "last_start": dig(cron_job, "status", "lastScheduleTime"),
         "last_success": dig(cron_job, "status", "lastSuccessfulTime"),
     }

@@ -22,8 +22,11 @@ _STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 _SAVE_IT = "save the manifests to a file, and give its path"
 
 
-def locate(source: str, search: Sequence[Path]) -> tuple[dict[str, Path], bool]:
-    """Return the files and folders that one entry of `src` stands for, by name, and whether it is a pattern."""
+def locate(source: str, search: Sequence[Path]) -> tuple[dict[str, Path], dict[str, Path] | None]:
+    """Return the files and folders that one entry of `src` stands for, by name.
+
+    If it is a pattern, also return the files that it matches and that are not named as manifests are.
+    """
     if "\n" in source:
         raise InputError("src: holds several lines, so it is no path; give a manifest's text as definition")
     if re.match(r"[a-z][a-z0-9+.-]*://", source):
@@ -34,11 +37,11 @@ def locate(source: str, search: Sequence[Path]) -> tuple[dict[str, Path], bool]:
     if source in _STANDARD_INPUT:
         raise InputError(f"src: Ansible gives its tasks no standard input, so nothing can be piped in; {_SAVE_IT}")
     try:
-        return {source: find(source, search, "src")}, False
+        return {source: find(source, search, "src")}, None
     except InputError:
         if glob.escape(source) == source:
             raise
-    return _matches(source, search), True
+    return _matches(source, search)
 
 
 def find(source: str, search: Sequence[Path], option: str) -> Path:
@@ -59,20 +62,17 @@ def contents(folder: Path) -> tuple[list[Path], list[Path]]:
     return list(filter(_is_manifest, entries)), [entry for entry in entries if entry.is_dir()]
 
 
-def misnamed(folder: Path) -> list[Path]:
-    """Return the files in a folder that are passed over for their names, such as `a.yaml.bak`, and may hold a store."""
-
-    def may_hold_store(path: Path) -> bool:
-        try:
-            with path.open("rb") as file:
-                start = file.read(_SAMPLE_BYTES)
-        except OSError:
-            return True
-        text = start.decode(json.detect_encoding(start), errors="replace")
-        return text.startswith(_VAULT_HEADER) or strays.may_hold_store(text)
-
-    entries = sorted(it for it in folder.iterdir() if it.is_file() and not it.name.startswith("."))
-    return [it for it in entries if it.suffix.lower() not in (*_SUFFIXES, *_PROSE) and may_hold_store(it)]
+def is_misnamed(path: Path) -> bool:
+    """Say whether a file is passed over for its name, such as `a.yaml.bak`, and may hold a store."""
+    if not path.is_file() or path.name.startswith(".") or path.suffix.lower() in (*_SUFFIXES, *_PROSE):
+        return False
+    try:
+        with path.open("rb") as file:
+            start = file.read(_SAMPLE_BYTES)
+    except OSError:
+        return True
+    text = start.decode(json.detect_encoding(start), errors="replace")
+    return text.startswith(_VAULT_HEADER) or strays.may_hold_store(text)
 
 
 def read_file(path: Path, name: str, decrypt: Decrypt) -> str:
@@ -105,8 +105,8 @@ def decoded(content: bytes, name: str) -> str:
     return text.replace("\n\ufeff", "\n")
 
 
-def _matches(pattern: str, search: Sequence[Path]) -> dict[str, Path]:
-    """Return what a pattern matches in the first place where it matches anything, with no file twice."""
+def _matches(pattern: str, search: Sequence[Path]) -> tuple[dict[str, Path], dict[str, Path]]:
+    """Return what a pattern matches in the first place where it matches anything, as `locate` does."""
     fixed = Path(*itertools.takewhile(lambda part: glob.escape(part) == part, Path(_expanded(pattern)).parts))
     for place in search:
         names = glob.glob(_expanded(pattern), root_dir=place, recursive=True)  # noqa: PTH207 - Path's takes no /.
@@ -121,7 +121,8 @@ def _matches(pattern: str, search: Sequence[Path]) -> dict[str, Path]:
                     "or the file to take it as it is"
                 )
         if found:
-            return found
+            others = {name: place / name for name in sorted(names) if name not in found}
+            return found, {name: path for name, path in others.items() if path.parent not in folders}
     raise InputError(f"src: {pattern} matches no folder and no .yaml, .yml or .json file; correct the pattern")
 
 

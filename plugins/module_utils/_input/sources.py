@@ -45,7 +45,8 @@ def read_source(
 ) -> Iterator[Found | Notice]:
     """Yield the documents of one entry of `src`. For `pruning`, it also looks for stores in files of other names."""
     try:
-        paths, is_pattern = files.locate(source, search)
+        paths, others = files.locate(source, search)
+        is_pattern, others = others is not None, others or {}
         for name, path in paths.items():
             if not path.is_dir():
                 yield from _unless_stray(path, name, decrypt) if is_pattern else _named_file(path, name, decrypt)
@@ -53,8 +54,9 @@ def read_source(
                 yield from _built(path, name, decrypt)
             else:
                 yield from _folder(path, name, decrypt, {*paths.values()} if is_pattern else None)
-                for other in files.misnamed(path) if pruning else ():
-                    yield Notice(str(Path(name, other.name)), unread="is not named .yaml, .yml or .json")
+                others |= {str(Path(name, it.name)): it for it in sorted(path.iterdir()) if pruning}
+        for name in (name for name, path in others.items() if pruning and files.is_misnamed(path)):
+            yield Notice(name, unread="is not named .yaml, .yml or .json")
     except OSError as error:
         raise InputError(f"src: cannot read {error.filename}: {error.strerror}; check its path and mode") from error
 
@@ -80,6 +82,8 @@ def _folder(folder: Path, name: str, decrypt: Decrypt, matched: set[Path] | None
     if not manifests and matched is None:
         advice = f"its sub-folders ({listed}) are not read, so {remedy}" if skipped else "name one that does"
         raise InputError(f"src: the folder {name} holds no .yaml, .yml or .json file; {advice}")
+    if all(it.name.startswith(".") for it in folder.iterdir()):  # As is a submodule that is not checked out.
+        yield Notice(name, unread=EMPTY)
     for path in manifests:
         yield from _unless_stray(path, str(Path(name, path.name)), decrypt)
     if skipped and not (folder / "Chart.yaml").exists():  # That file has its own advice.
@@ -118,7 +122,9 @@ def _built(folder: Path, name: str, decrypt: Decrypt) -> Iterator[Found | Notice
             f"src: {name} has vaulted values, which kustomize turns into plain ciphertext; move their Secrets to a "
             "file outside the kustomization, and list both in src"
         )
-    yield from _parsed(text, origin, decrypt)
+    yield from list(_parsed(text, origin, decrypt)) or [Notice(origin, unread=EMPTY)]
+    for path in (it for it in files.contents(folder)[0] if not it.stat().st_size):
+        yield Notice(str(Path(name, path.name)), unread=EMPTY)
     yield Notice(name, unbuilt=list(_stores_as_written(folder, decrypt)))
 
 

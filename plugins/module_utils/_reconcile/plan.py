@@ -183,6 +183,8 @@ class Fleet(Frozen):
     prune: bool
     missing: tuple[Identity, ...]
     """The fleet's stores that the input does not have."""
+    staying: int
+    """How many of the fleet's stores the input has. Those that join in this run say nothing of whether it is whole."""
     unread: tuple[str, ...]
     """The first few parts of the input that were passed over, and may have been stores."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from .._spec.store import Identity
 from .steps import Frozen
@@ -34,8 +34,7 @@ class Waves(Frozen):
 
     def cut(self, unchanged: Collection[Identity] = ()) -> list[list[Identity]]:
         """Return the waves. `unchanged` are the queued stores that have turned out to need nothing."""
-        sizes, hubs = iter(self.sizes), dict(self.hubs)
-        waves = list(_cut(list(self.retried), sizes))
+        hubs, waves = dict(self.hubs), list(_cut(list(self.retried), self.sizes))
         for wave in waves:
             early = dict.fromkeys(hubs[store] for store in wave if store in hubs)
             wave[:0] = [hub for hub in early if hub not in unchanged]
@@ -43,11 +42,13 @@ class Waves(Frozen):
         if self.awaited:
             waves[-1:] = [[*itertools.chain(*waves[-1:]), *self.awaited]]
         taken = {*unchanged, *itertools.chain(*waves)}
-        return [*waves, *_cut([store for store in self.queued if store not in taken], sizes)]
+        # The sizes start again: a store may have been mended by taking back the change that the others are to get.
+        return [*waves, *_cut([store for store in self.queued if store not in taken], self.sizes)]
 
 
-def _cut(stores: list[Identity], sizes: Iterator[int]) -> Iterator[list[Identity]]:
+def _cut(stores: list[Identity], sizes: Iterable[int]) -> Iterator[list[Identity]]:
+    remaining = iter(sizes)
     while stores:
-        size = next(sizes, len(stores))
+        size = next(remaining, len(stores))
         yield stores[:size]
         stores = stores[size:]

@@ -73,7 +73,7 @@ argument_specs:
         type: raw
       featurestore_probe:
         description:
-          - At the end, make real requests to the stores' servers, and fail if one does not serve.
+          - At the end, make real requests to the stores' servers, and fail if one does not serve. No fleet is pruned then.
           - This is the option of M(feastops.k8s.featurestore_info). Check mode and a removal leave it out.
         type: raw
         default: false

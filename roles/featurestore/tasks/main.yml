@@ -7,6 +7,7 @@
     featurestore_result: []
     featurestore_rollout: {}
     featurestore_pruning: {}
+    featurestore_probed: []
 
 - name: Validate the stores, and compare them with the cluster
   feastops.k8s.featurestore:

@@ -18,6 +18,10 @@
       {{ __featurestore_probed.server }}; set module_defaults for group/feastops.k8s.k8s, and not for one module
   when: __featurestore_probed.server != __featurestore_run.server
 
+- name: probe | Keep the probed stores
+  ansible.builtin.set_fact:
+    featurestore_probed: "{{ __featurestore_probed.stores }}"
+
 - name: probe | Show how the stores are doing
   ansible.builtin.debug:
     msg: "{{ __featurestore_probed.summary }}"

@@ -59,7 +59,10 @@ def probe(client: Client, store: Store, pods: list[Object], reading: Reading) ->
         return verdict(UNVERIFIED, f"{answered}, but no feature was asked for: {why}")
     if checks:
         return verdict(SERVING, f"{answered}; {_counted(len(checks), 'check')} passed")
-    return verdict(SERVING, f"{answered}; {_counted(len(questions), 'view')} could be read, with a made-up key")
+    read = f"{answered}; {_counted(len(questions), 'view')} could be read, with a made-up key"
+    if not any(view.end for view in reading.views or ()):
+        return verdict(UNVERIFIED, f"{read}, but none was ever materialized; do that, or give the release checks")
+    return verdict(SERVING, read)
 
 
 def _of_checks(checks: list[Check]) -> list[Question]:

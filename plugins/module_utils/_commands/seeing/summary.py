@@ -11,6 +11,7 @@ from ..._spec.sharing import subcommand
 from ..._spec.store import Identity
 from .probe import SERVING
 from .text import NONE, ago, duration, moment, table, wrapped
+from .views import UNREADABLE
 
 _HEADINGS = ("STORE", "PHASE", "REPLICAS", "FEAST", "REVISION", "MATERIALIZED", "BACKUP")
 _JOB_TIMES = ("last_start", "last_success")
@@ -97,10 +98,19 @@ def _causes(store: Object, now: datetime.datetime) -> Iterator[str]:
     failed, taken = moment(backup.get("failureTime")), moment(backup.get("lastTime"))
     if backup.get("failure") and not (failed and taken and taken > failed):
         yield f"a backup failed{f' {ago(failed, now)}' if failed else ''}: {backup['failure']}"
+    for job in filter(_has_failed, store.get("jobs", ())):
+        yield f"the scheduled job {job['name']} did not succeed when it ran {ago(job['last_start'], now)}; see its log"
     if "probe" in store and store["probe"]["result"] != SERVING:
         yield f"probe: {store['probe']['message']}"
+    elif store.get("views_error", "").startswith(UNREADABLE):
+        yield store["views_error"]
     if stale := [view["name"] for view in store.get("views", ()) if view["stale"]]:
         yield f"the data of {', '.join(stale)} is older than its TTL; materialize it"
+
+
+def _has_failed(job: Object) -> bool:
+    """Say whether a CronJob's last run has ended with no success. For backups, status has the cause itself."""
+    return job["name"] != "backup" and not job["running"] and (job["last_start"] or "") > (job["last_success"] or "")
 
 
 def _screen(store: Object, now: datetime.datetime) -> list[str]:

@@ -9,6 +9,8 @@ from ..._cluster.client import Client
 from ..._data import Object
 from . import in_pod
 
+UNREADABLE = "the registry cannot be read"
+
 
 @dataclass(frozen=True)
 class View:
@@ -53,4 +55,4 @@ def read_views(client: Client, pod: Object) -> Reading:
         return Reading([View(**view) for view in answer["views"]])
     if "skipped" in answer:
         return Reading(trouble=answer["skipped"])
-    return Reading(trouble=f"the registry cannot be read: {in_pod.shown(client, pod, answer['error'])}", failed=True)
+    return Reading(trouble=f"{UNREADABLE}: {in_pod.shown(client, pod, answer['error'])}", failed=True)

@@ -43,7 +43,7 @@ def prune(fleet: Fleet, run: Run, statuses: Mapping[Identity, Status], client: C
     """Remove those of the fleet's missing stores that may go. `statuses` are the new ones of the input's stores."""
     if not fleet.missing:
         return Pruned(Pruning(fleet.name, [], {}))
-    if reason := sparing.reason_to_keep_all(fleet, run):
+    if reason := sparing.reason_to_keep_all(fleet, run, statuses.values()):
         return Pruned(Pruning(fleet.name, [], dict.fromkeys(fleet.missing, reason)))
     try:
         with contained():
@@ -54,11 +54,14 @@ def prune(fleet: Fleet, run: Run, statuses: Mapping[Identity, Status], client: C
 
 
 def _prune(fleet: Fleet, run: Run, statuses: Mapping[Identity, Status], client: Client, settings: Settings) -> Pruned:
+    if settings.probe and not settings.check_mode and (failure := settings.probe(client, list(statuses))):
+        reason = f"nothing is pruned while a store does not serve: {failure}"
+        return Pruned(Pruning(fleet.name, [], dict.fromkeys(fleet.missing, reason)))
     # The waves may have taken long. A store can have been paused or handed over since the plan.
     members = find_members(client, fleet.name, fleet.namespace, {it.namespace for it in fleet.missing}).records
     records = {store: members[store] for store in fleet.missing if store in members}
     hubs = {store for store, record in records.items() if sparing.serves_registry(record)}
-    kept = sparing.spared(records, _users(run, statuses, client) if hubs else [], len(run.plan.stores))
+    kept = sparing.spared(records, _users(run, statuses, client) if hubs else [], fleet.staying)
     if not (going := [store for store in records if store not in kept]):
         return Pruned(Pruning(fleet.name, [], kept))
     removal, steps = _remove(going, hubs, fleet, client, settings)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from ..._data import Object
-from ..._errors import SpecError
-from ..._live.status import Published, Status
-from ..._spec.manifest import Manifest
-from ..._spec.store import PAUSED, Identity
+from ..._live.status import STALLED, Published, Status
+from ..._spec.store import Identity
 from ..plan import Fleet
-from ..planning.switches import is_paused
+from ..planning.fleet import paused
 from ..progress import Run
 
 HAS_FAILED = "nothing is pruned once a store has failed; mend that, and run again"
@@ -31,7 +29,7 @@ class User:
         return self.id != hub and (is_at_address or self.published.registry_owner == hub)
 
 
-def reason_to_keep_all(fleet: Fleet, run: Run) -> str | None:
+def reason_to_keep_all(fleet: Fleet, run: Run, statuses: Iterable[Status]) -> str | None:
     """Say why no store may be pruned after this run, if that is so."""
     if not fleet.prune:
         return "prune is not set; set it to remove what the input no longer has"
@@ -40,7 +38,7 @@ def reason_to_keep_all(fleet: Fleet, run: Run) -> str | None:
             f"a part of the input was not read, and may have been a store ({'; '.join(fleet.unread)}); "
             "mend that or move it away, or give src a pattern that leaves it out"
         )
-    if any(progress.error for progress in run.progress.stores):
+    if any(progress.error for progress in run.progress.stores) or any(it.holds(STALLED) for it in statuses):
         return HAS_FAILED
     if any(it.held or (store.goes_ahead and not it.is_complete(store)) for store, it in run.stores):
         return "some stores still have changes to make; run again to finish those"
@@ -50,9 +48,10 @@ def reason_to_keep_all(fleet: Fleet, run: Run) -> str | None:
 def spared(records: Mapping[Identity, Object], users: Iterable[User] | None, in_input: int) -> dict[Identity, str]:
     """Return the missing stores that stay, each with the reason.
 
-    `users` are all the stores in the cluster, or None if we may not see them all. `in_input` counts the input's.
+    `users` are all the stores in the cluster, or None if we may not see them all.
+    `in_input` counts the fleet's stores that the input has.
     """
-    kept = dict(_paused(records))
+    kept = dict(paused(records))
     staying = [user for user in users or () if user.id not in records or user.id in kept]
     for hub in (it for it in records if it not in kept and serves_registry(records[it])):
         if users is None:
@@ -65,7 +64,7 @@ def spared(records: Mapping[Identity, Object], users: Iterable[User] | None, in_
     going = [store for store in records if store not in kept]
     if len(going) > (stay := in_input + len(kept)):
         reason = (
-            f"more stores would go ({len(going)}) than stay ({stay}), so the input is probably a part of the fleet; "
+            f"more stores would go ({len(going)}) than stay ({stay}), so the input is probably not this whole fleet; "
             "give all of it, or remove these stores by name, with state: absent"
         )
         kept |= dict.fromkeys(going, reason)
@@ -76,12 +75,3 @@ def serves_registry(record: Object) -> bool:
     """Say whether other stores could be using the store's registry. If its status does not tell, they could."""
     status = Status.of(record)
     return not status.applied or (status.local_registry is not None and bool(status.registry_hostname))
-
-
-def _paused(records: Mapping[Identity, Object]) -> Iterator[tuple[Identity, str]]:
-    for store, record in records.items():
-        try:
-            if is_paused(Manifest(store, ""), record, removing=True):
-                yield store, f'the annotation {PAUSED}: "true" pauses it; take that off its record to let it go'
-        except SpecError as error:
-            yield store, f"it seems to be meant to be paused: on its record, {error}"

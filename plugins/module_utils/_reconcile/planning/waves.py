@@ -17,7 +17,7 @@ from ..waves import Waves
 
 
 def plan_waves(client: Client, settings: Settings, stores: Sequence[StorePlan], missing: list[Object]) -> Waves | None:
-    """Return the waves, or None if no store is in any. `missing` are the records of the fleet's other stores."""
+    """Return the waves, or None if no store is in any. `missing` are the fleet's other stores that stay."""
     if not settings.waves:
         return None
     deploys = [(store, store.intent) for store in stores if isinstance(store.intent, Deploy)]
@@ -35,7 +35,7 @@ def plan_waves(client: Client, settings: Settings, stores: Sequence[StorePlan], 
         awaited=tuple(store for store in stuck if store not in hubs),
         queued=queued,
         hubs=tuple((store, hub) for store in retried if (hub := hubs[store]) and hub in queued),
-        obstacles=tuple(_obstacles(client, stores, [] if settings.prune else missing)) if queued else (),
+        obstacles=tuple(_obstacles(client, stores, missing)) if queued else (),
     )
 
 

@@ -24,6 +24,9 @@ def of_waves(run: Run) -> tuple[Object, list[str]]:
     progress = run.progress.waves or WavesProgress(waves=run.plan.waves.cut() if run.plan.waves else [])
     outcomes = {store: _outcome(run.progress_of[store]) for wave in progress.waves for store in wave}
     said = _SAID | ({"moved": "would go"} if run.plan.check_mode else {})
+    if run.plan.check_mode and run.plan.waves:
+        outcomes |= {store: "awaited" for store in run.plan.waves.awaited if outcomes[store] == "moved"}
+        said |= {"awaited": "must first become Ready"}
     lines = []
     for number, wave in enumerate(progress.waves, 1):
         parts = ((words, [store for store in wave if outcomes[store] == key]) for key, words in said.items())

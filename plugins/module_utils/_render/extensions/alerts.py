@@ -115,11 +115,13 @@ def _of_requests(store: Store, settings: Alerts) -> Iterator[_Alert]:
     )
     limit = settings.latency_milliseconds or 500
 
-    def slow(histogram: str, matchers: str) -> str:
-        buckets = f"feast_feature_server_{histogram}_seconds_bucket{{{matchers}}}"
-        return f"histogram_quantile(0.99, sum by (le) (rate({buckets}[5m]))) > {limit / 1000}"
+    def slow(histogram: str, *matchers: str) -> str:
+        rates = " or ".join(f"rate(feast_feature_server_{histogram}_seconds_bucket{{{it}}}[5m])" for it in matchers)
+        return f"histogram_quantile(0.99, sum by (le) ({rates})) > {limit / 1000}"
 
-    reads = slow("request_latency", f'{ours}, endpoint="/get-online-features"')
+    # A ServiceMonitor sets the label `endpoint` itself, and Prometheus then renames Feast's.
+    labels = ("exported_endpoint", "endpoint")
+    reads = slow("request_latency", *(f'{ours}, {label}="/get-online-features"' for label in labels))
     yield _Alert("FeastRequestsSlow", f"over 1% of reads take more than {limit} ms", reads, "10m")
     reads = slow("online_store_read_duration", ours)
     yield _Alert("FeastOnlineStoreSlow", f"over 1% of reads wait more than {limit} ms for the database", reads, "10m")
