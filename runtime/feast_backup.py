@@ -68,7 +68,7 @@ def visit() -> int:
         for name, text in json.loads(sys.stdin.readline()).items():
             Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).write_text(text)
-        sys.path[0] = folder
+        sys.path[:] = [folder, *filter(None, sys.path)]
         json.dump(_answer(json.loads(sys.stdin.readline())), output)
     return 0
 

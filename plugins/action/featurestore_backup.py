@@ -11,7 +11,7 @@ from ..module_utils._ansible.modules import FEATURESTORE_BACKUP
 from ..module_utils._ansible.task import seal
 from ..module_utils._data import Object
 from ..module_utils._errors import InputError
-from ..module_utils._input.backup_files import destination, read_backup, write_backup
+from ..module_utils._input.backup_files import absolute, destination, read_backup, write_backup
 from ..module_utils._input.files import find
 from ..plugin_utils._action import ModuleAction
 
@@ -21,9 +21,11 @@ class ActionModule(ModuleAction):
     reads_manifests = False
 
     def _validated(self, arguments: Object) -> Object:
+        if isinstance(arguments.get("src"), list) and not arguments.get("backup"):
+            raise InputError("src: is a list, as of manifests, and not a backup; give one backup's file, or set backup")
         params = super()._validated(arguments)
         src = params["src"] if not params["backup"] else None
-        dest = params["dest"] and str(Path(params["dest"]).expanduser().absolute()) + "/" * params["dest"].endswith("/")
+        dest = params["dest"] and str(absolute(params["dest"])) + "/" * params["dest"].endswith("/")
         return params | {"src": src and str(find(src, self._search_path(), "src")), "dest": dest}
 
     def _as_module(self, params: Object, task_vars: Object | None) -> Object:

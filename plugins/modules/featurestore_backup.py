@@ -40,9 +40,12 @@ options:
     description:
       - A file on the controller, which is written with mode 600. It may replace a backup, and no other file.
       - A folder, or a path that ends in C(/), gets a file with the store's name and the time.
+      - A relative path starts at the working directory.
     type: str
   src:
-    description: A backup's file on the controller, of at most 256 MiB.
+    description:
+      - A backup's file on the controller, of at most 256 MiB.
+      - A relative path is looked for beside the playbook, and then in the working directory.
     type: str
   backup:
     description: The name of one of the store's own backups, or V(latest). It wins over O(src).

@@ -16,6 +16,7 @@ Answer = dict[str, Any]
 
 _BEFORE = "before-restore"
 _SHELF = "spec.extensions.backup"
+_MOST_NAMED = 10
 
 
 class Backups:
@@ -43,7 +44,8 @@ class Backups:
                 f'the registry holds nothing of the project "{registry.project}", so there is nothing to back up; '
                 "check its path, and that the definitions have been applied"
             )
-        return self._keep(backup, BACKUP, to_shelf=to_shelf)
+        others = registry.other_projects()[:_MOST_NAMED]
+        return self._keep(backup, BACKUP, to_shelf=to_shelf) | {"others": others}
 
     def compare(self, name: str | None, content: str | None, fetched: str | None = None) -> Answer:
         """Check a backup, and say what restoring it would change. The next two requests go on from here."""
@@ -71,6 +73,7 @@ class Backups:
         backup.extras.metadata = backup.extras.metadata or extras.metadata
         self._wanted = wanted, backup.extras
         changes = list(restoring.differences(self._live, self._wanted))
+        self._is_repeat = restoring.differ_in_marks_alone(live, wanted)
         return {"name": self._name, "created": _time(backup), "changes": changes, "notes": notes}
 
     def save(self) -> Answer:
@@ -78,7 +81,8 @@ class Backups:
         if snapshot.is_empty(self._live[0]):
             return {}
         copy = Backup.of(self._registry.project, *self._live)
-        return self._keep(copy, _BEFORE, to_shelf=True, spare=self._name)
+        # A refill moves the marks. Were the restore repeated, its copies would push out the one that undoes it.
+        return self._keep(copy, _BEFORE, to_shelf=True, spare=self._name, prunes=not self._is_repeat)
 
     def write(self) -> Answer:
         with failing_as("the registry cannot be written"):
@@ -90,12 +94,12 @@ class Backups:
     def refill(self, start: str) -> Answer:
         return {"views": restoring.refill(start)}
 
-    def _keep(self, backup: Backup, kind: str, *, to_shelf: bool, spare: str = "") -> Answer:
+    def _keep(self, backup: Backup, kind: str, *, to_shelf: bool, spare: str = "", prunes: bool = True) -> Answer:
         answer = {"name": name_for(backup, kind), "created": _time(backup)}
         if not (to_shelf and self._shelf):
             return answer | {"content": backup.text()}
         with failing_as(f"{_SHELF} cannot be written"):
-            self._shelf.add(backup, kind, spare=spare)
+            self._shelf.add(backup, kind, spare=spare, prunes=prunes)
         return answer
 
 

@@ -47,6 +47,9 @@ class LiveRegistry:
     def read(self) -> tuple[Snapshot, Extras]:
         return self._registry.read_all()
 
+    def other_projects(self) -> list[str]:
+        return self._registry.other_projects()
+
     def check_writable(self) -> None:
         """Fail if a write would touch another project."""
         if not self.is_sql:

@@ -16,6 +16,7 @@ from typing import Any
 import sqlalchemy
 from feast.infra.registry import registry as file_registry
 from feast.infra.registry.sql import metadata
+from google.protobuf.message import DecodeError
 
 from . import snapshot
 from .report import StepError
@@ -82,6 +83,11 @@ class SqlRegistry:
                     connection.execute(table.insert(), values | {"created_timestamp": record.created_timestamp.seconds})
             if extras:
                 self._put_extras(connection, extras)
+
+    def other_projects(self) -> list[str]:
+        column = metadata.tables["feature_views"].c.project_id
+        with self._engine.connect() as connection:
+            return sorted(set(connection.scalars(sqlalchemy.select(column).distinct())) - {self._project})
 
     def set_aside(self, kept: Snapshot) -> None:
         """Keep it in a row of `managed_infra`, of which Feast reads only the row that it has named itself."""
@@ -164,6 +170,9 @@ class FileRegistry:
             target.extend([*others, *source])
         self._file.update_registry_proto(whole)
 
+    def other_projects(self) -> list[str]:
+        return self._others(self._whole())
+
     def set_aside(self, kept: Snapshot) -> None:
         self._aside.update_registry_proto(kept)
 
@@ -186,9 +195,12 @@ class FileRegistry:
             time.sleep(0.1)
         raise StepError("the registry's file is empty; delete it, and then restore a backup or start anew")
 
-    def _alone(self, whole: Snapshot) -> Snapshot:
+    def _others(self, whole: Snapshot) -> list[str]:
         owners = {snapshot.owner(it) for kind in snapshot.KINDS if kind != "projects" for it in getattr(whole, kind)}
-        if others := sorted(owners - {self._project}):
+        return sorted(owners - {self._project})
+
+    def _alone(self, whole: Snapshot) -> Snapshot:
+        if others := self._others(whole):
             raise StepError(
                 f"the registry's file also holds the project {', '.join(others)}, whose changes could be lost, as "
                 "Feast rewrites the file whole; give each project a file of its own, or use a SQL registry"
@@ -208,6 +220,8 @@ def _file(config: Any, suffix: str) -> Any:
 def _read_file(file: Any) -> Snapshot | None:
     try:
         return file.get_registry_proto()
+    except DecodeError:
+        raise StepError("the registry's file is damaged; move it aside, and then restore a backup") from None
     except FileNotFoundError as error:
         # Feast says this of whatever S3 answers, also of a refusal.
         status = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {}).get("HTTPStatusCode", 404)

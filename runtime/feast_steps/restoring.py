@@ -32,6 +32,13 @@ def differences(live: tuple[Snapshot, Extras], wanted: tuple[Snapshot, Extras]) 
         yield "update the project's metadata"
 
 
+def differ_in_marks_alone(live: Snapshot, wanted: Snapshot) -> bool:
+    """Say whether the two have the same definitions, so that at most their marks and timestamps differ."""
+    old, new = snapshot.entries(live), snapshot.entries(wanted)
+    changed = (key for key in old.keys() - {DUMMY} if old[key] != new[key])
+    return old.keys() == new.keys() and not any(changes.Change(key, old[key], new[key]).fields for key in changed)
+
+
 def refill(start: str) -> int:
     """Create the online tables, materialize every view from `start` on, and return how many there were."""
     redis_store.install()

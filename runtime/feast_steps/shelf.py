@@ -8,7 +8,7 @@ from typing import Any
 
 from .backup_file import Backup, check_size
 from .places import Bucket, Folder
-from .report import StepError
+from .report import StepError, failing_as
 
 BACKUP, LATEST = "backup", "latest"
 
@@ -52,7 +52,7 @@ class Shelf:
         which = "no backup yet" if wanted == LATEST else f'no backup "{wanted}"'
         raise StepError(f"backup: the store has {which}; list its backups, or give a file as src")
 
-    def add(self, backup: Backup, kind: str, *, spare: str = "") -> str:
+    def add(self, backup: Backup, kind: str, *, spare: str = "", prunes: bool = True) -> str:
         """Store a backup, and return its name. Older ones of its kind go only once it has been read back."""
         name, content = name_for(backup, kind), backup.text().encode()
         self._place.write(name + _ENDING, content)
@@ -60,6 +60,7 @@ class Shelf:
             self._place.remove(name + _ENDING)
             raise StepError("the backup did not read back as it was written; check the storage")
         others = [it["name"] for it in self.entries() if it["kind"] == kind and it["name"] != name]
-        for old in set(others[self._keep - 1 :]) - {spare}:
-            self._place.remove(old + _ENDING)
+        with failing_as(f"the backup {name} is saved, but an old one cannot be removed; allow that, or raise keep"):
+            for old in set(others[self._keep - 1 :]) - {spare} if prunes else ():
+                self._place.remove(old + _ENDING)
         return name

@@ -74,6 +74,7 @@ def test_a_request_that_cannot_work_is_refused_before_any_job(space, tmp_path):
         ({}, "there is nothing to restore"),
         ({"src": EXAMPLES / "quickstart.yaml"}, "is a FeatureStore manifest, and not a backup"),
         ({"src": EXAMPLES}, "is no file"),
+        ({"src": ["a.yaml"]}, "is a list, as of manifests"),
         ({"src": tmp_path / "empty"}, "is damaged"),
         ({"src": tmp_path / "cut"}, "is damaged"),
         ({"src": tmp_path / "photo"}, "is not a backup"),
@@ -127,6 +128,8 @@ def test_a_move_is_announced_by_the_preview_and_the_run_and_no_other_edit_is(spa
     assert [line.split()[1].rstrip(",") for line in warning.splitlines()[1:]] == [
         f"feastops.k8s.{name}" for name in ("backup", "deploy", "restore")
     ]
+    assert f"featurestore_dest={space.name}.demo.json" in warning
+    assert "only restore, as the old registry has gone with its pod" in warning
     assert moved(stores(), shared) == "registry and online store"
     assert not moved(
         stores("redis:6379,ssl=true,password=canary-2", "postgresql://me:canary-2@pg/feast?sslmode=require"), shared

@@ -151,7 +151,9 @@ def test_restoring_one_project_of_a_database_leaves_the_others_rows_as_they_were
         "print(json.dumps(sorted(str(row) for rows in found for row in map(tuple, rows))))"
     )
     ours.python("store.registry.apply_user_metadata(store.project, store.list_feature_views()[0], b'noted'); print(0)")
-    content, before = ours.take()["content"], theirs.python(rows)
+    taken, before = ours.take(), theirs.python(rows)
+    content = taken["content"]
+    assert (theirs.name in taken["others"], ours.name in taken["others"]) == (True, False)
     ours.apply(view("other", more='tags={"key": "private-value"}'))
 
     changes = ours.compare(content)["changes"]
@@ -197,7 +199,8 @@ def test_a_backup_that_does_not_fit_is_refused_before_any_change(new, tmp_path):
 
     new("file", "neighbour").apply(view())
     assert "also holds the project neighbour" in project.restore(content, fails=True)["error"]
-    assert json.loads(project.take()["content"])["registry"] == fields["registry"]
+    taken = project.take()
+    assert (json.loads(taken["content"])["registry"], taken["others"]) == (fields["registry"], ["neighbour"])
 
 
 def test_a_restore_stops_if_the_registry_changes_after_it_was_compared(new, tmp_path):
@@ -299,6 +302,18 @@ def test_retention_counts_each_kind_apart_and_touches_only_this_stores_backups(n
     )
     project.shelf["store"] = "ml/demo-2"
     assert project.names() == neighbours
+
+
+def test_repeating_a_restore_with_a_start_keeps_the_copy_that_undoes_it(new, tmp_path):
+    project = new("file").fill()
+    project.shelf = {"root": str(tmp_path), "store": "ml/demo", "keep": 1}
+    project.take()
+    project.apply(view("other"))
+
+    for _turn in range(2):
+        project.restore(None, {"request": "refill", "start": "2025-01-01T00:00:00+00:00"}, name="latest")
+
+    assert "create feature view other" in project.compare(name=project.names("before-restore")[-1])["changes"]
 
 
 def test_a_full_disk_or_a_kill_leaves_no_backup_and_removes_none(new, tmp_path):

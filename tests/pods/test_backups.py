@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support import backends, releases
+from tests.support import awx, backends, releases
 from tests.support.features import DATA, features, view
 from tests.support.manifests import NO_AUTH, REDIS, SQL, extensions, secret, services, store
 from tests.support.modules import call, leaks, playbook
@@ -58,6 +58,7 @@ def kept(shared_space, tmp_path_factory):
     (kept.repository / "features.py").write_text(features(view(more='description="canary-in-a-definition"')))
     python = ROOT / ".cache" / "feast" / "bin" / "python"
     subprocess.run([python, "-c", DATA.replace("/repos/", "")], cwd=kept.repository, check=True)
+    (kept.repository / "tempfile.py").write_text("# It has the name of a module that a backup imports.")
     manifest = store(IN_FILES["spec"], extensions(backup={"schedule": NEVER, "claim": "backups", "keep": 1}))
     shared_space.deploy(CLAIM, manifest, repository=kept.repository)
     backends.start(shared_space, *backends.redis(), *backends.postgres(), *backends.s3(), releases.SECRETS[1], S3)
@@ -93,6 +94,7 @@ def test_a_registry_on_the_pods_claim_is_backed_up_and_no_request_fails(space, k
     assert leaks(kept.file.read_text())
     assert not leaks(played.output + space.kubectl("logs", "job/second", "--all-containers"))
     assert space.status()["backup"]["lastTime"] > second["lastTime"]
+    assert space.status()["backup"]["last"].endswith("(a file on the controller)")
     space.kubectl("delete", "job", "first", "second", "--cascade=foreground")
 
 
@@ -151,6 +153,18 @@ def test_scheduled_backups_go_to_s3_and_status_shows_the_one_that_fails(space, k
 
     assert (seen["last"], stored, space.status()["backup"]) == (good, seen, seen)
     assert "Job bad: spec.extensions.backup cannot be written: NoSuchBucket" in seen["failure"]
+
+
+def test_the_awx_workflow_restores_the_backup_that_its_preview_has_shown(space, tmp_path):
+    answers = awx.credential(space), tmp_path / "job"
+    planned = awx.launch("plan a restore", *answers, name="demo", namespace=space.name).artifacts
+    approved = planned["featurestore_backup_planned"]
+    assert approved == space.status()["backup"]["last"]
+
+    gone = planned | {"featurestore_backup_planned": "replaced-since"}
+    job = awx.launch("restore", *answers, name="demo", namespace=space.name, artifacts=gone, fails=True)
+
+    assert 'the store has no backup "replaced-since"' in job.artifacts["featurestore_restored"]
 
 
 def test_the_backup_and_the_manifest_alone_bring_back_a_deleted_namespace(space, kept, kube):

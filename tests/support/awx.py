@@ -33,8 +33,8 @@ def credential(space):
     }
 
 
-def launch(name, variables, folder, /, *, fails=False, **answers):
-    """Questions that are not answered get their defaults, as in AWX's form."""
+def launch(name, variables, folder, /, *, fails=False, artifacts=None, **answers):
+    """Unanswered questions get their defaults, as in AWX's form. `artifacts` are those of earlier jobs."""
     template = TEMPLATES[name]
     questions = {question["variable"]: question for question in template["survey_spec"]["spec"]}
     given = {f"featurestore_{variable}": answer for variable, answer in answers.items()}
@@ -45,7 +45,8 @@ def launch(name, variables, folder, /, *, fails=False, **answers):
     shutil.copytree(ROOT / "awx" / "project", folder / "project")
     (folder / "env").mkdir()
     lines = [f"{variable}: !unsafe {json.dumps(answer)}\n" for variable, answer in survey.items()]
-    lines += [f"{variable}: {json.dumps(value)}\n" for variable, value in template.get("extra_vars", {}).items()]
+    extra = template.get("extra_vars", {}) | (artifacts or {})
+    lines += [f"{variable}: {json.dumps(value)}\n" for variable, value in extra.items()]
     (folder / "answers.yml").write_text("".join(lines))
     flags = ["--check"] * (template["job_type"] == "check") + ["--diff"] * template["diff_mode"]
     (folder / "env" / "cmdline").write_text(" ".join([*flags, "-e", f"@{folder / 'answers.yml'}"]))

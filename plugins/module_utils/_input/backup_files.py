@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .._errors import InputError
+from .files import expanded
 
 LARGEST = 256 << 20
 """Bytes."""
@@ -43,9 +44,13 @@ def read_backup(path: Path) -> str:
     raise InputError(f"src: {path} is {what}; {remedy}")
 
 
+def absolute(path: str) -> Path:
+    return Path(expanded(path)).absolute()
+
+
 def destination(dest: str, name: str) -> Path:
     """Return the file for a backup: `dest`, or one of that name if `dest` is a folder. Only a backup is overwritten."""
-    path = Path(dest).expanduser().absolute()
+    path = absolute(dest)
     with _failing_as(f"dest: {path} cannot be written"):
         if dest.endswith("/") or path.is_dir():
             return path / name

@@ -46,7 +46,7 @@ def locate(source: str, search: Sequence[Path]) -> tuple[dict[str, Path], dict[s
 
 def find(source: str, search: Sequence[Path], option: str) -> Path:
     """Return the first of the places that has the option's path."""
-    candidates = dict.fromkeys(folder / _expanded(source) for folder in search)
+    candidates = dict.fromkeys(folder / expanded(source) for folder in search)
     for candidate in candidates:
         if candidate.exists():
             return candidate
@@ -107,9 +107,9 @@ def decoded(content: bytes, name: str) -> str:
 
 def _matches(pattern: str, search: Sequence[Path]) -> tuple[dict[str, Path], dict[str, Path]]:
     """Return what a pattern matches in the first place where it matches anything, as `locate` does."""
-    fixed = Path(*itertools.takewhile(lambda part: glob.escape(part) == part, Path(_expanded(pattern)).parts))
+    fixed = Path(*itertools.takewhile(lambda part: glob.escape(part) == part, Path(expanded(pattern)).parts))
     for place in search:
-        names = glob.glob(_expanded(pattern), root_dir=place, recursive=True)  # noqa: PTH207 - Path's takes no /.
+        names = glob.glob(expanded(pattern), root_dir=place, recursive=True)  # noqa: PTH207 - Path's takes no /.
         found = {name: path for name in sorted(names) if _is_manifest(path := place / name) or path.is_dir()}
         folders = {path for path in found.values() if path.is_dir()}
         found = {name: path for name, path in found.items() if path in folders or path.parent not in folders}
@@ -130,5 +130,5 @@ def _is_manifest(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES and not path.is_dir()
 
 
-def _expanded(path: str) -> str:
+def expanded(path: str) -> str:
     return os.path.expanduser(path)  # noqa: PTH111 - Path's own raises for an unknown user.

@@ -15,6 +15,9 @@ from .step_pods import mount_backups, run_program, shelf_settings, skip_reposito
 PROGRAM, FILE_PROGRAM = "feast_backup.py", "feast_steps/registry_file.py"
 """Two files of `runtime/`. The second is all that a serving container has to run for a backup."""
 
+PYTHON = "env PYTHONSAFEPATH=1 python3"
+"""A serving container starts in the repository, whose files must not hide modules such as `random`."""
+
 WORK_DIR = "/var/feast-backup"
 FETCHER = "fetch-registry"
 
@@ -54,7 +57,7 @@ def fetch_from_server(spec: Object, store: Store, facts: Facts) -> None:
     pod, cron = spec["template"]["spec"], store.spec.cron_job
     configs = cron and cron.container_configs
     has_user = facts.openshift or dig(pod, "securityContext", "runAsUser")
-    fetch = f"kubectl exec deploy/{store.id.child()} -c {main_server(store)} -i -- python3 - fetch"
+    fetch = f"kubectl exec deploy/{store.id.child()} -c {main_server(store)} -i -- {PYTHON} - fetch"
     fetcher = filled(
         name=FETCHER,
         image=(configs and configs.image) or facts.cron_job_image,

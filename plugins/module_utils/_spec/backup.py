@@ -24,10 +24,11 @@ def has_registry_in_pod(store: Store) -> bool:
 
 def why_no_backup(store: Store) -> str | None:
     """Say why the store's registry cannot be backed up or restored, if it cannot."""
+    caveat = f' (a backup holds one project, so that store must have the project "{store.spec.feast_project}" too)'
     if hub := store.registry_owner:
-        return f"its registry is that of FeatureStore {hub}; back up and restore that store instead"
+        return f"its registry is that of FeatureStore {hub}; back up and restore that store instead{caveat}"
     if remote := store.remote_registry:
-        return f"its registry is remote; back up and restore the store that serves {remote.hostname} instead"
+        return f"its registry is remote; back up and restore the store that serves {remote.hostname} instead{caveat}"
     registry = store.persistence.get("registry")
     patched = dig(store.extensions.feature_store_yaml, "registry", "registry_type")
     kind = patched or (registry.store.type if registry and registry.store else "file")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..._data import Object
 from ..._errors import InputError
+from ..._input.backup_files import absolute
 from ..job.request import time_of
 
 _OPTIONS = {"dest": "take", "src": "restore", "backup": "restore", "start": "restore"}
@@ -38,5 +39,5 @@ class Request:
         if start and start >= datetime.datetime.now(datetime.UTC):
             raise InputError("start: is not in the past; give the time of the oldest data to materialize")
         # An inventory may well set featurestore_src, for deploying.
-        src = Path(params["src"]).expanduser() if params["src"] and not backup else None
+        src = absolute(params["src"]) if params["src"] and not backup else None
         return cls(action, params["deadline"], params["dest"], src, backup, start.isoformat() if start else None)

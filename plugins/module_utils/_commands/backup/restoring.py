@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from ..._data import Object, filled
 from ..._errors import FeastOpsError, StoreError
 from ..._input.backup_files import write_backup
+from ..._live.metadata import annotation
 from ..._live.owners import owner_of
 from ..._reconcile.releasing.other_jobs import OtherJobs
 from ..._spec.backup import has_registry_in_pod
 from ..._spec.release import applies_by_itself
 from ..._spec.sharing import private_stores
-from ..._spec.store import RETRY, Store
+from ..._spec.store import PAUSED, RETRY, Store
 from .locking import locked, wait_for
 from .request import Request
 from .site import Site
@@ -43,7 +44,10 @@ class Restore:
             done = self._preview() if check_mode else self._restore()
         except FeastOpsError as error:
             return self._result | {"failed": True, "msg": f"{self._stage}: {error}"}
-        return self._result | {"msg": done, **filled(warnings=list(_warnings(self._store, request)))}
+        warnings = list(_warnings(self._store, request))
+        if annotation(site.owner, PAUSED) == "true":
+            warnings.append(f'it is paused by {PAUSED}: "true", which holds back deploys, and no restore')
+        return self._result | {"msg": done, **filled(warnings=warnings)}
 
     def _preview(self) -> str:
         with self._site.worker(with_shelf=bool(self._request.backup)) as worker:
@@ -126,6 +130,8 @@ def _warnings(store: Store, request: Request) -> Iterator[str]:
         )
     if has_registry_in_pod(store) and "registry" not in store.claims:
         yield "its registry is a file in the pod, and is lost again with that pod; move it to a claim or to SQL"
+    if store.registry_server and not store.online:
+        yield "the marks are restored too; if a store that uses this registry lacks values, materialize it with a start"
     if store.online and not request.start:
         yield (
             "a backup has no online data, and the restored marks stop materialize-incremental from refilling any; "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import math
 from contextlib import AbstractContextManager
 
 from ..._clock import Clock
@@ -11,7 +12,7 @@ from ..._cluster.errors import if_allowed
 from ..._data import Object, compact_json
 from ..._errors import StoreError
 from ..._kinds import CLAIM, Ref
-from ..._render.backup_jobs import FILE_PROGRAM, PROGRAM, backup_spec, mount_registry
+from ..._render.backup_jobs import FILE_PROGRAM, PROGRAM, PYTHON, backup_spec, mount_registry
 from ..._render.job import main_server
 from ..._render.runtime import steps
 from ..._spec.backup import has_registry_in_pod, why_no_backup
@@ -71,15 +72,20 @@ class Site:
         """Return the registry's file as the Job takes it, or None if the Job reaches the registry itself."""
         if not self._holder:
             return None
-        return base64.b64encode(self._holder.run(["python3", "-c", steps.FILES[FILE_PROGRAM], "fetch"])).decode()
+        return base64.b64encode(self._holder.run(self._visit(FILE_PROGRAM, "fetch"))).decode()
 
     def put(self, written: Object) -> None:
         """Put the file that the Job has written in the serving pod, if that is where it belongs."""
         if self._holder:
             given = compact_json(written["put"]).encode() + b"\n" + base64.b64decode(written["content"])
-            self._holder.run(["python3", "-c", steps.FILES[FILE_PROGRAM], "put"], given)
+            self._holder.run(self._visit(FILE_PROGRAM, "put"), given)
+
+    def _visit(self, program: str, command: str) -> list[str]:
+        """Return the words that run a file of ours in the serving container, and end it at the deadline."""
+        timeout = ["timeout", "--kill-after=5", str(max(1, math.ceil(self.clock.left)))]
+        return [*timeout, *PYTHON.split(), "-c", steps.FILES[program], command]
 
     def ask_server(self, request: str, **arguments: object) -> Object:
         """Have the serving container answer a request in the Job's place, as it alone has the files."""
-        command, files = ["python3", "-c", steps.FILES[PROGRAM], "visit"], compact_json(steps.FILES).encode() + b"\n"
+        command, files = self._visit(PROGRAM, "visit"), compact_json(steps.FILES).encode() + b"\n"
         return self.server().ask(command, {"request": request, **arguments}, files)

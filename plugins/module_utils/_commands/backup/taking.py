@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._cluster.errors import ClusterError
-from ..._data import Object
+from ..._data import Object, filled
 from ..._errors import FeastOpsError
 from ..._input.backup_files import destination, write_backup
 from ..._kinds import Ref
@@ -39,7 +39,15 @@ def take(site: Site, request: Request, check_mode: bool) -> Object:
         cause = str(error)
         _note(site, lambda known: known.failed(cause, now()))
         raise
-    return result | _note(site, lambda known: known.succeeded(taken["name"], taken["created"]))
+    name = f"{taken['name']} (a file on the controller)" if request.dest else taken["name"]
+    warnings = _note(site, lambda known: known.succeeded(name, taken["created"]))
+    # Projects that only share a database have stores of their own to back them up. Those of a hub may have none.
+    if taken["others"] and site.store.registry_server:
+        warnings.append(
+            f"its registry also holds the project {', '.join(taken['others'])}, and this backup does not; "
+            "back that up through a store that has that project and reaches the same registry directly"
+        )
+    return result | filled(warnings=warnings)
 
 
 def list_backups(site: Site) -> Object:
@@ -49,10 +57,10 @@ def list_backups(site: Site) -> Object:
     return {"changed": False, "backups": backups, "msg": f"it has {len(backups)} backup{'s' * (len(backups) != 1)}"}
 
 
-def _note(site: Site, change: Callable[[BackupStatus], BackupStatus]) -> Object:
+def _note(site: Site, change: Callable[[BackupStatus], BackupStatus]) -> list[str]:
     """Note the outcome in status. Return the warning to add to the result, if that fails."""
     try:
         store_backup_status(site.client, Ref.of(site.owner), change)
     except ClusterError as error:
-        return {"warnings": [f"its status does not show this backup: {error}"]}
-    return {}
+        return [f"its status does not show this backup: {error}"]
+    return []

@@ -52,6 +52,8 @@ class Container:
             self.clock.report(f"pod {ref.name} is at work")
 
         ended, answer = exchange(self.client, ref, self.name, command, given, _LONGEST_ANSWER, alive)
+        if ended.code:
+            alive()
         if ended.code == KILLED:
             raise StoreError(
                 f"pod {ref.name} was killed, by someone or for lack of memory; run again, or raise {self.memory}"

@@ -9,7 +9,7 @@ from ..._data import Object
 from ..._live.status import STALLED, Published, Status
 from ..._spec.store import Identity
 from ..plan import Fleet
-from ..planning.fleet import paused
+from ..planning.fleet import is_too_many, paused
 from ..progress import Run
 
 HAS_FAILED = "nothing is pruned once a store has failed; mend that, and run again"
@@ -62,7 +62,7 @@ def spared(records: Mapping[Identity, Object], users: Iterable[User] | None, in_
         elif user := next((it.id for it in staying if it.uses(hub)), None):
             kept[hub] = f"FeatureStore {user} uses its registry; point that elsewhere, or remove it too"
     going = [store for store in records if store not in kept]
-    if len(going) > (stay := in_input + len(kept)):
+    if is_too_many(len(going), stay := in_input + len(kept)):
         reason = (
             f"more stores would go ({len(going)}) than stay ({stay}), so the input is probably not this whole fleet; "
             "give all of it, or remove these stores by name, with state: absent"

@@ -38,8 +38,13 @@ def plan_fleet(client: Client, settings: Settings, given: Input) -> tuple[Fleet 
         unread=(*given.unread[:_MOST_NAMED], *["..."] * (len(given.unread) > _MOST_NAMED)),
     )
     records = {identity: members.records[identity] for identity in missing}
-    is_pruned = fleet.prune and not fleet.unread and len(missing) <= fleet.staying
+    is_pruned = fleet.prune and not fleet.unread and not is_too_many(len(missing), fleet.staying)
     return fleet, [records[store] for store in (dict(paused(records)) if is_pruned else missing)]
+
+
+def is_too_many(going: int, staying: int) -> bool:
+    """Say whether so many stores may not be pruned. A single one may, or a fleet of one could never rename it."""
+    return going > max(staying, 1)
 
 
 def paused(records: Mapping[Identity, Object]) -> Iterator[tuple[Identity, str]]:

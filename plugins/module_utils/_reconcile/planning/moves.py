@@ -17,6 +17,7 @@ _ADDRESS = (
     "project_id", "region", "instance", "database", "db_schema", "schema", "keyspace", "namespace",
     "table_name_template",
 )  # fmt: skip
+_START = " -e featurestore_start=<the date of your oldest data>"
 _STORES = {"registry": "registry", "online_store": "online store"}
 
 
@@ -31,22 +32,38 @@ def warnings(rendered: Rendered, live: dict[Ref, Object]) -> Iterator[str]:
     if moved == ["online store"] and (store.extensions.release or not store.online):
         return
     if moved == ["online store"] and store.remote_registry:
-        yield "this edit points it at another online store, and the data does not follow; run feastops.k8s.materialize"
+        yield (
+            "this edit points it at another online store, and the data does not follow; once it is deployed, run\n"
+            f"    ansible-playbook feastops.k8s.materialize {_which(store)}{_START}"
+        )
         return
     if moved:
-        yield f"this edit points it at another {' and '.join(moved)}, and the data does not follow; {_remedy(store)}"
+        remedy = _remedy(store, is_lost=_is_in_pod(old["registry"]))
+        yield f"this edit points it at another {' and '.join(moved)}, and the data does not follow; {remedy}"
 
 
-def _remedy(store: Store) -> str:
-    which = f"-e featurestore_name={store.id.name} -e featurestore_namespace={store.id.namespace}"
+def _which(store: Store) -> str:
+    return f"-e featurestore_name={store.id.name} -e featurestore_namespace={store.id.namespace}"
+
+
+def _is_in_pod(address: object) -> bool:
+    """Say whether a registry's address is a file on no claim."""
+    path = dig(address, "path")
+    return isinstance(path, str) and (path.startswith("sqlite") or "://" not in path)
+
+
+def _remedy(store: Store, *, is_lost: bool) -> str:
+    """Return the commands. `is_lost` is whether the old registry goes with the old pod."""
+    which, file = _which(store), f"{store.id.namespace}.{store.id.name}.json"
+    late = "only restore, as the old registry has gone with its pod" if is_lost else "first go back to the old spec"
     if store.remote_registry:
         return "run feastops.k8s.backup on the store that had the registry, and feastops.k8s.restore on the new one"
     return (
-        "to move it, run these in order (if the edit is deployed already, first go back to the old spec):\n"
-        f"    ansible-playbook feastops.k8s.backup {which} -e featurestore_dest=registry.json\n"
+        f"to move it, run these in order (if the edit is deployed already, {late}):\n"
+        f"    ansible-playbook feastops.k8s.backup {which} -e featurestore_dest={file}\n"
         "    ansible-playbook feastops.k8s.deploy, with this edit\n"
-        f"    ansible-playbook feastops.k8s.restore {which} -e featurestore_src=registry.json"
-        + (" -e featurestore_start=<the date of your oldest data>" if store.online else "")
+        f"    ansible-playbook feastops.k8s.restore {which} -e featurestore_src={file}"
+        + (_START if store.online else "")
     )
 
 

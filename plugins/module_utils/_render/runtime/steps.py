@@ -74,7 +74,7 @@ def visit() -> int:
         for name, text in json.loads(sys.stdin.readline()).items():
             Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).write_text(text)
-        sys.path[0] = folder
+        sys.path[:] = [folder, *filter(None, sys.path)]
         json.dump(_answer(json.loads(sys.stdin.readline())), output)
     return 0
 
@@ -259,6 +259,7 @@ Answer = dict[str, Any]
 
 _BEFORE = "before-restore"
 _SHELF = "spec.extensions.backup"
+_MOST_NAMED = 10
 
 
 class Backups:
@@ -286,7 +287,8 @@ class Backups:
                 f'the registry holds nothing of the project "{registry.project}", so there is nothing to back up; '
                 "check its path, and that the definitions have been applied"
             )
-        return self._keep(backup, BACKUP, to_shelf=to_shelf)
+        others = registry.other_projects()[:_MOST_NAMED]
+        return self._keep(backup, BACKUP, to_shelf=to_shelf) | {"others": others}
 
     def compare(self, name: str | None, content: str | None, fetched: str | None = None) -> Answer:
         """Check a backup, and say what restoring it would change. The next two requests go on from here."""
@@ -314,6 +316,7 @@ class Backups:
         backup.extras.metadata = backup.extras.metadata or extras.metadata
         self._wanted = wanted, backup.extras
         changes = list(restoring.differences(self._live, self._wanted))
+        self._is_repeat = restoring.differ_in_marks_alone(live, wanted)
         return {"name": self._name, "created": _time(backup), "changes": changes, "notes": notes}
 
     def save(self) -> Answer:
@@ -321,7 +324,8 @@ class Backups:
         if snapshot.is_empty(self._live[0]):
             return {}
         copy = Backup.of(self._registry.project, *self._live)
-        return self._keep(copy, _BEFORE, to_shelf=True, spare=self._name)
+        # A refill moves the marks. Were the restore repeated, its copies would push out the one that undoes it.
+        return self._keep(copy, _BEFORE, to_shelf=True, spare=self._name, prunes=not self._is_repeat)
 
     def write(self) -> Answer:
         with failing_as("the registry cannot be written"):
@@ -333,12 +337,12 @@ class Backups:
     def refill(self, start: str) -> Answer:
         return {"views": restoring.refill(start)}
 
-    def _keep(self, backup: Backup, kind: str, *, to_shelf: bool, spare: str = "") -> Answer:
+    def _keep(self, backup: Backup, kind: str, *, to_shelf: bool, spare: str = "", prunes: bool = True) -> Answer:
         answer = {"name": name_for(backup, kind), "created": _time(backup)}
         if not (to_shelf and self._shelf):
             return answer | {"content": backup.text()}
         with failing_as(f"{_SHELF} cannot be written"):
-            self._shelf.add(backup, kind, spare=spare)
+            self._shelf.add(backup, kind, spare=spare, prunes=prunes)
         return answer
 
 
@@ -668,6 +672,9 @@ class LiveRegistry:
     def read(self) -> tuple[Snapshot, Extras]:
         return self._registry.read_all()
 
+    def other_projects(self) -> list[str]:
+        return self._registry.other_projects()
+
     def check_writable(self) -> None:
         """Fail if a write would touch another project."""
         if not self.is_sql:
@@ -908,6 +915,7 @@ from typing import Any
 import sqlalchemy
 from feast.infra.registry import registry as file_registry
 from feast.infra.registry.sql import metadata
+from google.protobuf.message import DecodeError
 
 from . import snapshot
 from .report import StepError
@@ -974,6 +982,11 @@ class SqlRegistry:
                     connection.execute(table.insert(), values | {"created_timestamp": record.created_timestamp.seconds})
             if extras:
                 self._put_extras(connection, extras)
+
+    def other_projects(self) -> list[str]:
+        column = metadata.tables["feature_views"].c.project_id
+        with self._engine.connect() as connection:
+            return sorted(set(connection.scalars(sqlalchemy.select(column).distinct())) - {self._project})
 
     def set_aside(self, kept: Snapshot) -> None:
         """Keep it in a row of `managed_infra`, of which Feast reads only the row that it has named itself."""
@@ -1056,6 +1069,9 @@ class FileRegistry:
             target.extend([*others, *source])
         self._file.update_registry_proto(whole)
 
+    def other_projects(self) -> list[str]:
+        return self._others(self._whole())
+
     def set_aside(self, kept: Snapshot) -> None:
         self._aside.update_registry_proto(kept)
 
@@ -1078,9 +1094,12 @@ class FileRegistry:
             time.sleep(0.1)
         raise StepError("the registry's file is empty; delete it, and then restore a backup or start anew")
 
-    def _alone(self, whole: Snapshot) -> Snapshot:
+    def _others(self, whole: Snapshot) -> list[str]:
         owners = {snapshot.owner(it) for kind in snapshot.KINDS if kind != "projects" for it in getattr(whole, kind)}
-        if others := sorted(owners - {self._project}):
+        return sorted(owners - {self._project})
+
+    def _alone(self, whole: Snapshot) -> Snapshot:
+        if others := self._others(whole):
             raise StepError(
                 f"the registry's file also holds the project {', '.join(others)}, whose changes could be lost, as "
                 "Feast rewrites the file whole; give each project a file of its own, or use a SQL registry"
@@ -1100,6 +1119,8 @@ def _file(config: Any, suffix: str) -> Any:
 def _read_file(file: Any) -> Snapshot | None:
     try:
         return file.get_registry_proto()
+    except DecodeError:
+        raise StepError("the registry's file is damaged; move it aside, and then restore a backup") from None
     except FileNotFoundError as error:
         # Feast says this of whatever S3 answers, also of a refusal.
         status = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {}).get("HTTPStatusCode", 404)
@@ -1607,6 +1628,13 @@ def differences(live: tuple[Snapshot, Extras], wanted: tuple[Snapshot, Extras]) 
         yield "update the project's metadata"
 
 
+def differ_in_marks_alone(live: Snapshot, wanted: Snapshot) -> bool:
+    """Say whether the two have the same definitions, so that at most their marks and timestamps differ."""
+    old, new = snapshot.entries(live), snapshot.entries(wanted)
+    changed = (key for key in old.keys() - {DUMMY} if old[key] != new[key])
+    return old.keys() == new.keys() and not any(changes.Change(key, old[key], new[key]).fields for key in changed)
+
+
 def refill(start: str) -> int:
     """Create the online tables, materialize every view from `start` on, and return how many there were."""
     redis_store.install()
@@ -1651,7 +1679,7 @@ from typing import Any
 
 from .backup_file import Backup, check_size
 from .places import Bucket, Folder
-from .report import StepError
+from .report import StepError, failing_as
 
 BACKUP, LATEST = "backup", "latest"
 
@@ -1695,7 +1723,7 @@ class Shelf:
         which = "no backup yet" if wanted == LATEST else f'no backup "{wanted}"'
         raise StepError(f"backup: the store has {which}; list its backups, or give a file as src")
 
-    def add(self, backup: Backup, kind: str, *, spare: str = "") -> str:
+    def add(self, backup: Backup, kind: str, *, spare: str = "", prunes: bool = True) -> str:
         """Store a backup, and return its name. Older ones of its kind go only once it has been read back."""
         name, content = name_for(backup, kind), backup.text().encode()
         self._place.write(name + _ENDING, content)
@@ -1703,8 +1731,9 @@ class Shelf:
             self._place.remove(name + _ENDING)
             raise StepError("the backup did not read back as it was written; check the storage")
         others = [it["name"] for it in self.entries() if it["kind"] == kind and it["name"] != name]
-        for old in set(others[self._keep - 1 :]) - {spare}:
-            self._place.remove(old + _ENDING)
+        with failing_as(f"the backup {name} is saved, but an old one cannot be removed; allow that, or raise keep"):
+            for old in set(others[self._keep - 1 :]) - {spare} if prunes else ():
+                self._place.remove(old + _ENDING)
         return name
 ''',
     "feast_steps/snapshot.py": '''\
