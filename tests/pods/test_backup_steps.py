@@ -162,7 +162,7 @@ def test_restoring_one_project_of_a_database_leaves_the_others_rows_as_they_were
     assert {f"create feature view {STATS}", "delete feature view other", "create permission readers"} <= set(changes)
     assert theirs.python(rows) == before
     assert ours.views() == [STATS, "scored"]
-    assert "b'noted'" in str(ours.python(rows))
+    assert any("b'noted'" in row for row in ours.python(rows))
     assert "user_metadata is not restored" in new("file").compare(content)["notes"][0]
 
 

@@ -40,9 +40,11 @@ def backups_now(snapshot: Snapshot, identity: Identity, status: Status) -> Backu
             if it["metadata"]["labels"].get(SERVICE_TYPE) == BACKUP
         ]
         good, bad = _newest(found, "Complete"), _newest(found, "Failed")
-        if good and (started := good[0]["metadata"]["creationTimestamp"]) > (known.last_time or ""):
+        # Times are in whole seconds, so a Job may have started in the second of the backup before it.
+        if good and (started := good[0]["metadata"]["creationTimestamp"]) >= (last := known.last_time or ""):
             outcome = _outcome(snapshot.client, jobs.pod_of(snapshot.client, good[0]))
-            known = known.succeeded(outcome.name, max(outcome.created or "", started))
+            if (taken := max(outcome.created or "", started)) > last:
+                known = known.succeeded(outcome.name, taken)
         if bad and (ended := bad[1]["lastTransitionTime"]) > (known.failure_time or ""):
             known = known.failed(f"Job {bad[0]['metadata']['name']}: {_cause(snapshot.client, *bad)}", ended)
     except ClusterError:  # The store itself is no worse for it, and the next look tries again.
