@@ -122,7 +122,9 @@ def _built(folder: Path, name: str, decrypt: Decrypt) -> Iterator[Found | Notice
             f"src: {name} has vaulted values, which kustomize turns into plain ciphertext; move their Secrets to a "
             "file outside the kustomization, and list both in src"
         )
-    yield from list(_parsed(text, origin, decrypt)) or [Notice(origin, unread=EMPTY)]
+    yield from _parsed(text, origin, decrypt)
+    if not text.strip():
+        yield Notice(origin, unread=EMPTY)
     for path in (it for it in files.contents(folder)[0] if not it.stat().st_size):
         yield Notice(str(Path(name, path.name)), unread=EMPTY)
     yield Notice(name, unbuilt=list(_stores_as_written(folder, decrypt)))
