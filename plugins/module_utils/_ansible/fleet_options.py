@@ -1,24 +1,19 @@
-"""Checks the options `fleet`, `prune`, `probe` and `waves`, alone and against the others."""
+"""Checks the options `fleet`, `prune` and `waves`, alone and against the others."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
-from .._cluster.client import Client
-from .._commands.info import describe_stores
-from .._commands.seeing.closer import report
 from .._data import Object
 from .._errors import InputError
 from .._input.waves import read_waves
 from .._spec.names import MAX_LABEL
-from .._spec.store import Identity
 
 _LABEL_VALUE = re.compile("[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?")
 
 
 def fleet_settings(params: Object) -> Object:
-    """Return the options as fields of a run's settings."""
+    """Return the three options as fields of a run's settings."""
     fleet = params["fleet"] or ""
     settings = {"fleet": fleet, "prune": params["prune"], "waves": read_waves(params["waves"])}
     for option in (name for name, value in settings.items() if value):
@@ -37,9 +32,4 @@ def fleet_settings(params: Object) -> Object:
             f"fleet: cannot be a label's value; use up to {MAX_LABEL} letters, digits, -, _ and ., "
             "with a letter or digit at each end"
         )
-    return settings | {"probe": _probe if params["probe"] else None}
-
-
-def _probe(client: Client, stores: Sequence[Identity]) -> str:
-    described, _warnings = describe_stores(client, None, None, "", None, stores)
-    return str(report(client, described, [], probing=True, details=False).get("msg", "")).partition("\n")[0]
+    return settings

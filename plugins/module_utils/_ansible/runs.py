@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from .._cluster.client import Client
 from .._commands import info
@@ -54,10 +54,17 @@ def featurestore(task: Task) -> Object:
         check_mode=task.check_mode,
         diff=task.diff,
         progress=task.progress,
+        probe=_why_not_serving if params["probe"] else None,
         **fleet_settings(params),
     )
     stages = params["stages"] or (STAGES[1:] if params["plan"] else STAGES)
     return engine.run(lambda: connect(task), settings, stages, params["plan"])
+
+
+def _why_not_serving(client: Client, stores: Sequence[Identity]) -> str:
+    """Probe the stores, and return the cause for the first that fails."""
+    described, _warnings = info.describe_stores(client, None, None, "", None, stores)
+    return str(report(client, described, [], probing=True, details=False).get("msg", "")).partition("\n")[0]
 
 
 def featurestore_render(task: Task) -> Object:

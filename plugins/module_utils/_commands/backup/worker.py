@@ -93,7 +93,8 @@ def working(client: Client, store: Store, owner: Object, spec: Object, clock: Cl
     manifest = job_around(store, owner, spec | {"ttlSecondsAfterFinished": _KEPT}, BACKUP)
     ref = Ref.of(manifest)
     # The store may have no ConfigMap with our files, so the Job gets one of its own, which goes with it.
-    next(it for it in spec["template"]["spec"]["volumes"] if it["name"] == VOLUME)["configMap"]["name"] = ref.name
+    (volume,) = (it for it in spec["template"]["spec"]["volumes"] if it["name"] == VOLUME)
+    volume["configMap"]["name"] = ref.name
     job = start_job(client, manifest)
     try:
         metadata = {
