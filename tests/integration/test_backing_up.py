@@ -63,7 +63,7 @@ def test_only_a_registry_in_the_pod_is_fetched_from_it_and_the_servers_stay_as_t
 def test_a_request_that_cannot_work_is_refused_before_any_job(space, tmp_path):
     hub = store(services(registry={"local": {"server": {}}}), NO_AUTH, name="hub")
     spoke = store(services(registry={"remote": {"feastRef": {"name": "hub"}}}), NO_AUTH, name="spoke")
-    space.deploy(store(NO_AUTH, NIGHTLY), hub, spoke)
+    assert "backups does not exist, so no backup" in str(space.deploy(store(NO_AUTH, NIGHTLY), hub, spoke)["warnings"])
     files = {"empty": b"", "cut": STORED.read_bytes()[:900], "photo": b"\x89PNG\xff", "vault": b"$ANSIBLE_VAULT;1.1"}
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
@@ -74,7 +74,6 @@ def test_a_request_that_cannot_work_is_refused_before_any_job(space, tmp_path):
         ({}, "there is nothing to restore"),
         ({"src": EXAMPLES / "quickstart.yaml"}, "is a FeatureStore manifest, and not a backup"),
         ({"src": EXAMPLES}, "is no file"),
-        ({"src": ["a.yaml"]}, "is a list, as of manifests"),
         ({"src": tmp_path / "empty"}, "is damaged"),
         ({"src": tmp_path / "cut"}, "is damaged"),
         ({"src": tmp_path / "photo"}, "is not a backup"),
@@ -90,7 +89,9 @@ def test_a_request_that_cannot_work_is_refused_before_any_job(space, tmp_path):
     ):
         assert cause in refused(space, **options)
     variables = {f"featurestore_{key}": value for key, value in {**space.connection, "name": "hub"}.items()}
-    variables |= {"featurestore_src": ["one.yaml", "two.yaml"], "featurestore_backup": "latest"}
+    variables["featurestore_src"] = ["one.yaml", "two.yaml"]
+    assert "is a list, as of manifests" in playbook("feastops.k8s.restore", variables=variables, fails=True).output
+    variables["featurestore_backup"] = "latest"
     assert "has no backups of its own" in playbook("feastops.k8s.restore", variables=variables, fails=True).output
     assert (space.names("Job"), (tmp_path / "photo").read_bytes()) == ([], files["photo"])
 

@@ -54,7 +54,9 @@ def list_backups(site: Site) -> Object:
     site.check_shelf("set that, or look in the folder that you gave as dest")
     with site.worker(with_registry=False) as worker:
         backups = worker.ask("listing")["backups"]
-    return {"changed": False, "backups": backups, "msg": f"it has {len(backups)} backup{'s' * (len(backups) != 1)}"}
+    count = sum(it["kind"] == "backup" for it in backups)
+    copies = f"; copies from before a change: {len(backups) - count}" if len(backups) > count else ""
+    return {"changed": False, "backups": backups, "msg": f"it has {count} backup{'s' * (count != 1)}{copies}"}
 
 
 def _note(site: Site, change: Callable[[BackupStatus], BackupStatus]) -> list[str]:

@@ -20,6 +20,12 @@ def referenced(store: Store) -> dict[str, Ref]:
     return {role: Ref(CLAIM, store.id.namespace, claim.ref.name) for role, claim in store.claims.items() if claim.ref}
 
 
+def for_backups(store: Store) -> list[Ref]:
+    """Return the claim that the store keeps its backups on, if it has one."""
+    backup = store.extensions.backup
+    return [Ref(CLAIM, store.id.namespace, backup.claim)] if backup and backup.claim else []
+
+
 def check_existing(desired: Object, live: Object) -> str | None:
     """Return a warning if a claim differs from the spec. It is used as it is, whoever made it."""
     if is_being_deleted(live):
@@ -42,6 +48,9 @@ def check_referenced(store: Store, context: Context) -> Iterator[str]:
                 f"{STORE_PATHS[role]}.persistence.file.pvc.ref: {ref} {state}, so no new pod can start; "
                 f"{'copy its data to another claim now' if live else 'create it'}, or name another"
             )
+    for ref in for_backups(store):
+        if not (context.companions.as_it_will_be(ref) or context.snapshot.get(ref)):
+            yield f"spec.extensions.backup.claim: {ref} does not exist, so no backup can be saved; create it"
 
 
 def releases(identity: Identity, found: Collection[Object]) -> list[Step]:

@@ -48,7 +48,7 @@ def plan_deployment(
     _check_place(draft, given, context)
     ledger = release.read_ledger(draft, given, context)
     facts = replace(_facts(given, context), commit=ledger.released.commit if ledger.released else "")
-    if given.has_metrics and not facts.service_monitors:
+    if given.has_metrics and not facts.service_monitors and not given.extensions.service_monitor:
         draft.notes.append("its ServiceMonitor was skipped, as the cluster lacks that API")
     if given.extensions.alerts and not facts.prometheus_rules:
         draft.notes.append("its PrometheusRule was skipped, as the cluster lacks that API")

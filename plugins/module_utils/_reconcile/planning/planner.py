@@ -231,7 +231,7 @@ def _objects_read(spec: Store) -> Iterator[Ref]:
     """Yield what planning a store is going to read by name, as far as its spec tells."""
     namespace, account = spec.id.namespace, spec.extensions.service_account
     yield from (Ref(kind, namespace, name) for kind, name in sorted(sources(spec)))
-    yield from claims.referenced(spec).values()
+    yield from (*claims.referenced(spec).values(), *claims.for_backups(spec))
     if account and account.name:
         yield Ref("ServiceAccount", namespace, account.name)
     if spec.auth_type in CLUSTER_ROLES:

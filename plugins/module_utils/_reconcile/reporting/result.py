@@ -87,6 +87,7 @@ class _Outcome:
             *_named(self.progress.changes),
             *(f"  {key}: {host}" for key, host in sorted((status.service_hostnames or {}).items())),
             *([f"  Release: {status.release.message}"] if status.release else []),
+            *(["  The release had planned to:"] if self.definitions and self.progress.error else []),
             *(f"    {line}" for line in self.definitions),
             *([f"  Stalled: {stalled.message}"] if stalled else []),
             *(f"  Note: {note}" for note in self.notes),
