@@ -125,6 +125,7 @@ SAMPLES = {
     ),
     "extensions.serviceAccount": blocks(name=[None, "", "a"], annotations=[None, {}, {"a": ""}]),
     "extensions.release.checks[]": blocks(features=[None, ["a:b"]], featureService=[None, "a"], entities=[{"id": [1]}]),
+    "extensions.backup": blocks(claim=[None, "", "a"], url=[None, "", "s3://a"]),
     "extensions.servers.online.httpRoute": blocks(parentRefs=[[], [NAMED]]),
     "extensions.jobs[]": blocks(name=["a"], schedule=["@daily"], args=[[], [""], ["apply"]]),
 }  # fmt: skip

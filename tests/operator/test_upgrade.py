@@ -19,7 +19,7 @@ from tests.support.paths import CASES, ROOT
 from tests.support.resources import OUR_CRD
 
 RELEASED = "6e72906"
-NEWER = {"alerted"}
+NEWER = {"alerted", "backed-up-to-s3", "backed-up-to-a-claim"}
 """The specs with extensions that the released collection lacks."""
 SPECS = {path.stem: case(path.stem) for path in sorted((CASES / "stores").glob("*.yaml"))}
 SPECS |= {name: [secret(), store(*patches)] for name, patches in EXTENDED.items() if name not in NEWER}

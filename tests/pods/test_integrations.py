@@ -97,7 +97,7 @@ def test_metrics_answer_on_the_port_that_the_monitor_names(space):
 def test_the_probe_speaks_tls(space):
     (found,) = space.probe()["stores"]
 
-    assert found["probe"]["result"] == "Unverified"
+    assert found["probe"]["result"] == "Serving"
     assert found["probe"]["message"].startswith("online, registry answered in 1 pod; 2 views")
 
 

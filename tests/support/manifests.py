@@ -55,13 +55,13 @@ EXTENDED = {
     "scheduled": (
         SHARED_STORES,
         extensions(jobs=[{"name": "fill", "schedule": "0 3 * * *", "args": ["materialize-incremental"]}]),
-        extensions(backup={"schedule": "0 4 * * *", "url": "s3://backups/feast"}),
         extensions(restartOnChange=True, featureStoreYaml={"coerce_tz_aware": False}),
     ),
+    "backed-up-to-s3": (SHARED_STORES, extensions(backup={"schedule": "0 4 * * *", "url": "s3://backups/feast"})),
+    "backed-up-to-a-claim": (extensions(backup={"schedule": "0 4 * * *", "claim": "backups"}),),
     "alerted": (services(onlineStore={"server": {"metrics": True}}), extensions(alerts={"errorPercent": 1})),
     "patched": (
         services(ui={}),
-        extensions(backup={"schedule": "0 4 * * *", "claim": "backups"}),
         extensions(podPatch={"spec": {"containers": [{"name": "sidecar", "image": "sidecar"}]}}),
         extensions(serviceAccount={"annotations": {"example.com/role": "reader"}}),
         extensions(servers={"ui": {"ingress": {"host": "ui.example.com"}, "service": {"type": "NodePort"}}}),
