@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from ..._clock import Clock
 from ..._cluster.client import Client
+from ..._data import without
 from ..._errors import FeastOpsError, StoreError
 from ..._live.ledger import LOCK_SECONDS
 from ..._live.owners import Owner, reference
@@ -32,7 +33,9 @@ def wait_for(work: Callable[[], None], clock: Clock) -> None:
 @contextmanager
 def locked(client: Client, owner: Owner, clock: Clock) -> Iterator[Callable[[], None]]:
     """Wait for the lock, and renew it until the block ends. Yield a function that fails if it has been lost."""
-    books = Bookkeeper(client, owner, reference(owner.ref, owner.uid), locks=True, check_mode=False)
+    # To block a custom resource's deletion takes a right that the operator has, and people seldom do.
+    owned = without(reference(owner.ref, owner.uid), "blockOwnerDeletion")
+    books = Bookkeeper(client, owner, owned, locks=True, check_mode=False)
     wait_for(books.lock_for_restore, clock)
     in_use, ended = threading.Lock(), threading.Event()
 

@@ -19,6 +19,8 @@ from ..._render.server_config import config_in, config_secret_name
 from ..._spec.sharing import local_files
 from ..._spec.store import Identity, Store
 
+_NO_STORE = "there is no such store; check name and namespace, or deploy it first"
+
 
 def deployed(client: Client, identity: Identity) -> tuple[Object, Store, Object]:
     """Return the store's owner, its deployed spec and the servers' Deployment, and fail unless the two agree.
@@ -31,9 +33,9 @@ def deployed(client: Client, identity: Identity) -> tuple[Object, Store, Object]
     except ApiError as error:
         if not stores.hides_resources(error):
             raise
-        owner = None
+        raise StoreError(f"{_NO_STORE}. If an operator runs it, ask for the right to get FeatureStores") from None
     if not owner:
-        raise StoreError("there is no such store; check name and namespace, or deploy it first")
+        raise StoreError(_NO_STORE)
     status, deployment = Status.of(owner), client.get(Ref("Deployment", identity.namespace, identity.child()))
     if not deployment or not status.applied:
         raise StoreError("it has not been deployed to the end; see its status, and deploy it again")
