@@ -3,6 +3,7 @@
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
+from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting.storing import store_backup_status
 from tests.support.cluster import eventually
 from tests.support.manifests import INGRESS, NO_AUTH, SHARED_STORES, secret, services, store
 from tests.support.modes import Operator
@@ -14,6 +15,12 @@ DEBUG = services(onlineStore={"server": {"logLevel": "debug"}})
 REGISTRY = services(registry={"local": {"server": {}}})
 WITH_TLS = services(registry={"local": {"server": {"tls": {"secretRef": {"name": "certificate"}}}}})
 USER = store(services(registry={"remote": {"feastRef": {"name": "hub"}}}))
+STATUS_PATHS = ("/featurestores/demo/status", "/configmaps/feast-demo-state")
+
+
+def owner(mode):
+    named = ("FeatureStore", "demo") if isinstance(mode, Operator) else ("ConfigMap", "feast-demo-state")
+    return mode.space.ref(*named)
 
 
 def condition(status, type_):
@@ -36,6 +43,43 @@ def test_a_removed_ingress_goes_though_the_edit_failed_at_first(mode, proxy):
 
     assert "deleted Ingress/feast-demo-online" in changes(mode.deploy(store(DEBUG)))
     assert "externalAddresses" not in mode.status()
+
+
+@pytest.mark.parametrize("before", ["/deployments/feast-demo", STATUS_PATHS], ids=["pods", "status"])
+def test_a_backup_that_ends_during_a_run_stays_in_status(mode, proxy, before):
+    def note(change):
+        store_backup_status(mode.space.kube.client, owner(mode), change)
+
+    first, second = "2026-01-01T03:00:00Z", "2026-01-02T03:00:00Z"
+    mode.deploy(store())
+    note(lambda known: known.succeeded("first", first))
+    pending = proxy.inject_once(
+        lambda it: it.is_write and it.path.endswith(before),
+        lambda: note(lambda known: known.succeeded("second", second).failed("the disk is full", first)),
+    )
+    mode.deploy(store(DEBUG), **proxy.options)
+
+    assert (pending, mode.status()["deployed"]["generation"]) == ([], 2)
+    assert mode.status()["backup"] == {
+        "last": "second",
+        "lastTime": second,
+        "failure": "the disk is full",
+        "failureTime": first,
+    }
+
+
+def test_an_owner_that_changes_before_each_write_still_gets_its_status(mode, proxy):
+    def edit(request):
+        if request.is_write and request.path.endswith(STATUS_PATHS):
+            edited = {"metadata": {"annotations": {"example.com/edit": str(len(proxy.seen))}}}
+            mode.space.kube.client.patch(owner(mode), edited)
+
+    mode.deploy(store())
+    proxy.inject(edit)
+    mode.deploy(store(DEBUG), **proxy.options)
+
+    assert [it.code for it in proxy.seen if it.is_write and it.path.endswith(STATUS_PATHS)][-3:] == [409, 409, 200]
+    assert mode.status()["deployed"]["generation"] == 2
 
 
 def test_status_tells_the_wanted_the_deployed_and_the_last_ready_spec_apart(mode, proxy):

@@ -6,7 +6,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Seen
 from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import Record
 from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Rollout
-from ansible_collections.feastops.k8s.plugins.module_utils._live.status import Published, Status
+from ansible_collections.feastops.k8s.plugins.module_utils._live.status import BackupStatus, Published, Status
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.plan import Deploy, Failure, Refuse, StorePlan
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.progress import StoreProgress
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting.status import compute
@@ -78,3 +78,13 @@ def test_a_store_that_fails_in_the_plan_keeps_what_it_has_deployed_however_often
     assert (status.phase, status.applied, status.deployed) == ("Failed", READY.applied, READY.deployed)
     assert (status.replicas, status.condition("OnlineStore")) == (1, READY.condition("OnlineStore"))
     assert refused(status) == status
+
+
+def test_of_two_accounts_of_backups_the_later_good_one_and_the_later_failure_count():
+    early, late = "2026-01-01T03:00:00Z", "2026-01-02T03:00:00Z"
+    one = BackupStatus().succeeded("old", early).failed("no claim", late)
+    other = BackupStatus().succeeded("new", late).failed("no room", early)
+
+    both = {"last": "new", "lastTime": late, "failure": "no claim", "failureTime": late}
+    assert one.with_later(other).dump() == other.with_later(one).dump() == both
+    assert one.with_later(BackupStatus()) == BackupStatus().with_later(one) == one

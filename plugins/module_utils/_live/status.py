@@ -101,6 +101,15 @@ class BackupStatus(Part):
     def failed(self, cause: str, time: str) -> BackupStatus:
         return self.model_copy(update={"failure": cause[:_LONGEST_CAUSE], "failure_time": time})
 
+    def with_later(self, other: BackupStatus) -> BackupStatus:
+        """Return this with the other's good backup and its failure, each if it is the later one."""
+        result = self
+        if other.last_time and other.last_time > (self.last_time or ""):
+            result = result.succeeded(other.last, other.last_time)
+        if other.failure_time and other.failure_time > (self.failure_time or ""):
+            result = result.failed(other.failure or "", other.failure_time)
+        return result
+
 
 class Published(Part):
     """What follows from a spec once all of its objects are in place. A run that stops short leaves it as it was."""

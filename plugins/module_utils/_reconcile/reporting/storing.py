@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError, if_allowed
-from ..._data import compact_json, dig, without
+from ..._data import compact_json, dig, filled, without
 from ..._kinds import CRD_NAME, Ref
 from ..._labels import MANAGER
 from ..._live.owners import FINISHED, UNFINISHED, WAVE_KEY, Owner, Record, Resource
@@ -21,18 +21,41 @@ _WAVE_MANAGER = f"{MANAGER}-wave"
 
 def store_status(snapshot: Snapshot, owner: Owner, uid: str, stored: Status, status: Status) -> bool:
     """Write the status to the very owner that it was worked out for, and say whether that was needed."""
-    client, ref = snapshot.client, owner.ref
-    if status == stored:
+    if status == stored or (isinstance(owner, Resource) and _differs_only_in_dropped_keys(snapshot, stored, status)):
         return False
+    if stored.applied or owner.status.applied:
+        _write_keeping_backup(snapshot.client, owner, uid, status)
+    else:  # A store that was never deployed cannot have been backed up meanwhile.
+        _write(snapshot.client, owner, uid, status)
+    return True
+
+
+def _write_keeping_backup(client: Client, owner: Owner, uid: str, status: Status) -> None:
+    """Write the status, with the outcome of any backup that has ended since the run first read the owner."""
+    for tries_left in reversed(range(_TRIES)):
+        live = client.get(owner.ref) or {}
+        if noted := Status.of(live).backup:
+            status = status.model_copy(update={"backup": noted.with_later(status.backup or noted)})
+        # The last try takes any version, so that an owner that is edited without pause still gets its status.
+        version = dig(live, "metadata", "resourceVersion") if tries_left else None
+        try:
+            _write(client, owner, uid, status, version)
+            return
+        except ApiError as error:
+            if not (error.conflict and version):
+                raise
+
+
+def _write(client: Client, owner: Owner, uid: str, status: Status, version: str | None = None) -> None:
+    """Replace the owner's whole status. With `version`, the server refuses if the owner has changed since."""
     match owner:
         case Record():
-            _write_record(client, ref, status, uid=uid)
-        case Resource() if _differs_only_in_dropped_keys(snapshot, stored, status):
-            return False
+            _write_record(client, owner.ref, status, **filled(uid=uid, resourceVersion=version))
         case Resource():
-            guard = {"op": "test", "path": "/metadata/uid", "value": uid}
-            client.patch(ref, [guard, {"op": "add", "path": "/status", "value": status.dump()}], "status")
-    return True
+            guards = [{"op": "test", "path": "/metadata/uid", "value": uid}]
+            if version:
+                guards.append({"op": "replace", "path": "/metadata/resourceVersion", "value": version})
+            client.patch(owner.ref, [*guards, {"op": "add", "path": "/status", "value": status.dump()}], "status")
 
 
 def store_backup_status(client: Client, ref: Ref, change: Callable[[BackupStatus], BackupStatus]) -> None:
