@@ -15,8 +15,7 @@ from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import FeastOpsError, InputError
-from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import METRICS_PORT, Installation
-from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import METRICS_PORT, Installation, Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._live import takeover
 
 from . import tether

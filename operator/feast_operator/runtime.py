@@ -17,8 +17,7 @@ import yaml
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import HEALTH_PORT
-from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import HEALTH_PORT, Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS, Ref
 
 # Later arguments win, so the caller's override these.

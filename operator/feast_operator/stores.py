@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, compact_json, digest
-from ansible_collections.feastops.k8s.plugins.module_utils._install import policy
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import harmful_annotations
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import FINALIZER
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
 from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import annotation, is_being_deleted
@@ -72,7 +72,7 @@ class Resource:
             sources=_sources(wanted) if wanted else frozenset(),
             info=_info(deployed) if deployed else (),
             is_large=len(compact_json([item.get("spec"), item.get("status")])) > _LARGE_CHARACTERS,
-            harmful=policy.harmful(metadata.get("annotations", {})),
+            harmful=harmful_annotations(metadata.get("annotations", {})),
         )
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.connection import Connection
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
-from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILDREN, KINDS, Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import (
     BACKUP,

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from tests.support.cluster import DISCOVERY, Space, eventually, running
 from tests.support.manifests import services, store

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.seeing.in_pod import command
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.status.probe import command
 from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base64
 from tests.support.features import check
 from tests.support.manifests import case

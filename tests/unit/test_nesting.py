@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.feastops.k8s.plugins.module_utils._input.nesting import is_deeper, read_folded, unfolded
+from ansible_collections.feastops.k8s.plugins.module_utils._input.limits import is_deeper, read_folded, unfolded
 
 TEXT = st.text('[]{}"\\aé')
 DATA = st.recursive(TEXT | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=20)

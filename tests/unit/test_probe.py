@@ -15,8 +15,13 @@ from urllib.parse import urlencode
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import Exit
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.seeing import in_pod, probe
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.seeing.views import Reading, View, read_views
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.status import probe
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.status.probe import (
+    Reading,
+    View,
+    read_views,
+    run_in_pod,
+)
 from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base64
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
@@ -50,7 +55,7 @@ def here(monkeypatch, tmp_path):
         done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, check=False)
         return Exit(done.returncode, done.stderr + done.stdout)
 
-    monkeypatch.setattr(in_pod, "execute", execute)
+    monkeypatch.setattr(probe, "execute", execute)
 
 
 @pytest.fixture
@@ -123,7 +128,7 @@ def test_a_certificate_that_has_expired_is_the_cause(server, tmp_path):
     server.start()
 
     given = {"servers": {"ui": [server.server_port, True]}, "project": "features", "questions": []}
-    (answer,) = in_pod.run(CLIENT, pod(0), "asking", 1, **given)
+    (answer,) = run_in_pod(CLIENT, pod(0), "asking", 1, **given)
 
     assert "certificate has expired" in answer["text"]
 
@@ -175,4 +180,4 @@ def test_a_headers_length_is_written_and_read_as_hpack_has_it(size, length):
 @pytest.mark.parametrize("module", ["asking", "views"])
 def test_the_command_fits_in_the_request_line_that_proxies_allow(module):
     questions = [{"features": [f"view_{index}:rate"], "entities": {"driver_id": [0]}} for index in range(20)]
-    assert len(urlencode({"command": in_pod.command(module, {"questions": questions}, 60)}, doseq=True)) < 7800
+    assert len(urlencode({"command": probe.command(module, {"questions": questions}, 60)}, doseq=True)) < 7800

@@ -9,7 +9,7 @@ import urllib.request
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import Shard
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 from feast_operator.batches import BATCH_SIZE

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from ansible_collections.feastops.k8s.plugins.module_utils._install import crd, manifests, policy
+from ansible_collections.feastops.k8s.plugins.module_utils._install import crd, manifests
 
 _HEADER = "# Written by `make generate`; do not edit.\n"
 
@@ -22,7 +22,7 @@ def files() -> Iterator[tuple[str, str]]:
     folders = {
         "crd": {"crd.yaml": [crd.definition()], "namespace.yaml": [manifests.namespace_of(installation)]},
         "operator": {"rbac.yaml": manifests.access(installation), "operator.yaml": manifests.workload(installation)},
-        "policy": {"policy.yaml": policy.objects(installation)},
+        "policy": {"policy.yaml": manifests.admission_policy(installation)},
     }
     for folder, contents in folders.items():
         index = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": list(contents)}

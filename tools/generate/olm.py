@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, without
 from ansible_collections.feastops.k8s.plugins.module_utils._install import crd, manifests, rights
-from ansible_collections.feastops.k8s.plugins.module_utils._install.shard import NAMESPACES_VARIABLE
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import NAMESPACES_VARIABLE
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import OPERATOR_HOME
 from generate import olm_listing
 

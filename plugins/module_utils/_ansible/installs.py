@@ -6,8 +6,7 @@ from .._cluster.client import Client
 from .._data import Object, present
 from .._errors import FeastOpsError, InputError
 from .._install.installing import Installer
-from .._install.manifests import Installation
-from .._install.shard import Shard
+from .._install.manifests import Installation, Shard
 from .._spec.names import DNS_LABEL
 from .options import connection_options
 from .task import Task

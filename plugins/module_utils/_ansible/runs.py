@@ -11,7 +11,7 @@ from .._commands.backup import running as backup_running
 from .._commands.job import running
 from .._commands.job.request import Request
 from .._commands.render import render_input
-from .._commands.seeing.closer import report
+from .._commands.status.details import report
 from .._data import Object
 from .._errors import InputError
 from .._input.documents import Document, load_documents

@@ -11,7 +11,7 @@ from http import HTTPStatus
 from typing import Any, Self, TypeVar
 
 from .._data import Object, compact_json, filled
-from .._input.nesting import read_folded
+from .._input.limits import read_folded
 from .._kinds import KINDS, Ref
 from .._labels import MANAGER
 from .connection import POOL_SIZE, Connection

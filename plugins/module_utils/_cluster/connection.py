@@ -1,4 +1,7 @@
-"""Kept connections to the API server, directly or through a proxy, and the headers that say who is calling."""
+"""Kept connections to the API server, directly or through a proxy, and the headers that say who is calling.
+
+All connections to a server share one TLS context.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,8 @@ import contextlib
 import ipaddress
 import os
 import socket
+import ssl
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,10 +19,10 @@ from urllib.parse import quote, unquote, urlsplit
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import LocationValueError
+from urllib3.util import create_urllib3_context
 
 from .._errors import InputError
 from .credentials import Credentials, load_credentials
-from .tls import client_context, trusting_context
 
 POOL_SIZE = 24
 
@@ -96,7 +101,7 @@ class Connection:
         arguments: dict[str, Any] = {"maxsize": POOL_SIZE, "retries": False}
         secure = self.server.startswith("https:")
         if secure:
-            context = client_context(credentials)
+            context = _client_context(credentials)
             arguments |= {
                 "ssl_context": context,
                 "cert_reqs": context.verify_mode,
@@ -107,7 +112,7 @@ class Connection:
         if not (proxy := self._proxy(credentials)):
             return urllib3.PoolManager(**arguments)
         if secure and proxy.lower().startswith("https:"):
-            arguments["proxy_ssl_context"] = trusting_context(credentials)
+            arguments["proxy_ssl_context"] = _trusting_context(credentials)
         try:
             parts = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
             given = {"proxy_basic_auth": unquote(parts.auth or ""), **(self._options.get("proxy_headers") or {})}
@@ -153,3 +158,55 @@ def _is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def _trusting_context(credentials: Credentials) -> ssl.SSLContext:
+    """Return a context that trusts the given authorities, or the system's if none is given."""
+    context = create_urllib3_context(cert_reqs=ssl.CERT_REQUIRED if credentials.validate_certs else ssl.CERT_NONE)
+    # Python 3.13 is stricter than kubectl, and would refuse the authorities of older EKS and GKE clusters.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if not credentials.validate_certs:
+        return context
+    if credentials.ca_cert is None:
+        context.load_default_certs()
+        return context
+    try:
+        # A bundle's comments may be in any encoding, and this argument takes ASCII alone.
+        context.load_verify_locations(cadata=credentials.ca_cert.decode("ascii", errors="ignore"))
+    except (ssl.SSLError, ValueError):
+        raise InputError(
+            "ca_cert, or the kubeconfig's certificate-authority: holds no certificate; give one in PEM format"
+        ) from None
+    return context
+
+
+def _client_context(credentials: Credentials) -> ssl.SSLContext:
+    """Return a trusting context that also presents the client certificate, if there is one."""
+    context = _trusting_context(credentials)
+    if credentials.client_cert is None:
+        return context
+    try:
+        with (
+            _nameless_file(credentials.client_cert) as certificate,
+            _nameless_file(credentials.client_key or credentials.client_cert) as key,
+        ):
+            # With no password at all, OpenSSL would ask for one on the terminal.
+            context.load_cert_chain(certificate, key, password="")
+    except ssl.SSLError:
+        raise InputError(
+            "client_cert and client_key, or those of the kubeconfig's user: are not a certificate and its key; "
+            "give both in PEM format, with no passphrase"
+        ) from None
+    return context
+
+
+@contextlib.contextmanager
+def _nameless_file(content: bytes) -> Iterator[str]:
+    """Yield a path to the content, as Python loads keys from files alone.
+
+    The file is in no folder, so nothing is left behind however the process ends.
+    """
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield f"/dev/fd/{file.fileno()}"

@@ -13,8 +13,7 @@ import urllib3
 
 from .._data import Object
 from .._errors import InputError
-from .credential_plugins import PluginError, auth_provider_header, run_exec_plugin
-from .kubeconfig import Context, load_context
+from .kubeconfig import Context, PluginError, auth_provider_header, load_context, run_exec_plugin
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 

@@ -19,7 +19,7 @@ import urllib3
 from urllib3.exceptions import HTTPError, LocationValueError, NewConnectionError, ProxyError, ReadTimeoutError, SSLError
 from urllib3.util.ssl_match_hostname import CertificateError
 
-from .._input.nesting import unfolded
+from .._input.limits import unfolded
 from .connection import Connection
 from .credentials import Credentials
 from .errors import ApiError, ClusterError, without_values

@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 import urllib3
 
 from .._data import Object, filled
-from .._input.nesting import read_folded
+from .._input.limits import read_folded
 from .._kinds import KINDS, by_name
 from .connection import Connection
 from .errors import ApiError, ClusterError

@@ -1,7 +1,11 @@
-"""The options `src`, `definition`, `name`, `spec` and `overrides` as one list of documents."""
+"""The options `src`, `definition`, `name`, `spec` and `overrides` as one list of documents.
+
+`src` names a file, a folder, a kustomize folder, or a pattern for any of these.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,15 +14,22 @@ from typing import Any
 
 from .._data import Object, dig, leaves, merge_patch
 from .._errors import InputError, spell
-from . import limits, strays
+from . import files, limits
+from .files import describe_stray, looks_like_store
 from .manifest_text import Decrypt, Vaulted, no_vault, plain_data, read_text
 from .parser import NotYamlError, pasting_remedy
-from .sources import EMPTY, STORE_KIND, Found, Notice, items_of, read_source
 
 STORE_API_VERSION = "feast.dev/v1"
 INPUT_OPTIONS = ("src", "definition", "name", "spec", "overrides")
 
 _ENDS_MIDWAY = re.compile(r".*[:,{\[]")
+
+STORE_KIND = "FeatureStore"
+
+_EMPTY = "is empty"
+"""Why a part of the input counts as unread: a command that failed may have left it so."""
+
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,25 @@ class Document:
     """With an empty body: why `origin` gave no store though it may have been one. A fleet is then not pruned."""
 
 
+@dataclass(frozen=True)
+class _Found:
+    """The data of one YAML or JSON document, with its place."""
+
+    origin: str
+    data: Any
+    file: str = ""
+
+
+@dataclass(frozen=True)
+class _Notice:
+    """Something that `src` reaches and that is not to be deployed, as the fields of its `Document`."""
+
+    origin: str
+    skipped: str = ""
+    unbuilt: list[list[str]] | None = None
+    unread: str = ""
+
+
 def load_documents(
     options: Mapping[str, Any], search: Sequence[Path] = (Path(),), decrypt: Decrypt = no_vault
 ) -> list[Document]:
@@ -43,7 +73,7 @@ def load_documents(
     overrides = _mapping(options, "overrides", decrypt)
     documents: list[Document] = []
     for found in _sources(options, search, decrypt):
-        if isinstance(found, Notice):
+        if isinstance(found, _Notice):
             if found.skipped or found.unbuilt is not None or options.get("prune"):
                 documents.append(Document(found.origin, {}, [], found.skipped, found.unbuilt, found.unread))
             continue
@@ -57,7 +87,7 @@ def load_documents(
     return documents
 
 
-def _sources(options: Mapping[str, Any], search: Sequence[Path], decrypt: Decrypt) -> Iterator[Found | Notice]:
+def _sources(options: Mapping[str, Any], search: Sequence[Path], decrypt: Decrypt) -> Iterator[_Found | _Notice]:
     src, definition, name = options.get("src"), options.get("definition"), options.get("name")
     if (src or definition) and (name or options.get("spec")):
         raise InputError(
@@ -67,19 +97,19 @@ def _sources(options: Mapping[str, Any], search: Sequence[Path], decrypt: Decryp
     for source in _listed(src):
         if not isinstance(source, str):
             raise InputError("src: must be a path or a list of paths; give manifests as definition")
-        yield from read_source(source, search, decrypt, pruning=bool(options.get("prune")))
+        yield from _read_source(source, search, decrypt, pruning=bool(options.get("prune")))
     for index, entry in enumerate(_listed(definition)):
         origin = f"definition[{index}]" if isinstance(definition, list) else "definition"
-        found = list(_option_text(str(entry), origin, decrypt)) if isinstance(entry, str) else [Found(origin, entry)]
+        found = list(_option_text(str(entry), origin, decrypt)) if isinstance(entry, str) else [_Found(origin, entry)]
         yield from found
         if not found:
-            yield Notice(origin, unread=EMPTY)
+            yield _Notice(origin, unread=_EMPTY)
     for option, value in (("src", src), ("definition", definition)):
         if isinstance(value, list) and not all(value):
-            yield Notice(option, unread="has an empty entry")
+            yield _Notice(option, unread="has an empty entry")
     if name:
         body = {"apiVersion": STORE_API_VERSION, "kind": STORE_KIND, "metadata": {"name": name}}
-        yield Found("spec", {**body, "spec": _mapping(options, "spec", decrypt)})
+        yield _Found("spec", {**body, "spec": _mapping(options, "spec", decrypt)})
     elif not src and not definition:
         raise InputError(
             "no store was given; set src, definition, or name with spec "
@@ -102,7 +132,7 @@ def _mapping(options: Mapping[str, Any], option: str, decrypt: Decrypt) -> Objec
     return mapping
 
 
-def _option_text(text: str, option: str, decrypt: Decrypt) -> Iterator[Found]:
+def _option_text(text: str, option: str, decrypt: Decrypt) -> Iterator[_Found]:
     """Read an option that is given as text. `-e key=value` cuts one at its first space, and may leave valid YAML."""
     cut = InputError(
         f"{option}: ends midway, as when -e key=value has cut it at a space; quote it twice, as in "
@@ -111,16 +141,16 @@ def _option_text(text: str, option: str, decrypt: Decrypt) -> Iterator[Found]:
     if _ENDS_MIDWAY.fullmatch(text):
         raise cut
     try:
-        yield from (Found(origin, data) for origin, data in read_text(text, option, decrypt))
+        yield from (_Found(origin, data) for origin, data in read_text(text, option, decrypt))
     except NotYamlError:
         if "\n" not in text and text.count("{") > text.count("}"):
             raise cut from None
         raise
 
 
-def _objects(found: Found) -> Iterator[tuple[str, Mapping[str, Any]]]:
+def _objects(found: _Found) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Yield the objects in a document, which may be a list of them."""
-    items = items_of(found.data)
+    items = _items_of(found.data)
     for index, item in [(None, found.data)] if items is None else enumerate(items):
         place = found.origin if index is None else f"{found.origin}, item {index + 1}"
         if not isinstance(item, Mapping):
@@ -133,10 +163,10 @@ def _objects(found: Found) -> Iterator[tuple[str, Mapping[str, Any]]]:
 
 
 def _without_kind(item: Mapping[str, Any], file: str) -> str:
-    if strays.looks_like_store(item, file):
+    if looks_like_store(item, file):
         nesting = ", a metadata.name, and spec: above these keys" if "feastProject" in item else ""
         return f"kind is missing; add apiVersion: {STORE_API_VERSION} and kind: {STORE_KIND}{nesting}"
-    if known := strays.described(item, file):
+    if known := describe_stray(item, file):
         return f"is not a Kubernetes object: {known}"
     return "kind is missing; add it if this is a Kubernetes object, or else take this out of the input"
 
@@ -154,3 +184,112 @@ def _exposed_paths(body: Object) -> list[str]:
         return []
     guarded = ("data", "stringData") if dig(body, "kind") == "Secret" else ()
     return [spell(path) for path, value in leaves(body) if isinstance(value, Vaulted) and path[0] not in guarded]
+
+
+def _read_source(
+    source: str, search: Sequence[Path], decrypt: Decrypt, *, pruning: bool = False
+) -> Iterator[_Found | _Notice]:
+    """Yield the documents of one entry of `src`. For `pruning`, it also looks for stores in files of other names."""
+    try:
+        paths, others = files.locate(source, search)
+        is_pattern, others = others is not None, others or {}
+        for name, path in paths.items():
+            if not path.is_dir():
+                yield from _unless_stray(path, name, decrypt) if is_pattern else _named_file(path, name, decrypt)
+            elif files.is_kustomized(path):
+                yield from _built(path, name, decrypt)
+            else:
+                yield from _folder(path, name, decrypt, {*paths.values()} if is_pattern else None)
+                others |= {str(Path(name, it.name)): it for it in sorted(path.iterdir()) if pruning}
+        for name in (name for name, path in others.items() if pruning and files.is_misnamed(path)):
+            yield _Notice(name, unread="is not named .yaml, .yml or .json")
+    except OSError as error:
+        raise InputError(f"src: cannot read {error.filename}: {error.strerror}; check its path and mode") from error
+
+
+def _file(path: Path, name: str, decrypt: Decrypt) -> Iterator[_Found]:
+    return _parsed(files.read_file(path, name, decrypt), name, decrypt)
+
+
+def _named_file(path: Path, name: str, decrypt: Decrypt) -> Sequence[_Found | _Notice]:
+    return list(_file(path, name, decrypt)) or [_Notice(name, unread=_EMPTY)]
+
+
+def _parsed(text: str, name: str, decrypt: Decrypt) -> Iterator[_Found]:
+    return (_Found(origin, data, name) for origin, data in read_text(text, name, decrypt))
+
+
+def _folder(folder: Path, name: str, decrypt: Decrypt, matched: set[Path] | None) -> Iterator[_Found | _Notice]:
+    """`matched` is all that the pattern matches, if it is a pattern that names the folder."""
+    manifests, inner = files.contents(folder)
+    skipped = [f"{it.name}/" for it in inner if it not in (matched or ())]
+    listed = ", ".join(skipped[:_MOST_NAMED] + ["..."] * (len(skipped) > _MOST_NAMED))
+    remedy = f"name one in src, or use a pattern such as {Path(name, '*')}"
+    if not manifests and matched is None:
+        advice = f"its sub-folders ({listed}) are not read, so {remedy}" if skipped else "name one that does"
+        raise InputError(f"src: the folder {name} holds no .yaml, .yml or .json file; {advice}")
+    if all(it.name.startswith(".") for it in folder.iterdir()):  # As is a submodule that is not checked out.
+        yield _Notice(name, unread=_EMPTY)
+    for path in manifests:
+        yield from _unless_stray(path, str(Path(name, path.name)), decrypt)
+    if skipped and not (folder / "Chart.yaml").exists():  # That file has its own advice.
+        unread = f"has sub-folders ({listed})"
+        yield _Notice(name, f"its sub-folders were skipped ({listed}); to deploy them, {remedy}", unread=unread)
+
+
+def _unless_stray(path: Path, name: str, decrypt: Decrypt) -> Sequence[_Found | _Notice]:
+    """Read a file that nobody has named by itself, and that may be no manifest at all."""
+    text = None
+    try:
+        text = files.read_file(path, name, decrypt)
+        found = list(_parsed(text, name, decrypt))
+    except InputError:
+        if not files.is_helms(name) if text is None else files.may_hold_objects(text, name):
+            raise
+        skipped = "was skipped: it cannot be read as YAML, and shows no sign of a Kubernetes object"
+        return [_Notice(name, skipped, unread="cannot be read as YAML")]
+    if found and files.is_stray([it.data for it in found], text, name):
+        skipped = f"was skipped: {files.describe_stray(found[0].data, name) or 'it is no Kubernetes object'}"
+        is_harmless = files.is_known_to_be_no_store(found[0].data, name)
+        return [_Notice(name, skipped, unread="" if is_harmless else "is no Kubernetes object")]
+    return found or [_Notice(name, unread=_EMPTY)]
+
+
+def built_origin(folder: str) -> str:
+    """Return how the origin of each document starts that a kustomize folder gives."""
+    return f"{folder} (built)"
+
+
+def _built(folder: Path, name: str, decrypt: Decrypt) -> Iterator[_Found | _Notice]:
+    origin = built_origin(name)
+    text = files.decoded(files.build_kustomized(folder, name), origin)
+    if "$ANSIBLE_VAULT;" in text:
+        raise InputError(
+            f"src: {name} has vaulted values, which kustomize turns into plain ciphertext; move their Secrets to a "
+            "file outside the kustomization, and list both in src"
+        )
+    yield from _parsed(text, origin, decrypt)
+    if not text.strip():
+        yield _Notice(origin, unread=_EMPTY)
+    for path in (it for it in files.contents(folder)[0] if not it.stat().st_size):
+        yield _Notice(str(Path(name, path.name)), unread=_EMPTY)
+    yield _Notice(name, unbuilt=list(_stores_as_written(folder, decrypt)))
+
+
+def _stores_as_written(folder: Path, decrypt: Decrypt) -> Iterator[list[str]]:
+    """Yield the name and namespace of each store in a kustomize folder's own files, as release 1.0.0 read them."""
+    for path in files.contents(folder)[0]:
+        # Patches and generators' inputs need not be manifests.
+        with contextlib.suppress(InputError):
+            for found in _file(path, path.name, decrypt):
+                for item in _items_of(found.data) or [found.data]:
+                    name, namespace = (dig(item, "metadata", key) for key in ("name", "namespace"))
+                    if dig(item, "kind") == STORE_KIND and isinstance(name, str):
+                        yield [name, namespace if isinstance(namespace, str) else ""]
+
+
+def _items_of(data: Any) -> list[Any] | None:
+    """Return the items of a list, or of a List as kubectl exports. Any other document has None."""
+    if isinstance(data, Mapping) and str(data.get("kind")).endswith("List") and "items" in data:
+        data = data["items"] or []
+    return data if isinstance(data, list) else None

@@ -1,4 +1,8 @@
-"""Finds the files that `src` names, and reads them in the encodings that editors and shells save them in."""
+"""Finds the files that `src` names, reads or builds them, and tells manifests from the other YAML beside them.
+
+A file is read in any encoding that editors and shells save in. A kustomize folder is built with the program that its
+author would use.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +11,16 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Sequence
-from pathlib import Path
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import Any
 
+from .._data import dig
 from .._errors import InputError
-from . import kustomize, limits, strays
+from . import limits
 from .manifest_text import Decrypt
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -72,7 +81,7 @@ def is_misnamed(path: Path) -> bool:
     except OSError:
         return True
     text = start.decode(json.detect_encoding(start), errors="replace")
-    return text.startswith(_VAULT_HEADER) or strays.may_hold_store(text)
+    return text.startswith(_VAULT_HEADER) or may_hold_store(text)
 
 
 def read_file(path: Path, name: str, decrypt: Decrypt) -> str:
@@ -115,7 +124,7 @@ def _matches(pattern: str, search: Sequence[Path]) -> tuple[dict[str, Path], dic
         found = {name: path for name, path in found.items() if path in folders or path.parent not in folders}
         for name, path in found.items():
             above = (it for it in path.parents if it.is_relative_to(place / fixed))
-            if not kustomize.is_kustomized(path) and any(map(kustomize.is_kustomized, above)):
+            if not is_kustomized(path) and any(map(is_kustomized, above)):
                 raise InputError(
                     f"src: {pattern} matches {name}, in a kustomize folder; name that folder to have it built, "
                     "or the file to take it as it is"
@@ -132,3 +141,103 @@ def _is_manifest(path: Path) -> bool:
 
 def expanded(path: str) -> str:
     return os.path.expanduser(path)  # noqa: PTH111 - Path's own raises for an unknown user.
+
+
+_KUSTOMIZE_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+NAME_THE_FOLDER = "it is kustomize's file; name its folder as src to have that built"
+
+_BUILD_SECONDS = 300
+# Its errors quote literals, patches and whole files. So only these parts of one are shown.
+_SAFE_CAUSE = re.compile(
+    r"lstat \S+: no such file or directory|open \S+: (no such file or directory|permission denied)|cycle detected"
+    r"|security; file '\S+' is not in or below '\S+'|no matches for Id \S+|already registered id: \S+"
+    r"|must specify --enable-helm|kustomization.yaml is empty"
+)
+
+
+def is_kustomized(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in _KUSTOMIZE_FILES)
+
+
+def build_kustomized(folder: Path, name: str) -> bytes:
+    """Return the manifests that the folder gives. `name` is the folder as the user wrote it."""
+    if not (
+        command := next((it for it in (["kustomize", "build"], ["kubectl", "kustomize"]) if shutil.which(it[0])), None)
+    ):
+        raise InputError(
+            f"src: {name} is a kustomize folder, and the controller's PATH has neither kustomize nor kubectl to build "
+            "it; install one (https://kubernetes.io/docs/tasks/tools/), or build it elsewhere and give that file"
+        )
+    shown = f"`{shlex.join([*command, name])}`"
+    try:
+        done = subprocess.run(
+            [*command, folder.absolute()],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_BUILD_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise InputError(
+            f"src: {shown} did not end in {_BUILD_SECONDS} s; check the remote bases that it fetches"
+        ) from None
+    if done.returncode:
+        if cause := _SAFE_CAUSE.search(done.stderr.decode(errors="replace")):
+            raise InputError(f"src: {shown} failed ({cause[0]}); correct that, or run it yourself to see more")
+        raise InputError(f"src: {shown} failed; run it yourself to see why, as its message may hold a secret")
+    return done.stdout
+
+
+_SIGNS = re.compile(r"""^kind\s*:|"kind"\s*:|feast\.dev/v\d|feastProject|kind:\s*["']?FeatureStore""", re.MULTILINE)
+_STORE_SIGNS = re.compile(r"""feast\.dev/v\d|feastProject|kind"?:\s*["']?FeatureStore""")
+_HEADER = re.compile(r"^apiVersion:.*(feast\.dev/|v1\s*^kind:)", re.MULTILINE)
+
+
+def is_helms(file: str) -> bool:
+    """Say whether a file is named as those of a chart are. Values may repeat any part of a store."""
+    return re.fullmatch(r"Chart\.yaml|(.*[-_.])?values([-_.].*)?\.ya?ml", PurePath(file).name) is not None
+
+
+def may_hold_objects(text: str, file: str) -> bool:
+    """Say whether a text that could not be read as YAML was meant as a manifest."""
+    return (_HEADER if is_helms(file) else _SIGNS).search(text) is not None
+
+
+def may_hold_store(text: str) -> bool:
+    """Say whether a text shows any sign of a store."""
+    return _STORE_SIGNS.search(text) is not None
+
+
+def is_known_to_be_no_store(item: Any, file: str) -> bool:
+    """Say whether a file with no kind is of a sort that neither is a store nor stands for files that may hold one."""
+    return PurePath(file).name not in ("Chart.yaml", *_KUSTOMIZE_FILES) and describe_stray(item, file) is not None
+
+
+def looks_like_store(item: Mapping[str, Any], file: str) -> bool:
+    """Say whether a mapping with no kind is a store, or a part of one."""
+    has_spec = "feastProject" in item or bool(dig(item, "spec", "feastProject"))
+    return (has_spec and not is_helms(file)) or str(item.get("apiVersion")).startswith("feast.dev/")
+
+
+def is_stray(documents: list[Any], text: str, file: str) -> bool:
+    """Say whether a file has no Kubernetes object, whole or broken."""
+    items = [item for data in documents for item in (data if isinstance(data, list) else [data])]
+    return not any(_is_object(it, file) if isinstance(it, Mapping) else may_hold_objects(text, file) for it in items)
+
+
+def describe_stray(item: Any, file: str) -> str | None:
+    """Say what a file with no kind is, and how to use it, if it is of a sort that we know."""
+    name, keys = PurePath(file).name, item.keys() if isinstance(item, Mapping) else set()
+    if name in _KUSTOMIZE_FILES:
+        return NAME_THE_FOLDER
+    if is_helms(file):
+        return "it belongs to a Helm chart; to deploy a chart's stores, save what `helm template` prints, and give that"
+    if "project" in keys and keys & {"provider", "registry", "online_store", "offline_store"}:
+        return "it is Feast's own configuration, which is made from a FeatureStore's spec and not read from a file"
+    return None
+
+
+def _is_object(item: Mapping[str, Any], file: str) -> bool:
+    """Say whether a mapping has two of an object's own keys, or one that only a store has."""
+    keys = {key.lower() for key, value in item.items() if value} & {"apiversion", "kind", "metadata", "spec", "items"}
+    return len(keys) > 1 or item.get("kind") == "FeatureStore" or looks_like_store(item, file)

@@ -10,8 +10,7 @@ from typing import Any
 
 from .._errors import InputError
 from . import limits
-from .loader import Scalar
-from .parser import parse_json, parse_yaml
+from .parser import Scalar, parse_json, parse_yaml
 
 Decrypt = Callable[[str], bytes]
 """Opens Ansible Vault ciphertext, or raises InputError."""

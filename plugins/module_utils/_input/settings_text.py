@@ -10,9 +10,8 @@ import yaml
 
 from .._data import Object
 from .._errors import InputError
-from .loader import Scalar
 from .manifest_text import FLOAT, NULLS, plain_data
-from .parser import NotYamlError, parse_json, parse_yaml
+from .parser import NotYamlError, Scalar, parse_json, parse_yaml
 
 _NO_FLAG = "(?!(use|create|is|has|enable|require|run_as)_)"
 _PASSWORD = "(password|passwd|passphrase|pwd)"

@@ -16,9 +16,8 @@ from .._live import takeover
 from .._live.access import able_to_operate
 from .._live.pods import PodState
 from .._live.readiness import Readiness, unfinished
-from . import crd, manifests, policy
-from .manifests import Installation
-from .shard import Shard
+from . import crd, manifests
+from .manifests import Installation, Shard
 
 _MANAGER = "feastops-install"
 # In the order of removal: an operator that loses its rights first would fail its last runs.
@@ -51,7 +50,7 @@ class Installer:
         if not self.client.get(Ref("Namespace", "", it.namespace)):
             self._apply(manifests.namespace_of(it))
         with self._where_policies_are_allowed():
-            for item in policy.objects(it):
+            for item in manifests.admission_policy(it):
                 self._apply(item)
         wanted = [*manifests.access(it), *manifests.workload(it)]
         for item in wanted:
@@ -72,7 +71,7 @@ class Installer:
         self._release_stores()
         self._delete(self._found(*_KINDS[1:]))
         with self._where_policies_are_allowed():
-            self._delete(self._found(*policy.POLICY_KINDS))
+            self._delete(self._found(*manifests.POLICY_KINDS))
         if lease := self.client.get(Ref("Lease", self.installation.namespace, self.installation.name)):
             self._delete([lease])
 

@@ -1,18 +1,38 @@
-"""The objects of one installation of the operator. The playbook applies them, and deploy/ holds the same as files."""
+"""One installation of the operator: which stores it looks after, and its objects.
+
+The playbook applies those, and deploy/ holds the same as files. Among them is an admission policy, which keeps from
+the SDK the annotations that break it. The SDK obeys them on any store, before we are asked.
+"""
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .._data import Object, filled, merge_patch
+from .._errors import InputError
 from .._kinds import KINDS
 from .._labels import MANAGER, OPERATOR_HOME
 from .._render.rbac import binding
 from .._spec.defaults import Facts
+from .._spec.names import DNS_LABEL
 from . import rights
 from .crd import PART_OF
-from .shard import Shard
+
+NAMESPACES_VARIABLE, SELECTOR_VARIABLE = "WATCH_NAMESPACE", "WATCH_LABEL_SELECTOR"
+
+_KEY, _VALUE = r"(?P<key>[A-Za-z0-9][-\w./]*)", r"[-\w.]*"
+_TERMS = (
+    (rf"{_KEY}", "Exists"),
+    (rf"!\s*{_KEY}", "DoesNotExist"),
+    (rf"{_KEY}\s*==?\s*(?P<values>{_VALUE})", "In"),
+    (rf"{_KEY}\s*!=\s*(?P<values>{_VALUE})", "NotIn"),
+    (rf"{_KEY}\s+in\s*\((?P<values>[-\w., ]+)\)", "In"),
+    (rf"{_KEY}\s+notin\s*\((?P<values>[-\w., ]+)\)", "NotIn"),
+)
+_COMMA_BETWEEN_TERMS = re.compile(r",(?![^(]*\))")
 
 OPERATOR = {"app.kubernetes.io/name": MANAGER, **PART_OF}
 """The Go operator has the name too, but not the other label."""
@@ -22,6 +42,48 @@ HEALTH_PORT, METRICS_PORT, RUNTIME_METRICS_PORT = 6789, 8383, 8384
 
 _RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}}
 _IDLE_MIB, _WORKER_MIB = 256, 192
+
+
+@dataclass(frozen=True)
+class Shard:
+    namespaces: tuple[str, ...] = ()
+    """Empty for all."""
+    selector: str = ""
+
+    def __post_init__(self) -> None:
+        for name in self.namespaces:
+            if not DNS_LABEL.fullmatch(name):
+                raise InputError(f'{NAMESPACES_VARIABLE}: "{name}" is not a namespace\'s name; correct it')
+        self.expressions()
+
+    @classmethod
+    def of(cls, environment: Mapping[str, str]) -> Shard:
+        names = {name.strip() for name in environment.get(NAMESPACES_VARIABLE, "").split(",")}
+        return cls(tuple(sorted(names - {""})), environment.get(SELECTOR_VARIABLE, "").strip())
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {NAMESPACES_VARIABLE: ",".join(self.namespaces), SELECTOR_VARIABLE: self.selector}
+
+    @property
+    def scopes(self) -> tuple[str, ...]:
+        """What to list in. The empty name stands for the whole cluster."""
+        return self.namespaces or ("",)
+
+    def expressions(self) -> list[Object]:
+        """The selector as `matchExpressions`, which is the form that the runtime takes."""
+        return [_expression(term.strip()) for term in _COMMA_BETWEEN_TERMS.split(self.selector) if self.selector]
+
+
+def _expression(term: str) -> Object:
+    for pattern, operator in _TERMS:
+        if match := re.fullmatch(pattern, term, re.ASCII):
+            values = match.groupdict().get("values")
+            listed = {} if values is None else {"values": [value.strip() for value in values.split(",")]}
+            return {"key": match["key"], "operator": operator, **listed}
+    raise InputError(
+        f'{SELECTOR_VARIABLE}: "{term}" is no label selector; write one such as shard=a, !shard or shard in (a,b)'
+    )
 
 
 @dataclass(frozen=True)
@@ -146,3 +208,50 @@ def _probe(path: str, port: str, **settings: int) -> Object:
 def _object(installation: Installation, kind: str, namespace: str, name: str, **body: object) -> Object:
     metadata = filled(name=name, namespace=namespace, labels=installation.labels)
     return {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": metadata, **body}
+
+
+POLICY_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
+
+_SDK = "ansible.sdk.operatorframework.io/"
+_SAFE_VALUES = {
+    # The runtime builds an option with that many letters, and dies if it cannot.
+    f"{_SDK}verbosity": "[0-9]{1,2}",
+    # If it cannot read this, it skips the store, and overwrites its conditions. It cannot read more than 292 years.
+    f"{_SDK}reconcile-period": "0|([0-9]{1,9}(ns|us|µs|ms|s)|([0-9]{1,5}|[0-9]{0,5}[.][0-9]{1,9})(ms|s|m|h)){1,4}",
+}
+
+
+def harmful_annotations(annotations: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the keys of the annotations that the runtime must not see."""
+    return tuple(
+        key for key, safe in _SAFE_VALUES.items() if key in annotations and not re.fullmatch(safe, annotations[key])
+    )
+
+
+def admission_policy(installation: Installation) -> list[Object]:
+    """Return an admission policy that refuses to set them, and its binding. Kubernetes has these since 1.30."""
+    name, stores = f"{installation.name}.{installation.namespace}", KINDS["FeatureStore"]
+    rule = {
+        "apiGroups": [stores.group],
+        "apiVersions": ["*"],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": [stores.plural],
+    }
+    specs = (
+        {"matchConstraints": {"resourceRules": [rule]}, "validations": list(map(_validation, _SAFE_VALUES))},
+        {"policyName": name, "validationActions": ["Deny"]},
+    )
+    metadata = {"name": name, "labels": installation.labels}
+    return [
+        {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": metadata, "spec": spec}
+        for kind, spec in zip(POLICY_KINDS, specs, strict=True)
+    ]
+
+
+def _validation(key: str) -> Object:
+    """Allow a safe value, and any that is there already, so that such a store can still be edited and deleted."""
+    new, old = (f"{it}.metadata.?annotations[?{json.dumps(key)}].orValue('0')" for it in ("object", "oldObject"))
+    return {
+        "expression": f"{new}.matches('^({_SAFE_VALUES[key]})$') || (oldObject != null && {new} == {old})",
+        "message": f"metadata.annotations[{key}]: this value would break the operator; remove the annotation",
+    }

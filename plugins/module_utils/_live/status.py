@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from .._data import Object, compact_json, dig, leaves
-from .._input import limits, nesting
+from .._input import limits
 from .._kinds import Ref
 from .._labels import BACKUP
 from .._spec.models.spec import Spec
@@ -227,6 +227,6 @@ def is_too_deep(owner: Object) -> bool:
     text = dig(owner, "data", "status") or compact_json(owner.get("status"))
     try:
         # The limit does not count the manifest itself, and `lastReady.spec` lies a level below a manifest's `spec`.
-        return nesting.is_deeper(text, limits.MAX_DEPTH + 2) and bool(nesting.read_folded(text))
+        return limits.is_deeper(text, limits.MAX_DEPTH + 2) and bool(limits.read_folded(text))
     except ValueError:  # Text that is no JSON is merely out of shape.
         return False

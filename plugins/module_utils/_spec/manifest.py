@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from .._data import Object, compact_json, dig, digest, filled
 from .._errors import MAX_PROBLEMS, InputError, Problem, dotted
-from .._input import kustomize, strays
-from .._input.documents import Document
-from .._input.sources import STORE_KIND
+from .._input.documents import STORE_KIND, Document
+from .._input.files import NAME_THE_FOLDER, may_hold_store
 from .._labels import MANAGED_BY, MANAGER
 from .cautions import empty_keys
 from .checks import name_problems, store_problems
@@ -113,7 +112,7 @@ def _is_set_aside(document: Document, default: str, result: Input) -> bool:
 def _may_stand_for_stores(body: Object) -> bool:
     """Say whether a skipped document may be a store under a wrong kind, or a wrapper such as a template of stores."""
     content = [body.get(key) for key in ("apiVersion", "spec", "objects", "items")]
-    is_wrapper = body["kind"] != "CustomResourceDefinition" and strays.may_hold_store(compact_json(content))
+    is_wrapper = body["kind"] != "CustomResourceDefinition" and may_hold_store(compact_json(content))
     return is_wrapper or body["kind"] == "Kustomization"
 
 
@@ -180,7 +179,7 @@ def _reason_to_skip(document: Document) -> str | None:
         ):
             raise InputError(f"{document.origin}: kind is {kind}; write {STORE_KIND}")
         if kind == "Kustomization" and str(version).startswith(("kustomize.config.k8s.io/", "v1")):
-            return kustomize.NAME_THE_FOLDER
+            return NAME_THE_FOLDER
         return "only FeatureStores, Namespaces, Secrets, ConfigMaps and claims are applied"
     if dig(document.body, "metadata", "labels", MANAGED_BY) == MANAGER:
         return "it is an exported child of a store, and the store's spec decides what that holds"

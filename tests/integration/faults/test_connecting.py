@@ -19,8 +19,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from ansible_collections.feastops.k8s.plugins.module_utils._ansible.options import connection_options
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster import credentials, tls
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster import connection, credentials
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.connection import create_urllib3_context
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError, ClusterError
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import execute
 from tests.support.cluster import eventually
@@ -298,12 +299,12 @@ def test_tls_server_name(config, token):
 def test_an_authority_with_no_key_identifiers_is_trusted_as_kubectl_trusts_it(
     kube, config, token, tmp_path, monkeypatch
 ):
-    def as_strict_as_python_3_13(real=tls.create_urllib3_context, **settings):
+    def as_strict_as_python_3_13(real=create_urllib3_context, **settings):
         context = real(**settings)
         context.verify_flags |= ssl.VERIFY_X509_STRICT
         return context
 
-    monkeypatch.setattr(tls, "create_urllib3_context", as_strict_as_python_3_13)
+    monkeypatch.setattr(connection, "create_urllib3_context", as_strict_as_python_3_13)
     ours = x509.load_pem_x509_certificate(kube.cluster.ca_cert.read_bytes())
     key = serialization.load_pem_private_key(kube.cluster.ca_cert.with_suffix(".key").read_bytes(), None)
     validity = ours.not_valid_before_utc, ours.not_valid_after_utc

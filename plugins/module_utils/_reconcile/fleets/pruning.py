@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from ..._cluster.client import Client
 from ..._cluster.errors import if_allowed
 from ..._errors import FeastOpsError, contained
-from ..._input.documents import STORE_API_VERSION, Document
-from ..._input.sources import STORE_KIND
+from ..._input.documents import STORE_API_VERSION, STORE_KIND, Document
 from ..._live.owners import identity_of
 from ..._live.status import Status
 from ..._observe.fleets import find_members

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from ..._cluster.client import Client
 from ..._cluster.errors import if_allowed
 from ..._errors import InputError
-from ..._input.sources import built_origin
+from ..._input.documents import built_origin
 from ..._observe import stores
 from ..._observe.snapshot import Snapshot
 from ..._spec.checks import name_problems

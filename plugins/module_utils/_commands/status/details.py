@@ -1,31 +1,33 @@
-"""A closer look at stores than their objects give: the options `probe` and `details`."""
+"""What stores' objects do not tell: the options `probe` and `details`, with the recent events of a store."""
 
 from __future__ import annotations
 
 import datetime
+from collections.abc import Iterable
 
 from ..._cluster.client import Client, concurrently
-from ..._data import Object, filled
+from ..._data import Object, dig, filled
 from ..._errors import FeastOpsError, StoreError, contained
 from ..._kinds import Ref
 from ..._live.pods import waiting_for
 from ..._live.status import Status
 from ..._observe import workloads
+from ..._observe.masking import mask
 from ..._observe.snapshot import Snapshot
 from ..._spec.store import Identity
-from .events import recent_events
-from .probe import FAILING, UNVERIFIED, probe, verdict
+from .probe import FAILING, UNVERIFIED, probe, read_views, verdict
 from .summary import identity_of, summary
-from .views import read_views
 
 _PROBES_AT_ONCE = 8
 _MOST_DETAILED = 20
 """Of more stores, `details` reads no registry: each read takes up to a second."""
 
+_MOST_EVENTS = 10
+
 
 def report(client: Client, stores: list[Object], warnings: list[str], *, probing: bool, details: bool) -> Object:
     """Return the result of `featurestore_info` for the described stores. It is a failure if one fails the probe."""
-    stores, server = _look_closer(client, stores, probing, details), client.connection.server
+    stores, server = _detailed(client, stores, probing, details), client.connection.server
     failure, doubts = _outcome(stores) if probing else ("", [])
     return {
         "changed": False,
@@ -37,7 +39,7 @@ def report(client: Client, stores: list[Object], warnings: list[str], *, probing
     }
 
 
-def _look_closer(client: Client, stores: list[Object], probing: bool, details: bool) -> list[Object]:
+def _detailed(client: Client, stores: list[Object], probing: bool, details: bool) -> list[Object]:
     """Return the described stores with their views, and with the probe's verdict or their events."""
     with_events = details and len(stores) == 1
     if not probing and not (details and len(stores) <= _MOST_DETAILED):
@@ -93,6 +95,46 @@ def _ready_pods(snapshot: Snapshot, identity: Identity) -> list[Object]:
 def _events(snapshot: Snapshot, store: Object) -> Object:
     try:
         with contained():
-            return {"events": recent_events(snapshot, identity_of(store), (Ref(**it) for it in store["children"]))}
+            return {"events": _recent_events(snapshot, identity_of(store), (Ref(**it) for it in store["children"]))}
     except FeastOpsError as error:
         return {"events_error": str(error)}
+
+
+def _recent_events(snapshot: Snapshot, identity: Identity, children: Iterable[Ref]) -> list[Object]:
+    """Return the newest events, oldest first. The routine steps of each pod's life are left out."""
+    made = (ref for kind in ("ReplicaSet", "Job") for ref in snapshot.labelled(identity, kind))
+    ours = {("FeatureStore", identity.name), *((ref.kind, ref.name) for ref in (*children, *made))}
+    pods = {ref.name for ref in snapshot.labelled(identity, "Pod")}
+
+    def is_ours(kind: str, name: str) -> bool:
+        # A pod or a Job may be gone by now, but it was named after what made it.
+        maker = name.rpartition("-")[0]
+        if kind == "Pod":
+            return name in pods or ("ReplicaSet", maker) in ours or is_ours("Job", maker)
+        is_scheduled = kind == "Job" and ("CronJob", maker) in ours and name.rpartition("-")[2].isdigit()
+        return is_scheduled or (kind, name) in ours
+
+    entries = []
+    for event in snapshot.list("Event", identity.namespace):
+        kind, name = (dig(event, "involvedObject", key) or "" for key in ("kind", "name"))
+        if is_ours(kind, name) and not _is_routine(event, kind):
+            entries.append(_event_entry(event, f"{kind} {name}"))
+    return sorted(entries, key=lambda entry: entry["time"])[-_MOST_EVENTS:]
+
+
+def _is_routine(event: Object, kind: str) -> bool:
+    """Say whether every pod has such an event. Feast takes seconds to start, so each fails its first startup probes."""
+    is_starting = event.get("message", "").startswith("Startup probe failed")
+    return kind in ("Pod", "ReplicaSet") and (event.get("type") != "Warning" or is_starting)
+
+
+def _event_entry(event: Object, subject: str) -> Object:
+    time = dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")
+    return {
+        "time": time or event["metadata"]["creationTimestamp"],
+        "type": event.get("type", "Normal"),
+        "reason": event.get("reason", ""),
+        "object": subject,
+        "message": mask(event.get("message", ""), set()),
+        "count": dig(event, "series", "count") or event.get("count") or 1,
+    }

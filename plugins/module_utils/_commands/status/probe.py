@@ -1,22 +1,37 @@
-"""The probe: real requests to the servers of each ready pod, and a verdict on their answers."""
+"""The probe: real requests to the servers of each ready pod, and a verdict on their answers.
+
+It also reads a store's feature views, and how old their data is, from the registry. For both, the code of
+`runtime/feast_probe` runs in a serving container. That code travels with the command, so any pod will do.
+"""
 
 from __future__ import annotations
 
+import base64
 import contextlib
+import datetime
 import json
+import math
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
+from typing import Any
 
 from ..._cluster.client import Client, concurrently
+from ..._cluster.errors import ClusterError
+from ..._cluster.execution import execute
 from ..._data import Object, dig, filled
+from ..._errors import StoreError
+from ..._kinds import Ref
+from ..._observe.masking import mask, readable, secret_values
 from ..._render.endpoints import container_port
+from ..._render.runtime.probe import FILES
 from ..._spec.models.release import Check
 from ..._spec.store import Store
-from . import in_pod
-from .views import Reading
+
+UNREADABLE = "the registry cannot be read"
 
 SERVING, FAILING, UNVERIFIED = "Serving", "Failing", "Unverified"
 
@@ -24,6 +39,58 @@ _SERVERS = ("online", "registry", "registry-rest", "offline", "ui")
 _MADE_UP_KEYS = {"STRING": "feast-probe", "INT32": 0, "INT64": 0}
 _NO_ENTITY = "__dummy_id"
 _MOST_VIEWS, _MOST_CAUSES = 20, 5
+
+_NEEDS = {"asking": ("calls",), "views": ("calls", "memory")}
+_ANSWER = "feast-probe: "
+_TO_START = 30
+_ALARM = 142
+_MOST_TEXT = 600
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    online: bool
+    ttl: int
+    """In seconds. Zero sets no limit."""
+    end: int | None
+    """Up to when it has been materialized, in seconds since 1970."""
+    feature: str | None
+    """The first of its features."""
+    keys: dict[str, str]
+    """Feast's type of each join key."""
+
+    def entry(self, now: datetime.datetime) -> Object:
+        """Return the view as the module's result has it."""
+        end = None if self.end is None else datetime.datetime.fromtimestamp(self.end, datetime.UTC)
+        age = int((now - end).total_seconds()) if end else None
+        return {
+            "name": self.name,
+            "online": self.online,
+            "ttl": self.ttl or None,
+            "materialized_to": end and end.strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "age": age,
+            "stale": bool(self.online and self.ttl and age and age > self.ttl),
+        }
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The views, or why they are not known."""
+
+    views: list[View] | None = None
+    trouble: str = ""
+    failed: bool = False
+    """Whether the registry was tried and could not be read."""
+
+
+def read_views(client: Client, pod: Object) -> Reading:
+    answer = run_in_pod(client, pod, "views", requests=2)
+    if "views" in answer:
+        return Reading([View(**view) for view in answer["views"]])
+    if "skipped" in answer:
+        return Reading(trouble=answer["skipped"])
+    return Reading(trouble=f"{UNREADABLE}: {_shown(client, pod, answer['error'])}", failed=True)
 
 
 @dataclass(frozen=True)
@@ -103,9 +170,9 @@ def _ask(client: Client, store: Store, questions: list[Question], pod: Object) -
     """Return what is wrong with the answers of one pod."""
     servers, bodies = _servers(pod), [question.body for question in questions]
     given = {"servers": servers, "project": store.spec.feast_project, "questions": bodies}
-    answers = in_pod.run(client, pod, "asking", len(servers) + len(questions), **given)
+    answers = run_in_pod(client, pod, "asking", len(servers) + len(questions), **given)
     account = pod["spec"].get("serviceAccountName", "default")
-    return list(_causes(answers, questions, account, partial(in_pod.shown, client, pod)))
+    return list(_causes(answers, questions, account, partial(_shown, client, pod)))
 
 
 def _causes(
@@ -158,3 +225,41 @@ def _where(names: list[str], count: int) -> str:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def command(module: str, given: Object, seconds: int) -> list[str]:
+    """Return the command that calls a module's `main`. It is packed, as it goes into a URL, which proxies limit."""
+    sources = {f"feast_probe.{name}": FILES[f"feast_probe/{name}.py"] for name in (*_NEEDS[module], module)}
+    packed = base64.urlsafe_b64encode(zlib.compress(json.dumps([sources, given, seconds]).encode(), 9)).decode()
+    return ["python3", "-c", FILES["feast_probe/start.py"], packed]
+
+
+def run_in_pod(client: Client, pod: Object, module: str, requests: int, **given: Any) -> Any:
+    """Return what a module's `main` returns in the pod. It gets the time for that many requests."""
+    ref, timeout = Ref.of(pod), client.transport.timeout
+    seconds = math.ceil(requests * timeout) + _TO_START
+    words = command(module, {**given, "timeout": timeout}, seconds)
+    ended = execute(client, ref, _container(pod), words, seconds + _TO_START, lambda: None)
+    for line in ended.output.splitlines():
+        if line.startswith(_ANSWER):
+            return json.loads(line.removeprefix(_ANSWER))
+    if ended.code == _ALARM:
+        raise StoreError(f"pod {ref.name} had no answer within {seconds} s; check its databases, and its CPU")
+    last_line = _shown(client, pod, ended.output, last_line=True)
+    raise StoreError(f"Python ended with exit code {ended.code} in pod {ref.name}: {last_line}")
+
+
+def _shown(client: Client, pod: Object, text: str, *, last_line: bool = False) -> str:
+    """Return text that came out of the pod as one line of modest length, with no secret value in it."""
+    try:
+        masked = mask(readable(text), secret_values(client, pod["metadata"]["namespace"], pod["spec"])).strip()
+    except ClusterError as error:
+        return f"its words are not shown, as they could hold a password ({error})"
+    return " ".join((masked.rpartition("\n")[2] if last_line else masked).split())[:_MOST_TEXT]
+
+
+def _container(pod: Object) -> str:
+    """Return the server whose image is the likeliest to have the registry's driver. A sidecar may come before it."""
+    names = [container["name"] for container in pod["spec"]["containers"]]
+    found: str = next((role for role in ("online", "registry", "offline", "ui") if role in names), names[0])
+    return found
