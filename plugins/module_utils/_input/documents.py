@@ -19,12 +19,10 @@ from .files import describe_stray, looks_like_store
 from .manifest_text import Decrypt, Vaulted, no_vault, plain_data, read_text
 from .parser import NotYamlError, pasting_remedy
 
-STORE_API_VERSION = "feast.dev/v1"
+STORE_API_VERSION, STORE_KIND = "feast.dev/v1", "FeatureStore"
 INPUT_OPTIONS = ("src", "definition", "name", "spec", "overrides")
 
 _ENDS_MIDWAY = re.compile(r".*[:,{\[]")
-
-STORE_KIND = "FeatureStore"
 
 _EMPTY = "is empty"
 """Why a part of the input counts as unread: a command that failed may have left it so."""
@@ -37,7 +35,8 @@ class Document:
     """One object of the input. `origin` says where, and `exposed` lists its vaulted values that no Secret guards."""
 
     origin: str
-    body: Object
+    body: Object = field(default_factory=dict)
+    """Empty if this only tells of something that the input reaches, and that is not to be deployed."""
     exposed: list[str] = field(default_factory=list)
     skipped: str = ""
     """With an empty body: what at `origin` was not read, and why."""
@@ -56,16 +55,6 @@ class _Found:
     file: str = ""
 
 
-@dataclass(frozen=True)
-class _Notice:
-    """Something that `src` reaches and that is not to be deployed, as the fields of its `Document`."""
-
-    origin: str
-    skipped: str = ""
-    unbuilt: list[list[str]] | None = None
-    unread: str = ""
-
-
 def load_documents(
     options: Mapping[str, Any], search: Sequence[Path] = (Path(),), decrypt: Decrypt = no_vault
 ) -> list[Document]:
@@ -73,9 +62,9 @@ def load_documents(
     overrides = _mapping(options, "overrides", decrypt)
     documents: list[Document] = []
     for found in _sources(options, search, decrypt):
-        if isinstance(found, _Notice):
+        if isinstance(found, Document):
             if found.skipped or found.unbuilt is not None or options.get("prune"):
-                documents.append(Document(found.origin, {}, [], found.skipped, found.unbuilt, found.unread))
+                documents.append(found)
             continue
         for place, item in _objects(found):
             if len(documents) >= limits.MAX_DOCUMENTS:
@@ -87,7 +76,7 @@ def load_documents(
     return documents
 
 
-def _sources(options: Mapping[str, Any], search: Sequence[Path], decrypt: Decrypt) -> Iterator[_Found | _Notice]:
+def _sources(options: Mapping[str, Any], search: Sequence[Path], decrypt: Decrypt) -> Iterator[_Found | Document]:
     src, definition, name = options.get("src"), options.get("definition"), options.get("name")
     if (src or definition) and (name or options.get("spec")):
         raise InputError(
@@ -103,10 +92,10 @@ def _sources(options: Mapping[str, Any], search: Sequence[Path], decrypt: Decryp
         found = list(_option_text(str(entry), origin, decrypt)) if isinstance(entry, str) else [_Found(origin, entry)]
         yield from found
         if not found:
-            yield _Notice(origin, unread=_EMPTY)
+            yield Document(origin, unread=_EMPTY)
     for option, value in (("src", src), ("definition", definition)):
         if isinstance(value, list) and not all(value):
-            yield _Notice(option, unread="has an empty entry")
+            yield Document(option, unread="has an empty entry")
     if name:
         body = {"apiVersion": STORE_API_VERSION, "kind": STORE_KIND, "metadata": {"name": name}}
         yield _Found("spec", {**body, "spec": _mapping(options, "spec", decrypt)})
@@ -188,7 +177,7 @@ def _exposed_paths(body: Object) -> list[str]:
 
 def _read_source(
     source: str, search: Sequence[Path], decrypt: Decrypt, *, pruning: bool = False
-) -> Iterator[_Found | _Notice]:
+) -> Iterator[_Found | Document]:
     """Yield the documents of one entry of `src`. For `pruning`, it also looks for stores in files of other names."""
     try:
         paths, others = files.locate(source, search)
@@ -202,7 +191,7 @@ def _read_source(
                 yield from _folder(path, name, decrypt, {*paths.values()} if is_pattern else None)
                 others |= {str(Path(name, it.name)): it for it in sorted(path.iterdir()) if pruning}
         for name in (name for name, path in others.items() if pruning and files.is_misnamed(path)):
-            yield _Notice(name, unread="is not named .yaml, .yml or .json")
+            yield Document(name, unread="is not named .yaml, .yml or .json")
     except OSError as error:
         raise InputError(f"src: cannot read {error.filename}: {error.strerror}; check its path and mode") from error
 
@@ -211,15 +200,15 @@ def _file(path: Path, name: str, decrypt: Decrypt) -> Iterator[_Found]:
     return _parsed(files.read_file(path, name, decrypt), name, decrypt)
 
 
-def _named_file(path: Path, name: str, decrypt: Decrypt) -> Sequence[_Found | _Notice]:
-    return list(_file(path, name, decrypt)) or [_Notice(name, unread=_EMPTY)]
+def _named_file(path: Path, name: str, decrypt: Decrypt) -> Sequence[_Found | Document]:
+    return list(_file(path, name, decrypt)) or [Document(name, unread=_EMPTY)]
 
 
 def _parsed(text: str, name: str, decrypt: Decrypt) -> Iterator[_Found]:
     return (_Found(origin, data, name) for origin, data in read_text(text, name, decrypt))
 
 
-def _folder(folder: Path, name: str, decrypt: Decrypt, matched: set[Path] | None) -> Iterator[_Found | _Notice]:
+def _folder(folder: Path, name: str, decrypt: Decrypt, matched: set[Path] | None) -> Iterator[_Found | Document]:
     """`matched` is all that the pattern matches, if it is a pattern that names the folder."""
     manifests, inner = files.contents(folder)
     skipped = [f"{it.name}/" for it in inner if it not in (matched or ())]
@@ -229,15 +218,15 @@ def _folder(folder: Path, name: str, decrypt: Decrypt, matched: set[Path] | None
         advice = f"its sub-folders ({listed}) are not read, so {remedy}" if skipped else "name one that does"
         raise InputError(f"src: the folder {name} holds no .yaml, .yml or .json file; {advice}")
     if all(it.name.startswith(".") for it in folder.iterdir()):  # As is a submodule that is not checked out.
-        yield _Notice(name, unread=_EMPTY)
+        yield Document(name, unread=_EMPTY)
     for path in manifests:
         yield from _unless_stray(path, str(Path(name, path.name)), decrypt)
     if skipped and not (folder / "Chart.yaml").exists():  # That file has its own advice.
-        unread = f"has sub-folders ({listed})"
-        yield _Notice(name, f"its sub-folders were skipped ({listed}); to deploy them, {remedy}", unread=unread)
+        warning = f"its sub-folders were skipped ({listed}); to deploy them, {remedy}"
+        yield Document(name, skipped=warning, unread=f"has sub-folders ({listed})")
 
 
-def _unless_stray(path: Path, name: str, decrypt: Decrypt) -> Sequence[_Found | _Notice]:
+def _unless_stray(path: Path, name: str, decrypt: Decrypt) -> Sequence[_Found | Document]:
     """Read a file that nobody has named by itself, and that may be no manifest at all."""
     text = None
     try:
@@ -247,12 +236,12 @@ def _unless_stray(path: Path, name: str, decrypt: Decrypt) -> Sequence[_Found | 
         if not files.is_helms(name) if text is None else files.may_hold_objects(text, name):
             raise
         skipped = "was skipped: it cannot be read as YAML, and shows no sign of a Kubernetes object"
-        return [_Notice(name, skipped, unread="cannot be read as YAML")]
+        return [Document(name, skipped=skipped, unread="cannot be read as YAML")]
     if found and files.is_stray([it.data for it in found], text, name):
         skipped = f"was skipped: {files.describe_stray(found[0].data, name) or 'it is no Kubernetes object'}"
         is_harmless = files.is_known_to_be_no_store(found[0].data, name)
-        return [_Notice(name, skipped, unread="" if is_harmless else "is no Kubernetes object")]
-    return found or [_Notice(name, unread=_EMPTY)]
+        return [Document(name, skipped=skipped, unread="" if is_harmless else "is no Kubernetes object")]
+    return found or [Document(name, unread=_EMPTY)]
 
 
 def built_origin(folder: str) -> str:
@@ -260,7 +249,7 @@ def built_origin(folder: str) -> str:
     return f"{folder} (built)"
 
 
-def _built(folder: Path, name: str, decrypt: Decrypt) -> Iterator[_Found | _Notice]:
+def _built(folder: Path, name: str, decrypt: Decrypt) -> Iterator[_Found | Document]:
     origin = built_origin(name)
     text = files.decoded(files.build_kustomized(folder, name), origin)
     if "$ANSIBLE_VAULT;" in text:
@@ -270,14 +259,14 @@ def _built(folder: Path, name: str, decrypt: Decrypt) -> Iterator[_Found | _Noti
         )
     yield from _parsed(text, origin, decrypt)
     if not text.strip():
-        yield _Notice(origin, unread=_EMPTY)
+        yield Document(origin, unread=_EMPTY)
     for path in (it for it in files.contents(folder)[0] if not it.stat().st_size):
-        yield _Notice(str(Path(name, path.name)), unread=_EMPTY)
-    yield _Notice(name, unbuilt=list(_stores_as_written(folder, decrypt)))
+        yield Document(str(Path(name, path.name)), unread=_EMPTY)
+    yield Document(name, unbuilt=list(_stores_as_written(folder, decrypt)))
 
 
 def _stores_as_written(folder: Path, decrypt: Decrypt) -> Iterator[list[str]]:
-    """Yield the name and namespace of each store in a kustomize folder's own files, as release 1.0.0 read them."""
+    """Yield the name and namespace of each store in a kustomize folder's own files, as version 1.0.0 read them."""
     for path in files.contents(folder)[0]:
         # Patches and generators' inputs need not be manifests.
         with contextlib.suppress(InputError):
