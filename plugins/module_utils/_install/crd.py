@@ -71,7 +71,7 @@ def definition() -> Object:
 def _version(name: str, spec: Object, **settings: object) -> Object:
     """Return the CRD's entry for one API version.
 
-    The top level of `spec` must stay closed: the runtime makes an Ansible variable of each key in it.
+    The top level of `spec` must stay closed: the SDK makes an Ansible variable of each key in it.
     """
     schema = {
         "description": "A Feast feature store: its registry, its stores and the servers in front of them.",

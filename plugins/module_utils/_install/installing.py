@@ -58,7 +58,7 @@ class Installer:
         self._delete([item for item in self._found(*_KINDS) if Ref.of(item) not in map(Ref.of, wanted)])
         if wait:
             self._wait("the operator is not ready", self._not_ready)
-        self._release_stores(it.shard)
+        self._remove_finalizers(it.shard)
 
     def remove(self) -> None:
         """Remove the operator, and take its finalizer off the stores.
@@ -68,7 +68,7 @@ class Installer:
         self._delete(self._found("Deployment"))
         # While it runs, it puts its finalizer back.
         self._wait("the operator has not stopped", lambda: "its pod is still there" if self._pods() else None)
-        self._release_stores()
+        self._remove_finalizers()
         self._delete(self._found(*_KINDS[1:]))
         with self._where_policies_are_allowed():
             self._delete(self._found(*manifests.POLICY_KINDS))
@@ -113,7 +113,7 @@ class Installer:
             if self.client.delete(Ref.of(item), item["metadata"]["uid"], dry_run=self.check_mode):
                 self._note(Ref.of(item), "deleted")
 
-    def _release_stores(self, *own_share: Shard) -> None:
+    def _remove_finalizers(self, *own_share: Shard) -> None:
         """Take our finalizer off each store that no installation looks after."""
         if not self.client.serves("FeatureStore"):
             return

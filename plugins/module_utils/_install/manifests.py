@@ -71,7 +71,7 @@ class Shard:
         return self.namespaces or ("",)
 
     def expressions(self) -> list[Object]:
-        """The selector as `matchExpressions`, which is the form that the runtime takes."""
+        """The selector as `matchExpressions`, which is the form that the SDK takes."""
         return [_expression(term.strip()) for term in _COMMA_BETWEEN_TERMS.split(self.selector) if self.selector]
 
 
@@ -169,7 +169,7 @@ def _container(installation: Installation) -> Object:
         "RELATED_IMAGE_CRON_JOB": facts.cron_job_image,
         "FEAST_DISCOVERY_NAMESPACE": installation.namespace,
         "METRICS_ADDRESS": f":{METRICS_PORT}",
-        # For the runtime alone. Most of the container's memory goes to the Ansible processes.
+        # For the SDK alone. Most of the container's memory goes to the Ansible processes.
         "GOMEMLIMIT": "128MiB",
         **installation.env,
     }
@@ -187,7 +187,7 @@ def _container(installation: Installation) -> Object:
         ],
         "env": [filled(name=name, value=value) for name, value in env.items()],
         "ports": [{"name": name, "containerPort": number} for name, number in ports.items()],
-        # The runtime starts only once the watcher has listed everything, which takes a while in a large fleet.
+        # The SDK starts only once the watcher has listed everything, which takes a while in a large fleet.
         "startupProbe": _probe("/healthz", "health", periodSeconds=2, failureThreshold=150),
         "livenessProbe": _probe("/healthz", "metrics", periodSeconds=20),
         "readinessProbe": _probe("/readyz", "health", periodSeconds=10),
@@ -214,7 +214,7 @@ POLICY_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
 
 _SDK = "ansible.sdk.operatorframework.io/"
 _SAFE_VALUES = {
-    # The runtime builds an option with that many letters, and dies if it cannot.
+    # The SDK builds an option with that many letters, and dies if it cannot.
     f"{_SDK}verbosity": "[0-9]{1,2}",
     # If it cannot read this, it skips the store, and overwrites its conditions. It cannot read more than 292 years.
     f"{_SDK}reconcile-period": "0|([0-9]{1,9}(ns|us|µs|ms|s)|([0-9]{1,5}|[0-9]{0,5}[.][0-9]{1,9})(ms|s|m|h)){1,4}",
@@ -222,7 +222,7 @@ _SAFE_VALUES = {
 
 
 def harmful_annotations(annotations: Mapping[str, str]) -> tuple[str, ...]:
-    """Return the keys of the annotations that the runtime must not see."""
+    """Return the keys of the annotations that the SDK must not see."""
     return tuple(
         key for key, safe in _SAFE_VALUES.items() if key in annotations and not re.fullmatch(safe, annotations[key])
     )
