@@ -17,6 +17,7 @@ COPY operator ${COLLECTION}/operator
 COPY playbooks ${COLLECTION}/playbooks
 COPY plugins ${COLLECTION}/plugins
 COPY roles ${COLLECTION}/roles
+COPY runtime ${COLLECTION}/runtime
 # The root is read-only in a pod, so without this each run would compile the collection anew.
 RUN python3 -m compileall -q ${COLLECTION} && chmod -R a+rX /opt/ansible/collections
 

@@ -5267,7 +5267,7 @@ spec:
                 additionalProperties:
                   type: string
               pendingUpgrade:
-                description: What this release would change in the pods, once they are upgraded.
+                description: The fields of the held pods that an upgrade would change.
                 type: array
                 items:
                   type: string
@@ -8306,7 +8306,7 @@ spec:
                 additionalProperties:
                   type: string
               pendingUpgrade:
-                description: What this release would change in the pods, once they are upgraded.
+                description: The fields of the held pods that an upgrade would change.
                 type: array
                 items:
                   type: string

@@ -36,8 +36,8 @@ DIGEST = "feast.dev/applied-digest"
 It shows what `managedFields` cannot: that something was dropped from inside a list that is owned whole.
 """
 
-EDITION = "feast.dev/edition"
-"""The annotation with the edition of our rendering that a Deployment has."""
+RENDERED = "feast.dev/rendered"
+"""The annotation that tells which collection last rendered a workload's template, and whether that is held."""
 
 MANAGED = {MANAGED_BY: MANAGER}
 

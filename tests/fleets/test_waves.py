@@ -4,12 +4,12 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.releasing.jobs import Jobs
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.releasing.reports import Report
-from ansible_collections.feastops.k8s.plugins.module_utils._spec import editions
 from tests.support.fleets import HUB, bare, image, kept, member, members, running, uses
 from tests.support.kubelet import TOO_LITTLE_MEMORY
 from tests.support.manifests import secret
 from tests.support.proxy import reset
 from tests.support.releases import SECRETS, released
+from tests.support.versions import change_collection
 
 OLD, NEW = image("old"), image("new")
 BROKEN = image("broken", resources={"limits": {"memory": TOO_LITTLE_MEMORY}})
@@ -149,10 +149,10 @@ def test_a_hub_goes_no_later_than_its_users_and_the_other_documents_go_first(spa
     assert [change["name"] for change in result["changes"] if change["kind"] == "Secret"] == ["stores"]
 
 
-def test_upgrade_moves_a_fleet_to_the_newest_edition_in_waves(space, kubelet, monkeypatch):
-    with monkeypatch.context() as earlier:
-        earlier.setattr(editions, "newest", lambda: editions.FIRST)
-        space.deploy(*members("ab"), wait=True)
+def test_upgrade_moves_a_held_fleet_in_waves(space, kubelet, monkeypatch):
+    space.deploy(*members("ab"), wait=True)
+    change_collection(monkeypatch, touching="feast_launcher.py")
+    space.deploy(*members("ab"), wait=True)
 
     waiting, upgraded = roll(space, *members("ab")), roll(space, *members("ab"), upgrade=True)
 

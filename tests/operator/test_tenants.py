@@ -405,9 +405,9 @@ VALUE = st.recursive(
 MAPPING = st.dictionaries(st.sampled_from(KEYS), VALUE, max_size=3)
 JSON_TEXT = VALUE.map(json.dumps) | TEXT | st.sampled_from(["[" * 3000, nested(3000), '["\\ud800",""]', "NaN"])
 ANNOTATIONS = st.dictionaries(
-    st.sampled_from(["paused", "upgrade", "retry", "launcher", "edition", "discovery", "mlflow", "applied-digest"]).map(
-        "feast.dev/{}".format
-    ),
+    st.sampled_from(
+        ["paused", "upgrade", "retry", "launcher", "rendered", "discovery", "mlflow", "applied-digest"]
+    ).map("feast.dev/{}".format),
     JSON_TEXT,
     max_size=2,
 )

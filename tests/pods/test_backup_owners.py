@@ -2,16 +2,15 @@
 
 from functools import partial
 
-from ansible_collections.feastops.k8s.plugins.module_utils._spec import editions
 from tests.support.manifests import NO_AUTH, store
 from tests.support.modules import call
 from tests.support.pods import PATIENCE
+from tests.support.versions import Released
 
 
-def test_a_store_of_the_first_edition_is_backed_up_and_then_restored_as_a_custom_resource(space, monkeypatch, tmp_path):
-    with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(editions, "newest", lambda: editions.FIRST)
-        space.roll_out(store(NO_AUTH))
+def test_a_held_store_is_backed_up_and_then_restored_as_a_custom_resource(space, tmp_path):
+    Released.install("1.0.0", tmp_path).deploy(space, store(NO_AUTH), wait=True, wait_timeout=PATIENCE)
+    assert space.roll_out(store(NO_AUTH))["stores"][0]["status"]["pendingUpgrade"]
     pods, file = set(space.pods()), tmp_path / "registry.json"
     backup = partial(call, "featurestore_backup", name="demo", namespace=space.name, deadline=PATIENCE)
     admin = space.admin_token()

@@ -1,10 +1,11 @@
-"""A running store of the first edition is left alone and warned of, until it is upgraded."""
+"""A running store of version 1.0.0 is left alone and warned of, until it is upgraded."""
 
 import json
 
-from ansible_collections.feastops.k8s.plugins.module_utils._spec import editions
 from tests.support import tokens
 from tests.support.manifests import store
+from tests.support.pods import PATIENCE
+from tests.support.versions import Released
 
 ONLINE = {"online": "http://feast-demo-online/get-online-features"}
 
@@ -15,18 +16,16 @@ def answers(space, **callers):
     return {who: codes["online"] for who, codes in found.items()}
 
 
-def test_a_made_up_token_is_served_with_a_warning_until_the_upgrade(space, monkeypatch):
-    with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(editions, "newest", lambda: editions.FIRST)
-        space.roll_out(store())
+def test_a_made_up_token_is_served_with_a_warning_until_the_upgrade(space, tmp_path):
+    Released.install("1.0.0", tmp_path).deploy(space, store(), wait=True, wait_timeout=PATIENCE)
     space.start_client()
     pods, real = set(space.pods()), tokens.issued(space, "caller")
     callers = {"real": real, "made_up": tokens.unsigned(real)}
 
     held = space.roll_out(store())
 
-    assert (held["changed"], set(space.pods())) == (False, pods)
-    assert "serves anyone who makes up a token; restart them with upgrade: true" in held["warnings"][0]
+    assert set(space.pods()) == pods
+    assert "serves anyone who makes up a token; to restart the pods, set upgrade" in held["warnings"][0]
     assert answers(space, **callers) == {"real": 200, "made_up": 200}
 
     assert "warnings" not in space.roll_out(store(), upgrade=True)

@@ -23,7 +23,6 @@
     - plugins/module_utils/_live/owners.py
     - plugins/module_utils/_reconcile/plan.py
     - plugins/module_utils/_reconcile/steps.py
-    - plugins/module_utils/_render/runtime/delivery.py
     - plugins/module_utils/_spec/models/base.py
     - plugins/module_utils/_spec/references.py
 

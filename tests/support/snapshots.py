@@ -6,12 +6,12 @@ import re
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import concurrently
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, leaves, without
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILD_KINDS, KINDS, Ref
-from ansible_collections.feastops.k8s.plugins.module_utils._labels import DIGEST
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import DIGEST, RENDERED
 from ansible_collections.feastops.k8s.plugins.module_utils._live.diff import content
 from tests.support.cluster import DISCOVERY, eventually
 
 CLAIM = "PersistentVolumeClaim"
-_HISTORY = (DIGEST, "deployment.kubernetes.io/revision")
+_HISTORY = (DIGEST, RENDERED, "deployment.kubernetes.io/revision")
 
 
 def snapshot(space):

@@ -2,14 +2,6 @@
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._data import digest
-from ansible_collections.feastops.k8s.plugins.module_utils._render.children import render as render_children
-from ansible_collections.feastops.k8s.plugins.module_utils._render.runtime import edition_2
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.cautions import cautions
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.defaults import Facts, with_defaults
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import Referenced
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
 from tests.support.manifests import NO_AUTH, SHARED_STORES, case, secret, services, store
 from tests.support.modules import call, pod_of, refusal, render
 from tests.support.paths import ROOT
@@ -52,10 +44,6 @@ def test_each_server_starts_through_the_launcher_and_finds_the_projects_own_file
             ("feast_step", "feast_backup", "feast_probe")
         )
     }
-
-
-def test_a_released_runtime_stays_as_it_is():
-    assert digest(edition_2.FILES) == "7ee099adad94", "this would restart every pod; add an edition for the change"
 
 
 @pytest.mark.parametrize(
@@ -134,14 +122,6 @@ def test_other_patches_neither_lose_the_launcher_nor_get_it():
 def test_a_volume_of_the_launchers_name_is_refused():
     message = refusal(store(services(volumes=[{"name": "feast-runtime", "emptyDir": {}}])))
     assert "spec.services.volumes: the volume name feast-runtime" in message
-
-
-def test_a_store_of_the_first_edition_has_no_launcher_and_is_told_to_upgrade():
-    given, facts = Store(Identity("demo", "default"), Spec.model_validate(store()["spec"])), Facts(edition=1)
-
-    assert "runtime" not in str(render_children(with_defaults(given, facts), facts, Referenced()))
-    (warning,) = map(str, cautions(given, facts))
-    assert all(it in warning for it in ("makes up a token", "featurestore_upgrade=true", "feast.dev/upgrade"))
 
 
 def test_a_scheduled_job_can_be_stopped_at_once():

@@ -5,12 +5,13 @@ from __future__ import annotations
 import base64
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._data import Object
 from .._errors import FeastOpsError
+from .._shipped import Shipped, receive, shipped
 from .libraries import INSTALL_COMMAND, missing_libraries
 from .options import SEALED, SEALED_SPEC
 
@@ -57,7 +58,8 @@ class Module:
         module = AnsibleModule(argument_spec=self.argument_spec | ACTION_SPEC, supports_check_mode=True)
         task = Task(module.params, module.check_mode, module._diff)
         if module.params[SEALED]:
-            params, documents, repository = json.loads(base64.b64decode(module.params[SEALED]))
+            params, documents, repository, files = json.loads(base64.b64decode(module.params[SEALED]))
+            receive(Shipped(**files))
             read = None if documents is None else lambda: documents
             task = Task(params, module.check_mode, module._diff, read, lambda: repository)
         result = self.result(task)
@@ -69,8 +71,9 @@ class Module:
 
 
 def seal(params: Object, documents: list[Object] | None, repository: Object | None = None) -> Object:
-    """Pack the options and documents into one opaque `no_log` value.
+    """Pack the options, the documents and the collection's own files into one opaque `no_log` value.
 
     With `no_log` on the parts, a password `feast` would be starred out of every name.
     """
-    return {SEALED: base64.b64encode(json.dumps([params, documents, repository]).encode()).decode()}
+    parts = [params, documents, repository, asdict(shipped())]
+    return {SEALED: base64.b64encode(json.dumps(parts).encode()).decode()}

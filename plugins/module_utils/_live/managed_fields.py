@@ -30,6 +30,20 @@ def applied_by(live: Object, manager: str = MANAGER) -> Object:
     return fields
 
 
+def applied_part(live: Object) -> Object:
+    """Return what our last apply still owns of an object. Applying that again changes nothing."""
+    part: Object = _part(live, fields) if (fields := applied_by(live)) else {}
+    return part
+
+
+def _part(value: Any, fields: Object) -> Any:
+    if isinstance(value, dict) and fields:
+        return {key: _part(inner, fields[f"f:{key}"]) for key, inner in value.items() if f"f:{key}" in fields}
+    if isinstance(value, list) and (keyed := _KeyedList.of(fields)):
+        return [_part(item, keyed.fields[name]) for item in value for name in keyed.names_of(item)[:1]]
+    return value
+
+
 def owns_label(fields: Object, key: str) -> bool:
     return dig(fields, "f:metadata", "f:labels", f"f:{key}") is not None
 

@@ -121,7 +121,7 @@ class Published(Part):
     selector: str | None = _field("The label selector of the servers' pods.")
     service_hostnames: dict[str, str] | None = _field("Each server's `host:port` inside the cluster.")
     external_addresses: dict[str, str] | None = _field("Each exposed server's address outside the cluster.")
-    pending_upgrade: list[str] | None = _field("What this release would change in the pods, once they are upgraded.")
+    pending_upgrade: list[str] | None = _field("The fields of the held pods that an upgrade would change.")
 
     def store(self, identity: Identity) -> Store | None:
         """Return the store that `applied` describes, or None if that is no spec that this release knows."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .._data import Object, dig
 from .._errors import Lacking, Problem, SpecError, dotted
@@ -17,6 +17,7 @@ from .._render.rbac import borrowable
 from .._spec.defaults import Facts, with_defaults
 from .._spec.references import TRUSTED_BUNDLE, Referenced, read_references
 from .._spec.release import applies_by_itself
+from .._spec.sharing import local_files
 from .._spec.store import Identity, Store
 
 _BUNDLE_LABEL = "config.openshift.io/inject-trusted-cabundle"
@@ -48,6 +49,12 @@ class Rendered:
     """What is doubtful in the Secrets and ConfigMaps that it was made from, and in the finished configuration."""
     fatal: list[Problem]
     """What no pod could start with."""
+    held: bool = False
+    """Whether the servers' Deployment among the objects has the live pod template, and not the rendered one."""
+    pending: list[str] = field(default_factory=list)
+    """For each workload that is held, the fields that an upgrade would change."""
+    kept: frozenset[Ref] = frozenset()
+    """What held pods use, which stays even if it is not among the objects."""
 
 
 def resolve(given: Store, facts: Facts, surroundings: Surroundings) -> Rendered:
@@ -83,6 +90,7 @@ def _rendered(store: Store, facts: Facts, get: Callable[[Ref], Object | None]) -
     finished = Finished(store, servers_config(store, facts, referenced), objects)
     verdict = check_finished(finished, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
     warnings = [*referenced.warnings, *verdict.warnings]
+    store = replace(store, local_files=local_files(store, finished.config))
     return Rendered(store, facts, objects, borrowable(store, referenced), store.spec.dump(), warnings, verdict.fatal)
 
 

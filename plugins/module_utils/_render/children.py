@@ -36,7 +36,7 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
         secret,
         *repository_config_maps(store, facts),
         *client_config_maps(store, facts),
-        *services(store, facts),
+        *services(store),
         *routes(store, facts),
         deployment(store, facts, secret),
         *lineage_objects(store, facts, referenced),
@@ -59,4 +59,4 @@ def config_secrets(store: Store, facts: Facts, referenced: Referenced) -> list[O
 
 def servers_config(store: Store, facts: Facts, referenced: Referenced) -> Object:
     """Return the servers' finished `feature_store.yaml`."""
-    return extended_config(server_config(store, facts, referenced), store, facts)
+    return extended_config(server_config(store, facts, referenced), store)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .._data import Object, filled, present
-from .._spec import editions
-from .._spec.defaults import Facts
 from .._spec.models.servers import Container, RegistryServer, Server
 from .._spec.store import Store
 from .endpoints import METRICS_PORT, container_port, endpoints
@@ -75,7 +73,7 @@ def tcp_port(name: str, number: int) -> Object:
     return {"name": name, "containerPort": number, "protocol": "TCP"}
 
 
-def server_container(store: Store, facts: Facts, role: str, config: Object, volumes: list[Volume]) -> Object:
+def server_container(store: Store, role: str, config: Object, volumes: list[Volume]) -> Object:
     server = store.servers[role]
     served = [endpoint for endpoint in endpoints(store).values() if endpoint.role == role]
     ports = [tcp_port(endpoint.name, endpoint.container_port) for endpoint in served]
@@ -86,10 +84,8 @@ def server_container(store: Store, facts: Facts, role: str, config: Object, volu
     if first.name in ("online", "registry-rest"):
         path = "/health" if role == "online" else None
         probe = {"httpGet": present(path=path, port=first.container_port, scheme=first.scheme.upper())}
-    attempts = 40
-    if facts.edition >= editions.LAUNCHER:
-        # Importing Feast takes up to 45 s of CPU, which is minutes under a small limit. A busy worker answers late.
-        probe, attempts = {**probe, "timeoutSeconds": 5}, 200
+    # A busy worker answers late. Importing Feast takes up to 45 s of CPU, which is minutes under a small limit.
+    probe["timeoutSeconds"] = 5
     mounts = [mount for volume in volumes if volume.server in (None, role) for mount in volume.mounts]
     return {
         "name": role,
@@ -99,7 +95,7 @@ def server_container(store: Store, facts: Facts, role: str, config: Object, volu
         "ports": ports,
         "env": merged_env([config], server.env, project_env(store)),
         "volumeMounts": [*server.volume_mounts, *mounts],
-        "startupProbe": {**probe, "periodSeconds": 3, "failureThreshold": attempts},
+        "startupProbe": {**probe, "periodSeconds": 3, "failureThreshold": 200},
         "livenessProbe": {**probe, "periodSeconds": 20, "failureThreshold": 6},
         "readinessProbe": {**probe, "periodSeconds": 10},
     }

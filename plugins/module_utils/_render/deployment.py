@@ -26,7 +26,7 @@ def deployment(store: Store, facts: Facts, config_secret: Object) -> Object:
     pod = filled(
         serviceAccountName=store.id.child(),
         initContainers=init_containers(store, facts, config, volumes),
-        containers=[server_container(store, facts, role, config, volumes) for role in servers],
+        containers=[server_container(store, role, config, volumes) for role in servers],
         volumes=[*(volume.definition for volume in volumes), *services.volumes],
         resourceClaims=services.resource_claims,
         **scheduling(store, *selectors),

@@ -26,7 +26,7 @@ def init_containers(store: Store, facts: Facts, config: Object, volumes: list[Vo
             name="feast-init",
             **common,
             command=["bash", "-c"],
-            args=init_arguments(store, facts.edition),
+            args=init_arguments(store),
             workingDir=store.data_root,
             env=merged_env([config], git.env if git else None, pin),
             envFrom=git and git.env_from,

@@ -6,7 +6,6 @@ The kubelet rewrites a doubled dollar sign in a container's arguments, so the sc
 from __future__ import annotations
 
 from .._data import digest
-from .._spec import editions
 from .._spec.models.project import Git
 from .._spec.store import DATA_DIR, FOLDER_DIR, STORE_PATHS, Store
 from .repository import ARCHIVE
@@ -164,13 +163,12 @@ echo "The feature repository is ready"
 """
 
 
-def init_arguments(store: Store, edition: int, git_ref: str | None = None) -> list[str]:
+def init_arguments(store: Store, git_ref: str | None = None) -> list[str]:
     """Return what follows `bash -c`: the script, its name, and its values. `git_ref` replaces the store's own."""
     source = store.source
     if source.git:
         ref = git_ref or (f"${{{COMMIT}}}" if store.extensions.release else source.git.ref)
-        patience = _GIT_PATIENCE if edition >= editions.LAUNCHER else ""
-        script, kind, values = _GIT_SETTINGS + patience + _GIT_CHECKOUT, "git", _git_values(source.git, ref)
+        script, kind, values = _GIT_SETTINGS + _GIT_PATIENCE + _GIT_CHECKOUT, "git", _git_values(source.git, ref)
     elif store.has_folder:
         script, kind, values = _FOLDER, "packaged", [f"{FOLDER_DIR}/{ARCHIVE}"]
     elif source.packaged:

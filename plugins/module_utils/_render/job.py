@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from .._data import Object, dig, filled, present, without
 from .._labels import NAME, is_reserved
-from .._spec import editions
 from .._spec.launcher import START
 from .._spec.store import Store
 from .containers import CONFIG_VARIABLE, merged_env, merged_mounts
@@ -142,7 +141,7 @@ def _preparing(store: Store, serving: Object, worker: Object, git_ref: str | Non
 
     The user's own come along, as one may be a database's proxy.
     """
-    arguments = init_arguments(store, editions.newest(), git_ref) if git_ref else None
+    arguments = init_arguments(store, git_ref) if git_ref else None
     fetching = filled(args=arguments, resources=worker.get("resources"))
     return [
         filled(

@@ -5,10 +5,9 @@ from __future__ import annotations
 from .._data import Object, dig
 from .._errors import Problem, SpecError, dotted
 from .._spec import launcher
-from .._spec.defaults import Facts
 from .._spec.quantity import magnitude
 from .._spec.store import Store
-from .runtime.delivery import MOUNT, VOLUME, runtime_config_map, runtime_volume
+from .runtime.delivery import MOUNT, SERVERS, VOLUME, runtime_config_map, runtime_volume
 
 _DRAIN = 10
 """Seconds for which a server goes on after SIGTERM, while Services and ingress controllers stop sending to it."""
@@ -17,18 +16,18 @@ _DRAIN = 10
 _GRACE = _DRAIN + 35
 
 
-def launch_servers(objects: list[Object], store: Store, facts: Facts) -> None:
+def launch_servers(objects: list[Object], store: Store) -> None:
     """Add the runtime to the objects, and change their Deployments in place."""
-    if not launcher.is_on(store, facts):
+    if not launcher.is_on(store):
         return
     for item in objects:
         if item["kind"] == "Deployment":
             is_main = item["metadata"]["name"] == store.id.child()
-            _launch(item["spec"]["template"]["spec"], list(store.servers) if is_main else ["lineage"], store, facts)
-    objects.append(runtime_config_map(store, facts.edition))
+            _launch(item["spec"]["template"]["spec"], list(store.servers) if is_main else ["lineage"], store)
+    objects.append(runtime_config_map(store, SERVERS))
 
 
-def _launch(pod: Object, roles: list[str], store: Store, facts: Facts) -> None:
+def _launch(pod: Object, roles: list[str], store: Store) -> None:
     servers = [container for container in pod["containers"] if container["name"] in roles]
     _check_room(pod, servers)
     ours = [server for server in servers if server["name"] not in launcher.own_commands(store)]
@@ -36,7 +35,7 @@ def _launch(pod: Object, roles: list[str], store: Store, facts: Facts) -> None:
     if len(ours) == len(servers):
         pod.setdefault("terminationGracePeriodSeconds", _GRACE)
     drain = min(_DRAIN, pod.get("terminationGracePeriodSeconds", _GRACE) // 3)
-    pod["volumes"] = [*pod.get("volumes", ()), runtime_volume(store, facts.edition)]
+    pod["volumes"] = [*pod.get("volumes", ()), runtime_volume(store, SERVERS)]
     for server in servers:
         server["volumeMounts"] = [*server.get("volumeMounts", ()), MOUNT]
     for server in ours:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from .._data import Object, filled, without
-from .._spec import editions
 from .._spec.defaults import FEATURE_SERVER_IMAGE, Facts
 from .._spec.store import Store
 
@@ -26,18 +25,17 @@ def scheduling(store: Store, *selectors: dict[str, str] | None) -> Object:
 
 def _pod_restrictions(facts: Facts) -> Object:
     """OpenShift adds the seccomp profile itself where it is wanted, and its `anyuid` constraint refuses any."""
-    if facts.openshift and facts.edition >= editions.LAUNCHER:
+    if facts.openshift:
         return without(POD_RESTRICTIONS, "seccompProfile")
     return POD_RESTRICTIONS
 
 
 def secured(pod: Object, store: Store, facts: Facts, *, with_group: bool = True) -> Object:
     """The pod with the user's security context, raised to the `restricted` profile where that cannot stop it."""
-    given = pod.get("securityContext", store.spec.services.security_context)
-    context = given or {}
+    context = pod.get("securityContext", store.spec.services.security_context) or {}
     # A new volume belongs to root. OpenShift picks the group itself, and refuses any other.
     needs_group = not facts.openshift and any("persistentVolumeClaim" in it for it in pod.get("volumes", ()))
-    if needs_group and with_group and "fsGroup" not in context and facts.edition >= editions.LAUNCHER:
+    if needs_group and with_group and "fsGroup" not in context:
         context = VOLUME_GROUP | context
     containers = [*pod.get("initContainers", ()), *pod["containers"]]
     as_root = any(map(_asks_for_root, (context, *(it.get("securityContext", {}) for it in containers))))
@@ -45,8 +43,6 @@ def secured(pod: Object, store: Store, facts: Facts, *, with_group: bool = True)
     if as_root or not (as_non_root or all(container["image"] == FEATURE_SERVER_IMAGE for container in containers)):
         return pod | filled(securityContext=context)
     context = _pod_restrictions(facts) | context
-    if needs_group and given is None and facts.edition == editions.FIRST:
-        context["fsGroup"] = IMAGE_USER
     restricted = {
         key: [it | {"securityContext": CONTAINER_RESTRICTIONS | it.get("securityContext", {})} for it in pod[key]]
         for key in ("initContainers", "containers")

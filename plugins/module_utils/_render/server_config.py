@@ -7,7 +7,6 @@ from typing import Any
 
 from .._data import Object, dig, digest, filled, present, to_base64, without
 from .._input.settings_text import as_number, read_settings, write_settings
-from .._spec import editions
 from .._spec.defaults import ONLINE_FILE, REGISTRY_FILE, Facts
 from .._spec.models.integrations import Mlflow
 from .._spec.models.servers import Serving
@@ -104,7 +103,7 @@ def auth_block(store: Store, facts: Facts, referenced: Referenced) -> Object:
         return {"type": store.auth_type}
     issuer = oidc.issuer_url or (None if referenced.oidc.get("auth_discovery_url") else facts.oidc_issuer_url)
     # Python refuses a file with no certificate in it, and then no token can be checked.
-    bundle = BUNDLE_PATH if facts.no_custom_ca and facts.edition > editions.FIRST else ODH_BUNDLE_PATH
+    bundle = BUNDLE_PATH if facts.no_custom_ca else ODH_BUNDLE_PATH
     settings = referenced.oidc | present(
         auth_discovery_url=issuer and f"{issuer.rstrip('/')}/.well-known/openid-configuration",
         verify_ssl=oidc.verify_ssl,

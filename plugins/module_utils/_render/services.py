@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from .._data import Object, present
 from .._labels import SERVICE_TYPE, child_labels, selector
-from .._spec import editions
 from .._spec.defaults import Facts
 from .._spec.store import Store
 from .endpoints import METRICS_PORT, Endpoint, endpoints
 from .objects import child
 
 
-def services(store: Store, facts: Facts) -> list[Object]:
-    return [_service(store, endpoint, _protocol(endpoint, facts)) for endpoint in endpoints(store).values()]
+def services(store: Store) -> list[Object]:
+    return [_service(store, endpoint, _protocol(endpoint)) for endpoint in endpoints(store).values()]
 
 
 def routes(store: Store, facts: Facts) -> list[Object]:
@@ -40,10 +39,8 @@ def service_monitors(store: Store, facts: Facts) -> list[Object]:
     return [child(store, "monitoring.coreos.com/v1", "ServiceMonitor", store.id.child("online"), "online", spec=spec)]
 
 
-def _protocol(endpoint: Endpoint, facts: Facts) -> str | None:
+def _protocol(endpoint: Endpoint) -> str | None:
     """Tell meshes and gateways that a gRPC port speaks HTTP/2 in plain text. With TLS, the handshake tells them."""
-    if facts.edition < editions.LAUNCHER:
-        return "grpc" if endpoint.name == "registry" else None
     return "kubernetes.io/h2c" if endpoint.name in ("registry", "offline") and not endpoint.tls else None
 
 

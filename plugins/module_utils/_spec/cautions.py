@@ -39,7 +39,7 @@ def cautions(store: Store, facts: Facts) -> list[Problem]:
 
 
 def _cautions(store: Store, facts: Facts) -> Iterator[Problem]:
-    yield from launcher_cautions(store, facts)  # First, so that the cap never drops it.
+    yield from launcher_cautions(store)  # First, so that the cap never drops it.
     yield from release_cautions(store)
     yield from starting_cautions(store)
     yield from _passwords(store)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from .._input.repository import Repository
-from . import editions
 from .models.authz import Authz
 from .models.base import Reference
 from .models.cron_job import CronContainers, CronJob
@@ -48,8 +47,6 @@ class Facts:
     """The folder that the option `repository` names."""
     commit: str = ""
     """Of the last good release."""
-    edition: int = field(default_factory=editions.newest)
-    """The edition of our rendering to use. A running store keeps its own until it is upgraded."""
 
 
 def default_image(store: Store, facts: Facts) -> str:

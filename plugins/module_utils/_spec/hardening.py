@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from .._data import Object, filled
 from .._errors import Problem, dotted
-from . import editions
 from .defaults import FEATURE_SERVER_IMAGE, Facts, default_image
 from .pod_patch import patched_outline
 from .store import Store
@@ -16,8 +15,7 @@ _PATH = dotted("spec.services.securityContext")
 
 def hardening_cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     """Warn once if a pod is left unhardened because we do not know whom one of its images runs as."""
-    servers = _servers_pod(store, facts)
-    pods = {"the servers' pod": patched_outline(servers, store.extensions.pod_patch)}
+    pods = {"the servers' pod": patched_outline(_servers_pod(store, facts), store.extensions.pod_patch)}
     if store.lineage_server:
         own_image = store.lineage_server.server and store.lineage_server.server.image
         pods["the lineage server's pod"] = _pod(store, {"lineage": own_image or _init_image(store, facts)}, {})
@@ -28,17 +26,6 @@ def hardening_cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     which = " or ".join(unhardened)
     cause = f"the image {image} is not the default one, so the restricted profile is not applied to {which}"
     remedy = "if every image runs as non-root, set runAsNonRoot: true"
-    context = store.spec.services.security_context
-    if (
-        facts.edition == editions.FIRST
-        and _mounts_claims(store)
-        and not facts.openshift
-        and "fsGroup" not in (context or {})
-    ):
-        # A pod that only its patch takes out of the profile keeps its group, until it gets a context of the user's.
-        if _images_of_unknown_user(servers) and "fsGroup" not in pods["the servers' pod"].get("securityContext", {}):
-            cause += ", and with no fsGroup Feast may be unable to write to a new claim"
-        remedy += " and fsGroup: 1001"
     yield Problem(_PATH, f"{cause}; {remedy}, or else set runAsNonRoot: false")
 
 
@@ -74,7 +61,3 @@ def _images_of_unknown_user(pod: Object) -> list[str]:
     if as_root or context.get("runAsNonRoot") or context.get("runAsUser"):
         return []
     return [image for it in containers if (image := it.get("image")) and image != FEATURE_SERVER_IMAGE]
-
-
-def _mounts_claims(store: Store) -> bool:
-    return bool(store.claims) or any("persistentVolumeClaim" in volume for volume in store.spec.services.volumes)

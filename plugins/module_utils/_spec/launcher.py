@@ -6,8 +6,6 @@ from collections.abc import Iterator
 
 from .._data import Object, dig, merge_patch
 from .._errors import Problem, dotted
-from . import editions
-from .defaults import Facts
 from .pod_patch import PATH as POD_PATCH
 from .store import LAUNCHER, Store
 
@@ -17,11 +15,11 @@ SCRIPT = f"{RUNTIME_DIR}/feast_launcher.py"
 START = ("python3", "-S", SCRIPT)
 CHECK_TOKENS = "--check-tokens"
 
-_DANGER = "without the token check, Feast serves anyone who makes up a token"
+DANGER = "without the token check, Feast serves anyone who makes up a token"
 
 
-def is_on(store: Store, facts: Facts) -> bool:
-    return facts.edition >= editions.LAUNCHER and store.extensions.launcher is not False and not store.launcher_declined
+def is_on(store: Store) -> bool:
+    return store.extensions.launcher is not False and not store.launcher_declined
 
 
 def needs_token_check(store: Store) -> bool:
@@ -43,24 +41,25 @@ def own_commands(store: Store) -> dict[str, list[str]]:
     }
 
 
-def launcher_cautions(store: Store, facts: Facts) -> Iterator[Problem]:
+def lacks_token_check(store: Store, deployment: Object) -> bool:
+    """Say whether a live Deployment has a server without the token check that this spec would give it."""
+    ours = store.servers.keys() - own_commands(store).keys() if is_on(store) and needs_token_check(store) else ()
+    containers = deployment["spec"]["template"]["spec"]["containers"]
+    return any(it["name"] in ours and CHECK_TOKENS not in it.get("command", ()) for it in containers)
+
+
+def launcher_cautions(store: Store) -> Iterator[Problem]:
     """Give each reason for which a server with Kubernetes authorization runs without the token check."""
     if not needs_token_check(store):
         return
     if store.extensions.launcher is False:
-        yield Problem(dotted("spec.extensions.launcher"), f"is false, and {_DANGER}; remove it")
+        yield Problem(dotted("spec.extensions.launcher"), f"is false, and {DANGER}; remove it")
     if store.launcher_declined:
-        yield Problem(("metadata", "annotations", LAUNCHER), f"turns the launcher off, and {_DANGER}; remove it")
-    if facts.edition < editions.LAUNCHER:
-        yield Problem(
-            dotted("spec.authz"),
-            f"the running pods are from before the launcher, and {_DANGER}; restart them with upgrade: true "
-            "(-e featurestore_upgrade=true), or give the annotation feast.dev/upgrade a new value",
-        )
+        yield Problem(("metadata", "annotations", LAUNCHER), f"turns the launcher off, and {DANGER}; remove it")
     for role, command in own_commands(store).items():
         if SCRIPT not in command:
             yield Problem(
                 POD_PATCH,
-                f'replaces the command of the container "{role}", and {_DANGER}; use extensions.servers.{role}.'
+                f'replaces the command of the container "{role}", and {DANGER}; use extensions.servers.{role}.'
                 f"extraArgs, or begin the command with: {' '.join(START)} {CHECK_TOKENS}",
             )

@@ -14,7 +14,7 @@ from ..._errors import StoreError
 from ..._kinds import CLAIM, Ref
 from ..._render.backup_jobs import FILE_PROGRAM, PROGRAM, PYTHON, backup_spec, mount_registry
 from ..._render.job import main_server
-from ..._render.runtime import steps
+from ..._render.runtime.delivery import STEPS, files_of
 from ..._spec.backup import has_registry_in_pod, why_no_backup
 from ..._spec.store import Identity
 from ..job.deployed import deployed, with_local_files
@@ -83,9 +83,9 @@ class Site:
     def _visit(self, program: str, command: str) -> list[str]:
         """Return the words that run a file of ours in the serving container, and end it at the deadline."""
         timeout = ["timeout", "--kill-after=5", str(max(1, math.ceil(self.clock.left)))]
-        return [*timeout, *PYTHON.split(), "-c", steps.FILES[program], command]
+        return [*timeout, *PYTHON.split(), "-c", files_of(STEPS)[program], command]
 
     def ask_server(self, request: str, **arguments: object) -> Object:
         """Have the serving container answer a request in the Job's place, as it alone has the files."""
-        command, files = self._visit(PROGRAM, "visit"), compact_json(steps.FILES).encode() + b"\n"
+        command, files = self._visit(PROGRAM, "visit"), compact_json(files_of(STEPS)).encode() + b"\n"
         return self.server().ask(command, {"request": request, **arguments}, files)

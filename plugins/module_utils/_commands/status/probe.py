@@ -27,7 +27,7 @@ from ..._errors import StoreError
 from ..._kinds import Ref
 from ..._observe.masking import mask, readable, secret_values
 from ..._render.endpoints import container_port
-from ..._render.runtime.probe import FILES
+from ..._render.runtime.delivery import PROBE, files_of
 from ..._spec.models.release import Check
 from ..._spec.store import Store
 
@@ -229,9 +229,10 @@ def _counted(count: int, noun: str) -> str:
 
 def command(module: str, given: Object, seconds: int) -> list[str]:
     """Return the command that calls a module's `main`. It is packed, as it goes into a URL, which proxies limit."""
-    sources = {f"feast_probe.{name}": FILES[f"feast_probe/{name}.py"] for name in (*_NEEDS[module], module)}
+    files = files_of(PROBE)
+    sources = {f"feast_probe.{name}": files[f"feast_probe/{name}.py"] for name in (*_NEEDS[module], module)}
     packed = base64.urlsafe_b64encode(zlib.compress(json.dumps([sources, given, seconds]).encode(), 9)).decode()
-    return ["python3", "-c", FILES["feast_probe/start.py"], packed]
+    return ["python3", "-c", files["feast_probe/start.py"], packed]
 
 
 def run_in_pod(client: Client, pod: Object, module: str, requests: int, **given: Any) -> Any:

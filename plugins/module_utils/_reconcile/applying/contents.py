@@ -61,7 +61,9 @@ class Contents:
         if not recipe or not is_named_for_content(step.ref, identity):
             return step.manifest
         if dig(step.manifest, "metadata", "labels", SERVICE_TYPE) == RUNTIME:
-            return {**step.manifest, "data": runtime_data(step.ref.name)}
+            if not (data := runtime_data(step.ref.name)):
+                raise _has_changed(step.ref)
+            return {**step.manifest, "data": data}
         if step.ref.kind != "Secret":
             return step.manifest
         store = with_defaults(Store.of(identity, Spec.model_validate(recipe.spec), recipe.annotations), recipe.facts)

@@ -9,7 +9,7 @@ from ..._cluster.client import concurrently
 from ..._data import Object, dig, leaves
 from ..._errors import StoreError
 from ..._kinds import CHILDREN, CLAIM, Ref
-from ..._labels import DIGEST, EDITION
+from ..._labels import DIGEST, RENDERED
 from ..._live import reclaim, takeover
 from ..._live.ledger import Ledger, ledger_ref
 from ..._live.owners import Record, reference
@@ -69,7 +69,7 @@ class _Comparison:
         if ours and self._may_have_left_something():
             live |= prune.unlabelled(owner, self._snapshot, {*live, *wanted}, taking_over=taking_over)
         past = prune.history(draft.id, self._snapshot, live, wanted)
-        kept = {*wanted, *prune.still_in_use(draft.id, past)}
+        kept = {*wanted, *self._rendered.kept, *prune.still_in_use(draft.id, past)}
         if self._rendered.store.extensions.release or ledger.is_restoring:
             kept.add(ledger_ref(draft.id))
         if account := self._rendered.store.extensions.service_account:
@@ -131,7 +131,7 @@ class _Comparison:
         """Every key of the deployed spec. The labels and annotations that it gave the objects are among them."""
         return {
             DIGEST,
-            EDITION,
+            RENDERED,
             UPGRADE,
             *(str(path[-1]) for path, _value in leaves(self._owner.status.applied) if path),
         }

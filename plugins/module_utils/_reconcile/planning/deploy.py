@@ -14,7 +14,7 @@ from ..._live import claims as live_claims
 from ..._live.discovery import Announcement
 from ..._live.metadata import annotation, is_being_deleted
 from ..._live.owners import Resource
-from ..._live.ownership import being_deleted, is_named_for_content
+from ..._live.ownership import being_deleted, is_named_for_content, is_ours
 from ..._live.readiness import Rollout, unfinished
 from ..._live.status import Published, Status
 from ..._observe import stores
@@ -31,7 +31,7 @@ from ..._spec.store import UPGRADE, Identity, Store
 from ..plan import Deploy, Recipe, Release
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
 from ..steps import Apply, Replace, Step, UpdateDeployment
-from . import claims, moves, release, switches, upgrade
+from . import claims, holding, moves, release, switches
 from .accounts import check_account, refuse_beside_operator
 from .children import plan_children
 from .context import Context, Draft
@@ -52,30 +52,32 @@ def plan_deployment(
         draft.notes.append("its ServiceMonitor was skipped, as the cluster lacks that API")
     if given.extensions.alerts and not facts.prometheus_rules:
         draft.notes.append("its PrometheusRule was skipped, as the cluster lacks that API")
-    surroundings, running = _surroundings(context, peers), upgrade.running_deployments(owner, snapshot)
+    running = holding.running_deployments(owner, snapshot)
     try:
-        rendered, waiting = upgrade.render_in_edition(
-            lambda edition: resolve(given, replace(facts, edition=edition), surroundings),
-            running,
-            context.comparer,
-            requests=switches.requests(UPGRADE, draft.manifest, draft.live_owner),
-            forced=context.settings.upgrade,
-        )
+        rendered = resolve(given, facts, _surroundings(context, peers))
         facts = rendered.facts
     finally:
         draft.warnings.extend(map(str, cautions(given, facts)))
     if rendered.fatal:
         raise SpecError(rendered.fatal)
+    rendered = holding.hold(
+        rendered,
+        running,
+        lambda: {ref: it for ref, it in snapshot.children(owner).items() if is_ours(it, owner, wanted=True)},
+        is_edited=holding.is_spec_edited(owner, draft.manifest, rendered),
+        requests=switches.requests(UPGRADE, draft.manifest, draft.live_owner),
+        forced=context.settings.upgrade or ledger.attempt is not None,
+    )
     draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
     children = plan_children(draft, rendered, context, ledger)
-    draft.warnings.extend(moves.warnings(rendered, children.live))
+    draft.warnings.extend(() if rendered.held else moves.warnings(rendered, children.live))
     releasing = release.plan_release(draft, rendered, ledger)
     steps = release.without_workloads(children.steps, releasing) if isinstance(releasing, Release) else children.steps
     draft.notes.extend(_restarts(steps, children.live, draft, rendered.store))
-    if waiting:
+    if rendered.pending:
         draft.notes.append(
-            f"its pods stay as an earlier release made them, and lack {' and '.join(waiting)}; to restart them "
-            f"with that, set upgrade, or give the annotation {UPGRADE} a new value"
+            f"its pods stay as another version of the collection made them, and lack changes to these fields: "
+            f"{'; '.join(rendered.pending)}. To restart them with those, {holding.TO_UPGRADE}"
         )
 
     deployments = [item for item in rendered.objects if item["kind"] == "Deployment"]
@@ -86,7 +88,7 @@ def plan_deployment(
     )
     intent = Deploy(
         steps=tuple(steps),
-        published=_published(rendered, waiting),
+        published=_published(rendered),
         deployment_digest=next(digest(it) for it in deployments if it["metadata"]["name"] == draft.id.child()),
         components=_components(rendered.store),
         was_ready=_was_ready(draft, running),
@@ -145,7 +147,7 @@ def _surroundings(context: Context, peers: Mapping[Identity, Store | None]) -> S
     return Surroundings(get, status_of, peers.get)
 
 
-def _published(rendered: Rendered, waiting: list[str]) -> Published:
+def _published(rendered: Rendered) -> Published:
     store = rendered.store
     # `externalAddresses` goes with the extensions, as the Go operator's CRD knows neither.
     addresses = external_addresses(store.id, rendered.objects) if store.extensions.exposures else None
@@ -157,15 +159,15 @@ def _published(rendered: Rendered, waiting: list[str]) -> Published:
         selector=query(selector(store.id.name)),
         service_hostnames=service_hostnames(store, rendered.facts),
         external_addresses=addresses or None,
-        pending_upgrade=waiting or None,
+        pending_upgrade=rendered.pending or None,
     )
 
 
 def _feast_version(rendered: Rendered) -> str:
     """Return the version in the tag of the main server's image. Where that tells none, it is the default image's."""
     deployment = named(rendered.objects, "Deployment", rendered.store.id.child())
-    containers = dig(deployment, "spec", "template", "spec", "containers")
-    image = next((it["image"] for it in containers if it["name"] == main_server(rendered.store)), "")
+    containers = dig(deployment, "spec", "template", "spec", "containers") or ()
+    image = next((it.get("image", "") for it in containers if it["name"] == main_server(rendered.store)), "")
     return spelt(version_of(image) or ()) or FEAST_VERSION
 
 

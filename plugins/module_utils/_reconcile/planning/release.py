@@ -48,6 +48,8 @@ def plan_release(draft: Draft, rendered: Rendered, ledger: Ledger) -> Release | 
     store = rendered.store
     if not (settings := store.extensions.release):
         return None
+    if rendered.held:
+        return draft.owner.status.release
     deployment = next(it for it in rendered.objects if Ref.of(it) == _deployment_ref(store))
     base, source, commit = base_of(store, deployment), source_of(store), given_commit(store)
     if commit is None and ledger.resolved and ledger.resolved.source == source:

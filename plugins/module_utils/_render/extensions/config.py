@@ -7,8 +7,7 @@ from collections.abc import Collection
 
 from ..._data import Object, compact_json, dig, merge_patch, without
 from ..._input.settings_text import quoting_credentials
-from ..._spec import editions
-from ..._spec.defaults import ONLINE_FILE, Facts
+from ..._spec.defaults import ONLINE_FILE
 from ..._spec.feast_settings import KEYS, Keys
 from ..._spec.store import DATA_DIR, Store
 
@@ -16,14 +15,14 @@ _KEEPING_FILES = ("sqlite", "milvus", "qdrant")
 _NAMING_A_SERVER = {"host", "url", "location"}
 
 
-def extended_config(config: Object, store: Store, facts: Facts, only: Collection[str] | None = None) -> Object:
+def extended_config(config: Object, store: Store, only: Collection[str] | None = None) -> Object:
     """Return the configuration with the patch `extensions.featureStoreYaml` applied.
 
     The patch is sorted, as a custom resource's is: the order of its keys must not roll the pods.
     """
     patch = {key: value for key, value in store.extensions.feature_store_yaml.items() if only is None or key in only}
     retyped = {
-        block: _kept(block, config[block], patch[block], facts.edition)
+        block: _kept(block, config[block], patch[block])
         for block in (*KEYS, "auth")
         if block in config and dig(patch, block, "type") not in (None, config[block].get("type"))
     }
@@ -31,14 +30,13 @@ def extended_config(config: Object, store: Store, facts: Facts, only: Collection
     return merged
 
 
-def _kept(block: str, old: Object, patch: Object, edition: int) -> Object:
+def _kept(block: str, old: Object, patch: Object) -> Object:
     """Return what stays of a block whose type changes: the keys that the new type has a use for.
 
     A user's own class may extend the old type and need its Secret, so it loses only the default path of SQLite.
     """
     new = str(patch["type"])
-    # Under the first edition, a store that runs with a stray path keeps it, as its pods would restart.
-    if old.get("type") == "sqlite" and edition > editions.FIRST:
+    if old.get("type") == "sqlite":
         is_local = any(name in new.lower() for name in _KEEPING_FILES) and not _NAMING_A_SERVER & patch.keys()
         is_chosen = old["path"] != f"{DATA_DIR}/{ONLINE_FILE}" and not Keys.of(block, new)
         return old if is_local or is_chosen else without(old, "path")

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from ..._data import Object, filled
+from ..._data import Object, dig, filled
 from ..._labels import SERVICE_TYPE, child_labels
-from ..._spec import editions
-from ..._spec.defaults import Facts
 from ..._spec.models.backup import Backup
 from ..._spec.models.extensions import ScheduledJob
 from ..._spec.sharing import positional
@@ -20,17 +18,16 @@ JOB_TYPE = "job"
 _DEADLINE = 12 * 3600
 
 
-def scheduled_jobs(objects: list[Object], store: Store, facts: Facts) -> None:
+def scheduled_jobs(objects: list[Object], store: Store) -> None:
     """They take the place of the CronJob that works through `kubectl exec`, and of its account and rights."""
     if not store.extensions.jobs or not (deployment := named(objects, "Deployment", store.id.child())):
         return
-    objects[:] = [item for item in objects if item["metadata"]["labels"].get(SERVICE_TYPE) != "cronjob"]
+    objects[:] = [item for item in objects if dig(item, "metadata", "labels", SERVICE_TYPE) != "cronjob"]
     for job in store.extensions.jobs:
         spec = job_spec(store, deployment, [_with_end(job.args)], resources=job.resources, deadline=job.deadline)
-        if facts.edition >= editions.LAUNCHER:
-            stop_promptly(spec)
-            follow_claims(spec, store)
-            spec.setdefault("activeDeadlineSeconds", _DEADLINE)
+        stop_promptly(spec)
+        follow_claims(spec, store)
+        spec.setdefault("activeDeadlineSeconds", _DEADLINE)
         objects.append(cron_job(store, job.name, JOB_TYPE, job, spec))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ..._data import Object, dig, digest, filled, without
-from ..._spec import editions
 from ..._spec.defaults import Facts
 from ..._spec.pod_patch import patched
 from ..._spec.references import Referenced, named_in
@@ -39,9 +38,6 @@ def pod_patch(objects: list[Object], store: Store, facts: Facts) -> None:
         return
     template = deployment["spec"]["template"]
     context = store.spec.services.security_context
-    if not context and facts.edition == editions.FIRST:
-        # The group stays whatever is added: without it, Feast could not write to a new claim.
-        context = filled(fsGroup=dig(template, "spec", "securityContext", "fsGroup"))
     pod = without(template["spec"], "securityContext") | filled(securityContext=context)
     for container in (*pod.get("initContainers", ()), *pod["containers"]):
         container.pop("securityContext", None)

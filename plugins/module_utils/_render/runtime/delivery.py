@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Literal
 
 from ..._data import Object, digest
+from ..._shipped import Shipped, shipped
 from ..._spec.launcher import RUNTIME_DIR
 from ..._spec.store import Store
 from ..objects import child
-from . import edition_2, steps
 
 RUNTIME = "runtime"
 """The service-type label of the ConfigMap."""
@@ -17,42 +16,50 @@ RUNTIME = "runtime"
 VOLUME = "feast-runtime"
 MOUNT = {"name": VOLUME, "mountPath": RUNTIME_DIR, "readOnly": True}
 
-Pack = int | Literal["steps"]
-"""An edition of the servers' files, or the files of a release's Jobs."""
+SERVERS, STEPS, PROBE = "servers", "steps", "probe"
+"""The parts of `runtime/`. Servers mount only theirs, so a change to a Job's program changes no server's template."""
 
-STEPS: Pack = "steps"
-"""No server mounts these, so they can change with no new edition."""
-
-# A module's payload takes only Python files that are imported by name, so each edition's files are packed into one.
-_EDITIONS = {2: edition_2.FILES}
+_PARTS = {"feast_launcher.py": SERVERS, "sitecustomize.py": SERVERS, "feast_runtime": SERVERS, "feast_probe": PROBE}
+"""By the first name in a file's path. Any other file is for the Jobs of releases and backups."""
 
 
-def runtime_config_map(store: Store, pack: Pack) -> Object:
-    name = store.id.child(f"{RUNTIME}-{_digest(pack)}")
+def files_of(*parts: str) -> dict[str, str]:
+    """Return the files of those parts, by path."""
+    return _files(shipped(), *parts)
+
+
+def runtime_config_map(store: Store, part: str) -> Object:
+    name = _name(store, part)
     return child(store, "v1", "ConfigMap", name, RUNTIME, immutable=True, data=runtime_data(name))
 
 
-def runtime_data(name: str) -> Object:
-    """Return the data of the ConfigMap of that name."""
-    pack = next(it for it in (*_EDITIONS, STEPS) if name.endswith(_digest(it)))
-    return {_key(path): text for path, text in _files(pack).items()}
+def runtime_data(name: str) -> Object | None:
+    """Return the data of the ConfigMap of that name, or None if the name is not of this collection's files."""
+    for part in (SERVERS, STEPS):
+        files, suffix = _mounted(shipped(), part)
+        if name.endswith(suffix):
+            return {_key(path): text for path, text in files.items()}
+    return None
 
 
-def runtime_volume(store: Store, pack: Pack) -> Object:
-    items = [{"key": _key(path), "path": path} for path in _files(pack)]
-    return {"name": VOLUME, "configMap": {"name": store.id.child(f"{RUNTIME}-{_digest(pack)}"), "items": items}}
+def runtime_volume(store: Store, part: str) -> Object:
+    items = [{"key": _key(path), "path": path} for path in _mounted(shipped(), part)[0]]
+    return {"name": VOLUME, "configMap": {"name": _name(store, part), "items": items}}
 
 
-def _files(pack: Pack) -> dict[str, str]:
-    """Return a pack's files. An edition that has none of its own keeps those of the edition before it."""
-    if pack == "steps":
-        return _EDITIONS[max(_EDITIONS)] | steps.FILES
-    return _EDITIONS[max(packed for packed in _EDITIONS if packed <= pack)]
+def _name(store: Store, part: str) -> str:
+    return store.id.child(f"{RUNTIME}-{_mounted(shipped(), part)[1]}")
 
 
 @cache
-def _digest(pack: Pack) -> str:
-    return digest(_files(pack))
+def _mounted(collection: Shipped, part: str) -> tuple[dict[str, str], str]:
+    """Return the files that a pod mounts, and their digest. Jobs start through the servers' launcher too."""
+    files = _files(collection, SERVERS) | _files(collection, part)
+    return files, digest(files)
+
+
+def _files(collection: Shipped, *parts: str) -> dict[str, str]:
+    return {path: text for path, text in collection.runtime.items() if _PARTS.get(path.split("/")[0], STEPS) in parts}
 
 
 def _key(path: str) -> str:

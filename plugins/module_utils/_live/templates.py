@@ -1,0 +1,129 @@
+"""The template of a live Deployment or CronJob: what it uses, and how it differs from one that was just rendered."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from .._data import Object, dig, leaves, without
+from .._errors import Path
+from .._kinds import CLAIM, Ref
+from .._render import repository
+from .._render.containers import CONFIG_VARIABLE
+from .._render.extensions.common import pod_templates
+from .._render.extensions.pods import SOURCES_DIGEST
+from .._render.runtime import delivery
+from .._spec.quantity import magnitude
+from .._spec.references import named_in
+from .claims import mounted_by
+from .managed_fields import applied_by, applied_part, owns
+from .reclaim import has_other_writer
+
+WORKLOADS = {"Deployment": "template", "CronJob": "jobTemplate"}
+"""The key of each kind's template."""
+
+CONFIGURATION = "configuration"
+
+_CONFIG_VARIABLES = (CONFIG_VARIABLE, CONFIG_VARIABLE.removeprefix("TMP_"))
+# The API server adds these inside values that are owned whole, where no field set tells them from ours.
+_DEFAULTED = ("apiVersion", "divisor")
+
+
+def of(workload: Object) -> Object:
+    template: Object = workload["spec"][WORKLOADS[workload["kind"]]]
+    return template
+
+
+def whole(deployment: Object) -> Object:
+    """Return a live Deployment without the old name of its pods' `serviceAccountName`, which the API server adds."""
+    template = of(deployment)
+    return _with_template(deployment, template | {"spec": without(template["spec"], "serviceAccount")})
+
+
+def kept(rendered: Object, live: Object) -> Object:
+    """Return a rendered workload with the live template. What others have set in that stays theirs, and is not sent."""
+    ours = None if has_other_writer(live) else dig(applied_part(live), "spec", WORKLOADS[live["kind"]])
+    return _with_template(rendered, ours or of(live))
+
+
+def is_right(rendered: Object, live: Object) -> bool:
+    """Say whether applying a rendered workload is sure to leave the live template as it is."""
+    sent = {"metadata": {}, "spec": {WORKLOADS[live["kind"]]: of(rendered)}}
+    return owns(applied_by(live), sent) and not differences(rendered, kept(rendered, live))
+
+
+def differences(new: Object, old: Object) -> list[str]:
+    """Name the fields in which two workloads' templates differ. A name stands for that field of any container."""
+    wanted, found = _fields(new), _fields(old)
+    return sorted(name for name in {*wanted, *found} if _differ(_values(wanted[name]), _values(found[name])))
+
+
+def used_by(workload: Object) -> set[Ref]:
+    """Return the Secrets, ConfigMaps, claims and the account that a workload's pods refer to."""
+    pod = _pod(workload)
+    named = {*named_in(pod), *((CLAIM, name) for name in mounted_by(workload))}
+    named.add(("ServiceAccount", pod.get("serviceAccountName", "default")))
+    return {Ref(kind, workload["metadata"]["namespace"], name) for kind, name in named}
+
+
+def folder_of(workload: Object) -> list[str]:
+    """Return the name of the ConfigMap with the folder from the controller, if the workload's pods have one."""
+    volumes = _pod(workload).get("volumes", ())
+    return [dig(it, "configMap", "name") for it in volumes if it["name"] == repository.VOLUME]
+
+
+def _with_template(workload: Object, template: Object) -> Object:
+    return workload | {"spec": workload["spec"] | {WORKLOADS[workload["kind"]]: template}}
+
+
+def _pod(workload: Object) -> Object:
+    return next(pod_templates([workload]), {}).get("spec") or {}
+
+
+def _fields(workload: Object) -> dict[str, Object]:
+    """Return the parts of a template under the names that people are shown, each by where it was found."""
+    fields: dict[str, Object] = defaultdict(dict)
+    pod, metadata = _pod(workload), next(pod_templates([workload]), {}).get("metadata") or {}
+    annotations = metadata.get("annotations") or {}
+    volumes = pod.get("volumes", ())
+    own = {
+        **without(dig(workload, "spec", "jobTemplate", "spec") or {}, "template"),
+        **without(pod, "initContainers", "containers"),
+        "labels": metadata.get("labels"),
+        "annotations": without(annotations, SOURCES_DIGEST),
+        CONFIGURATION: annotations.get(SOURCES_DIGEST),
+        "volumes": [it for it in volumes if it["name"] != delivery.VOLUME],
+        "launcher": [it for it in volumes if it["name"] == delivery.VOLUME],
+    }
+    for name, value in own.items():
+        fields[name][""] = value
+    for key in ("initContainers", "containers"):
+        fields[key][""] = [container["name"] for container in pod.get(key, ())]
+        for container in pod.get(key, ()):
+            env = container.get("env", ())
+            split = {
+                "env": [it for it in env if it["name"] not in _CONFIG_VARIABLES],
+                CONFIGURATION: [it for it in env if it["name"] in _CONFIG_VARIABLES],
+            }
+            for name, value in (without(container, "name") | split).items():
+                fields[name][container["name"]] = value
+            fields["env"][f"order in {container['name']}"] = [it["name"] for it in env]
+    return fields
+
+
+def _values(field: Object) -> dict[Path, Any]:
+    """Return a field's values by path, with each quantity as a number, since the API server respells those."""
+    return {
+        path: magnitude(value) if isinstance(value, str) and _is_quantity(path) else value
+        for path, value in leaves(field)
+        if value is not None and path[-1] not in _DEFAULTED
+    }
+
+
+def _is_quantity(path: Path) -> bool:
+    return path[-1] == "sizeLimit" or (len(path) > 2 and path[-2] in ("limits", "requests"))
+
+
+def _differ(new: dict[Path, Any], old: dict[Path, Any]) -> bool:
+    """Say whether two sets of values differ. The API server drops most that are empty or false."""
+    return any(new.get(path) != value for path, value in old.items()) or any(new[it] for it in new.keys() - old.keys())

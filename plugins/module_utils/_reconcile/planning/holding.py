@@ -1,0 +1,265 @@
+"""Holds a store's pods as they are when only our rendering is newer, so that upgrading the collection restarts none.
+
+Each Deployment carries a mark of what was last rendered for it. So only renderings of one version are ever compared,
+and no code renders what an earlier version did. `judge` decides, and `hold` puts the live templates in place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any
+
+from ..._data import Object, dig, digest
+from ..._errors import Problem, SpecError, dotted
+from ..._kinds import CLAIM, Ref
+from ..._labels import DIGEST, RENDERED
+from ..._live import takeover, templates
+from ..._live.managed_fields import applied_part
+from ..._live.metadata import annotation, with_annotations
+from ..._live.owners import Owner, Resource
+from ..._live.ownership import is_adoptable, is_named_for_content, is_ours
+from ..._observe.snapshot import Snapshot
+from ..._render.extensions.steps import cron_jobs_of
+from ..._render.revision import pinned, source_of
+from ..._shipped import shipped
+from ..._spec import launcher
+from ..._spec.defaults import FEATURE_SERVER_IMAGE
+from ..._spec.manifest import Manifest
+from ..._spec.store import UPGRADE, Store
+from ..resolve import Rendered
+
+TO_UPGRADE = f"set upgrade (-e featurestore_upgrade=true), or give the annotation {UPGRADE} a new value"
+
+_GRANTS = {"Role": "rules", "RoleBinding": "subjects", "ClusterRoleBinding": "subjects"}
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The annotation that tells what was last rendered for a workload."""
+
+    collection: str = ""
+    template: str = ""
+    held: bool = False
+
+    @classmethod
+    def of(cls, workload: Object) -> Mark:
+        """Read a live workload's mark. One that is missing or out of shape matches nothing."""
+        collection, _space, rest = (annotation(workload, RENDERED) or "").partition(" ")
+        template, _space, state = rest.partition(" ")
+        return cls(collection, template, state == "held")
+
+    @classmethod
+    def today(cls, workload: Object, store: Store) -> Mark:
+        """Return the mark of a workload as the renderer gave it. Which commit it was pinned to does not count."""
+        if not store.extensions.release:
+            return cls(shipped().digest, digest(templates.of(workload)))
+        return cls(shipped().digest, digest([templates.of(pinned(workload, "", "any")), source_of(store)]))
+
+    def on(self, workload: Object) -> Object:
+        return with_annotations(workload, {RENDERED: f"{self.collection} {self.template}{' held' * self.held}"})
+
+
+class Verdict(Enum):
+    RENEW = auto()
+    """Write the new template, as the user has caused or asked for it."""
+    FOLLOW = auto()
+    """Write the new template, which is the one that the workload has or should have."""
+    HOLD = auto()
+    REFUSE = auto()
+
+
+def judge(
+    found: Mark, today: Mark, *, is_due: bool = False, is_right: bool = False, is_edited: bool = False
+) -> Verdict:
+    """Decide which template a workload gets.
+
+    `is_due` says that it is new to us or that an upgrade is asked for, and `is_right` that it has today's template.
+    """
+    if is_due:
+        return Verdict.RENEW
+    if is_right:
+        return Verdict.FOLLOW
+    if found.template == today.template:
+        return Verdict.HOLD if found.held else Verdict.FOLLOW
+    if found.collection == today.collection:
+        return Verdict.RENEW
+    return Verdict.REFUSE if is_edited else Verdict.HOLD
+
+
+def running_deployments(owner: Owner, snapshot: Snapshot) -> dict[Ref, Object]:
+    """Return the Deployments that the store has now."""
+    found = dict(snapshot.labelled(owner.id, "Deployment"))
+    for name in owner.status.deployments(owner.id) if owner.status.applied else ():
+        ref = Ref("Deployment", owner.id.namespace, name)
+        if ref not in found and (unlabelled := snapshot.get(ref)):
+            found[ref] = unlabelled
+    return {ref: item for ref, item in found.items() if is_ours(item, owner) or is_adoptable(item, owner, item)}
+
+
+def is_spec_edited(owner: Owner, manifest: Manifest, rendered: Rendered) -> bool:
+    """Say whether the spec is known to be another than the one that is deployed."""
+    status = owner.status
+    generation = status.deployed.generation if status.deployed else status.is_settled and status.generation
+    if not (status.applied and manifest.store) or (isinstance(owner, Resource) and owner.generation == generation):
+        return False
+    if status.deployed and status.deployed.spec_digest:
+        return status.deployed.spec_digest != manifest.spec_digest
+    # This status keeps no digest, as under the Go operator's CRD.
+    written = manifest.store.spec.model_dump(by_alias=True, exclude_unset=True)
+    return _shows_edit(written, status.applied, rendered.applied)
+
+
+def _shows_edit(written: Any, before: Any, now: Any) -> bool:
+    """Say whether two specs with their defaults differ in a way that no new default explains."""
+    if before == now:
+        return False
+    if isinstance(before, dict) and isinstance(now, dict):
+        return any(_shows_edit(dig(written, key), before.get(key), now.get(key)) for key in {*before, *now})
+    return written is not None or now is None
+
+
+def hold(
+    rendered: Rendered,
+    running: dict[Ref, Object],
+    children: Callable[[], dict[Ref, Object]],
+    *,
+    is_edited: bool,
+    requests: Collection[str],
+    forced: bool,
+) -> Rendered:
+    """Return the store with its Deployments marked, and with the live templates in the workloads that are held.
+
+    `running` are its live Deployments, and `children` returns all of its live objects. `requests` are the values of
+    its upgrade annotation, which the Deployments note, so that each counts once. With `forced`, nothing is held.
+    """
+    store, asked = rendered.store, sorted(set(map(digest, requests)))
+    main, objects = Ref("Deployment", store.id.namespace, store.id.child()), _by_ref(rendered.objects)
+    held: dict[Ref, Object] = {}
+    # The servers come first. When they get new pods, so does the lineage server.
+    for ref in sorted(ref for ref in objects if ref.kind == "Deployment"):
+        new, old, mark = objects[ref], running.get(ref), Mark.today(objects[ref], store)
+        is_asked = forced or not set(asked) <= set((annotation(old, UPGRADE) or "").split(","))
+        verdict = _verdict(new, old, mark, is_asked=is_asked, is_edited=is_edited)
+        if verdict is Verdict.REFUSE:
+            raise _refusal()
+        forced = forced or (ref == main and verdict is Verdict.RENEW)
+        objects[ref] = mark.on(with_annotations(new, {UPGRADE: ",".join(asked)} if asked else {}))
+        if verdict is Verdict.HOLD:
+            held[ref] = replace(mark, held=True).on(templates.kept(objects[ref], running[ref]))
+    if not held:
+        return replace(rendered, objects=list(objects.values()))
+    live = children() | running
+    if main in held:
+        held |= _cron_jobs(rendered, live, live[main], is_edited=is_edited)
+    return _with_held(replace(rendered, held=main in held), objects, held, live)
+
+
+def _verdict(new: Object, old: Object | None, mark: Mark, *, is_asked: bool, is_edited: bool) -> Verdict:
+    if is_asked or not old or takeover.wrote(old) or not annotation(old, DIGEST):
+        return judge(Mark(), mark, is_due=True)
+    found = Mark.of(old)
+    # Most runs find their own mark, which settles it with no look at the template.
+    is_right = found != mark and templates.is_right(new, old)
+    is_edited = is_edited or templates.folder_of(new) != templates.folder_of(old)
+    return judge(found, mark, is_right=is_right, is_edited=is_edited)
+
+
+def _refusal() -> SpecError:
+    text = (
+        "is edited, and this version of the collection would change its pods too, so the two cannot be told apart; "
+        f"to restart the pods with both, {TO_UPGRADE}; or run once with the old spec, and then make the edit"
+    )
+    return SpecError([Problem(dotted("spec"), text)])
+
+
+def _cron_jobs(rendered: Rendered, live: dict[Ref, Object], servers: Object, *, is_edited: bool) -> dict[Ref, Object]:
+    """Return the CronJobs of held servers. One that is new or edited restarts nothing, and is made from their pods."""
+    store, found = rendered.store, {}
+    remade = _by_ref(cron_jobs_of(templates.whole(servers), store, rendered.facts))
+    for ref, new in _by_ref(rendered.objects).items():
+        if ref.kind == "CronJob":
+            mark, made = Mark.today(new, store), remade.get(ref, new)
+            if _verdict(made, live.get(ref), mark, is_asked=False, is_edited=is_edited) is Verdict.HOLD:
+                found[ref] = replace(mark, held=True).on(templates.kept(new, live[ref]))
+            else:
+                found[ref] = mark.on(made)
+    return found
+
+
+def _with_held(
+    rendered: Rendered, objects: dict[Ref, Object], held: dict[Ref, Object], live: dict[Ref, Object]
+) -> Rendered:
+    """Put the held workloads among the objects, keep what they use, and leave out what only new pods would use."""
+    now = objects | held
+    used = {ref for it, item in held.items() for ref in templates.used_by(live[it] if Mark.of(item).held else item)}
+    rights = dict(_rights(used, live))
+    now |= {ref: _with_grants(now[ref], item) for ref, item in rights.items() if ref in now}
+
+    deployments = [ref for ref in now if ref.kind == "Deployment"]
+    needed = {ref for item in now.values() if item["kind"] in templates.WORKLOADS for ref in templates.used_by(item)}
+    for ref in {ref for it in deployments for ref in templates.used_by(objects[it])} - needed - used:
+        if ref in now and (ref.kind == CLAIM or is_named_for_content(ref, rendered.store.id)):
+            del now[ref]
+
+    lacking = {ref: templates.differences(objects[ref], item) for ref, item in held.items() if Mark.of(item).held}
+    gone = sorted(ref for ref in used - {*live, *now} if ref.kind in ("Secret", "ConfigMap"))
+    return replace(
+        rendered,
+        objects=list(now.values()),
+        kept=frozenset({*used, *rights}),
+        pending=[
+            f"{ref.kind} {ref.name}: {', '.join(parts or ['other fields'])}"
+            for ref, parts in lacking.items()
+            if parts or ref.kind == "Deployment"
+        ],
+        warnings=[*_cautions(rendered, live, lacking, gone), *rendered.warnings],
+    )
+
+
+def _rights(used: set[Ref], live: dict[Ref, Object]) -> Iterator[tuple[Ref, Object]]:
+    """Yield the live bindings that give rights to an account that is used, and their Roles."""
+    for ref, item in live.items():
+        if any(Ref(it["kind"], it.get("namespace", ""), it["name"]) in used for it in item.get("subjects") or ()):
+            yield ref, item
+            if (role := Ref(item["roleRef"]["kind"], ref.namespace, item["roleRef"]["name"])) in live:
+                yield role, live[role]
+
+
+def _with_grants(new: Object, old: Object) -> Object:
+    """Return a Role or a binding that still grants what we made it grant before."""
+    key = _GRANTS[new["kind"]]
+    earlier = [it for it in applied_part(old).get(key) or () if it not in new.get(key, ())]
+    return new | {key: [*new.get(key, ()), *earlier]} if earlier else new
+
+
+def _cautions(
+    rendered: Rendered, live: dict[Ref, Object], lacking: dict[Ref, list[str]], gone: list[Ref]
+) -> Iterator[Problem]:
+    """Warn where holding is a danger, or may keep back a change of the user's that no digest can tell from ours."""
+    store, remedy = rendered.store, f"to restart the pods, {TO_UPGRADE}"
+    if rendered.held and launcher.lacks_token_check(
+        store, live[Ref("Deployment", store.id.namespace, store.id.child())]
+    ):
+        yield Problem(
+            dotted("spec.authz"), f"the running pods are from before the launcher, and {launcher.DANGER}; {remedy}"
+        )
+    parts = {part for ref, found in lacking.items() if ref.kind == "Deployment" for part in found}
+    doubtful = {
+        templates.CONFIGURATION,
+        *(["image"] if rendered.facts.feature_server_image != FEATURE_SERVER_IMAGE else ()),
+    }
+    for part in sorted(parts & doubtful):
+        text = (
+            f"the {part} differs from that of the running pods, which are held; if you changed it as the collection "
+            f"was upgraded, as with a new password, that change is waiting too; {remedy}"
+        )
+        yield Problem((), text)
+    for ref in gone:
+        if is_named_for_content(ref, store.id):
+            yield Problem((), f"{ref} is gone, so no held pod can start again; {remedy}")
+
+
+def _by_ref(objects: list[Object]) -> dict[Ref, Object]:
+    return {Ref.of(item): item for item in objects}
