@@ -39,6 +39,11 @@ test-packaging: setup .cache/bench/ready
 test-fleets: setup
 	pytest --numprocesses 2 --dist loadfile tests/fleets $(ARGS)
 
+# Whole releases, with a stand-in for the kubelet.
+.PHONY: test-releases
+test-releases: setup .cache/feast/ready
+	pytest --numprocesses 3 tests/releases $(ARGS)
+
 # The core tests on the oldest and on the newest versions that we support.
 .PHONY: test-versions
 CORE := tests/unit/test_input.py tests/unit/test_validation.py tests/integration/test_recordings.py \

@@ -3,16 +3,19 @@
 import contextlib
 import http.client
 import json
+import re
 import select
 import socket
 import ssl
 import struct
 import threading
 from dataclasses import dataclass
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 _HOP_HEADERS = ("connection", "content-length", "transfer-encoding", "host")
+_LOG = re.compile("/api/v1/namespaces/[^/]+/pods/([^/]+)/log")
 
 
 @dataclass
@@ -99,13 +102,15 @@ def refusing(method, ending):
 class Proxy(ThreadingHTTPServer):
     """`rule` gets each request, and returns a fault or None. It may also change the cluster first, to make a race.
 
-    As an HTTP proxy it tunnels to its own cluster, whichever host is asked for.
+    As an HTTP proxy it tunnels to its own cluster, whichever host is asked for. With a stand-in `kubelet`, it answers
+    for the logs of that one's pods, as the API server has no node to ask.
     """
 
     request_queue_size = 128
 
-    def __init__(self, cluster):
+    def __init__(self, cluster, kubelet=None):
         super().__init__(("127.0.0.1", 0), _Exchange)
+        self.kubelet = kubelet
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.upstream = urlsplit(cluster.server)
         self.trust = ssl.create_default_context(cafile=cluster.ca_cert)
@@ -158,6 +163,8 @@ class _Exchange(BaseHTTPRequestHandler):
         self._body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if fault := self._note():
             fault(self)
+        elif self.server.kubelet and (pod := _LOG.fullmatch(self._seen.path)):
+            self._send_log(pod[1])
         else:
             self.reply(*self.forward())
 
@@ -181,6 +188,20 @@ class _Exchange(BaseHTTPRequestHandler):
     def reply(self, code, headers, body, length=None):
         lines = [f"HTTP/1.1 {code} -", *map(": ".join, headers), f"Content-Length: {length or len(body)}", "", ""]
         self.wfile.write("\r\n".join(lines).encode() + body)
+
+    def _send_log(self, pod):
+        """The API server still decides whether the caller may read its log."""
+        code, headers, body = self.forward()
+        if code == HTTPStatus.FORBIDDEN or not self.server.kubelet.has(pod):
+            self.reply(code, headers, body)
+            return
+        query = {key: values[0] for key, values in self._seen.query.items()}
+        log = self.server.kubelet.log(pod, query.get("container"))
+        if log is None:
+            answer(400)(self)
+        else:
+            lines = log.splitlines(keepends=True)[-int(query.get("tailLines", 0)) :]
+            self.reply(200, [("Content-Type", "text/plain")], "".join(lines).encode())
 
     def _note(self):
         path, _, query = self.path.partition("?")

@@ -101,6 +101,7 @@ def kill_job(space):
 
 def expire_lock(space):
     """Spare the next run its wait for the lock of a run that has been killed."""
+    space.kubectl("delete", "lease", "feast-demo-lock", "--ignore-not-found")
     if "lock" in (found := ledger(space)):
         found["lock"]["until"] = 0
         space.kube.client.patch(space.ref("ConfigMap", "feast-demo-release"), {"data": {"ledger": json.dumps(found)}})

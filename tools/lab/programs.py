@@ -24,6 +24,7 @@ _ETCD = "etcd ==3.4.16"
 _COREDNS = "coredns ==1.8.4"
 _ACTIONLINT = "actionlint ==1.7.12"
 _LUA = "lua 5.4.*"
+_REDIS = "redis-server ==8.8.0"
 _FAILURES = (exceptions.GatewayError, exceptions.SolverError, exceptions.InstallerError)
 
 
@@ -61,6 +62,10 @@ def actionlint() -> Path:
 
 def lua() -> Path:
     return _environment("lua", [_LUA]) / "lua"
+
+
+def redis() -> Path:
+    return _environment("redis", [_REDIS]) / "redis-server"
 
 
 def promtool() -> Path:

@@ -1,0 +1,67 @@
+"""Whole releases on a cluster with no nodes, where `tests/support/kubelet.py` runs the pods."""
+
+import pytest
+
+from ansible_collections.feastops.k8s.plugins.module_utils._live import pods
+from tests.fleets.conftest import _eager_waits  # noqa: F401 - This is a fixture.
+from tests.support.cluster import running
+from tests.support.kubelet import Kubelet
+from tests.support.modules import leaks
+from tests.support.proxy import Proxy
+from tests.support.releasing import RUNNERS, Site, redis
+from tests.support.resources import OUR_CRD
+
+
+@pytest.fixture(scope="session")
+def kube(tmp_path_factory):
+    # That controller would delete the pods after a minute, as their node does not exist.
+    with running(tmp_path_factory.mktemp("cluster"), OUR_CRD, controllers="*,-podgc") as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def space(kube):
+    return kube.new_namespace()
+
+
+@pytest.fixture
+def site(space, tmp_path):
+    with redis(tmp_path) as connection_string:
+        site = Site(tmp_path, connection_string)
+        space.kube.client.create(site.secret, namespace=space.name)
+        yield site
+
+
+@pytest.fixture
+def kubelet(space):
+    with Kubelet(space) as kubelet:
+        yield kubelet
+
+
+@pytest.fixture(params=RUNNERS)
+def runner(request, space, kubelet, pauses):
+    with Proxy(space.kube.cluster, kubelet) as proxy:
+        yield RUNNERS[request.param](space, kubelet, proxy)
+    kinds = ("Event", "Job", "Deployment", "ConfigMap", "FeatureStore")
+    items = [it for kind in kinds for it in space.kube.client.list(kind, space.name)]
+    assert not leaks(str([it for it in items if "-runtime-" not in it["metadata"]["name"]]))
+
+
+@pytest.fixture
+def good(runner, site):
+    """The commit of a first release, which serves. Its Job is left out of `runner.steps`."""
+    commit = site.push()
+    runner.release(site.released(commit))
+    runner.forget_steps()
+    return commit
+
+
+@pytest.fixture
+def patience(monkeypatch):
+    """A function that sets the seconds that a doubtful cause may last: most, and a pull or a lack of nodes."""
+
+    def set_to(ordinary, long):
+        monkeypatch.setattr(pods, "PATIENCE", ordinary, raising=False)
+        monkeypatch.setattr(pods, "LONG_PATIENCE", long, raising=False)
+
+    return set_to

@@ -1,0 +1,64 @@
+"""Releases whose Jobs run the real Feast, on Redis and a SQL registry. Feast's SDK reads what the pods would serve."""
+
+import shutil
+
+import pytest
+
+from tests.support.features import check, view
+from tests.support.pod_faults import crash_loop, hanging
+from tests.support.projects import WIDER, Project, forking
+from tests.support.releases import ADDED, RATE, STATS
+from tests.support.releasing import only, servers_of
+
+
+@pytest.fixture(scope="module")
+def run():
+    with forking("feast", "feast.infra.online_stores.redis") as run:
+        yield run
+
+
+@pytest.fixture
+def sdk(run, site, kubelet, tmp_path):
+    """The store as a client of its registry and its Redis sees it."""
+    kubelet.runs_feast = True
+    project = Project(run, tmp_path / "client", "features", site.registry, site.online)
+    shutil.copy(project.folder / "drivers.parquet", site.feature_repo)
+    return project
+
+
+def test_a_release_fills_what_is_new_before_it_rolls_and_deletes_afterwards(runner, site, kubelet, sdk):
+    runner.release(site.released(site.push(view(), view("old")), checks=[check(RATE)]))
+    assert sdk.values(RATE) == sdk.values("old:conv_rate") == [0.75]
+    commit = site.push(WIDER, view("fresh"))
+    manifest = site.released(commit, checks=[check(ADDED, "fresh:conv_rate")], allowDeletion=["old"])
+    rolling = kubelet.script("serve", hanging)
+
+    runner.reach(manifest, rolling)
+    assert (sdk.values(RATE, ADDED), sdk.views()) == ([0.75, 0.5], [STATS, "fresh", "old"])
+    rolling.lift()
+
+    assert (runner.release(manifest)["commit"], runner.commit, runner.is_settled) == (commit, commit, True)
+    assert (sdk.values("fresh:conv_rate"), sdk.views()) == ([0.75], [STATS, "fresh"])
+
+
+@only("playbook")
+def test_a_failed_check_changes_nothing_and_a_failed_rollout_is_undone(runner, site, kubelet, sdk):
+    good = site.push(view())
+    runner.release(site.released(good))
+    before, servers, commit = sdk.registry(), runner.servers, site.push(view(), view("fresh"))
+
+    unfilled = site.released(commit, materializeFrom=None, checks=[check("fresh:conv_rate")])
+    failed = runner.release(unfilled, "Failed")
+
+    assert "release.checks[0] failed: fresh:conv_rate is null for driver_id=1001" in failed["message"]
+    assert (sdk.registry(), runner.servers, runner.steps) == (before, servers, ["apply"] * 2)
+
+    kubelet.script(servers_of(commit), crash_loop)
+    undoing = kubelet.script("undo", hanging)
+    runner.reach(site.released(commit), undoing)
+    assert sdk.views() == [STATS, "fresh"]
+    undoing.lift()
+    failed = runner.release(site.released(commit), "Failed")
+
+    assert 'container "online", keeps failing' in failed["message"]
+    assert (sdk.registry(), sdk.values(RATE), runner.commit, runner.is_settled) == (before, [0.75], good, True)
