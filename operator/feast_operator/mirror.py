@@ -87,10 +87,8 @@ class Mirror(Generic[Summary]):
 
     def read(self) -> None:
         """List the objects once, and report what has changed."""
-        found: dict[Ref, Summary | None] = {}
-        version = ""
-        for items, version in self.selection.pages(self.connection):  # noqa: B007
-            found |= {Ref.of(item): self._summary(item) for item in items}
+        items, version = self.selection.read(self.connection, lambda item: (Ref.of(item), self._summary(item)))
+        found = dict(items)
         with self.lock:
             for ref in self._items.keys() | found.keys():
                 self._record(ref, found.get(ref), after_gap=self.listed)

@@ -126,12 +126,12 @@ def test_a_store_at_the_limit_keeps_its_status(space):
 
 def test_a_deep_store_breaks_no_reader(kube, space, tenant):
     selection, connection = Selection("FeatureStore", tenant.name), kube.client.connection
-    ((_none, version),) = selection.pages(connection)
+    _none, version = selection.read(connection, Ref.of)
     create_deep(tenant, 2000)
     create(tenant, store(name="next"))
     stream = (item["metadata"]["name"] for type_, item in selection.changes(connection, version) if type_ == "ADDED")
     assert [next(stream), next(stream)] == ["demo", "next"]
-    assert [len(items) for items, _version in selection.pages(connection)] == [2]
+    assert [it.name for it in selection.read(connection, Ref.of)[0]] == ["demo", "next"]
 
     space.deploy(store(NO_AUTH, services(registry={"local": {"server": {}}})))
     described = {(it["namespace"], it["name"]) for it in call("featurestore_info", **admin(kube))["stores"]}

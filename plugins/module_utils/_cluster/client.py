@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import math
 import threading
@@ -54,8 +55,9 @@ def concurrently(work: Callable[[Item], Result], items: Iterable[Item], most: in
 
 
 class Client:
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self.connection = Connection(options)
+    def __init__(self, options: Mapping[str, Any], connection: Connection | None = None) -> None:
+        """Connect as the options say, or use a connection that is open already."""
+        self.connection = connection or Connection(options)
         self.transport = Transport(self.connection, options.get("request_timeout") or 30)
 
     def __enter__(self) -> Self:
@@ -92,16 +94,33 @@ class Client:
         metadata_only: bool = False,
         keep: Callable[[Object], Object] | None = None,
         count: Count | None = None,
-    ) -> list[Object]:
-        """List what matches the selectors. With no namespace, the whole cluster is searched.
+    ) -> builtins.list[Object]:
+        """List what matches the selectors. With no namespace, the whole cluster is searched."""
+        return self.list_with_version(
+            kind, namespace, labels, fields, metadata_only=metadata_only, keep=keep, count=count, page_size=PAGE_SIZE
+        )[0]
+
+    def list_with_version(
+        self,
+        kind: str,
+        namespace: str,
+        labels: str,
+        fields: str,
+        *,
+        metadata_only: bool,
+        keep: Callable[[Object], Any] | None,
+        count: Count | None = None,
+        page_size: int,
+    ) -> tuple[builtins.list[Any], str]:
+        """List as `list` does, and also return the version from which a watch can go on.
 
         The pages get shorter where objects are large. `keep` cuts each object down as its page arrives.
         """
         table = KINDS[kind]
         doing = f"list {table.plural}" + (f" in namespace {namespace}" if namespace else "")
         headers = {"Accept": _METADATA_ONLY} if metadata_only else None
-        items: list[Object] = []
-        token, restarts, size = "", 0, PAGE_SIZE
+        items: list[Any] = []
+        token, restarts, size = "", 0, page_size
         while True:
             query = filled(labelSelector=labels, fieldSelector=fields, limit=str(size), **{"continue": token})
             path, most = table.path(namespace), _MOST_PAGE_BYTES if size > 1 else math.inf
@@ -122,7 +141,7 @@ class Client:
                     count(len(compact_json(found)))
             items += found
             if not (token := page["metadata"].get("continue", "")):
-                return items
+                return items, page["metadata"].get("resourceVersion", "")
 
     def apply(self, manifest: Object, manager: str = MANAGER, *, dry_run: bool = False) -> Object:
         """Write the object by a forced server-side apply, and return it as the server has it."""
