@@ -1,1 +1,1 @@
-"""The process beside `ansible-operator`: it starts the runtime, and watches what the runtime cannot afford to."""
+"""The process beside `ansible-operator`: it starts the SDK, and watches what the SDK cannot afford to."""

@@ -1,4 +1,4 @@
-"""Runs the watcher and the runtime as one: if either fails, both end, and Kubernetes restarts the container."""
+"""Runs the watcher and the SDK as one: if either fails, both end, and Kubernetes restarts the container."""
 
 from __future__ import annotations
 
@@ -18,12 +18,11 @@ from ansible_collections.feastops.k8s.plugins.module_utils._errors import FeastO
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import METRICS_PORT, Installation, Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._live import takeover
 
-from . import tether
-from .calls import Calls
+from .launch import Launch
 from .metrics import Metrics
-from .nudges import nudge_overlooked, remove_harmful
 from .runs import Runs
-from .runtime import Runtime
+from .sdk import nudges, process
+from .sdk.calls import Calls, Listener
 from .watcher import Watcher
 
 _TICK, _TIDY_EVERY = 0.1, 600
@@ -53,14 +52,14 @@ def main(arguments: list[str], root: Path, collections: Path, scratch: Path) -> 
     # Each watch holds a connection, and the pool remarks on every one beyond its size.
     logging.getLogger("urllib3").setLevel(logging.ERROR)
     try:
-        runtime = Runtime(arguments, root, collections, scratch, Shard.of(os.environ))
-        command = runtime.command()
+        launch = Launch(arguments, root, collections, scratch, Shard.of(os.environ))
+        command = process.command(launch)
         if {"-h", "--help"} & set(arguments):
             return subprocess.call(["ansible-operator", "run", "--help"])
         discovery_namespace = os.environ.get("FEAST_DISCOVERY_NAMESPACE") or Installation.namespace
-        with runtime.connect() as client:
-            _check(client, runtime.shard, discovery_namespace)
-            return _run(Watcher(client.connection, runtime.shard, discovery_namespace), runtime, command)
+        with launch.connect() as client:
+            _check(client, launch.shard, discovery_namespace)
+            return _run(Watcher(client.connection, launch.shard, discovery_namespace), launch, command)
     except FeastOpsError as error:
         _log.error("%s", error)
         return 1
@@ -73,9 +72,10 @@ def _check(client: Client, shard: Shard, discovery_namespace: str) -> None:
     _log.info("the server is %s", client.connection.server)
 
 
-def _run(watcher: Watcher, runtime: Runtime, command: list[str]) -> int:
+def _run(watcher: Watcher, launch: Launch, command: list[str]) -> int:
     ending, metrics = _Ending(), Metrics(watcher)
-    calls, runs = Calls(watcher, runtime.socket, runtime.resync), Runs(watcher, runtime, metrics)
+    calls, runs = Calls(watcher, has_selector=bool(launch.shard.selector)), Runs(watcher, launch, metrics)
+    listener = Listener(watcher, calls, launch)
     if (address := os.environ.get("METRICS_ADDRESS") or f"127.0.0.1:{METRICS_PORT}") != "0":
         metrics.serve(address)
 
@@ -94,29 +94,23 @@ def _run(watcher: Watcher, runtime: Runtime, command: list[str]) -> int:
     wait(lambda: ending.status is not None or watcher.sources.have_answered(), _WAIT_FOR_SOURCES)
     if ending.status is not None:
         return ending.status
-    remove_harmful(watcher, runtime)
+    nudges.remove_harmful(watcher, calls, launch)
     _log.info("following %d stores", len(watcher.stores))
 
-    process, tidied = tether.start(command, runtime.root, runtime.environment()), time.monotonic()
-    try:
-        while ending.status is None and process.poll() is None:
+    with contextlib.ExitStack() as stack:
+        stack.callback(listener.tidy, everything=True)
+        sdk, tidied = stack.enter_context(process.running(launch, command, listener.pipe)), time.monotonic()
+        stack.callback(runs.stop)
+        while ending.status is None and sdk.poll() is None:
             runs.start_due()
-            nudge_overlooked(watcher, runtime)
+            nudges.nudge_overlooked(watcher, calls, launch)
             if time.monotonic() - tidied > _TIDY_EVERY:
-                calls.tidy()
+                listener.tidy()
                 tidied = time.monotonic()
             metrics.beat()
             time.sleep(_TICK)
-        # Runs may finish only while the runtime is there, as it is what holds the leader's Lease.
-        wait(lambda: process.poll() is not None or not runs.is_busy(), _WAIT_FOR_RUNS)
-    finally:
-        runs.stop()
-        process.terminate()
-        process.wait()
-        # The tether, and any caller that the runtime has left behind.
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        calls.tidy(everything=True)
+        # Runs may finish only while the SDK is there, as it is what holds the leader's Lease.
+        wait(lambda: sdk.poll() is not None or not runs.is_busy(), _WAIT_FOR_RUNS)
     if ending.status is None:
-        _log.error("the runtime has ended with status %d", process.returncode)
+        _log.error("the SDK has ended with status %d", sdk.returncode)
     return 1 if ending.status is None else ending.status

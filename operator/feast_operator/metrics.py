@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
 
-from .stores import INFO_LABELS
+from .summaries import INFO_LABELS
 from .watcher import Watcher
 
 STUCK_SECONDS = 120

@@ -2,27 +2,77 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import logging
+import os
+import signal
+import subprocess
 import threading
 import time
+import uuid
 from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ClusterError
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError, ClusterError
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
-from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import record_ref
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import FINALIZER
+from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import is_being_deleted
+from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import record_ref, resource_ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
-from . import finalizer
+from .launch import Launch
 from .metrics import Metrics
-from .play import Play, Result
-from .reasons import Changed
-from .runtime import Runtime
-from .schedule import Outcome
+from .schedule import Changed, Outcome
 from .watcher import Watcher
 
+_LONGEST, _TIME_TO_STOP = 900, 5
 _log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    stores: dict[Identity, Object] = field(default_factory=dict)
+    """The module's entry for each store that exists."""
+    error: str = ""
+    """Why there is no entry for any."""
+
+
+class Play:
+    """One run of the role, for a batch of stores."""
+
+    def __init__(self, launch: Launch, batch: Collection[Identity]) -> None:
+        self._outcome = launch.scratch / f"{uuid.uuid4()}.json"
+        settings = {"FEAST_OPERATOR_STORES": ",".join(map(str, batch)), "FEAST_OPERATOR_OUTCOME": str(self._outcome)}
+        self._process = launch.start(launch.play_command(), launch.play_environment() | settings)
+
+    def result(self) -> Result:
+        """Wait for the run to end. One that lasts a quarter of an hour is stopped."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_LONGEST)
+        self.stop()
+        try:
+            outcome = json.loads(self._outcome.read_text())
+        except (OSError, ValueError):
+            return Result(error=f"ansible-playbook ended early, with status {self._process.returncode}")
+        finally:
+            self._outcome.unlink(missing_ok=True)
+        if "stores" not in outcome:
+            return Result(error=outcome.get("error") or "the play had no result")
+        return Result({Identity(entry["name"], entry["namespace"]): entry for entry in outcome["stores"]})
+
+    def stop(self) -> None:
+        """End the run and its workers, if they are still there. The next run goes on from whatever it left."""
+        if self._process.stdin:
+            self._process.stdin.close()
+        try:
+            self._process.wait(_TIME_TO_STOP)
+        except subprocess.TimeoutExpired:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
 
 
 class Runs:
@@ -31,9 +81,9 @@ class Runs:
     Each worker has one run at a time. Of two or more, the first is kept for quick runs.
     """
 
-    def __init__(self, watcher: Watcher, runtime: Runtime, metrics: Metrics) -> None:
-        self._watcher, self._runtime, self._metrics = watcher, runtime, metrics
-        self._workers: list[threading.Thread | None] = [None] * runtime.workers
+    def __init__(self, watcher: Watcher, launch: Launch, metrics: Metrics) -> None:
+        self._watcher, self._launch, self._metrics = watcher, launch, metrics
+        self._workers: list[threading.Thread | None] = [None] * launch.workers
         self._plays: set[Play] = set()
         self._stopped = False
 
@@ -65,9 +115,9 @@ class Runs:
         with self._watcher.lock:
             known = self._watcher.stores
             in_doubt = [store for store in batch if store not in known or known[store].deleting]
-        with self._runtime.connect() as client:
+        with self._launch.connect() as client:
             try:
-                deleted = {store: finalizer.deleted_uid(client, store) for store in in_doubt}
+                deleted = {store: _deleted_uid(client, store) for store in in_doubt}
                 result = self._play(batch)
                 # Where the server does not work, no store is to blame, and smaller runs would only be slower.
                 crashed = bool(result.error) and _server_works(client, batch[0])
@@ -90,7 +140,7 @@ class Runs:
         with self._watcher.lock:
             if self._stopped:
                 return Result(error="the operator is stopping")
-            self._plays.add(play := Play(self._runtime, batch))
+            self._plays.add(play := Play(self._launch, batch))
         result = play.result()
         with self._watcher.lock:
             self._plays.remove(play)
@@ -117,7 +167,7 @@ def _conclude(client: Client, store: Identity, entry: Object | None, deleted_uid
         return Outcome(entry["retry"], own_doing)
     try:
         if deleted_uid:
-            finalizer.remove(client, store, deleted_uid)
+            _remove_finalizer(client, store, deleted_uid)
     except ClusterError as error:
         _log.warning("FeatureStore %s: %s", store, error)
         return Outcome(retry=True)
@@ -133,3 +183,21 @@ def _report(store: Identity, entry: Object) -> None:
         _log.info("FeatureStore %s remarks %r", store, remark)
     if "error" in entry:
         _log.info("FeatureStore %s has failed with %r", store, entry["error"])
+
+
+def _deleted_uid(client: Client, store: Identity) -> str:
+    """Return the UID of the resource if it is being deleted. Only a run that starts after this is sure to see that."""
+    live = client.get(resource_ref(store))
+    return str(live["metadata"]["uid"]) if live and is_being_deleted(live) else ""
+
+
+def _remove_finalizer(client: Client, store: Identity, uid: str) -> None:
+    """Take our finalizer off. It is an update, the one right that outlasts the bindings of a deleted namespace."""
+    live = client.get(resource_ref(store))
+    if live and live["metadata"]["uid"] == uid and FINALIZER in live["metadata"].get("finalizers", ()):
+        live["metadata"]["finalizers"].remove(FINALIZER)
+        try:
+            client.update(live)
+        except ApiError as error:
+            if not error.absent:
+                raise

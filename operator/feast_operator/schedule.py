@@ -1,20 +1,136 @@
-"""When each store joins the queue, and what its earlier runs say of it. It holds no lock and no clock of its own."""
+"""Why and when each store needs a run, and which stores go together. It has no lock or clock of its own."""
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+import itertools
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import Enum, IntEnum
+from typing import ClassVar, NamedTuple
 
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
-
-from .batches import BATCH_SIZE, Group, Queue
-from .reasons import Changed, Occasion, Reason, Urgency
 
 DEBOUNCE = 0.2
 _FIRST_RETRY, _LONGEST_RETRY = 5, 300
 _SLOW_SECONDS, _RUNS_COMPARED = 15, 20
 _MOST_REASONS = 100
+BATCH_SIZE, QUICK_BATCH_SIZE = 50, 10
+_BURST = 3
+"""With more new or progressing stores than this in one namespace, they are a burst, and wait for a full run."""
+
+
+class Urgency(IntEnum):
+    CHANGE = 0
+    """Someone has changed a running store, or something of it."""
+    PROGRESS = 1
+    """The store is new, or on its way to Ready."""
+    ROUTINE = 2
+    """Nothing is known to be wrong, or the cause is the same for the whole fleet."""
+
+
+@dataclass(frozen=True)
+class Changed:
+    """This object of the store has changed."""
+
+    ref: Ref
+    urgency: ClassVar[Urgency] = Urgency.CHANGE
+
+    def __str__(self) -> str:
+        return f"{self.ref} changed"
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Something that all stores share has changed."""
+
+    what: str
+    urgency: ClassVar[Urgency] = Urgency.ROUTINE
+
+    def __str__(self) -> str:
+        return self.what
+
+
+class Occasion(Enum):
+    """The reasons that are about the store itself."""
+
+    EDITED = "it was edited or deleted", Urgency.CHANGE
+    MANY_CHANGES = "many of its objects changed", Urgency.CHANGE
+    NEW = "it is new, or changed while no operator ran", Urgency.PROGRESS
+    ROLLOUT = "its rollout has moved on", Urgency.PROGRESS
+    RELEASE_JOB = "a Job of its release has ended", Urgency.PROGRESS
+    RELEASE_PODS = "the pods of its release have rolled out, or cannot", Urgency.PROGRESS
+    RELEASE_LASTS = "its release is still under way", Urgency.PROGRESS
+    POLL = "it is time to look at its branch", Urgency.PROGRESS
+    RETRY = "its last run failed", Urgency.PROGRESS
+    BACKUP_JOB = "a scheduled backup has ended", Urgency.ROUTINE
+    READY_PODS = "its ready pods changed", Urgency.ROUTINE
+    SOURCE_FOLLOWED = "an object that it is made from may have changed before it was followed", Urgency.ROUTINE
+    RESYNC = "it is time to check it", Urgency.ROUTINE
+
+    def __init__(self, text: str, urgency: Urgency) -> None:
+        self.text, self.urgency = text, urgency
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Reason = Changed | Shared | Occasion
+
+
+class Group(NamedTuple):
+    """What the stores of one run have in common. So a change shares no run with a resync, or with a slow store."""
+
+    urgency: Urgency
+    troubled: bool = False
+    """Whether the store is likely to fail again, or to be slow."""
+    batch_size: int = BATCH_SIZE
+
+
+class Queue:
+    """The stores that wait for a run.
+
+    Groups take turns, and so do the namespaces in a group. In a namespace, the first to come goes first.
+    """
+
+    def __init__(self) -> None:
+        self.waiting: dict[Identity, Group] = {}
+        self._last_turns: dict[Hashable, int] = {}
+        self._turns = itertools.count(1)
+
+    def add(self, store: Identity, group: Group) -> None:
+        """Add a store, or make it more urgent."""
+        self.waiting[store] = min(group, self.waiting.get(store, group))
+
+    def take(self, *, quick: bool) -> list[Identity]:
+        """Remove and return the next run's stores. A `quick` run takes a few, and only what someone is waiting for."""
+        groups: dict[Group, dict[str, list[Identity]]] = defaultdict(lambda: defaultdict(list))
+        for store in self._for_quick_run() if quick else self.waiting:
+            groups[self.waiting[store]][store.namespace].append(store)
+        if not groups:
+            return []
+        group = min(groups, key=lambda it: (self._last_turns.get((it, quick), 0), it))
+        namespaces = sorted(groups[group], key=lambda it: self._last_turns.get((group, it), 0))
+        size = min(group.batch_size, QUICK_BATCH_SIZE if quick else BATCH_SIZE)
+        batch = [store for namespace in namespaces for store in groups[group][namespace]][:size]
+        # A quick run passes over a burst, and so must not use up the turn in which that would be served.
+        turn = self._last_turns[group, quick] = next(self._turns)
+        for store in batch:
+            del self.waiting[store]
+            self._last_turns[group, store.namespace] = turn
+        if not self.waiting:
+            self._last_turns.clear()
+        return batch
+
+    def _for_quick_run(self) -> Iterable[Identity]:
+        healthy = {store: group.urgency for store, group in self.waiting.items() if not group.troubled}
+        progressing = Counter(store.namespace for store, urgency in healthy.items() if urgency is Urgency.PROGRESS)
+        return (
+            store
+            for store, urgency in healthy.items()
+            if urgency is Urgency.CHANGE or (urgency is Urgency.PROGRESS and progressing[store.namespace] <= _BURST)
+        )
 
 
 @dataclass(frozen=True)

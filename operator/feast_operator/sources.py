@@ -16,8 +16,8 @@ from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from .mirror import Mirror
-from .reasons import Changed, Occasion, Reason
-from .stores import source_version
+from .schedule import Changed, Occasion, Reason
+from .summaries import source_version
 
 MOST_WATCHES, MOST_WATCHES_A_NAMESPACE = 128, 16
 """A watch costs a thread and a connection. Objects beyond these numbers are polled."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 import time
 from collections import defaultdict
@@ -29,18 +28,11 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness impor
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
-from .children import WITH_STATUS, Child, Job, Pod, has_drifted
 from .mirror import Change, Mirror, Summary
-from .reasons import Changed, Occasion, Reason, Shared
-from .schedule import Outcome, Schedule
+from .schedule import Changed, Occasion, Outcome, Reason, Schedule, Shared
 from .sources import Sources
-from .stores import Resource, source_version
+from .summaries import WITH_STATUS, Child, Job, Pod, Resource, has_drifted, source_version
 
-_CALL_DELAY = 5
-"""Seconds after which the runtime, if it has not called for a store, has overlooked it."""
-_BACKLOG, _NUDGES_AT_ONCE = 60, 10
-_FRESH = 10
-"""For so many seconds after a run has started, a call is only the runtime's echo of the edit that caused that run."""
 # While a rollout lasts, its count of ready pods is worth a run only once it has stopped moving.
 _COUNT_DELAY = 60
 # Some steps of a release end with no event that we follow: a Job whose pod cannot start, or a lock that expires.
@@ -57,13 +49,12 @@ class Watcher:
         self.stores: dict[Identity, Resource] = {}
         self.sources = Sources(connection, self.lock, self._want)
         self.leading = False
-        """Only the leader's runtime calls. Until it has, no store is given a run."""
+        """Until we lead, no store is given a run."""
+        self.listeners: list[Callable[[Identity, Resource | None, Resource | None], None]] = []
+        """Each is told of every change to a custom resource, with what it was and what it is."""
         self._rollouts: dict[Identity, dict[Ref, Rollout]] = defaultdict(dict)
         self._pods: dict[Identity, dict[Ref, PodState]] = defaultdict(dict)
         self._mirrors: list[Mirror[Any]] = []
-        self._called: set[Identity] = set()
-        self._calls_due: dict[Identity, float] = {}
-        self._last_call = -math.inf
 
     def start(self) -> None:
         self.sources.start()
@@ -84,34 +75,17 @@ class Watcher:
     def has_listed(self) -> bool:
         return all(mirror.answered.is_set() for mirror in self._mirrors)
 
-    def on_call(self, store: Identity) -> None:
-        """Note that the runtime has called for a store. Edits we see ourselves, so what is left is the resync."""
-        if not self.leading:
-            self._lead()
-        is_first, self._last_call = store not in self._called, time.monotonic()
-        if store in self.stores and self.stores[store].has_finalizer and not self.stores[store].harmful:
-            self._calls_due.pop(store, None)
-        if store in self.stores:
-            self._called.add(store)
-            if self.schedule.has_run_within(store, math.inf if is_first else _FRESH):
-                return
+    def lead(self) -> None:
+        """Note that we are the leader. If that is news, give every store a run."""
+        if self.leading:
+            return
+        self.leading = True
+        for store, resource in sorted(self.stores.items(), key=lambda entry: str(entry[0])):
+            if resource.has_finalizer:
+                self.schedule.want(store, Occasion.RESYNC if resource.current else Occasion.NEW, delay=0)
+
+    def resync(self, store: Identity) -> None:
         self.schedule.want(store, Occasion.RESYNC)
-
-    def expect_call(self, store: Identity, delay: float = _CALL_DELAY) -> None:
-        if store in self.stores:
-            self._calls_due[store] = time.monotonic() + delay
-
-    def take_overlooked(self) -> dict[Identity, Resource]:
-        """Return a few of the stores that the runtime should have called for by now, and forget that.
-
-        While it is making calls it may only be behind, and gets longer.
-        """
-        now = time.monotonic()
-        overdue = now if now - self._last_call > 1 else now - _BACKLOG
-        overlooked = [store for store, due in self._calls_due.items() if due <= overdue][:_NUDGES_AT_ONCE]
-        for store in overlooked:
-            del self._calls_due[store]
-        return {store: self.stores[store] for store in overlooked}
 
     def enqueue(self) -> Iterator[tuple[Identity, list[Reason]]]:
         """Put the stores that are due in the queue, and yield each with its reasons."""
@@ -126,13 +100,6 @@ class Watcher:
         for store in outcomes.keys() - self.stores.keys() - pauses.keys():
             self.schedule.forget_history(store)
         return pauses
-
-    def _lead(self) -> None:
-        """Give every store a run, without waiting for the runtime to call for each in turn."""
-        self.leading = True
-        for store, resource in sorted(self.stores.items(), key=lambda entry: str(entry[0])):
-            if resource.has_finalizer:
-                self.schedule.want(store, Occasion.RESYNC if resource.current else Occasion.NEW, delay=0)
 
     def _follow(
         self, selection: Selection, summarise: Callable[[Object], Summary], on_change: Callable[[Change[Summary]], None]
@@ -159,29 +126,19 @@ class Watcher:
             self._on_edit(store, old, new)
         else:
             del self.stores[store]
-            self._called.discard(store)
-            self._calls_due.pop(store, None)
             self.schedule.forget(store)
+        for listener in self.listeners:
+            listener(store, old, new)
         self.sources.update(store, old.sources if old else (), new.sources if new else ())
         self._check_status(store)
 
     def _on_edit(self, store: Identity, old: Resource | None, new: Resource) -> None:
-        had_finalizer = bool(old and old.has_finalizer)
-        if self.leading and new.has_finalizer:
-            if not had_finalizer:
-                self.schedule.want(store, Occasion.NEW)
-            elif old and old.inputs != new.inputs:
-                self.schedule.want(store, Occasion.EDITED)
-        is_selected = (
-            not old
-            and self._shard.selector
-            and self.has_listed()
-            and not self.schedule.has_request(store, Occasion.RESYNC)
-        )
-        if is_selected or (had_finalizer and not new.has_finalizer and not new.deleting):
-            self.expect_call(store)
-        if new.harmful:
-            self.expect_call(store, -_BACKLOG)
+        if not (self.leading and new.has_finalizer):
+            return
+        if not (old and old.has_finalizer):
+            self.schedule.want(store, Occasion.NEW)
+        elif old.inputs != new.inputs:
+            self.schedule.want(store, Occasion.EDITED)
 
     def _on_child(self, change: Change[Child]) -> None:
         old, new = change.old, change.new

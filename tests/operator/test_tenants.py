@@ -18,7 +18,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.applying i
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.planning import planner, switches
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.releasing import stage
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting import events, finish, status
-from feast_operator.stores import Resource, source_version
+from feast_operator.summaries import Resource, source_version
 from lab import control_plane
 from tests.support.cluster import DISCOVERY, Space
 from tests.support.manifests import NO_AUTH, SHARED_STORES, extensions, secret, services, store

@@ -12,11 +12,9 @@ from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputE
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
-from feast_operator.batches import BATCH_SIZE
+from feast_operator.launch import Launch
 from feast_operator.metrics import STUCK_SECONDS, Metrics
-from feast_operator.reasons import Changed, Occasion
-from feast_operator.runtime import Runtime
-from feast_operator.schedule import Outcome, Schedule
+from feast_operator.schedule import BATCH_SIZE, Changed, Occasion, Outcome, Schedule
 from feast_operator.watcher import Watcher
 from tests.support.paths import ROOT
 
@@ -211,22 +209,22 @@ def test_no_store_is_in_two_runs_and_no_request_is_lost(it, seed):
     assert not owed
 
 
-def runtime(*arguments):
-    return Runtime(list(arguments), None, None, None, Shard())
+def launch(*arguments):
+    return Launch(list(arguments), None, None, None, Shard())
 
 
-def test_the_resync_period_is_written_as_for_the_runtime():
-    periods = [runtime(f"--reconcile-period={it}").resync for it in ("1h30m", "1.5m", "500ms", "0")]
-    assert (periods, runtime().resync) == ([5400, 90, 0.5, 0], 1800)
+def test_the_resync_period_is_written_as_for_the_sdk():
+    periods = [launch(f"--reconcile-period={it}").resync for it in ("1h30m", "1.5m", "500ms", "0")]
+    assert (periods, launch().resync) == ([5400, 90, 0.5, 0], 1800)
     with pytest.raises(InputError, match="--reconcile-period: 5 is not a duration"):
-        _ = runtime("--reconcile-period=5").resync
+        _ = launch("--reconcile-period=5").resync
 
 
 @pytest.mark.parametrize(
     "arguments", [["--ansible-args=-v -e a=b"], ["--ansible-args", "-v -e a=b"], ["--ansible-args='-v -e a=b'"]]
 )
-def test_arguments_for_ansible_are_written_as_for_the_runtime(arguments):
-    assert Runtime(arguments, ROOT, None, None, Shard()).play_command()[2:] == ["-v", "-e", "a=b"]
+def test_arguments_for_ansible_are_written_as_for_the_sdk(arguments):
+    assert Launch(arguments, ROOT, None, None, Shard()).play_command()[2:] == ["-v", "-e", "a=b"]
 
 
 def test_health_fails_while_the_loop_is_stuck_even_on_the_lock(it):

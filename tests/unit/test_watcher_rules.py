@@ -10,11 +10,10 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live import conditio
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Stall
 from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
-from feast_operator.children import Child, Job, has_drifted
 from feast_operator.mirror import Change
-from feast_operator.reasons import Occasion
-from feast_operator.schedule import Outcome, Schedule
-from feast_operator.stores import MOST_SOURCES, Resource
+from feast_operator.schedule import Occasion, Outcome, Schedule
+from feast_operator.sdk.calls import Calls
+from feast_operator.summaries import MOST_SOURCES, Child, Job, Resource, has_drifted
 from feast_operator.watcher import Watcher
 from tests.support.manifests import SHARED_STORES, services, store
 
@@ -32,6 +31,7 @@ class Timeline:
         self.now, self.watcher = 0.0, Watcher(None, Shard(), "discovery")
         self.watcher.schedule, self.watcher.leading = Schedule(lambda: self.now), leading
         self.watcher.stores |= {STORE: resource} if resource else {}
+        self.calls = Calls(self.watcher, has_selector=False)
 
     def after(self, seconds):
         self.now += seconds
@@ -63,12 +63,12 @@ def test_drift_is_told_from_our_own_writes(new, after_gap, drifted):
     assert has_drifted(Change(Ref("Service", "ml", "feast-demo-online"), CHILD, new, after_gap)) is drifted
 
 
-def test_a_standby_runs_nothing_until_its_runtime_calls():
+def test_a_standby_runs_nothing_until_its_sdk_calls():
     it = Timeline(leading=False)
     it.change(replace(RESOURCE, inputs="2", current=False))
     it.watcher._on_child(Change(Ref("Service", "ml", "feast-demo-online"), CHILD, None, False))
     assert it.after(100) == []
-    it.watcher.on_call(Identity("another", "ml"))
+    it.calls.on_call(Identity("another", "ml"))
     assert it.after(0) == [Occasion.NEW]
 
 
@@ -81,17 +81,17 @@ def test_a_new_store_waits_for_its_finalizer():
     assert it.after(1) == [Occasion.NEW]
 
 
-def test_the_runtimes_echo_of_an_edit_costs_no_second_run_and_its_resync_does():
+def test_the_sdks_echo_of_an_edit_costs_no_second_run_and_its_resync_does():
     it = Timeline()
-    it.watcher.on_call(STORE)
+    it.calls.on_call(STORE)
     assert it.after(1) == [Occasion.RESYNC]
     it.run()
     it.change(replace(RESOURCE, inputs="2"))
     assert it.after(100) == [Occasion.EDITED]
     it.run()
-    it.watcher.on_call(STORE)
+    it.calls.on_call(STORE)
     assert it.after(100) == []
-    it.watcher.on_call(STORE)
+    it.calls.on_call(STORE)
     assert it.after(1) == [Occasion.RESYNC]
 
 

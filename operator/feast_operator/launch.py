@@ -1,4 +1,4 @@
-"""How `ansible-operator` and the runs are started: their arguments, their environment and the watches file."""
+"""What the operator was started with, and how it starts the SDK and the runs in its turn."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import functools
 import os
 import re
 import shlex
-import shutil
-import sys
+import subprocess
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,30 +17,23 @@ import yaml
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import HEALTH_PORT, Shard
-from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS, Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Shard
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 
-# Later arguments win, so the caller's override these.
-_DEFAULTS = (
-    f"--health-probe-bind-address=127.0.0.1:{HEALTH_PORT}",
-    "--metrics-bind-address=0",
-    "--ansible-verbosity=0",
-)
+# A shell keeps our end of its standard input as descriptor 3, leaves a child reading that, and becomes the program.
+# When the pipe closes the read returns, and the child signals the whole process group.
+_TETHER = 'exec 3<&0; { read -r _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _AMOUNT = re.compile(rf"([0-9]+\.?[0-9]*|\.[0-9]+)({'|'.join(_UNITS)})")
 
 
 @dataclass(frozen=True)
-class Runtime:
+class Launch:
     arguments: list[str]
     root: Path
     collections: Path
     scratch: Path
     shard: Shard
-
-    @property
-    def socket(self) -> Path:
-        return self.scratch / "calls.socket"
 
     @property
     def kubeconfig(self) -> str:
@@ -61,7 +54,7 @@ class Runtime:
         return sum(float(number) * _UNITS[unit] for number, unit in _AMOUNT.findall(period))
 
     def lease(self, own_namespace: str) -> Ref | None:
-        """Return the Lease by which the runtime elects a leader, if it does."""
+        """Return the Lease by which the SDK elects a leader, if it does."""
         options = self._options
         if options.leader_elect.lower() in ("0", "f", "false"):
             return None
@@ -71,28 +64,26 @@ class Runtime:
         """Return a new client. One that has found the server dead gives up for good, so none is kept for long."""
         return Client({"kubeconfig": self.kubeconfig, "request_timeout": 10})
 
-    def command(self) -> list[str]:
-        for program in ("ansible-operator", "ansible-playbook"):
-            if not shutil.which(program):
-                raise InputError(f"{program} is not on PATH; install it as docs/operator.md says, or use the image")
-        settings = [f"--watches-file={self._write_watches()}", f"--max-concurrent-reconciles={self.workers}"]
-        return ["ansible-operator", "run", *_DEFAULTS, *settings, *self.arguments]
+    def start(self, command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        """Start a program that gets SIGTERM, with its children, once its `stdin` is closed or we are killed.
 
-    def environment(self) -> dict[str, str]:
-        """Return the runtime's environment, in which `ansible-runner` is our own."""
-        return self._inherited() | {
-            "PATH": os.pathsep.join([str(self.root / "operator" / "bin"), *os.get_exec_path()]),
-            "FEAST_OPERATOR_PYTHON": sys.executable,
-            "FEAST_OPERATOR_SOCKET": str(self.socket),
-        }
+        It has a process group of its own, so Ctrl-C reaches it only through us.
+        """
+        return subprocess.Popen(
+            ["/bin/sh", "-c", _TETHER, "sh", *command],
+            cwd=self.root,
+            env={**self._inherited(), **environment},
+            stdin=subprocess.PIPE,
+            process_group=0,
+        )
 
     def play_command(self) -> list[str]:
-        # As the runtime does, take single quotes around the whole value to be no part of it.
+        # As the SDK does, take single quotes around the whole value to be no part of it.
         given = re.sub(r"\A'(.*)'\Z", r"\1", self._options.ansible_args)
-        return ["ansible-playbook", self._watch["playbook"], *shlex.split(given)]
+        return ["ansible-playbook", self.watch["playbook"], *shlex.split(given)]
 
     def play_environment(self) -> dict[str, str]:
-        return self._inherited() | {
+        return {
             "FEAST_OPERATOR_KUBECONFIG": self.kubeconfig,
             "ANSIBLE_CALLBACK_PLUGINS": str(self.root / "operator" / "callback_plugins"),
             "ANSIBLE_STDOUT_CALLBACK": "outcome",
@@ -101,14 +92,14 @@ class Runtime:
         }
 
     def _inherited(self) -> dict[str, str]:
-        """Return our environment without K8S_AUTH_*, which would send runs to another cluster than the runtime's."""
+        """Return our environment without K8S_AUTH_*, which would send runs to another cluster than the SDK's."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("K8S_AUTH_")}
         ours = {"KUBECONFIG": self.kubeconfig, "ANSIBLE_COLLECTIONS_PATH": str(self.collections)}
         return inherited | self.shard.environment | ours
 
     @functools.cached_property
     def _options(self) -> argparse.Namespace:
-        """Those of the runtime's arguments that matter to us too."""
+        """Those of the SDK's arguments that matter to us too."""
         parser = argparse.ArgumentParser(prog="operator/run", add_help=False, allow_abbrev=False)
         parser.add_argument("--kubeconfig")
         parser.add_argument("--ansible-args", default="")
@@ -122,19 +113,7 @@ class Runtime:
         return parser.parse_known_args([f"{it}={next(words, '')}" if it == "--ansible-args" else it for it in words])[0]
 
     @functools.cached_property
-    def _watch(self) -> Object:
+    def watch(self) -> Object:
+        """The one entry of `watches.yaml`."""
         watch: Object = yaml.safe_load((self.root / "watches.yaml").read_text())[0]
         return watch
-
-    def _write_watches(self) -> Path:
-        watch = dict(self._watch)
-        if self.shard.selector:
-            watch["selector"] = {"matchExpressions": self.shard.expressions()}
-        # Runs bypass the proxy. Should one ever use it, it must still cache nothing.
-        watch["blacklist"] = [
-            {"group": kind.group, "version": kind.api_version.rpartition("/")[2], "kind": name}
-            for name, kind in KINDS.items()
-        ]
-        path = self.scratch / "watches.yaml"
-        path.write_text(yaml.safe_dump([watch]))
-        return path
