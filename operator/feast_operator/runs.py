@@ -94,7 +94,7 @@ class Runs:
                 _log.info("FeatureStore %s needs a run: %s", store, "; ".join(map(str, reasons)))
             for number, thread in enumerate(self._workers):
                 is_free, quick = not (thread and thread.is_alive()), number == 0 and len(self._workers) > 1
-                if is_free and (batch := self._watcher.schedule.start(quick=quick)):
+                if is_free and (batch := self._watcher.start_run(quick=quick)):
                     self._workers[number] = thread = threading.Thread(target=self._run, args=(batch,), daemon=True)
                     thread.start()
 

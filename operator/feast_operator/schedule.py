@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import ClassVar, NamedTuple
@@ -19,6 +20,8 @@ _MOST_REASONS = 100
 BATCH_SIZE, QUICK_BATCH_SIZE = 50, 10
 _BURST = 3
 """With more new or progressing stores than this in one namespace, they are a burst, and wait for a full run."""
+_LULL, _LONGEST_GATHERING = 0.5, 5
+"""A burst is still arriving until no new store has come for a lull, but is waited for only so long."""
 
 
 class Urgency(IntEnum):
@@ -103,10 +106,13 @@ class Queue:
         """Add a store, or make it more urgent."""
         self.waiting[store] = min(group, self.waiting.get(store, group))
 
-    def take(self, *, quick: bool) -> list[Identity]:
-        """Remove and return the next run's stores. A `quick` run takes a few, and only what someone is waiting for."""
+    def take(self, *, quick: bool, new: Set[Identity], gathering: bool) -> list[Identity]:
+        """Remove and return the next run's stores. A `quick` run takes a few, and only what someone is waiting for.
+
+        While `gathering`, new stores are left to wait unless they fill a run.
+        """
         groups: dict[Group, dict[str, list[Identity]]] = defaultdict(lambda: defaultdict(list))
-        for store in self._for_quick_run() if quick else self.waiting:
+        for store in self._for_quick_run(new) if quick else self._for_full_run(gathering=gathering):
             groups[self.waiting[store]][store.namespace].append(store)
         if not groups:
             return []
@@ -123,14 +129,27 @@ class Queue:
             self._last_turns.clear()
         return batch
 
-    def _for_quick_run(self) -> Iterable[Identity]:
+    def _for_quick_run(self, new: Set[Identity]) -> Iterable[Identity]:
+        """Return the changed stores, and the progressing ones that are no part of a burst.
+
+        Finalizers come one by one, so the queue alone would not show a burst until its first stores had been taken.
+        """
         healthy = {store: group.urgency for store, group in self.waiting.items() if not group.troubled}
-        progressing = Counter(store.namespace for store, urgency in healthy.items() if urgency is Urgency.PROGRESS)
+        progressing = new | {store for store, urgency in healthy.items() if urgency is Urgency.PROGRESS}
+        counts = Counter(store.namespace for store in progressing)
+        few = {store for store in progressing if counts[store.namespace] <= _BURST}
+        if len(few & new) > _BURST:  # A burst that is spread over many namespaces.
+            few -= new
         return (
             store
             for store, urgency in healthy.items()
-            if urgency is Urgency.CHANGE or (urgency is Urgency.PROGRESS and progressing[store.namespace] <= _BURST)
+            if urgency is Urgency.CHANGE or (urgency is Urgency.PROGRESS and store in few)
         )
+
+    def _for_full_run(self, *, gathering: bool) -> Iterable[Identity]:
+        arrived = {store for store, group in self.waiting.items() if group == Group(Urgency.PROGRESS)}
+        left = arrived if gathering and len(arrived) < BATCH_SIZE else ()
+        return (store for store in self.waiting if store not in left)
 
 
 @dataclass(frozen=True)
@@ -170,6 +189,7 @@ class Schedule:
         self._requests: dict[Identity, dict[Reason, _Request]] = defaultdict(dict)
         self._histories: dict[Identity, _History] = {}
         self._durations: deque[float] = deque(maxlen=_RUNS_COMPARED)
+        self._first_arrival = self._last_arrival = -math.inf
 
     def want(
         self, store: Identity, reason: Reason, *, delay: float = DEBOUNCE, holds: Callable[[], bool] = lambda: True
@@ -179,11 +199,19 @@ class Schedule:
         if history and reason in history.own_doing:
             history.own_doing.remove(reason)
             return
+        if reason is Occasion.NEW:
+            self._note_arrival()
         if isinstance(reason, Changed) and len(requests) >= _MOST_REASONS:
             reason = Occasion.MANY_CHANGES
         # An object that changes without pause must not put off its run for ever.
         earlier = requests.get(reason) if delay <= DEBOUNCE else None
         requests[reason] = _Request(earlier.due if earlier else self._clock() + delay, holds)
+
+    def _note_arrival(self) -> None:
+        now = self._clock()
+        if now - self._last_arrival >= _LULL:
+            self._first_arrival = now
+        self._last_arrival = now
 
     def has_request(self, store: Identity, reason: Reason) -> bool:
         return reason in self._requests.get(store, ())
@@ -212,9 +240,14 @@ class Schedule:
                 self.queue.add(store, group)
                 yield store, reasons
 
-    def start(self, *, quick: bool) -> list[Identity]:
-        """Return the stores of the next run, which now count as running."""
-        batch, now = self.queue.take(quick=quick), self._clock()
+    def start(self, *, quick: bool, new: Set[Identity] = frozenset()) -> list[Identity]:
+        """Return the stores of the next run, which now count as running.
+
+        `new` are all the stores that have no status yet, whether or not they have reached the queue.
+        """
+        now = self._clock()
+        gathering = now - self._last_arrival < _LULL and now - self._first_arrival < _LONGEST_GATHERING
+        batch = self.queue.take(quick=quick, new=new, gathering=gathering)
         for store in batch:
             self._requests.pop(store, None)
             history = self._histories.setdefault(store, _History(now))

@@ -29,10 +29,11 @@ from ansible_collections.feastops.k8s.plugins.module_utils._spec.references impo
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from .mirror import Change, Mirror, Summary
-from .schedule import Changed, Occasion, Outcome, Reason, Schedule, Shared
+from .schedule import DEBOUNCE, Changed, Occasion, Outcome, Reason, Schedule, Shared
 from .sources import Sources
 from .summaries import WITH_STATUS, Child, Job, Pod, Resource, has_drifted, source_version
 
+_NEWS_DELAY = 2
 # While a rollout lasts, its count of ready pods is worth a run only once it has stopped moving.
 _COUNT_DELAY = 60
 # Some steps of a release end with no event that we follow: a Job whose pod cannot start, or a lock that expires.
@@ -85,7 +86,9 @@ class Watcher:
                 self.schedule.want(store, Occasion.RESYNC if resource.current else Occasion.NEW, delay=0)
 
     def resync(self, store: Identity) -> None:
-        self.schedule.want(store, Occasion.RESYNC)
+        """Ask for a routine run. A store that is news to us may be about to get a run as a new one, so that waits."""
+        is_known = store in self.stores and self.stores[store].has_finalizer
+        self.schedule.want(store, Occasion.RESYNC, delay=DEBOUNCE if is_known else _NEWS_DELAY)
 
     def enqueue(self) -> Iterator[tuple[Identity, list[Reason]]]:
         """Put the stores that are due in the queue, and yield each with its reasons."""
@@ -93,6 +96,11 @@ class Watcher:
             if resource.releasing and not self.schedule.has_request(store, Occasion.RELEASE_LASTS):
                 self._want(store, Occasion.RELEASE_LASTS, delay=_RELEASE_DELAY)
         return self.schedule.enqueue({store for store, resource in self.stores.items() if resource.is_large})
+
+    def start_run(self, *, quick: bool) -> list[Identity]:
+        """Return the stores of the next run, if any are waiting for one of that kind."""
+        new = {store for store, resource in self.stores.items() if resource.phase is None and not resource.paused}
+        return self.schedule.start(quick=quick, new=new)
 
     def end_run(self, outcomes: Mapping[Identity, Outcome], *, crashed: bool) -> dict[Identity, int]:
         """Note that a run has ended, and return the seconds after which each failed store is tried again."""

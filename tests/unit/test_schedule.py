@@ -104,6 +104,17 @@ def test_a_burst_shares_its_runs_and_leaves_the_quick_one_to_a_single_store(it):
     assert [*it.start(), *it.start()] == fleet(2 * BATCH_SIZE)
 
 
+@pytest.mark.parametrize(("pause", "size"), [(0.01, BATCH_SIZE), (0.25, 20)], ids=["until full", "for five seconds"])
+def test_a_burst_is_gathered_while_it_arrives_and_holds_up_no_other_work(it, pause, size):
+    it.queue([STORE], A)
+    runs = []
+    for store in fleet(2 * BATCH_SIZE):
+        it.schedule.want(store, Occasion.NEW, delay=0)
+        it.after(pause)
+        runs += filter(None, [it.start()])
+    assert runs[:2] == [[STORE], fleet(size)]
+
+
 @pytest.mark.parametrize("quick", [True, False])
 def test_a_change_overtakes_a_resync_and_shares_no_run_with_it(it, quick):
     it.queue([*fleet(1000), STORE], Occasion.RESYNC)

@@ -22,6 +22,7 @@ CHILD = Child(STORE, uid="1", digest="a", fields=10, deleting=False, balancer=No
 
 
 RESOURCE = Resource("1", True, False, False, True, "Pending", ["feast-demo"], [], 0, False, False, frozenset(), ())
+NEW = replace(RESOURCE, phase=None, current=False, deployments=[])
 
 
 class Timeline:
@@ -41,8 +42,9 @@ class Timeline:
         assert self.watcher.schedule.start(quick=False) == [STORE]
         self.watcher.end_run({STORE: Outcome()}, crashed=False)
 
-    def change(self, new):
-        self.watcher._on_store(Change(Ref("FeatureStore", "ml", "demo"), self.watcher.stores.get(STORE), new, False))
+    def change(self, new, store=STORE):
+        ref = Ref("FeatureStore", store.namespace, store.name)
+        self.watcher._on_store(Change(ref, self.watcher.stores.get(store), new, False))
 
 
 @pytest.mark.parametrize(
@@ -79,6 +81,40 @@ def test_a_new_store_waits_for_its_finalizer():
     assert it.after(1) == []
     it.change(RESOURCE)
     assert it.after(1) == [Occasion.NEW]
+
+
+@pytest.mark.parametrize("namespaces", [1, 10, 30])
+def test_a_burst_whose_finalizers_come_one_by_one_leaves_the_quick_run_to_an_edit(namespaces):
+    it, burst = Timeline(), [Identity(f"new-{number}", f"team-{number % namespaces}") for number in range(30)]
+    for new in burst:
+        it.change(replace(NEW, has_finalizer=False), new)
+    for new in burst:
+        it.change(NEW, new)
+        it.after(1)
+        assert it.watcher.start_run(quick=True) == []
+        assert it.watcher.start_run(quick=False) == [new]
+    it.change(replace(RESOURCE, inputs="2"))
+    it.after(1)
+    assert it.watcher.start_run(quick=True) == [STORE]
+
+
+def test_a_single_new_store_gets_the_quick_run_beside_another_namespaces_burst():
+    it = Timeline(None)
+    for new in (*(Identity(f"new-{number}", "team") for number in range(30)), STORE):
+        it.change(NEW, new)
+    it.after(1)
+    assert it.watcher.start_run(quick=True) == [STORE]
+
+
+@pytest.mark.parametrize("known", [None, replace(NEW, has_finalizer=False)])
+def test_a_call_that_overtakes_the_news_of_a_finalizer_costs_no_run_of_its_own(known):
+    it = Timeline(known)
+    it.calls.on_call(STORE)
+    assert it.after(1) == []
+    it.change(NEW)
+    assert it.after(0.5) == [Occasion.NEW]
+    it.run()
+    assert it.after(100) == []
 
 
 def test_the_sdks_echo_of_an_edit_costs_no_second_run_and_its_resync_does():
