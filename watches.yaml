@@ -1,19 +1,19 @@
 ---
 # For `ansible-operator run`. Start it through operator/run, which adds the watcher and the label selector,
-# and gathers the stores that the runtime calls for into few runs of the playbook.
+# and gathers the stores that the SDK calls for into few runs of the playbook.
 - group: feast.dev
   version: v1
   kind: FeatureStore
   playbook: playbooks/reconcile.yml
-  # The runtime's own conditions would replace ours.
+  # The SDK's own conditions would replace ours.
   manageStatus: false
   snakeCaseParameters: false
   markUnsafe: true
-  # The runtime's watches hold every object of a kind in memory. The watcher asks the server to filter.
+  # The SDK's watches hold every object of a kind in memory. The watcher asks the server to filter.
   watchDependentResources: false
   watchClusterScopedResources: false
   watchAnnotationsChanges: true
-  # For a runtime on its own. With fewer, ansible-runner's rotation trips over the runtime's `latest` link.
+  # For an SDK on its own. With fewer, ansible-runner's rotation trips over the SDK's `latest` link.
   maxRunnerArtifacts: 5
   finalizer:
     name: feast.dev/cleanup

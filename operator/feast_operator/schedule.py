@@ -17,7 +17,9 @@ DEBOUNCE = 0.2
 _FIRST_RETRY, _LONGEST_RETRY = 5, 300
 _SLOW_SECONDS, _RUNS_COMPARED = 15, 20
 _MOST_REASONS = 100
-BATCH_SIZE, QUICK_BATCH_SIZE = 50, 10
+BATCH_SIZE, QUICK_BATCH_SIZE = 100, 10
+MOST_OF_A_NAMESPACE = 50
+"""The names of more might not fit in a label selector, and then a run would read the objects of all stores there."""
 _BURST = 3
 """With more new or progressing stores than this in one namespace, they are a burst, and wait for a full run."""
 _LULL, _LONGEST_GATHERING = 0.5, 5
@@ -119,7 +121,7 @@ class Queue:
         group = min(groups, key=lambda it: (self._last_turns.get((it, quick), 0), it))
         namespaces = sorted(groups[group], key=lambda it: self._last_turns.get((group, it), 0))
         size = min(group.batch_size, QUICK_BATCH_SIZE if quick else BATCH_SIZE)
-        batch = [store for namespace in namespaces for store in groups[group][namespace]][:size]
+        batch = [store for namespace in namespaces for store in groups[group][namespace][:MOST_OF_A_NAMESPACE]][:size]
         # A quick run passes over a burst, and so must not use up the turn in which that would be served.
         turn = self._last_turns[group, quick] = next(self._turns)
         for store in batch:

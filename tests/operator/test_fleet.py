@@ -1,4 +1,4 @@
-"""Many stores and tenants under the real runtime, with the operator's own account."""
+"""Many stores and tenants under the real SDK, with the operator's own account."""
 
 import datetime
 import os
@@ -122,7 +122,7 @@ def test_a_standby_writes_nothing_and_a_leader_takes_up_a_store_that_is_labelled
     space.kubectl("label", "feast/demo", "shard=a")
     eventually(lambda: overall(space))
 
-    # `kubectl replace` takes a finalizer off, and the runtime does not notice.
+    # `kubectl replace` takes a finalizer off, and the SDK does not notice.
     kube.client.patch(space.ref("FeatureStore", "demo"), {"metadata": {"finalizers": None}})
     eventually(lambda: "finalizers" in space.get("FeatureStore", "demo")["metadata"])
     assert not overall(space, "early")
@@ -167,7 +167,7 @@ def test_no_tenant_stops_the_operator_or_sets_its_cost(kube, space, start):
     assert operator.metric("feast_operator_run_errors_total") == 0
 
 
-def test_annotations_that_break_the_runtime_are_refused_or_else_removed(kube, space, start):
+def test_annotations_that_break_the_sdk_are_refused_or_else_removed(kube, space, start):
     def refusal(**annotations):
         try:
             space.kubectl("create", "--dry-run=server", "-f-", given=store(name="tried", annotations=annotations))

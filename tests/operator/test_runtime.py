@@ -1,4 +1,4 @@
-"""The real runtime and the watcher, with the operator's own account. The resync is hours away, so no timer helps."""
+"""The real SDK and the watcher, with the operator's own account. The resync is hours away, so no timer helps."""
 
 import os
 import re
@@ -76,7 +76,7 @@ def settle(operator, space, **labels):
         space.kubectl("delete", "service", service)
         eventually(lambda: is_idle() and space.get("Service", service))
         eventually(is_idle)
-        # The run that the runtime starts with may get to the Service first, and then the watcher has not been heard.
+        # The run that the SDK starts with may get to the Service first, and then the watcher has not been heard.
         return other_runs() == before and drifts() > heard
 
     service = f"feast-{WITNESS}-online"

@@ -14,7 +14,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 from feast_operator.launch import Launch
 from feast_operator.metrics import STUCK_SECONDS, Metrics
-from feast_operator.schedule import BATCH_SIZE, Changed, Occasion, Outcome, Schedule
+from feast_operator.schedule import BATCH_SIZE, MOST_OF_A_NAMESPACE, Changed, Occasion, Outcome, Schedule
 from feast_operator.watcher import Watcher
 from tests.support.paths import ROOT
 
@@ -24,6 +24,11 @@ A, B, C = (Changed(Ref("Service", "ml", name)) for name in "abc")
 
 def fleet(size, namespace="fleet"):
     return [Identity(f"store-{number}", namespace) for number in range(size)]
+
+
+def teams(size):
+    """Return stores that are ten to a namespace."""
+    return [Identity(f"store-{number}", f"team-{number // 10}") for number in range(size)]
 
 
 class Timeline:
@@ -97,27 +102,32 @@ def test_each_store_backs_off_alone_and_starts_anew_after_a_success(it):
 
 
 def test_a_burst_shares_its_runs_and_leaves_the_quick_one_to_a_single_store(it):
-    it.queue(fleet(2 * BATCH_SIZE), Occasion.NEW)
+    it.queue(teams(2 * BATCH_SIZE), Occasion.NEW)
     assert it.start(quick=True) == []
     it.queue([STORE], Occasion.NEW)
     assert it.start(quick=True) == [STORE]
-    assert [*it.start(), *it.start()] == fleet(2 * BATCH_SIZE)
+    assert [*it.start(), *it.start()] == teams(2 * BATCH_SIZE)
+
+
+def test_one_namespace_fills_only_its_share_of_a_run(it):
+    it.queue([*fleet(BATCH_SIZE), STORE], Occasion.RESYNC)
+    assert it.start() == [*fleet(MOST_OF_A_NAMESPACE), STORE]
 
 
 @pytest.mark.parametrize(("pause", "size"), [(0.01, BATCH_SIZE), (0.25, 20)], ids=["until full", "for five seconds"])
 def test_a_burst_is_gathered_while_it_arrives_and_holds_up_no_other_work(it, pause, size):
     it.queue([STORE], A)
     runs = []
-    for store in fleet(2 * BATCH_SIZE):
+    for store in teams(2 * BATCH_SIZE):
         it.schedule.want(store, Occasion.NEW, delay=0)
         it.after(pause)
         runs += filter(None, [it.start()])
-    assert runs[:2] == [[STORE], fleet(size)]
+    assert runs[:2] == [[STORE], teams(size)]
 
 
 @pytest.mark.parametrize("quick", [True, False])
 def test_a_change_overtakes_a_resync_and_shares_no_run_with_it(it, quick):
-    it.queue([*fleet(1000), STORE], Occasion.RESYNC)
+    it.queue([*teams(1000), STORE], Occasion.RESYNC)
     it.start()
     it.queue([STORE], A)
     assert it.start(quick=quick) == [STORE]
@@ -148,7 +158,7 @@ def test_a_large_store_never_takes_the_quick_run(it):
 
 
 def test_quick_runs_for_new_stores_do_not_use_up_the_turn_of_a_burst(it):
-    it.queue(fleet(BATCH_SIZE), Occasion.NEW)
+    it.queue(teams(BATCH_SIZE), Occasion.NEW)
     served = set()
     for store in fleet(3, "ml"):
         it.queue(fleet(500, "busy"), Occasion.EDITED)
@@ -158,12 +168,12 @@ def test_quick_runs_for_new_stores_do_not_use_up_the_turn_of_a_burst(it):
         it.queue(fleet(500, "resynced"), Occasion.RESYNC)
         served.update(batch := it.start())
         it.end(batch)
-    assert served >= {*fleet(BATCH_SIZE)}
+    assert served >= {*teams(BATCH_SIZE)}
 
 
 @pytest.mark.parametrize("crashes", [True, False], ids=["crash", "slow"])
 def test_the_store_that_spoils_its_runs_ends_up_alone(it, crashes):
-    stores, sizes = [*fleet(BATCH_SIZE - 1, "ml"), STORE], []
+    stores, sizes = [*teams(BATCH_SIZE - 1), STORE], []
     for _ in range(8):
         it.queue(fleet(1), Occasion.RESYNC)
         it.queue(stores, Occasion.EDITED)
@@ -179,7 +189,7 @@ def test_the_store_that_spoils_its_runs_ends_up_alone(it, crashes):
 
 def test_on_a_machine_where_every_run_is_slow_runs_stay_large(it):
     for _ in range(3):
-        it.queue(fleet(BATCH_SIZE), Occasion.RESYNC)
+        it.queue(teams(BATCH_SIZE), Occasion.RESYNC)
         batch = it.start()
         assert len(batch) == BATCH_SIZE
         it.now += 200

@@ -1,15 +1,16 @@
-"""What the operator costs under the real runtime, beside kubectl. The figures come as Markdown."""
+"""What the operator costs under the real SDK, beside kubectl. The figures come as Markdown."""
 
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from lab import cache, control_plane, operator_process, operator_sdk
 from lab.errors import LabError
 
 _FLEET, _REPEATS, _QUIET_SECONDS = 100, 5, 30
+_BURST_ROWS = 2
 _BYSTANDERS, _BYSTANDER_BYTES = 2000, 50_000
 _CONTAINER = workload(Installation())[-1]["spec"]["template"]["spec"]["containers"][0]
 
@@ -34,10 +36,12 @@ Row = tuple[str, str, str]
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench.operator_costs", description=__doc__)
     parser.add_argument("--large", type=int, default=1000, metavar="STORES", help="the size of the large fleet")
-    report(parser.parse_args().large)
+    parser.add_argument("--burst", action="store_true", help="stop after the burst of new stores")
+    arguments = parser.parse_args()
+    report(arguments.large, only_burst=arguments.burst)
 
 
-def report(large: int) -> None:
+def report(large: int, *, only_burst: bool = False) -> None:
     """Measure a fleet of 100 stores, and then a large one if that is larger. Each row is printed as it comes."""
     operator_sdk.runtime()
     crds = [cache.CHECKOUT / "deploy" / "crd" / "crd.yaml"]
@@ -49,8 +53,8 @@ def report(large: int) -> None:
         client.create(_object("Namespace", "", Installation.namespace))
         print("| The operator | Measured | Target |\n|---|--:|--:|")
         bench = _Bench(cluster, client)
-        for rows in (bench.hundred(), bench.large(large) if large > _FLEET else ()):
-            for row in rows:
+        with closing(bench.rows(large)) as rows:
+            for row in itertools.islice(rows, _BURST_ROWS if only_burst else None):
                 print(f"| {' | '.join(row)} |", flush=True)
 
 
@@ -58,6 +62,11 @@ def report(large: int) -> None:
 class _Bench:
     cluster: control_plane.Cluster
     client: Client
+
+    def rows(self, large: int) -> Generator[Row]:
+        yield from self.hundred()
+        if large > _FLEET:
+            yield from self.large(large)
 
     def hundred(self) -> Iterator[Row]:
         baseline = next(it for it in CONTENDERS if it.name == BASELINE)
@@ -67,7 +76,7 @@ class _Bench:
         with self._operator() as gauges:
             gauges.wait(lambda: "Starting workers" in gauges.operator.log.read_text())
             seconds = self._deploy(gauges, stores, _FLEET)
-            yield f"{_FLEET} new stores, s", f"{seconds:.1f}, or {seconds / kubectl:.2f} times kubectl", "2.5 times"
+            yield f"{_FLEET} new stores, s", f"{seconds:.1f}, or {seconds / kubectl:.2f} times kubectl", "1.9 times"
             yield from self._at_rest(gauges, stores[0], _FLEET)
             yield "Idle memory (RSS), MiB", f"{gauges.mebibytes('Rss'):.0f}", "150"
         with self._restarted(stores[-1], _FLEET) as (gauges, seconds):

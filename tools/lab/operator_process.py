@@ -63,7 +63,7 @@ class Operator:
 def start(kubeconfig: Path, log: Path, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[Operator]:
     """Run the operator as a process until the context ends.
 
-    The runtime listens on two fixed ports, so a second operator on this machine waits for its turn.
+    The SDK listens on two fixed ports, so a second operator on this machine waits for its turn.
     """
     path = os.pathsep.join([str(operator_sdk.runtime().parent), str(Path(sys.executable).parent), *os.get_exec_path()])
     clean = {name: value for name, value in os.environ.items() if not name.startswith(("ANSIBLE_", "PYTHONPATH"))}
