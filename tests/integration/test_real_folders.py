@@ -17,37 +17,15 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_a_kustomize_folder_is_deployed_as_built_and_removed_only_by_name(space, folder):
+def test_a_kustomize_folder_is_deployed_and_removed_as_built(space, folder):
+    space.deploy(src=folder / "store.yaml")
     space.deploy(src=folder)
     assert changes(space.deploy(src=folder)) == []
+    assert space.names("Deployment") == ["feast-demo", "feast-live-demo"]
 
-    message = space.deploy(src=folder, state="absent", fails=True)["msg"]
-
-    assert f"builds {space.name}/live-demo, but its own files hold {space.name}/demo" in message
-    assert space.names("Deployment") == ["feast-live-demo"]
-
-
-def test_a_folder_that_keeps_its_names_removes_the_same_stores_as_ever(space, folder):
-    (folder / "kustomization.yaml").write_text("resources: [store.yaml]\n")
-    space.deploy(src=folder / "store.yaml")
-    assert changes(space.deploy(src=folder)) == []
     space.deploy(src=folder, state="absent")
-    assert space.names("Deployment") == []
 
-
-def test_a_store_of_the_unbuilt_name_is_not_left_behind_and_the_steps_move_it(space, folder):
-    space.deploy(src=folder / "store.yaml")
-
-    with space.kube.audit() as requests:
-        message = space.deploy(src=folder, fails=True)["msg"]
-    assert f"To move: run `kubectl kustomize {folder} > built.yaml` and deploy that file" in message
-    assert not any(request.is_write for request in requests)
-
-    space.deploy(space.kubectl("kustomize", folder))
-    assert "if nothing uses that any more, remove it" in space.deploy(src=folder)["warnings"][0]
-    space.remove()
-    assert "warnings" not in space.deploy(src=folder)
-    assert space.names("Deployment") == ["feast-live-demo"]
+    assert space.names("Deployment") == ["feast-demo"]
 
 
 def test_a_companion_stays_in_the_namespace_that_it_names(space):
@@ -173,3 +151,13 @@ def test_the_summary_names_what_changed_and_then_the_endpoints(space):
         "  Configured: Deployment feast-demo",
         f"  onlineStore: feast-demo-online.{space.name}.svc.cluster.local:80",
     ]
+
+
+def test_a_restart_names_the_data_of_a_database_that_is_a_file_in_the_pod(space):
+    in_pod = secret(redis="connection_string: redis:6379", sql="path: sqlite:////feast-data/registry.db")
+    space.deploy(in_pod, store(SHARED_STORES))
+
+    edited = store(SHARED_STORES, {"services": {"onlineStore": {"server": {"logLevel": "debug"}}}})
+    (note,) = space.deploy(secret(), edited, check=True)["stores"][0]["notes"]
+
+    assert note.endswith("restart, and lose what they keep in an emptyDir: the registry")

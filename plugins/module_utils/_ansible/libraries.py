@@ -17,15 +17,13 @@ REQUIREMENTS = (
     "urllib3>=2.2",
     "websocket-client>=1.8",
 )
-# Only a folder with a .gitignore needs it, and an installation from before that option must keep working without.
-_ON_DEMAND = "pathspec"
 INSTALL_COMMAND = f"python -m pip install {shlex.join(REQUIREMENTS)}"
 
 
 @functools.cache
 def missing_libraries() -> list[str]:
     """Return each requirement that is not installed, or is installed in a version that we do not support."""
-    return [it for it in REQUIREMENTS if not it.startswith(_ON_DEMAND) and not _is_met(it)]
+    return [it for it in REQUIREMENTS if not _is_met(it)]
 
 
 def _is_met(requirement: str) -> bool:

@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,8 +39,6 @@ class Document:
     exposed: list[str] = field(default_factory=list)
     skipped: str = ""
     """With an empty body: what at `origin` was not read, and why."""
-    unbuilt: list[list[str]] | None = None
-    """With an empty body: the name and namespace of each store in the files of the kustomize folder at `origin`."""
     unread: str = ""
     """With an empty body: why `origin` gave no store though it may have been one. A fleet is then not pruned."""
 
@@ -63,7 +60,7 @@ def load_documents(
     documents: list[Document] = []
     for found in _sources(options, search, decrypt):
         if isinstance(found, Document):
-            if found.skipped or found.unbuilt is not None or options.get("prune"):
+            if found.skipped or options.get("prune"):
                 documents.append(found)
             continue
         for place, item in _objects(found):
@@ -244,13 +241,8 @@ def _unless_stray(path: Path, name: str, decrypt: Decrypt) -> Sequence[_Found | 
     return found or [Document(name, unread=_EMPTY)]
 
 
-def built_origin(folder: str) -> str:
-    """Return how the origin of each document starts that a kustomize folder gives."""
-    return f"{folder} (built)"
-
-
 def _built(folder: Path, name: str, decrypt: Decrypt) -> Iterator[_Found | Document]:
-    origin = built_origin(name)
+    origin = f"{name} (built)"
     text = files.decoded(files.build_kustomized(folder, name), origin)
     if "$ANSIBLE_VAULT;" in text:
         raise InputError(
@@ -262,19 +254,6 @@ def _built(folder: Path, name: str, decrypt: Decrypt) -> Iterator[_Found | Docum
         yield Document(origin, unread=_EMPTY)
     for path in (it for it in files.contents(folder)[0] if not it.stat().st_size):
         yield Document(str(Path(name, path.name)), unread=_EMPTY)
-    yield Document(name, unbuilt=list(_stores_as_written(folder, decrypt)))
-
-
-def _stores_as_written(folder: Path, decrypt: Decrypt) -> Iterator[list[str]]:
-    """Yield the name and namespace of each store in a kustomize folder's own files, as version 1.0.0 read them."""
-    for path in files.contents(folder)[0]:
-        # Patches and generators' inputs need not be manifests.
-        with contextlib.suppress(InputError):
-            for found in _file(path, path.name, decrypt):
-                for item in _items_of(found.data) or [found.data]:
-                    name, namespace = (dig(item, "metadata", key) for key in ("name", "namespace"))
-                    if dig(item, "kind") == STORE_KIND and isinstance(name, str):
-                        yield [name, namespace if isinstance(namespace, str) else ""]
 
 
 def _items_of(data: Any) -> list[Any] | None:

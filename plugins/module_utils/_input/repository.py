@@ -93,10 +93,8 @@ def _outer_rules(root: Path) -> list[_Rule]:
 def _git_rules(folder: Path) -> list[_Rule]:
     if not (lines := _lines(folder / ".gitignore")):
         return []
-    try:
-        from pathspec import GitIgnoreSpec  # Only this option needs it, so an installation may well lack it.
-    except ImportError:
-        raise InputError("repository: reading .gitignore needs a library; run: pip install 'pathspec>=0.12'") from None
+    from pathspec import GitIgnoreSpec  # The action plugin imports this file before it has looked for libraries.
+
     try:
         patterns = GitIgnoreSpec.from_lines(lines)
     except ValueError as error:

@@ -17,7 +17,7 @@ from .._render.rbac import borrowable
 from .._spec.defaults import Facts, with_defaults
 from .._spec.references import TRUSTED_BUNDLE, Referenced, read_references
 from .._spec.release import applies_by_itself
-from .._spec.sharing import local_files
+from .._spec.sharing import located
 from .._spec.store import Identity, Store
 
 _BUNDLE_LABEL = "config.openshift.io/inject-trusted-cabundle"
@@ -90,7 +90,7 @@ def _rendered(store: Store, facts: Facts, get: Callable[[Ref], Object | None]) -
     finished = Finished(store, servers_config(store, facts, referenced), objects)
     verdict = check_finished(finished, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
     warnings = [*referenced.warnings, *verdict.warnings]
-    store = replace(store, local_files=local_files(store, finished.config))
+    store = located(store, finished.config)
     return Rendered(store, facts, objects, borrowable(store, referenced), store.spec.dump(), warnings, verdict.fatal)
 
 

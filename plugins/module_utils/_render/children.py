@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-from dataclasses import replace
 
 from .._data import Object
 from .._spec.defaults import Facts
 from .._spec.references import Referenced
-from .._spec.sharing import local_files
+from .._spec.sharing import located
 from .._spec.store import Store
 from .client_config import client_config_maps
 from .cron_job import cron_jobs
@@ -28,8 +27,6 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     """`store` has its defaults. The objects have no owner yet, and share no part with each other."""
     config = servers_config(store, facts, referenced)
     secret = config_secret(store, config)
-    if store.extensions.backup:
-        store = replace(store, local_files=local_files(store, config))
     objects = [
         *access(store, referenced),
         *claims(store),
@@ -45,7 +42,7 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
         *cron_jobs(store, facts),
         *service_monitors(store, facts),
     ]
-    unshared: list[Object] = json.loads(json.dumps(extended(objects, store, facts, referenced)))
+    unshared: list[Object] = json.loads(json.dumps(extended(objects, located(store, config), facts, referenced)))
     check_exec_limit(unshared)
     return unshared
 

@@ -19,7 +19,7 @@ _CLAIM = re.compile(rf"{DNS_LABEL.pattern}(\.{DNS_LABEL.pattern})*")
 
 def has_registry_in_pod(store: Store) -> bool:
     """Say whether the registry is a file that only the serving pod has."""
-    return not has_shared_registry(store) or "registry" in store.local_files
+    return not has_shared_registry(store)
 
 
 def why_no_backup(store: Store) -> str | None:

@@ -14,7 +14,7 @@ from .extension_checks import extension_cautions
 from .hardening import hardening_cautions
 from .launcher import launcher_cautions
 from .release import release_cautions
-from .sharing import has_shared_registry, subcommand
+from .sharing import has_durable_registry, has_shared_registry, subcommand
 from .starting import starting_cautions
 from .store import SERVER_PATHS, Store
 
@@ -51,10 +51,6 @@ def _cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     yield from hardening_cautions(store, facts)
     yield from extension_cautions(store)
     yield from backup_cautions(store)
-
-
-def has_durable_registry(store: Store) -> bool:
-    return "registry" in store.claims or has_shared_registry(store)
 
 
 def _scaffold(store: Store) -> Iterator[tuple[str, str]]:

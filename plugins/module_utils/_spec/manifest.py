@@ -49,8 +49,6 @@ class Input:
     companions: list[Object] = field(default_factory=list)
     """The Namespaces, Secrets, ConfigMaps and claims, ready to apply."""
     warnings: list[str] = field(default_factory=list)
-    unbuilt: dict[str, set[Identity]] = field(default_factory=dict)
-    """For each kustomize folder, the stores that its files hold before they are built."""
     secret_makers: dict[str, dict[str, str]] = field(default_factory=dict)
     """By namespace and a Secret's name, the skipped document from which some controller makes that Secret."""
     unread: list[str] = field(default_factory=list)
@@ -92,9 +90,7 @@ def read_input(documents: Iterable[Document], namespace: str | None, fallback: s
 
 def _is_set_aside(document: Document, default: str, result: Input) -> bool:
     """Say whether a document is not to be applied, and note in the result what it tells."""
-    if document.unbuilt is not None:
-        result.unbuilt[document.origin] = {Identity(name, own or default) for name, own in document.unbuilt}
-    elif document.skipped or document.unread:
+    if document.skipped or document.unread:
         result.warnings += [f"{document.origin}: {document.skipped}"] if document.skipped else []
         result.unread += [f"{document.origin} {document.unread}"] if document.unread else []
     elif reason := _reason_to_skip(document):

@@ -1,14 +1,14 @@
-"""Whether a Feast command can run apart from the servers. It can if no data that it touches lives in their pod."""
+"""Where a store's data is, and so what a restart loses, and whether a Feast command can run apart from the servers."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from .._data import Object, dig
-from .models.stores import OBJECT_STORAGE, RegistryFile
-from .store import STORE_PATHS, Store
+from .._data import Object, dig, merge_patch
+from .store import DATA_DIR, STORE_PATHS, Place, Store
 
 _READ_DEFINITIONS = (
     "data-sources", "entities", "feature-services", "feature-views", "features", "label-views",
@@ -23,6 +23,9 @@ _TOUCHED = {
 }
 # A URL of anything but a file, or a variable, which is taken to hold one.
 _SHARED_PATH = re.compile(r"(?!sqlite|file)[\w+]+://.*|\$\{?\w+\}?")
+_FILE_SCHEME = re.compile(r"^(sqlite[\w+]*:///|file://)")
+_OFFLINE_FILES = ("dask", "duckdb", "file")
+_IN_MEMORY = ":memory:"
 _WITH_VALUE = ("-c", "--chdir", "--log-level", "-f", "--feature-store-yaml", "-v", "--views", "--version")
 
 
@@ -36,16 +39,41 @@ def subcommand(arguments: Sequence[str]) -> str:
     return next(iter(positional(arguments)), "")
 
 
+def located(store: Store, config: Object) -> Store:
+    """Return the store with the place of each role's data, as a `feature_store.yaml` for its servers tells."""
+    registry, online = config.get("registry"), config.get("online_store") if store.online else None
+    registry = registry if isinstance(registry, dict) else {"path": registry}
+    path, kind = registry.get("path"), registry.get("registry_type") or "file"
+    is_file = not _SHARED_PATH.fullmatch(str(path)) if kind == "file" else str(path).lstrip().startswith("sqlite")
+    parts = [{"type": dig(it, "type"), **(dig(it, "conf") or {})} for it in _listed(dig(online, "online_stores"))]
+    has_offline_files = store.spec.services.offline_store and dig(config, "offline_store", "type") in _OFFLINE_FILES
+    found = {
+        "registry": _place(store, path if is_file else None, may_share=kind != "file"),
+        "online": min(
+            _place(store, _file_of(it), may_share=dig(online, "type") != "sqlite") for it in (online, *parts)
+        ),
+        "offline": Place.CLAIM
+        if "offline" in store.claims
+        else Place.EMPTY_DIR
+        if has_offline_files
+        else Place.OUTSIDE,
+    }
+    return replace(store, places=found)
+
+
+def places(store: Store) -> Mapping[str, Place]:
+    """Return where each role's data is. Until the store's Secrets are read, a database is taken to be a server."""
+    return store.places or located(store, _outline(store)).places
+
+
 def has_shared_registry(store: Store) -> bool:
     """Say whether a pod other than the servers' can reach the registry's data."""
-    patch = store.extensions.feature_store_yaml.get("registry")
-    if path := dig(patch, "path"):
-        type_ = dig(patch, "registry_type") or ("remote" if store.remote_registry else None)
-        return type_ == "remote" or _SHARED_PATH.fullmatch(str(path)) is not None
-    persistence = store.persistence.get("registry")
-    file = persistence and persistence.file
-    in_bucket = isinstance(file, RegistryFile) and file.path.startswith(OBJECT_STORAGE)
-    return bool(store.remote_registry or in_bucket or (persistence and persistence.store))
+    return places(store)["registry"] is Place.OUTSIDE
+
+
+def has_durable_registry(store: Store) -> bool:
+    """Say whether the registry's data outlasts the servers' pod."""
+    return places(store)["registry"] is not Place.EMPTY_DIR
 
 
 def private_stores(store: Store, arguments: Sequence[str]) -> list[str]:
@@ -53,25 +81,36 @@ def private_stores(store: Store, arguments: Sequence[str]) -> list[str]:
 
     With none, it can run as a Job. A command that we do not know is taken to touch every store.
     """
-    private = {
-        "registry": not has_shared_registry(store),
-        # Without a claim, offline files are in object storage or come with the repository, which a Job fetches too.
-        "offline": "offline" in store.claims,
-        "online": store.online is not None and _online_type(store) == "sqlite",
-    }
-    touched = _TOUCHED.get(subcommand(arguments), tuple(private))
-    return [STORE_PATHS[role] for role in touched if private[role] or role in store.local_files]
+    private = {role for role, place in places(store).items() if place is not Place.OUTSIDE}
+    # Without a claim, offline files are in object storage or come with the repository, which a Job fetches too.
+    private -= set() if "offline" in store.claims else {"offline"}
+    return [STORE_PATHS[role] for role in _TOUCHED.get(subcommand(arguments), STORE_PATHS) if role in private]
 
 
-def local_files(store: Store, config: Object) -> frozenset[str]:
-    """Return the roles that the spec calls a database, and that the finished configuration keeps in a pod's file."""
-    registry, online = config.get("registry"), config.get("online_store")
-    parts = [{"type": dig(it, "type"), **(dig(it, "conf") or {})} for it in _listed(dig(online, "online_stores"))]
-    paths = {
-        "registry": [path] if str(path := dig(registry, "path")).lstrip().startswith("sqlite") else [],
-        "online": [_file_of(it) for it in (online, *parts) if store.online and _online_type(store) != "sqlite"],
+def _outline(store: Store) -> Object:
+    """Return as much of the configuration as tells where the data is, from the spec alone."""
+
+    def block(role: str, key: str, of_files: str) -> Object:
+        persistence = store.persistence.get(role)
+        if persistence and persistence.store:
+            return {key: persistence.store.type}
+        path = getattr(persistence and persistence.file, "path", "")
+        return {key: of_files, "path": store.file_path(role, path or ("data" if role in store.claims else DATA_DIR))}
+
+    patch = store.extensions.feature_store_yaml
+    config = {
+        "registry": {"registry_type": "remote"}
+        if store.remote_registry
+        else block("registry", "registry_type", "file"),
+        "online_store": block("online", "type", "sqlite"),
+        "offline_store": block("offline", "type", "file"),
     }
-    return frozenset(role for role, found in paths.items() if any(_is_private(store, path) for path in found))
+    if dig(patch, "registry", "path") and not store.remote_registry:  # Then the path alone tells.
+        config["registry"] = {}
+    if dig(patch, "online_store", "type") not in (None, "sqlite"):
+        del config["online_store"]
+    outline: Object = merge_patch(config, patch)
+    return outline
 
 
 def _listed(value: object) -> list[Object]:
@@ -83,24 +122,29 @@ def _file_of(online: object) -> object:
     type_ = str(dig(online, "type")).lower()
     if "sqlite" in type_:
         return dig(online, "path") or "online.db"
-    if "qdrant" in type_ and dig(online, "location") == ":memory:":
-        return ":memory:"
-    return dig(online, "path") if "milvus" in type_ or "qdrant" in type_ else dig(online, "index_path")
+    if "qdrant" in type_ and dig(online, "location") == _IN_MEMORY:
+        return _IN_MEMORY
+    path = dig(online, "path") if "milvus" in type_ or "qdrant" in type_ else dig(online, "index_path")
+    return None if _SHARED_PATH.match(str(path).strip()) else path
 
 
-def _is_private(store: Store, path: object) -> bool:
-    """Say whether the path is of a file that only the serving pod has.
+def _place(store: Store, path: object, *, may_share: bool) -> Place:
+    """Return the place of the data in that file. With no file, a server has it.
 
-    A file on a claim or a share of the user's own is not, as Jobs mount those too.
+    Jobs mount the user's own claims and shares too. With `may_share`, a file there counts as outside the pod.
     """
-    if not isinstance(path, str) or not path or _SHARED_PATH.match(path.strip()):
-        return False
-    shared = {it["name"] for it in store.spec.services.volumes if {"persistentVolumeClaim", "nfs", "csi"} & it.keys()}
-    mounts = (it["mountPath"] for server in store.data_servers for it in server.volume_mounts if it["name"] in shared)
-    return not any(map(PurePosixPath(path.rpartition(":///")[2]).is_relative_to, mounts))
+    if not isinstance(path, str) or not path:
+        return Place.OUTSIDE
+    file, mounts = PurePosixPath(store.repo_dir, _FILE_SCHEME.sub("", path.strip())), _mounts(store)
+    volume: Object = next((mounts[it] for it in (file, *file.parents) if it in mounts), {"emptyDir": {}})
+    if path.endswith(_IN_MEMORY) or {"emptyDir", "ephemeral"} & volume.keys():
+        return Place.EMPTY_DIR
+    return Place.OUTSIDE if may_share and {"persistentVolumeClaim", "nfs", "csi"} & volume.keys() else Place.CLAIM
 
 
-def _online_type(store: Store) -> object:
-    online = store.persistence.get("online")
-    patched = dig(store.extensions.feature_store_yaml, "online_store", "type")
-    return patched or (online.store.type if online and online.store else "sqlite")
+def _mounts(store: Store) -> dict[PurePosixPath, Object]:
+    """Return the user's volumes by the path at which the servers mount them. A store's own claim is an empty one."""
+    volumes = {it["name"]: it for it in store.spec.services.volumes}
+    mounts = (it for server in store.data_servers for it in server.volume_mounts if it["name"] in volumes)
+    found = {PurePosixPath(it["mountPath"]): volumes[it["name"]] for it in mounts}
+    return found | {PurePosixPath(claim.mount_path): {} for claim in store.claims.values()}

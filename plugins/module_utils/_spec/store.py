@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Literal
 
 from .models.authz import Oidc
@@ -41,6 +42,17 @@ SERVER_PATHS = {
 }
 
 
+class Place(IntEnum):
+    """Where data is kept, from the least safe to the safest."""
+
+    EMPTY_DIR = 1
+    """It goes with the pod."""
+    CLAIM = 2
+    """It outlasts the pod, and only the servers reach it."""
+    OUTSIDE = 3
+    """Other pods reach it too."""
+
+
 @dataclass(frozen=True)
 class Identity:
     name: str
@@ -73,8 +85,8 @@ class Store:
     """Whether the annotation turns the launcher off."""
     secret_makers: Mapping[str, str] = field(default_factory=dict)
     """By a Secret's name, the skipped document of the input from which some controller makes that Secret."""
-    local_files: frozenset[str] = frozenset()
-    """The roles that the finished configuration keeps in a file of the pod. Empty until its Secrets have been read."""
+    places: Mapping[str, Place] = field(default_factory=dict)
+    """Where the finished configuration keeps each role's data. Empty until its Secrets have been read."""
 
     @classmethod
     def of(cls, identity: Identity, spec: Spec, annotations: Mapping[str, str]) -> Store:

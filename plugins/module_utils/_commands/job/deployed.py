@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError
 from ..._data import Object
@@ -16,7 +14,7 @@ from ..._live.status import Status
 from ..._observe import stores
 from ..._observe.snapshot import Snapshot
 from ..._render.server_config import config_in, config_secret_name
-from ..._spec.sharing import local_files
+from ..._spec.sharing import located
 from ..._spec.store import Identity, Store
 
 _NO_STORE = "there is no such store; check name and namespace, or deploy it first"
@@ -59,7 +57,7 @@ def with_local_files(client: Client, store: Store, deployment: Object) -> Store:
         return store
     if not (config := config_in(client.get(Ref("Secret", store.id.namespace, name)))):
         raise StoreError(f"Secret {name}, which holds its configuration, is gone; deploy the store again")
-    return replace(store, local_files=local_files(store, config))
+    return located(store, config)
 
 
 def _is_made_from(deployment: Object, status: Status, owner: Object) -> bool:

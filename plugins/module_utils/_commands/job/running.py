@@ -18,9 +18,8 @@ from ..._live.status import Status
 from ..._observe.diagnosis import log_end
 from ..._observe.masking import mask, readable, secret_values
 from ..._render.job import claims_of, follow_claims
-from ..._spec.cautions import has_durable_registry
 from ..._spec.release import ONLY_RELEASES, WRITING
-from ..._spec.sharing import private_stores
+from ..._spec.sharing import has_durable_registry, private_stores
 from ..._spec.store import Identity, Store
 from .as_job import job_for, run_as_job
 from .deployed import deployed, with_local_files

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ..._cluster.errors import ApiError
@@ -30,7 +30,7 @@ from ..._spec.feast_versions import spelt, version_of
 from ..._spec.store import UPGRADE, Identity, Store
 from ..plan import Deploy, Recipe, Release
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
-from ..steps import Apply, Replace, Step, UpdateDeployment
+from ..steps import Apply, Replace
 from . import claims, holding, moves, release, switches
 from .accounts import check_account, refuse_beside_operator
 from .children import plan_children
@@ -70,10 +70,11 @@ def plan_deployment(
     )
     draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
     children = plan_children(draft, rendered, context, ledger)
-    draft.warnings.extend(() if rendered.held else moves.warnings(rendered, children.live))
+    deployed = owner.status.store(draft.id) or rendered.store
+    draft.warnings.extend(moves.warnings(rendered, deployed, children.live))
     releasing = release.plan_release(draft, rendered, ledger)
     steps = release.without_workloads(children.steps, releasing) if isinstance(releasing, Release) else children.steps
-    draft.notes.extend(_restarts(steps, children.live, draft, rendered.store))
+    draft.notes.extend(moves.restarts(steps, deployed, children.live))
     if rendered.pending:
         draft.notes.append(
             f"its pods stay as another version of the collection made them, and lack changes to these fields: "
@@ -204,24 +205,3 @@ def _recipe(draft: Draft, given: Store, facts: Facts) -> Recipe:
     ours = {key: value for key, value in draft.manifest.annotations.items() if key.startswith("feast.dev/")}
     spec = given.spec.model_dump(by_alias=True, exclude_unset=True)
     return Recipe(spec=spec, annotations=ours, facts=replace(facts, repository=None))
-
-
-def _restarts(steps: list[Step], live: dict[Ref, Object], draft: Draft, wanted: Store) -> Iterator[str]:
-    """Yield a note for each Deployment whose pods restart, with the data that they lose."""
-    for step in steps:
-        if isinstance(step, UpdateDeployment) and step.restarts:
-            volumes = dig(live[step.ref], "spec", "template", "spec", "volumes") or ()
-            deployed = draft.owner.status.store(draft.id) or wanted
-            lost = _kept_in_pod(deployed) if any("emptyDir" in volume for volume in volumes) else []
-            loss = f", and lose what they keep in an emptyDir: {' and '.join(lost)}" if lost else ""
-            yield f"the pods of {step.ref} restart{loss}"
-
-
-def _kept_in_pod(store: Store) -> list[str]:
-    """Name the stores whose files are on no claim and in no bucket."""
-    names = {"registry": "the registry", "online": "the online store", "offline": "the offline store"}
-    files = {role: block.file for role, block in store.persistence.items() if block.file}
-    kept = {role for role, file in files.items() if not file.pvc and "://" not in getattr(file, "path", "")}
-    if not store.spec.services.registry:
-        kept.add("registry")
-    return [name for role, name in names.items() if role in kept]

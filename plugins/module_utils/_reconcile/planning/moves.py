@@ -1,16 +1,18 @@
-"""Warns when an edit points a store at another registry or online store, as the data does not follow."""
+"""Tells what an edit does to a store's data: what a restart loses, and what does not follow to another database."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePosixPath
 
 from ..._data import Object, dig
 from ..._kinds import Ref
 from ..._render.server_config import config_in, config_secret_name
-from ..._spec.store import Store
+from ..._spec.sharing import located, places
+from ..._spec.store import Place, Store
 from ..resolve import Rendered
+from ..steps import Step, UpdateDeployment
 
 _ADDRESS = (
     "type", "registry_type", "path", "connection_string", "host", "hosts", "port", "url", "endpoint_url", "account",
@@ -18,13 +20,24 @@ _ADDRESS = (
     "table_name_template",
 )  # fmt: skip
 _START = " -e featurestore_start=<the date of your oldest data>"
+_TITLES = {"registry": "the registry", "online": "the online store", "offline": "the offline store"}
 _STORES = {"registry": "registry", "online_store": "online store"}
 
 
-def warnings(rendered: Rendered, live: dict[Ref, Object]) -> Iterator[str]:
+def restarts(steps: Iterable[Step], deployed: Store, live: dict[Ref, Object]) -> Iterator[str]:
+    """Yield a note for each Deployment whose pods restart, with the data that they lose."""
+    for step in steps:
+        if isinstance(step, UpdateDeployment) and step.restarts:
+            lost = _lost(deployed, live) if step.ref.name == deployed.id.child() else []
+            loss = f", and lose what they keep in an emptyDir: {' and '.join(lost)}" if lost else ""
+            yield f"the pods of {step.ref} restart{loss}"
+
+
+def warnings(rendered: Rendered, deployed: Store, live: dict[Ref, Object]) -> Iterator[str]:
+    """Yield a warning if the edit points the store at another registry or online store."""
     store, wanted = rendered.store, {Ref.of(item): item for item in rendered.objects}
     ref = Ref("Deployment", store.id.namespace, store.id.child())
-    if ref not in live or _inputs(live[ref]) == _inputs(wanted[ref]):
+    if rendered.held or ref not in live or _inputs(live[ref]) == _inputs(wanted[ref]):
         return
     old, new = (_addresses(it[ref], it.get) for it in (live, wanted))
     moved = [name for name in old if old[name] != new.get(name)]
@@ -38,18 +51,24 @@ def warnings(rendered: Rendered, live: dict[Ref, Object]) -> Iterator[str]:
         )
         return
     if moved:
-        remedy = _remedy(store, is_lost=_is_in_pod(old["registry"]))
+        remedy = _remedy(store, is_lost=_TITLES["registry"] in _lost(deployed, live))
         yield f"this edit points it at another {' and '.join(moved)}, and the data does not follow; {remedy}"
+
+
+def _lost(deployed: Store, live: dict[Ref, Object]) -> list[str]:
+    """Name the stores whose data goes with the running pods. If their configuration is not ours, the spec tells."""
+    config = _config(live[Ref("Deployment", deployed.id.namespace, deployed.id.child())], live.get)
+    found = places(located(deployed, config) if config else deployed)
+    return [title for role, title in _TITLES.items() if found[role] is Place.EMPTY_DIR]
+
+
+def _config(deployment: Object, get: Callable[[Ref], Object | None]) -> Object | None:
+    name = config_secret_name(deployment)
+    return config_in(get(Ref("Secret", deployment["metadata"]["namespace"], name))) if name else None
 
 
 def _which(store: Store) -> str:
     return f"-e featurestore_name={store.id.name} -e featurestore_namespace={store.id.namespace}"
-
-
-def _is_in_pod(address: object) -> bool:
-    """Say whether a registry's address is a file on no claim."""
-    path = dig(address, "path")
-    return isinstance(path, str) and (path.startswith("sqlite") or "://" not in path)
 
 
 def _remedy(store: Store, *, is_lost: bool) -> str:
@@ -74,8 +93,7 @@ def _inputs(deployment: Object) -> tuple[object, ...]:
 
 def _addresses(deployment: Object, get: Callable[[Ref], Object | None]) -> dict[str, object]:
     """Return where each store's data is, or nothing if the configuration is not in a Secret of ours."""
-    name = config_secret_name(deployment)
-    config = config_in(get(Ref("Secret", deployment["metadata"]["namespace"], name))) if name else None
+    config = _config(deployment, get)
     return {title: _address(config.get(key), _claims(deployment)) for key, title in _STORES.items()} if config else {}
 
 

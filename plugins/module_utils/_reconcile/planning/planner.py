@@ -33,7 +33,6 @@ from .deploy import plan_deployment
 from .fleet import plan_fleet
 from .remove import plan_removal, warn_of_dependants
 from .selecting import custom_resources
-from .unbuilt import check_unbuilt
 from .waves import plan_waves
 
 
@@ -50,7 +49,6 @@ def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
             settings.documents(), settings.namespace, client.connection.namespace, specs=not settings.absent
         )
     client.serves("Namespace")  # A server that is out of reach is one error, and not one for each store.
-    given.warnings += check_unbuilt(given, client, removing=settings.absent)
     plan = _Planner(client, settings, given, resources).plan()
     fleet, missing = plan_fleet(client, settings, given)
     waves = plan_waves(client, settings, plan.stores, missing)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._cluster.client import Client
-from ..._cluster.errors import ApiError, if_allowed
+from ..._cluster.errors import ApiError
 from ..._data import compact_json, dig, filled, without
-from ..._kinds import CRD_NAME, Ref
+from ..._kinds import Ref
 from ..._labels import MANAGER
 from ..._live.owners import FINISHED, UNFINISHED, WAVE_KEY, Owner, Record, Resource
 from ..._live.status import NEWER_KEYS, BackupStatus, Status
@@ -21,7 +21,7 @@ _WAVE_MANAGER = f"{MANAGER}-wave"
 
 def store_status(snapshot: Snapshot, owner: Owner, uid: str, stored: Status, status: Status) -> bool:
     """Write the status to the very owner that it was worked out for, and say whether that was needed."""
-    if status == stored or (isinstance(owner, Resource) and _differs_only_in_dropped_keys(snapshot, stored, status)):
+    if status == stored or (isinstance(owner, Resource) and _differs_only_in_dropped_keys(stored, status)):
         return False
     if stored.applied or owner.status.applied:
         _write_keeping_backup(snapshot.client, owner, uid, status)
@@ -90,13 +90,11 @@ def _apply_keys(client: Client, record: Ref, data: dict[str, str], manager: str,
     client.apply({"apiVersion": "v1", "kind": record.kind, "metadata": metadata, "data": data}, manager)
 
 
-def _differs_only_in_dropped_keys(snapshot: Snapshot, stored: Status, status: Status) -> bool:
-    """Say whether a write would change nothing, as the installed CRD is the Go operator's or an earlier release's."""
+def _differs_only_in_dropped_keys(stored: Status, status: Status) -> bool:
+    """Say whether a write would change nothing, as the installed CRD is the Go operator's.
+
+    Every CRD of ours keeps `observedGeneration`, so a stored status without it shows that CRD.
+    """
     doubtful = (*NEWER_KEYS, "observedGeneration")
-    if stored.wanted or without(stored.dump(), *doubtful) != without(status.dump(), *doubtful):
-        return False
-    if stored.observed_generation is None:  # Every CRD of ours has kept that one.
-        return True
-    crd = if_allowed(lambda: snapshot.get(Ref("CustomResourceDefinition", "", CRD_NAME)), None)
-    schemas = (dig(version, "schema", "openAPIV3Schema") for version in dig(crd, "spec", "versions") or ())
-    return not any(dig(schema, "properties", "status", "properties", "wanted") for schema in schemas)
+    is_same = without(stored.dump(), *doubtful) == without(status.dump(), *doubtful)
+    return is_same and stored.observed_generation is None and not stored.wanted

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..._errors import Problem, SpecError, capped, dotted
 from ..._spec.extension_checks import job_problems
 from ..._spec.references import Lookup
 from ..._spec.release import release_problems
-from ..._spec.sharing import local_files
-from ..._spec.store import STORE_PATHS
+from ..._spec.sharing import located, places
+from ..._spec.store import STORE_PATHS, Place
 from .finished import Finished
 from .images import image_cautions
 from .settings import settings_cautions, settings_problems, sure_refusals
@@ -25,12 +25,12 @@ class Verdict:
 
 def check_finished(finished: Finished, lookup: Lookup) -> Verdict:
     """Raise SpecError if the spec contradicts its Secrets or itself."""
-    problems, warnings = list(settings_problems(finished)), []
-    if local := local_files(finished.store, finished.config):
-        store = replace(finished.store, local_files=local)
+    store, problems = located(finished.store, finished.config), list(settings_problems(finished))
+    if store.places != places(finished.store):  # A Secret has made a file of what the spec calls a database.
         problems += (*job_problems(store), *release_problems(store))
-        text = "is a file in the pod, so each replica has data of its own; name a server, or run one replica"
-        warnings += [Problem(dotted(STORE_PATHS[role]), text) for role in sorted(local) if store.scaled]
+    text = "is a file in the pod, so each replica has data of its own; name a server, or run one replica"
+    local = [role for role in ("online", "registry") if store.places[role] is not Place.OUTSIDE]
+    warnings = [Problem(dotted(STORE_PATHS[role]), text) for role in local if store.scaled]
     if problems:
         raise SpecError(problems)
     warnings += (*settings_cautions(finished), *variable_cautions(finished, lookup), *image_cautions(finished))
