@@ -1,4 +1,4 @@
-"""Stores that release 1.0.0 deployed, in both modes, go on under this one. That release is taken from git."""
+"""Stores that each released version deployed, in both modes, go on under this one. Those are taken from git."""
 
 import json
 import subprocess
@@ -13,16 +13,16 @@ from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, lea
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILD_KINDS, CLAIM, Ref
 from tests.support import operators
 from tests.support.cluster import Space, eventually, running
-from tests.support.manifests import EXTENDED, case, namespace, secret, store
-from tests.support.modules import ansible_environment, call, playbook
-from tests.support.paths import CASES, ROOT
+from tests.support.manifests import EXTENDED, NO_AUTH, case, namespace, secret, services, store
+from tests.support.modules import ansible_environment, call, changes, playbook, pod_of
+from tests.support.paths import ROOT
 from tests.support.resources import OUR_CRD
+from tests.support.versions import COMMITS, Released
 
-RELEASED = "6e72906"
-NEWER = {"alerted", "backed-up-to-s3", "backed-up-to-a-claim"}
-"""The specs with extensions that the released collection lacks."""
-SPECS = {path.stem: case(path.stem) for path in sorted((CASES / "stores").glob("*.yaml"))}
-SPECS |= {name: [secret(), store(*patches)] for name, patches in EXTENDED.items() if name not in NEWER}
+LINEAGE = {"openlineage": {"enabled": True, "consumer": {"enabled": True, "lineageServer": {}}}}
+SPECS = {name: case(name) for name in ("own-minimal", "own-claims", "own-all-servers")}
+SPECS |= {name: [secret(), store(*patches)] for name, patches in {**EXTENDED, "lineage": [LINEAGE]}.items()}
+SINCE_1_1 = {"alerted", "backed-up-to-s3", "backed-up-to-a-claim"}
 CHANGE = ("kind", "name", "namespace", "action")
 MODULES = ("featurestore", "featurestore_render", "featurestore_info", "featurestore_job", "featurestore_operator")
 # The runtime leaves these on each resource.
@@ -45,8 +45,10 @@ PLAY = """
 """
 
 
-def documents(mode):
+def documents(mode, version):
     for name, items in SPECS.items():
+        if version == "1.0.0" and name in SINCE_1_1:
+            continue
         yield namespace(home := f"{mode}-{name}")
         for item in items:
             metadata = {**item["metadata"], "namespace": home}
@@ -55,35 +57,37 @@ def documents(mode):
             yield {**item, "metadata": metadata}
 
 
+@pytest.fixture(scope="module", params=COMMITS)
+def version(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """The folder of the released collection."""
-    folder = tmp_path_factory.mktemp("released") / "ansible_collections" / "feastops" / "k8s"
-    folder.mkdir(parents=True)
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASED], capture_output=True, check=True).stdout
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return folder
+def released(version, tmp_path_factory):
+    return Released.install(version, tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture(scope="module")
 def kube(tmp_path_factory, released):
-    with running(tmp_path_factory.mktemp("cluster"), released / "deploy" / "crd" / "crd.yaml") as cluster:
+    with running(tmp_path_factory.mktemp("cluster"), released.root / "deploy" / "crd" / "crd.yaml") as cluster:
         yield cluster
 
 
 @pytest.fixture(scope="module")
-def fleet(kube, released, tmp_path_factory):
+def fleet(kube, version, released, tmp_path_factory):
     """Every spec in both modes, as the released collection leaves it. `play` runs a collection on them all."""
     folder = tmp_path_factory.mktemp("play")
     (folder / "play.yml").write_text(PLAY)
-    (folder / "direct.json").write_text(json.dumps(list(documents("direct"))))
-    kube.kubectl("create", "-f-", given={"apiVersion": "v1", "kind": "List", "items": list(documents("operator"))})
+    (folder / "direct.json").write_text(json.dumps(list(documents("direct", version))))
+    kube.kubectl(
+        "create", "-f-", given={"apiVersion": "v1", "kind": "List", "items": list(documents("operator", version))}
+    )
 
     def play(**env):
         playbook("play.yml", cwd=folder, env={"KUBECONFIG": kube.cluster.audited_kubeconfig, **env})
         return json.loads((folder / "results.json").read_text())
 
-    results = play(ANSIBLE_COLLECTIONS_PATH=released.parents[2])
+    results = play(**released.environment)
     eventually(lambda: len(kube.client.list("ReplicaSet")) == len(kube.client.list("Deployment")), 300)
     return SimpleNamespace(play=play, results=results, objects=objects(kube), src=folder / "direct.json")
 
@@ -95,6 +99,7 @@ def objects(kube):
     return {
         Ref.of(item): (item["metadata"]["uid"], dig(item, "spec", "template") or dig(item, "spec", "jobTemplate"))
         for item in found
+        if not Ref.of(item).namespace.startswith("test-")
     }
 
 
@@ -103,21 +108,54 @@ def keys(node):
 
 
 def assert_untouched(kube, fleet):
-    results = fleet.play()
-    for mode in ("direct", "operator"):
-        assert len(results[mode]["stores"]) > len(SPECS)
-        assert [it["changes"] for it in results[mode]["stores"] if it["changes"]] == []
-        assert all(it["status"]["pendingUpgrade"] for it in results[mode]["stores"])
-    assert objects(kube) == fleet.objects
-    with kube.audit() as again:
-        fleet.play()
-    assert [request for request in again if request.is_write] == []
+    """Run this version on the fleet. Every object must still be there, and every template as it was."""
+    results, now = fleet.play(), objects(kube)
+    assert {ref: now.get(ref) for ref in fleet.objects} == fleet.objects
+    # Jobs that start from now on get this version's programs. Nothing else is new, no ReplicaSet and no claim.
+    assert [ref for ref in now.keys() - fleet.objects.keys() if "-runtime-" not in ref.name] == []
     return results
 
 
-def test_under_the_released_crd_nothing_changes_and_every_result_is_still_there(kube, fleet):
+def written_by_another_run(kube, fleet):
+    connection = {"kubeconfig": kube.cluster.audited_kubeconfig}
+    with kube.audit() as requests:
+        call("featurestore", **connection, src=fleet.src)
+        call("featurestore", **connection, from_cluster=True)
+    return {request.resource for request in requests if request.is_write}
+
+
+@pytest.mark.parametrize("mode", ["direct", "operator"])
+def test_an_edit_in_the_first_run_is_refused_and_is_made_after_one_with_the_old_spec(kube, released, mode):
+    space = kube.new_namespace()
+    old, edited = store(NO_AUTH), store(NO_AUTH, services(onlineStore={"server": {"logLevel": "debug"}}))
+
+    def run(manifest, module=call, **options):
+        if mode == "operator":
+            space.kubectl("apply", "-f-", given=manifest)
+        given = {"from_cluster": True} if mode == "operator" else {"definition": manifest}
+        return module("featurestore", **space.connection, **given, **options)
+
+    assert run(old, released.call)["changed"]
+    before = pod_of(space.get("Deployment"))
+    for _again in range(2):
+        assert "spec: is edited, and this version" in run(edited, fails=True)["msg"]
+    run(old)
+    assert pod_of(space.get("Deployment")) == before
+
+    assert "configured Deployment/feast-demo" in changes(run(edited))
+    assert "DEBUG" in pod_of(space.get("Deployment"))["containers"][0]["command"]
+    space.kubectl("delete", "feast/demo" if mode == "operator" else "configmap/feast-demo-state")
+
+
+def test_under_the_released_crd_no_pod_changes_and_every_result_is_still_there(kube, version, fleet):
     results = assert_untouched(kube, fleet)
 
+    # The CRD of 1.0.0 drops some fields of status, so each run sends them again.
+    assert written_by_another_run(kube, fleet) <= ({"featurestores/status", "events"} if version == "1.0.0" else set())
+    if version == "1.0.0":
+        for result in (results["direct"], results["operator"]):
+            assert all("launcher" in it["status"]["pendingUpgrade"][0] for it in result["stores"])
+            assert "from before the launcher, and without the token check" in str(result["warnings"])
     for name, released in fleet.results.items():
         assert keys(results[name]["stores"]) >= keys(released["stores"]) - {("changes", key) for key in CHANGE}, name
         assert results[name].keys() >= released.keys(), name
@@ -126,7 +164,7 @@ def test_under_the_released_crd_nothing_changes_and_every_result_is_still_there(
             assert [after["status"].get(key) for key in same] == [before["status"].get(key) for key in same]
 
 
-def test_under_this_crd_nothing_changes_but_for_the_new_fields_of_status(kube, fleet):
+def test_under_this_crd_no_pod_changes_and_a_second_run_writes_nothing(kube, fleet):
     kube.kubectl("apply", "--server-side", "--force-conflicts", "-f", OUR_CRD)
     ref, probe = Ref("FeatureStore", "operator-own-minimal", "demo"), {"status": {"wanted": {"generation": 1}}}
     eventually(
@@ -138,6 +176,7 @@ def test_under_this_crd_nothing_changes_but_for_the_new_fields_of_status(kube, f
 
     assert_untouched(kube, fleet)
 
+    assert written_by_another_run(kube, fleet) == set()
     assert {dig(it, "status", "deployed", "generation") for it in kube.client.list("FeatureStore")} == {1}
 
 
@@ -145,10 +184,11 @@ def test_the_operator_goes_on_with_what_the_released_one_left(kube, fleet, start
     space = Space(kube, "operator-own-minimal")
     operator = start(WATCH_NAMESPACE=space.name)
     operators.eventually(lambda: operator.runs(f"{space.name}/demo") and not operator.is_busy())
-    assert objects(kube) == fleet.objects
+    now = objects(kube)
+    assert {ref: now.get(ref) for ref in fleet.objects} == fleet.objects
 
 
-def test_asked_to_upgrade_they_all_move_and_no_object_goes(kube, fleet):
+def test_asked_to_upgrade_they_all_move_and_no_object_is_replaced(kube, fleet):
     connection = {"kubeconfig": kube.cluster.audited_kubeconfig}
     for given in ({"src": fleet.src}, {"from_cluster": True}):
         result = call("featurestore", **connection, **given, upgrade=True)
@@ -157,7 +197,8 @@ def test_asked_to_upgrade_they_all_move_and_no_object_goes(kube, fleet):
 
     now = objects(kube)
     assert all("feast-runtime" in str(template) for ref, (_uid, template) in now.items() if ref.kind == "Deployment")
-    assert all(now[ref][0] == uid for ref, (uid, _template) in fleet.objects.items())
+    # A runtime's ConfigMap goes once nothing mounts it.
+    assert all(now[ref][0] == uid for ref, (uid, _template) in fleet.objects.items() if "-runtime-" not in ref.name)
 
 
 def test_a_resource_with_the_released_finalizer_can_be_deleted(kube, fleet, start):
@@ -194,7 +235,9 @@ def test_every_released_option_role_variable_and_documented_result_is_still_ther
             if path[-1] != "short_description"
         }
 
-    before = documented(ANSIBLE_COLLECTIONS_PATH=released.parents[2])
+    before = documented(**released.environment)
     assert len(before) > 200
-    assert before - documented() == variables(released) - variables(ROOT) == set()
-    assert {it.name for it in (released / "playbooks").iterdir()} <= {it.name for it in (ROOT / "playbooks").iterdir()}
+    assert before - documented() == variables(released.root) - variables(ROOT) == set()
+    assert {it.name for it in (released.root / "playbooks").iterdir()} <= {
+        it.name for it in (ROOT / "playbooks").iterdir()
+    }
