@@ -62,9 +62,11 @@ options:
     default: false
   upgrade:
     description:
-      - Give running stores the newest pod templates of this release, which restarts their pods.
-      - Without it, upgrading the collection restarts no pod. A store then moves at the next rollout that its own
-        inputs cause, or when its annotation C(feast.dev/upgrade) gets a new value.
+      - Give running stores the pod templates of this version of the collection, which restarts their pods.
+      - Without it, upgrading the collection restarts no pod. A store is then held until its own input causes a
+        rollout, or its annotation C(feast.dev/upgrade) gets a new value.
+      - If a new version would change a store's pods, and the spec is edited before that version has run once, the
+        store is refused unless this is set.
     type: bool
     default: false
     version_added: 1.1.0

@@ -1,12 +1,17 @@
 """A running store keeps its pod templates under a later collection, which these tests make up."""
 
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, leaves, merge_patch
+from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, leaves, merge_patch, without
 from ansible_collections.feastops.k8s.plugins.module_utils._render import children, rbac
 from ansible_collections.feastops.k8s.plugins.module_utils._spec import defaults
+from tests.support.cluster import eventually
 from tests.support.manifests import SHARED_STORES, extensions, secret, services, store
-from tests.support.modules import changes, pod_of
+from tests.support.modules import call, changes, pod_of
 from tests.support.snapshots import settle
 from tests.support.versions import change_collection
 
@@ -251,6 +256,33 @@ def test_a_new_or_edited_job_is_made_from_the_held_pods(space, later):
     mounted = {it for _path, it in leaves([backup, fill]) if str(it).startswith("feast-demo-runtime-")}
     assert len(mounted & set(space.names("ConfigMap"))) == 2
     assert changes(space.deploy(*edited)) == []
+
+
+def test_with_no_digest_of_the_spec_a_removed_setting_may_be_a_new_default_and_is_warned_of(space, monkeypatch):
+    space.deploy(store(services(onlineStore={"server": {"image": NEW_IMAGE}})))
+    status = json.dumps(without(space.status(), "wanted", "deployed"))
+    space.kubectl("patch", "configmap/feast-demo-state", "-p", json.dumps({"data": {"status": status}}))
+    change_collection(monkeypatch)
+
+    assert "if you removed a setting as the collection was upgraded" in str(space.deploy(store())["warnings"])
+    assert "image" in space.status()["pendingUpgrade"][0]
+
+
+def test_a_command_runs_with_what_the_held_pods_have(held):
+    def command():
+        call("featurestore_job", **held.connection, name="demo", command="plan", deadline=60, fails=None)
+
+    with ThreadPoolExecutor() as pool:
+        running_command = pool.submit(command)
+        (started,) = eventually(lambda: held.kube.client.list("Job", held.name))
+        held.kubectl("delete", "jobs", "--all")
+        running_command.result()
+
+    def named_for_content(workload):
+        return {it for _path, it in leaves(pod_of(workload)) if re.search("-(config|runtime)-", str(it))}
+
+    assert named_for_content(started) == named_for_content(held.get("Deployment"))
+    assert len(named_for_content(started) & {*held.names("Secret"), *held.names("ConfigMap")}) == 2
 
 
 def test_each_value_of_the_annotation_counts_once(space, later):

@@ -19,9 +19,11 @@ from tests.support.paths import ROOT
 from tests.support.resources import OUR_CRD
 from tests.support.versions import COMMITS, Released
 
-LINEAGE = {"openlineage": {"enabled": True, "consumer": {"enabled": True, "lineageServer": {}}}}
-SPECS = {name: case(name) for name in ("own-minimal", "own-claims", "own-all-servers")}
-SPECS |= {name: [secret(), store(*patches)] for name, patches in {**EXTENDED, "lineage": [LINEAGE]}.items()}
+SPECS = {
+    name: case(name)
+    for name in ("own-minimal", "own-claims", "own-all-servers", "own-lineage-server", "own-remote-ref")
+}
+SPECS |= {name: [secret(), store(*patches)] for name, patches in EXTENDED.items()}
 SINCE_1_1 = {"alerted", "backed-up-to-s3", "backed-up-to-a-claim"}
 CHANGE = ("kind", "name", "namespace", "action")
 MODULES = ("featurestore", "featurestore_render", "featurestore_info", "featurestore_job", "featurestore_operator")

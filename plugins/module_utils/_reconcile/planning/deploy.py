@@ -60,15 +60,17 @@ def plan_deployment(
         draft.warnings.extend(map(str, cautions(given, facts)))
     if rendered.fatal:
         raise SpecError(rendered.fatal)
+    is_edited = holding.is_spec_edited(owner, draft.manifest, rendered)
     rendered = holding.hold(
         rendered,
         running,
         lambda: {ref: it for ref, it in snapshot.children(owner).items() if is_ours(it, owner, wanted=True)},
-        is_edited=holding.is_spec_edited(owner, draft.manifest, rendered),
+        is_edited=is_edited,
         requests=switches.requests(UPGRADE, draft.manifest, draft.live_owner),
         forced=context.settings.upgrade or ledger.attempt is not None,
     )
     draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
+    draft.warnings.extend(holding.doubts(owner, rendered, is_edited=is_edited))
     children = plan_children(draft, rendered, context, ledger)
     deployed = owner.status.store(draft.id) or rendered.store
     draft.warnings.extend(moves.warnings(rendered, deployed, children.live))

@@ -111,6 +111,16 @@ def is_spec_edited(owner: Owner, manifest: Manifest, rendered: Rendered) -> bool
     return _shows_edit(written, status.applied, rendered.applied)
 
 
+def doubts(owner: Owner, rendered: Rendered, *, is_edited: bool) -> Iterator[str]:
+    """Yield a warning if a held store's spec has changed in a way that either an edit or a new default explains."""
+    status = owner.status
+    if rendered.pending and not (is_edited or status.deployed) and status.applied not in (None, rendered.applied):
+        yield (
+            "spec: with its defaults it differs from the deployed one, and the running pods are held; if you removed a "
+            f"setting as the collection was upgraded, that edit is waiting too; to restart the pods, {TO_UPGRADE}"
+        )
+
+
 def _shows_edit(written: Any, before: Any, now: Any) -> bool:
     """Say whether two specs with their defaults differ in a way that no new default explains."""
     if before == now:
