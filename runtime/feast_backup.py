@@ -74,21 +74,21 @@ def visit() -> int:
 
 
 def _answer(request: dict[str, Any]) -> dict[str, Any]:
-    from feast_steps.report import StepError, failing_as
+    from feast_programs import ProgramError, failing_as
 
     try:
         with failing_as("the image's python3 cannot import Feast, or open its configuration"):
             backups = _backups()
         with failing_as("its Job has failed"):
             return dict(getattr(backups, request.pop("request"))(**request))
-    except StepError as error:
+    except ProgramError as error:
         # On its further lines, a database may quote the row that it has refused.
         return {"error": str(error).partition("\n")[0]}
 
 
 @cache
 def _backups() -> object:
-    from feast_steps.backups import Backups
+    from feast_programs.backups import Backups
 
     # As with the command `feast`, the repository's modules come after the installed ones.
     sys.path.append(os.getcwd())  # noqa: PTH109

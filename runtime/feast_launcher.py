@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from feast_runtime import environment, supervisor, worker_count
+from feast_runtime import CHECK_TOKENS, REHEARSAL, refuse_to_start, say, supervisor, worker_count
 
 
 def main() -> int:
@@ -27,11 +27,11 @@ def main() -> int:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")]))
     try:
         if options.check_tokens:
-            os.environ[environment.CHECK_TOKENS] = "true"
+            os.environ[CHECK_TOKENS] = "true"
             _rehearse(options.command)
         return supervisor.run(worker_count.corrected(options.command, options.cpus), options.drain)
     except OSError as error:
-        environment.say(f"cannot run {options.command[0]}: {error.strerror}; use an image that has it on PATH")
+        say(f"cannot run {options.command[0]}: {error.strerror}; use an image that has it on PATH")
         return 127
 
 
@@ -39,18 +39,18 @@ def _rehearse(command: list[str]) -> None:
     """Stop here unless the corrections reach Feast. They answer before Feast is imported, so this is quick."""
     ends = [index for index, word in enumerate(command) if Path(word).name == "feast"]
     if not ends:
-        environment.refuse_to_start("the command does not have the word `feast`")
+        refuse_to_start("the command does not have the word `feast`")
     trial = subprocess.run(
         [*command[: ends[0] + 1], "version"],
-        env={**os.environ, environment.REHEARSAL: "true"},
+        env={**os.environ, REHEARSAL: "true"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         check=False,
     )
-    if environment.REHEARSAL.encode() not in trial.stdout:
+    if REHEARSAL.encode() not in trial.stdout:
         sys.stderr.buffer.write(trial.stdout)
-        environment.refuse_to_start("the image's `feast` fails, or ignores PYTHONPATH")
+        refuse_to_start("the image's `feast` fails, or ignores PYTHONPATH")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Run the step that the variable FEAST_RELEASE asks for, in the folder of `feature_store.yaml`."""
+"""Run the phase of a release that the variable FEAST_RELEASE asks for, in the folder of `feature_store.yaml`."""
 
 from __future__ import annotations
 
@@ -6,22 +6,22 @@ import json
 import os
 import sys
 
-from feast_steps.report import Report, StepError, failing_as
+from feast_programs import ProgramError, Report, failing_as
 
 
 def main() -> int:
     report = Report()
     try:
         with failing_as("the image's python3 cannot import Feast"):
-            from feast_steps import redis_store
-            from feast_steps.release import Release, Request
+            from feast_programs import redis_store
+            from feast_programs.release import Release, Request
         with failing_as("the release's Job has failed"):
             request = Request(**json.loads(os.environ["FEAST_RELEASE"]))
             # As with the command `feast`, the repository's modules come after the installed ones.
             sys.path.append(os.getcwd())  # noqa: PTH109
             redis_store.install()
             getattr(Release(request, report), request.step)()
-    except StepError as error:
+    except ProgramError as error:
         report.error = str(error)
     report.send()
     return 1 if report.error else 0

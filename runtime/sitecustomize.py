@@ -7,7 +7,7 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
 
-from feast_runtime import import_hook
+from feast_runtime.corrections import ImportHook
 
 
 def _run_the_images_own() -> None:
@@ -19,5 +19,5 @@ def _run_the_images_own() -> None:
         spec.loader.exec_module(module)
 
 
-import_hook.install()
+sys.meta_path.insert(0, ImportHook())
 _run_the_images_own()

@@ -1,1 +1,30 @@
-"""The code that runs in a store's pods, with the image's own Python (3.10 or later) and its Feast."""
+"""The launcher and its corrections. They run in a store's pods, with the image's Python (3.10 or later) and its Feast.
+
+This file has what the launcher and Feast's processes share: a few environment variables, and the container's log.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import NoReturn
+
+CHECK_TOKENS = "FEAST_LAUNCHER_CHECK_TOKENS"
+"""Set if the store has Kubernetes authorization."""
+
+REHEARSAL = "FEAST_LAUNCHER_REHEARSAL"
+"""Set in a trial run, which only has to print this name to show that the corrections have arrived."""
+
+DRAINING = "FEAST_LAUNCHER_DRAINING"
+"""The path of a file that exists once the container has been told to stop."""
+
+
+def say(text: str) -> None:
+    print(f"feast-launcher: {text}", file=sys.stderr, flush=True)
+
+
+def refuse_to_start(reason: str, remedy: str = "Use an image with a supported Feast") -> NoReturn:
+    say(
+        f"this server does not start, because it could not check tokens: {reason}. {remedy}, "
+        "or set spec.extensions.launcher: false to accept that made-up tokens are served"
+    )
+    sys.exit(1)

@@ -20,7 +20,7 @@ from feast.permissions import enforcer
 from feast.permissions.security_manager import SecurityManager
 from sqlalchemy.exc import SQLAlchemyError
 
-from .patching import around
+from .corrections import around
 
 _FRESH_FOR = 1.0
 

@@ -12,8 +12,8 @@ from typing import Any
 from feast import feature_server
 from sqlalchemy.exc import SQLAlchemyError
 
-from . import environment
-from .patching import around
+from . import say
+from .corrections import around
 
 
 def install(store: Any) -> None:
@@ -25,7 +25,7 @@ def install(store: Any) -> None:
         try:
             return original(*arguments)
         except SQLAlchemyError as error:
-            environment.say(f"the registry cannot be read ({type(error).__name__}), so its last state is served")
+            say(f"the registry cannot be read ({type(error).__name__}), so its last state is served")
             return registry.cached_registry_proto
 
     around(registry, "proto")(or_cached)

@@ -13,7 +13,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from . import environment
+from . import DRAINING, say
 
 _PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
 _AWAITED = {signal.SIGTERM, signal.SIGCHLD, signal.SIGALRM, *_PASSED_ON}
@@ -30,7 +30,7 @@ def run(command: list[str], drain: float | None) -> int:
     child = os.posix_spawnp(
         command[0],
         command,
-        {**os.environ, environment.DRAINING: str(marker)},
+        {**os.environ, DRAINING: str(marker)},
         setpgroup=0,
         setsigmask=(),
         setsigdef=(signal.SIGPIPE, *_AWAITED),
@@ -67,8 +67,8 @@ def _begin_draining(seconds: float, marker: Path) -> None:
     try:
         marker.touch()
     except OSError as error:
-        environment.say(f"callers are not told to reconnect: {error}")
-    environment.say(f"draining for {seconds:g} s")
+        say(f"callers are not told to reconnect: {error}")
+    say(f"draining for {seconds:g} s")
 
 
 def _reap(child: int) -> int | None:

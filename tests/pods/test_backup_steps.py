@@ -16,7 +16,7 @@ pytestmark = tokens.needs_node
 
 STORED = ROOT / "tests" / "stored" / "backup-format-1.json"
 MODULES = (
-    "feast_steps.backups",
+    "feast_programs.backups",
     "psycopg",
     "sqlalchemy.dialects.postgresql",
     "feast.infra.online_stores.redis",
@@ -182,7 +182,9 @@ def test_a_preview_names_fields_and_gives_no_value(new):
 def test_a_backup_that_does_not_fit_is_refused_before_any_change(new, tmp_path):
     project = new("file").fill()
     content, foreign = project.take()["content"], new("sql", f"p{secrets.token_hex(4)}").fill().take()["content"]
-    newer = project.take(before="import feast_steps.backup_file as it; it.version = lambda _: '0.100.0'")["content"]
+    newer = project.take(before="import feast_programs.backup_folder as it; it.version = lambda _: '0.100.0'")[
+        "content"
+    ]
     fields, before = json.loads(content), (tmp_path / "registry.db").read_bytes()
     refused = {
         content[:-200]: "src is damaged",
@@ -208,7 +210,7 @@ def test_a_restore_stops_if_the_registry_changes_after_it_was_compared(new, tmp_
     content = project.take()["content"]
     project.apply(view("other"))
     meddling = (
-        "import feast, feast_steps.backups as it\n"
+        "import feast, feast_programs.backups as it\n"
         "it.Backups.wait = lambda _: feast.FeatureStore('.').apply([feast.Entity(name='late')]) or {}\n"
     )
 
@@ -251,13 +253,13 @@ print(0)
 """
     taking = """
 import feast_backup
-from feast_steps import backup_file, snapshot
+from feast_programs import backup_folder, project_copy
 seen = []
 while len(seen) < 25 or len({tuple(it[:2]) for it in seen}) < 4:
-    backup = backup_file.Backup.parse(feast_backup._answer({"request": "take", "to_shelf": False})["content"], "it")
+    backup = backup_folder.Backup.parse(feast_backup._answer({"request": "take", "to_shelf": False})["content"], "it")
     view = backup.registry.feature_views[0]
     state = view.spec.description, len(view.meta.materialization_intervals)
-    seen.append([*state, sorted(snapshot.entries(backup.registry))])
+    seen.append([*state, sorted(project_copy.entries(backup.registry))])
 print(json.dumps([it[2] for it in seen]))
 """
     with forking("feast", *MODULES) as other, ThreadPoolExecutor() as pool:

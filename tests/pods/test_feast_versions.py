@@ -132,7 +132,7 @@ def test_a_server_whose_tokens_cannot_be_checked_does_not_start(repository):
     done = subprocess.run(command, cwd=repo.folder, env=repo.env, capture_output=True, text=True, timeout=600)
 
     assert done.returncode == 1
-    assert "does not start, because it could not check tokens: the correction tokens_grpc does not fit" in done.stderr
+    assert "not start, because it could not check tokens: the correction tokens.guard_grpc does not fit" in done.stderr
 
 
 def test_a_server_whose_account_may_not_review_tokens_does_not_start(space, repository):
@@ -156,7 +156,7 @@ def test_another_correction_that_does_not_fit_is_skipped(space, bad, repository)
         answers = ask(repo, urls, real=tokens.issued(space, "caller"), unsigned=bad["unsigned"])
 
     assert answers == {"real": {"online": 200}, "unsigned": {"online": 401}}
-    assert "skipped the correction keep_alive" in (repo.folder / f"{port}.log").read_text()
+    assert "skipped the correction stopping.http" in (repo.folder / f"{port}.log").read_text()
 
 
 OUTAGE = """

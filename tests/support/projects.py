@@ -27,7 +27,12 @@ def forking(feast, *drivers):
     """Yields a function that runs Python with that Feast, and returns what it prints."""
     env = {**os.environ, "PYTHONPATH": str(ROOT / "runtime")}
     command = [ROOT / ".cache" / feast / "bin" / "python", tokens.CALLERS / "forking.py"]
-    command += ["feast_steps.release", "feast.infra.offline_stores.dask", "feast.infra.passthrough_provider", *drivers]
+    command += [
+        "feast_programs.release",
+        "feast.infra.offline_stores.dask",
+        "feast.infra.passthrough_provider",
+        *drivers,
+    ]
     with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def run(folder, code, **variables):
@@ -73,7 +78,7 @@ class Project:
         """All that the registry holds of the project, read without Feast's own classes."""
         return self.run(
             self.folder,
-            "import pathlib, feast.repo_config as c; from feast_steps import registries, snapshot\n"
+            "import pathlib, feast.repo_config as c; from feast_programs import project_copy, registries\n"
             "taken = registries.open_registry(c.load_repo_config(pathlib.Path(), 'feature_store.yaml')).read()\n"
-            "print(sorted(map(str, [*snapshot.entries(taken).values(), *snapshot.history(taken)])))",
+            "print(sorted(map(str, [*project_copy.entries(taken).values(), *project_copy.history(taken)])))",
         )

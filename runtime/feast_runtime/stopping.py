@@ -1,29 +1,37 @@
-"""Have callers give up their kept-alive connections before an HTTP server, or one of its workers, stops.
+"""Let each server stop without losing a request. `supervisor.py` decides when it stops.
 
-The fault, in Feast 0.58 to 0.68: the server closes them unannounced, and a request that is on its way then is lost.
-That happens when a pod stops, and each time that a worker is replaced after `--max-requests`.
+The faults, in Feast 0.58 to 0.68:
+- An HTTP server closes kept-alive connections unannounced, and a request that is on its way then is lost. That happens
+  when a pod stops, and each time that a worker is replaced after `--max-requests`.
+- The gRPC registry sets no handler for SIGTERM, so the signal cuts its calls off.
+- The offline server stops in good order only on SIGINT.
 """
 
 from __future__ import annotations
 
 import asyncio
 import os
+import signal
 import time
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import uvicorn
+from . import DRAINING
+from .corrections import around
 
-from . import environment
-from .patching import around
-
-# New connections wait for the next worker meanwhile, so this is short.
 _LAST_CALL = 0.5
+"""Seconds for callers to give up their connections. New ones wait for the next worker meanwhile, so this is short."""
+
+_TO_FINISH = 30
 
 
-def install(_store: Any) -> None:
-    draining, is_leaving = Path(os.environ[environment.DRAINING]), False
+def http(_store: Any) -> None:
+    """Have callers give up their connections before the server, or one of its workers, stops."""
+    import uvicorn
+
+    draining, is_leaving = Path(os.environ[DRAINING]), False
 
     @around(uvicorn.Config, "load")
     def load(original: Callable[..., Any], config: Any) -> None:
@@ -54,3 +62,16 @@ def _closing(app: Callable[..., Any], is_due: Callable[[], bool]) -> Callable[..
         await app(scope, receive, send_with_header)
 
     return wrapped
+
+
+def grpc(_store: Any) -> None:
+    @around(import_module("grpc"), "server")
+    def server(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        made = original(*arguments, **keywords)
+        signal.signal(signal.SIGTERM, lambda *_signal: made.stop(_TO_FINISH))
+        return made
+
+
+def flight(_store: Any) -> None:
+    # Arrow shuts its server down on each signal that Python handles, and then runs the handler.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

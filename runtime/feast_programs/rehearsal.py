@@ -1,4 +1,4 @@
-"""Apply a repository to a copy of the registry, which no server reads.
+"""Apply a repository to a copy of the registry, which no server reads, and ask that copy what a client would.
 
 The copy is a file in the Job. With the real online store behind it, new definitions can be filled and checked while
 the servers still know only the old ones.
@@ -15,11 +15,10 @@ from unittest import mock
 from feast import FeatureStore, Project, RepoConfig
 from feast.repo_operations import parse_repo
 
-from . import snapshot
+from . import ProgramError, failing_as, project_copy
+from .project_copy import DEFINITIONS, ProjectCopy
 from .registries import FileRegistry
 from .registry_file import read_settings
-from .report import StepError
-from .snapshot import DEFINITIONS, Snapshot
 
 # These would tell other systems of definitions that may never be released.
 _ANNOUNCERS = ("openlineage", "mlflow")
@@ -30,13 +29,13 @@ def read_repository(config: Any) -> list[Any]:
     sys.dont_write_bytecode = True
     contents = parse_repo(Path.cwd())
     if others := [project.name for project in contents.projects if project.name != config.project]:
-        raise StepError(f"the repository defines the project {others[0]}; make it agree with spec.feastProject")
+        raise ProgramError(f"the repository defines the project {others[0]}; make it agree with spec.feastProject")
     default = [] if contents.projects else [Project(name=config.project, description=config.project_description or "")]
     return [*default, *(item for items in contents for item in items)]
 
 
 class Rehearsal:
-    def __init__(self, start: Snapshot) -> None:
+    def __init__(self, start: ProjectCopy) -> None:
         settings = read_settings()
         real = settings["registry"]
         # A view's version can be part of the name of its online table.
@@ -46,33 +45,68 @@ class Rehearsal:
         self._config.repo_path = Path.cwd()
         self.registry = FileRegistry(self._config)
         # Feast before 0.62 deletes a view and not its history, which would clash with that of a new one of its name.
-        self.registry.write(snapshot.at_rest(snapshot.without(start, ())))
+        self.registry.write(project_copy.at_rest(project_copy.without(start, ())))
 
     def store(self) -> Any:
         """Open the copy anew, as a server that starts would."""
         return FeatureStore(config=self._config)
 
-    def apply(self, objects: list[Any], defined: Snapshot) -> None:
+    def apply(self, objects: list[Any], defined: ProjectCopy) -> None:
         """Apply the objects over what is there, and create their online tables. Nothing is deleted."""
         self.store().apply(objects)
         # Of an object that a file registry knows already, Feast updates only some of the fields.
-        applied, wanted = self.registry.read(), snapshot.entries(defined)
-        for key, entry in snapshot.entries(applied).items():
-            spec = snapshot.spec_of(entry)
+        applied, wanted = self.registry.read(), project_copy.entries(defined)
+        for key, entry in project_copy.entries(applied).items():
+            spec = project_copy.spec_of(entry)
             if key in wanted and getattr(spec, "version", "") in ("", "latest"):
-                spec.CopyFrom(snapshot.spec_of(wanted[key]))
+                spec.CopyFrom(project_copy.spec_of(wanted[key]))
         self.registry.write(applied)
 
 
-def defined_by(objects: list[Any], live: Snapshot) -> Snapshot:
+def defined_by(objects: list[Any], live: ProjectCopy) -> ProjectCopy:
     """Return the definitions that the objects give, with all that Feast infers. This writes to no store."""
-    rehearsal = Rehearsal(snapshot.new())
+    rehearsal = Rehearsal(project_copy.new())
     store = rehearsal.store()
     provider = store._get_provider()
     for source in filter(None, (getattr(item, "batch_source", None) for item in objects if hasattr(item, "online"))):
         provider.validate_data_source(store.config, source)
     with mock.patch.object(provider, "update_infra"):
         store.apply(objects)
-    defined = snapshot.assemble(snapshot.entries(rehearsal.registry.read(), DEFINITIONS), ())
-    snapshot.keep_protection(defined, live)
+    defined = project_copy.assemble(project_copy.entries(rehearsal.registry.read(), DEFINITIONS), ())
+    project_copy.keep_protection(defined, live)
     return defined
+
+
+def call_functions(store: Any) -> None:
+    """Call each on-demand function as a server would load it, on sample input.
+
+    Feast 0.66 rebuilds a function from its text alone. One that uses an import or a constant of its module passes
+    `feast apply`, and fails on each request.
+    """
+    with failing_as("the on-demand feature views cannot be loaded from the registry"):
+        views = store.list_on_demand_feature_views()
+    for view in views:
+        with failing_as(f"the function of on-demand feature view {view.name} fails as a server would load it"):
+            view.infer_features()
+
+
+def run_checks(store: Any, checks: list[dict[str, Any]]) -> None:
+    for index, check in enumerate(checks):
+        name, entities = f"release.checks[{index}]", check["entities"]
+        with failing_as(f"{name} got no answer"):
+            features = check.get("features") or store.get_feature_service(check["featureService"])
+            answer = store.get_online_features(features, dict(entities), full_feature_names=True).to_dict()
+        nulls = [
+            f"{column.replace('__', ':', 1)} is null for {_row(entities, values.index(None))}"
+            for column, values in answer.items()
+            if column not in entities and None in values
+        ]
+        if nulls and not check.get("allowNull"):
+            raise ProgramError(
+                f"{name} failed: {'; '.join(nulls)}. Check the view's source and release.materializeFrom, or set "
+                "allowNull"
+            )
+
+
+def _row(entities: dict[str, list[Any]], index: int) -> str:
+    return ", ".join(f"{key}={values[index]}" for key, values in entities.items())

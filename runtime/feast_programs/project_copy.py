@@ -1,6 +1,6 @@
-"""A snapshot: all that a registry holds of one project, as a `feast.core.Registry` message.
+"""A copy of a project: all that a registry holds of one project, as a `feast.core.Registry` message.
 
-Messages are copied and never turned into Python objects, so a snapshot needs none of the repository's code.
+Messages are copied and never turned into Python objects, so a copy needs none of the repository's code.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from typing import Any
 
 from feast.protos.feast.core.Registry_pb2 import Registry
 
-Snapshot = Any
+ProjectCopy = Any
 Key = tuple[str, str]
 """The kind of an entry, and its name."""
 
@@ -40,7 +40,7 @@ _PROTECTED = "feast.dev/protected-project"
 
 @dataclass
 class Extras:
-    """What a registry holds of a project beside its snapshot. A release leaves it alone, and a backup has it."""
+    """What a registry holds of a project beside its copy. A release leaves it alone, and a backup has it."""
 
     metadata: dict[str, str] = field(default_factory=dict)
     """The project's UUID, and whatever else was noted of the project."""
@@ -48,11 +48,11 @@ class Extras:
     """In base64, by the kind and the name of a view. Only SQL has a place for it."""
 
 
-def new() -> Snapshot:
+def new() -> ProjectCopy:
     return Registry(registry_schema_version="1")
 
 
-def copy(message: Any) -> Any:
+def clone(message: Any) -> Any:
     return type(message).FromString(message.SerializeToString())
 
 
@@ -61,30 +61,30 @@ def spec_of(entry: Any) -> Any:
     return getattr(entry, "spec", entry)
 
 
-def entries(snapshot: Snapshot, kinds: Collection[str] = KINDS) -> dict[Key, Any]:
-    return {(kind, spec_of(it).name): it for kind in KINDS if kind in kinds for it in getattr(snapshot, kind)}
+def entries(project: ProjectCopy, kinds: Collection[str] = KINDS) -> dict[Key, Any]:
+    return {(kind, spec_of(it).name): it for kind in KINDS if kind in kinds for it in getattr(project, kind)}
 
 
-def history(snapshot: Snapshot) -> Any:
+def history(project: ProjectCopy) -> Any:
     """Return the earlier versions of the views. Feast keeps them from 0.62 on."""
-    return snapshot.feature_view_version_history.records if hasattr(snapshot, "feature_view_version_history") else []
+    return project.feature_view_version_history.records if hasattr(project, "feature_view_version_history") else []
 
 
-def assemble(found: dict[Key, Any], records: Iterable[Any]) -> Snapshot:
-    """Make a snapshot of those entries, with the history of the views among them."""
-    snapshot = new()
+def assemble(found: dict[Key, Any], records: Iterable[Any]) -> ProjectCopy:
+    """Make a copy with those entries, with the history of the views among them."""
+    project = new()
     for (kind, _name), entry in found.items():
-        getattr(snapshot, kind).append(entry)
+        getattr(project, kind).append(entry)
     views = {name for kind, name in found if kind.endswith("views")}
-    history(snapshot).extend(record for record in records if record.feature_view_name in views)
-    return snapshot
+    history(project).extend(record for record in records if record.feature_view_name in views)
+    return project
 
 
-def without(snapshot: Snapshot, keys: Collection[Key]) -> Snapshot:
-    return assemble({key: it for key, it in entries(snapshot).items() if key not in keys}, history(snapshot))
+def without(project: ProjectCopy, keys: Collection[Key]) -> ProjectCopy:
+    return assemble({key: it for key, it in entries(project).items() if key not in keys}, history(project))
 
 
-def lists(message: Snapshot) -> Iterator[Any]:
+def lists(message: ProjectCopy) -> Iterator[Any]:
     yield from (getattr(message, kind) for kind in KINDS)
     yield history(message)
 
@@ -95,21 +95,21 @@ def owner(entry: Any) -> str:
     return str(next(getattr(spec, key) for key in ("project", "project_id", "name") if hasattr(spec, key)))
 
 
-def at_rest(snapshot: Snapshot) -> Snapshot:
-    """Return the snapshot with no view marked as being materialized. Feast serves no such view."""
-    settled = copy(snapshot)
+def at_rest(project: ProjectCopy) -> ProjectCopy:
+    """Return the copy with no view marked as being materialized. Feast serves no such view."""
+    settled = clone(project)
     for entry in entries(settled).values():
         if getattr(getattr(entry, "meta", None), "state", None) == _MATERIALIZING:
             entry.meta.state = _AVAILABLE
     return settled
 
 
-def is_empty(snapshot: Snapshot) -> bool:
+def is_empty(project: ProjectCopy) -> bool:
     """Say whether it holds only what Feast writes as it opens a new registry."""
-    return all(key == DUMMY or key[0] == "projects" for key in entries(snapshot))
+    return all(key == DUMMY or key[0] == "projects" for key in entries(project))
 
 
-def keep_protection(wanted: Snapshot, live: Snapshot) -> None:
+def keep_protection(wanted: ProjectCopy, live: ProjectCopy) -> None:
     """Give `wanted` the tag by which the registry server has protected the live project."""
     for project, known in zip(wanted.projects, live.projects, strict=False):
         if _PROTECTED in known.spec.tags:

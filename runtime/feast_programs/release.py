@@ -1,4 +1,4 @@
-"""The steps that a release takes in the registry and the online store. Each can be run again after it was killed."""
+"""What each phase of a release does in the registry and the online store. Each can be run again after it was killed."""
 
 from __future__ import annotations
 
@@ -10,14 +10,12 @@ from typing import Any
 from feast import FeatureStore
 from feast.repo_config import load_repo_config
 
-from . import changes, checks, filling, snapshot
-from .backup_file import Backup
+from . import ProgramError, Report, changes, failing_as, filling, project_copy
+from .backup_folder import Backup, BackupFolder
 from .changes import Change
+from .project_copy import DEFINITIONS, Key, ProjectCopy
 from .registries import open_registry
-from .rehearsal import Rehearsal, defined_by, read_repository
-from .report import Report, StepError, failing_as
-from .shelf import Shelf
-from .snapshot import DEFINITIONS, Key, Snapshot
+from .rehearsal import Rehearsal, call_functions, defined_by, read_repository, run_checks
 
 # Their workers look a view up in the real registry, so it must be there before it can be filled.
 _REMOTE_ENGINES = ("k8s", "spark_application")
@@ -31,8 +29,9 @@ _GETTERS = {
 @dataclass(frozen=True)
 class Request:
     step: str
+    """The method of `Release` to call."""
     attempt: str = ""
-    """Tells this attempt's snapshot from an earlier one's."""
+    """Tells this attempt's saved copy from an earlier one's."""
     online_store: str = ""
     """The digest that the last good release has reported."""
     materialize_from: str | None = None
@@ -68,10 +67,15 @@ class Release:
             self._report.notes += filling.fill(rehearsal.store(), fills)
         after = rehearsal.registry.read()
         # The checks must still pass once the obsolete objects have gone.
-        rehearsal.registry.write(snapshot.without(after, self._report.obsolete))
-        checks.call_functions(rehearsal.store())
-        checks.run_checks(rehearsal.store(), [] if is_remote else self._request.checks)
-        if self._request.backups and self._report.changes and not self._report.wrote and not snapshot.is_empty(before):
+        rehearsal.registry.write(project_copy.without(after, self._report.obsolete))
+        call_functions(rehearsal.store())
+        run_checks(rehearsal.store(), [] if is_remote else self._request.checks)
+        if (
+            self._request.backups
+            and self._report.changes
+            and not self._report.wrote
+            and not project_copy.is_empty(before)
+        ):
             self._save_copy(self._request.backups)
 
         with failing_as("the registry cannot be written"):
@@ -84,7 +88,7 @@ class Release:
             store.refresh_registry()
         if is_remote:
             self._report.notes += filling.fill(store, fills)
-            checks.run_checks(store, self._request.checks)
+            run_checks(store, self._request.checks)
         for announce in ("_emit_openlineage_apply", "_mlflow_log_apply"):
             if hasattr(store, announce):
                 getattr(store, announce)(objects)
@@ -92,7 +96,7 @@ class Release:
     def delete(self) -> None:
         """Delete the obsolete objects. Their online data goes first, as only their definitions tell where it is."""
         live, listed = self._read(), set(map(tuple, self._request.obsolete))
-        going = [Change(key, entry, None) for key, entry in snapshot.entries(live).items() if key in listed]
+        going = [Change(key, entry, None) for key, entry in project_copy.entries(live).items() if key in listed]
         self._refuse_unless_allowed(going)
         with failing_as("the online data of the deleted views cannot be removed"):
             store = FeatureStore(config=self._config)
@@ -102,7 +106,7 @@ class Release:
             ]
             store._get_provider().update_infra(store.project, views, [], [], [], partial=True)
         with failing_as("the registry cannot be written"):
-            self._registry.write(snapshot.without(self._registry.read(), keys))
+            self._registry.write(project_copy.without(self._registry.read(), keys))
 
     def undo(self) -> None:
         """Put back the definitions from before this attempt, if it got as far as changing them."""
@@ -113,20 +117,20 @@ class Release:
     def _save_copy(self, backups: dict[str, Any]) -> None:
         with failing_as("the registry cannot be saved to spec.extensions.backup first"):
             copy = Backup.of(self._config.project, *self._registry.read_all())
-            name = Shelf(project=self._config.project, **backups).add(copy, "before-release")
+            name = BackupFolder(project=self._config.project, **backups).add(copy, "before-release")
         self._report.notes.append(f"the registry as it was before this release is the backup {name}")
 
-    def _read(self) -> Snapshot:
+    def _read(self) -> ProjectCopy:
         with failing_as("the registry cannot be read"):
             return self._registry.read()
 
-    def _set_aside_earlier(self) -> Snapshot | None:
+    def _set_aside_earlier(self) -> ProjectCopy | None:
         with failing_as("the registry cannot be read"):
             kept = self._registry.read_aside()
         is_ours = kept and any(mark.project_uuid == self._request.attempt for mark in kept.project_metadata)
         return kept if is_ours else None
 
-    def _compare(self, before: Snapshot) -> tuple[list[Any], Snapshot, list[filling.Fill]]:
+    def _compare(self, before: ProjectCopy) -> tuple[list[Any], ProjectCopy, list[filling.Fill]]:
         """Report what the repository changes. Return its objects, their definitions, and the views to fill."""
         with failing_as("the repository does not import"):
             objects = read_repository(self._config)
@@ -146,23 +150,26 @@ class Release:
 
     def _refuse_unless_allowed(self, found: list[Change]) -> None:
         if refused := [it for it in found if it.needs_consent and it.key[1] not in self._request.allow_deletion]:
-            raise StepError(
+            raise ProgramError(
                 f"it would delete {', '.join(change.title for change in refused)}, which the repository no longer "
                 "has; put that back, or add to spec.extensions.release.allowDeletion: "
                 f"[{', '.join(change.key[1] for change in refused)}]"
             )
 
-    def _put(self, wanted: Snapshot, dropping: Collection[Key] = ()) -> None:
+    def _put(self, wanted: ProjectCopy, dropping: Collection[Key] = ()) -> None:
         """Write the definitions. What others have added meanwhile stays, and so do their materialization marks."""
         now = self._registry.read()
-        live, found = snapshot.entries(now), snapshot.entries(wanted, DEFINITIONS)
+        live, found = project_copy.entries(now), project_copy.entries(wanted, DEFINITIONS)
         for key, entry in found.items():
             if key in live and hasattr(entry, "meta") and changes.plain(entry) == changes.plain(live[key]):
                 entry.meta.CopyFrom(live[key].meta)
         others = {key: entry for key, entry in live.items() if key not in found and key not in dropping}
-        records = [*snapshot.history(wanted), *snapshot.history(snapshot.assemble(others, snapshot.history(now)))]
+        records = [
+            *project_copy.history(wanted),
+            *project_copy.history(project_copy.assemble(others, project_copy.history(now))),
+        ]
         distinct = {(record.feature_view_name, record.version_number): record for record in records}
-        self._registry.write(snapshot.at_rest(snapshot.assemble(others | found, distinct.values())))
+        self._registry.write(project_copy.at_rest(project_copy.assemble(others | found, distinct.values())))
 
 
 def _refuse_change_of_kind(found: list[Change]) -> None:
@@ -171,17 +178,17 @@ def _refuse_change_of_kind(found: list[Change]) -> None:
     going = {change.key[1]: change for change in views if change.after is None}
     for change in views:
         if change.before is None and (old := going.get(change.key[1])):
-            raise StepError(
+            raise ProgramError(
                 f"{old.title} would become {change.title}; give the new one another name, or delete the old one "
                 "in a release of its own"
             )
 
 
-def _marked(before: Snapshot, attempt: str, defined: Snapshot) -> Snapshot:
-    """Return the snapshot to set aside. A list that it has no use for names the attempt, and all that this creates."""
-    marked = snapshot.copy(before)
+def _marked(before: ProjectCopy, attempt: str, defined: ProjectCopy) -> ProjectCopy:
+    """Return the copy to set aside. A list that it has no use for names the attempt, and all that this creates."""
+    marked = project_copy.clone(before)
     marked.project_metadata.add(project_uuid=attempt)
-    for kind, name in snapshot.entries(defined).keys() - snapshot.entries(before).keys():
+    for kind, name in project_copy.entries(defined).keys() - project_copy.entries(before).keys():
         if kind != "projects":
             marked.project_metadata.add(project=kind, project_uuid=name)
     return marked

@@ -1,7 +1,7 @@
-"""Take a project's snapshot from a registry, and put one in its place.
+"""Take a copy of a project from a registry, and put one in its place.
 
 Feast's own registry classes write as soon as they are opened, and change a SQL registry one object at a time. These
-read without writing, and write all at once. Each also keeps one snapshot aside, from which a release is undone.
+read without writing, and write all at once. Each also keeps one copy aside, from which a release is undone.
 """
 
 from __future__ import annotations
@@ -18,9 +18,8 @@ from feast.infra.registry import registry as file_registry
 from feast.infra.registry.sql import metadata
 from google.protobuf.message import DecodeError
 
-from . import snapshot
-from .report import StepError
-from .snapshot import Extras, Snapshot
+from . import ProgramError, project_copy
+from .project_copy import Extras, ProjectCopy
 
 _ASIDE = "before-release"
 _HISTORY = "feature_view_version_history"
@@ -32,7 +31,9 @@ def open_registry(config: Any) -> SqlRegistry | FileRegistry:
     """Return the registry of a `RepoConfig`."""
     kind = config.registry.registry_type
     if kind not in ("sql", "file"):
-        raise StepError(f"a registry of the type {kind} cannot be copied or rolled back; use one in SQL or in a bucket")
+        raise ProgramError(
+            f"a registry of the type {kind} cannot be copied or rolled back; use one in SQL or in a bucket"
+        )
     return (SqlRegistry if kind == "sql" else FileRegistry)(config)
 
 
@@ -44,20 +45,20 @@ class SqlRegistry:
         options = {**config.registry.sqlalchemy_config_kwargs, "hide_parameters": True}
         self._engine = sqlalchemy.create_engine(config.registry.path, **options)
 
-    def read(self) -> Snapshot:
+    def read(self) -> ProjectCopy:
         return self.read_all()[0]
 
-    def read_all(self) -> tuple[Snapshot, Extras]:
-        taken, extras = snapshot.new(), Extras()
+    def read_all(self) -> tuple[ProjectCopy, Extras]:
+        taken, extras = project_copy.new(), Extras()
         with self._engine.connect() as connection:
             if connection.dialect.name != "sqlite":
                 connection.execution_options(isolation_level="REPEATABLE READ")
-            for kind in snapshot.KINDS:
+            for kind in project_copy.KINDS:
                 for row in self._rows(connection, kind):
                     entry = getattr(taken, kind).add()
                     entry.ParseFromString(bytes(row[_columns(kind)[1]]))
                     if kind != "projects":
-                        snapshot.spec_of(entry).project = self._project
+                        project_copy.spec_of(entry).project = self._project
                     if noted := row.get("user_metadata"):
                         extras.user_metadata.setdefault(kind, {})[entry.spec.name] = base64.b64encode(noted).decode()
             for row in self._rows(connection, _METADATA):
@@ -65,20 +66,20 @@ class SqlRegistry:
                     extras.metadata[row["metadata_key"]] = row["metadata_value"]
             for row in self._rows(connection, _HISTORY):
                 values = {**row, "feature_view_proto": bytes(row["feature_view_proto"])}
-                snapshot.history(taken).add(**values | {"created_timestamp": {"seconds": row["created_timestamp"]}})
+                project_copy.history(taken).add(**values | {"created_timestamp": {"seconds": row["created_timestamp"]}})
         return taken, extras
 
-    def write(self, wanted: Snapshot, extras: Extras | None = None) -> None:
-        """Make the project what the snapshot says, in one transaction. Its extras stay, unless some are given."""
+    def write(self, wanted: ProjectCopy, extras: Extras | None = None) -> None:
+        """Make the project what the copy says, in one transaction. Its extras stay, unless some are given."""
         if extras and self._makes_tables:
             metadata.create_all(self._engine)
         with self._engine.begin() as connection:
-            for kind in snapshot.KINDS:
-                found = {snapshot.spec_of(it).name: it.SerializeToString() for it in getattr(wanted, kind)}
+            for kind in project_copy.KINDS:
+                found = {project_copy.spec_of(it).name: it.SerializeToString() for it in getattr(wanted, kind)}
                 self._put(connection, kind, found, only=False)
             if (table := metadata.tables.get(_HISTORY)) is not None:
                 connection.execute(table.delete().where(table.c.project_id == self._project))
-                for record in snapshot.history(wanted):
+                for record in project_copy.history(wanted):
                     values = {column.name: getattr(record, column.name) for column in table.columns}
                     connection.execute(table.insert(), values | {"created_timestamp": record.created_timestamp.seconds})
             if extras:
@@ -89,15 +90,15 @@ class SqlRegistry:
         with self._engine.connect() as connection:
             return sorted(set(connection.scalars(sqlalchemy.select(column).distinct())) - {self._project})
 
-    def set_aside(self, kept: Snapshot) -> None:
+    def set_aside(self, kept: ProjectCopy) -> None:
         """Keep it in a row of `managed_infra`, of which Feast reads only the row that it has named itself."""
         with self._engine.begin() as connection:
             self._put(connection, "managed_infra", {_ASIDE: kept.SerializeToString()}, only=True)
 
-    def read_aside(self) -> Snapshot | None:
+    def read_aside(self) -> ProjectCopy | None:
         with self._engine.connect() as connection:
             rows = [row for row in self._rows(connection, "managed_infra") if row["infra_name"] == _ASIDE]
-        return snapshot.new().FromString(bytes(rows[0]["infra_proto"])) if rows else None
+        return project_copy.new().FromString(bytes(rows[0]["infra_proto"])) if rows else None
 
     def _rows(self, connection: Any, name: str) -> list[Any]:
         if (table := metadata.tables.get(name)) is None or not sqlalchemy.inspect(connection).has_table(name):
@@ -110,7 +111,7 @@ class SqlRegistry:
         for key, value in {**extras.metadata, _UPDATED: str(now)}.items():
             row = {"project_id": self._project, "metadata_key": key, "metadata_value": value, _UPDATED: now}
             connection.execute(table.insert(), row)
-        for kind in (it for it in snapshot.KINDS if "user_metadata" in metadata.tables[it].c):
+        for kind in (it for it in project_copy.KINDS if "user_metadata" in metadata.tables[it].c):
             table = metadata.tables[kind]
             ours = table.update().where(table.c.project_id == self._project)
             connection.execute(ours.values(user_metadata=None))
@@ -146,11 +147,11 @@ class FileRegistry:
         self._project = config.project
         self._file, self._aside = (_file(config, suffix) for suffix in ("", f".{_ASIDE}"))
 
-    def read(self) -> Snapshot:
+    def read(self) -> ProjectCopy:
         """Return the project in order to change it, which is refused if the file holds another."""
         return self._part(self._alone(self._whole()))
 
-    def read_all(self) -> tuple[Snapshot, Extras]:
+    def read_all(self) -> tuple[ProjectCopy, Extras]:
         whole = self._whole()
         # Feast has no field for other notes on a project, and so writes them as JSON in place of the UUID.
         noted = next((it.project_uuid for it in whole.project_metadata if it.project == self._project), "")
@@ -158,14 +159,14 @@ class FileRegistry:
             json.loads(noted) if noted.startswith("{") else {_UUID: noted} if noted else {}
         )
 
-    def write(self, wanted: Snapshot, extras: Extras | None = None) -> None:
+    def write(self, wanted: ProjectCopy, extras: Extras | None = None) -> None:
         whole = self._alone(self._whole())
         if extras and (noted := extras.metadata):
             own = next((it for it in whole.project_metadata if it.project == self._project), None)
             entry = own or whole.project_metadata.add(project=self._project)
             entry.project_uuid = noted[_UUID] if noted.keys() == {_UUID} else json.dumps(noted)
-        for target, source in zip(snapshot.lists(whole), snapshot.lists(wanted), strict=True):
-            others = [snapshot.copy(entry) for entry in target if snapshot.owner(entry) != self._project]
+        for target, source in zip(project_copy.lists(whole), project_copy.lists(wanted), strict=True):
+            others = [project_copy.clone(entry) for entry in target if project_copy.owner(entry) != self._project]
             del target[:]
             target.extend([*others, *source])
         self._file.update_registry_proto(whole)
@@ -173,35 +174,37 @@ class FileRegistry:
     def other_projects(self) -> list[str]:
         return self._others(self._whole())
 
-    def set_aside(self, kept: Snapshot) -> None:
+    def set_aside(self, kept: ProjectCopy) -> None:
         self._aside.update_registry_proto(kept)
 
-    def read_aside(self) -> Snapshot | None:
+    def read_aside(self) -> ProjectCopy | None:
         return _read_file(self._aside)
 
-    def _part(self, whole: Snapshot) -> Snapshot:
-        taken = snapshot.new()
-        for source, target in zip(snapshot.lists(whole), snapshot.lists(taken), strict=True):
-            target.extend(entry for entry in source if snapshot.owner(entry) == self._project)
+    def _part(self, whole: ProjectCopy) -> ProjectCopy:
+        taken = project_copy.new()
+        for source, target in zip(project_copy.lists(whole), project_copy.lists(taken), strict=True):
+            target.extend(entry for entry in source if project_copy.owner(entry) == self._project)
         return taken
 
-    def _whole(self) -> Snapshot:
+    def _whole(self) -> ProjectCopy:
         # Feast empties a file before it writes it, and an empty file reads as a registry with nothing in it.
         for _attempt in range(_READS):
             if (whole := _read_file(self._file)) is None:
-                return snapshot.new()
+                return project_copy.new()
             if whole.version_id:
                 return whole
             time.sleep(0.1)
-        raise StepError("the registry's file is empty; delete it, and then restore a backup or start anew")
+        raise ProgramError("the registry's file is empty; delete it, and then restore a backup or start anew")
 
-    def _others(self, whole: Snapshot) -> list[str]:
-        owners = {snapshot.owner(it) for kind in snapshot.KINDS if kind != "projects" for it in getattr(whole, kind)}
+    def _others(self, whole: ProjectCopy) -> list[str]:
+        owners = {
+            project_copy.owner(it) for kind in project_copy.KINDS if kind != "projects" for it in getattr(whole, kind)
+        }
         return sorted(owners - {self._project})
 
-    def _alone(self, whole: Snapshot) -> Snapshot:
+    def _alone(self, whole: ProjectCopy) -> ProjectCopy:
         if others := self._others(whole):
-            raise StepError(
+            raise ProgramError(
                 f"the registry's file also holds the project {', '.join(others)}, whose changes could be lost, as "
                 "Feast rewrites the file whole; give each project a file of its own, or use a SQL registry"
             )
@@ -217,14 +220,14 @@ def _file(config: Any, suffix: str) -> Any:
     return kind(settings, Path.cwd())
 
 
-def _read_file(file: Any) -> Snapshot | None:
+def _read_file(file: Any) -> ProjectCopy | None:
     try:
         return file.get_registry_proto()
     except DecodeError:
-        raise StepError("the registry's file is damaged; move it aside, and then restore a backup") from None
+        raise ProgramError("the registry's file is damaged; move it aside, and then restore a backup") from None
     except FileNotFoundError as error:
         # Feast says this of whatever S3 answers, also of a refusal.
         status = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {}).get("HTTPStatusCode", 404)
         if status != HTTPStatus.NOT_FOUND:
-            raise StepError(f"the registry's bucket answers with status {status}; check the pod's rights") from error
+            raise ProgramError(f"the registry's bucket answers with status {status}; check the pod's rights") from error
         return None

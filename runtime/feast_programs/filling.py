@@ -1,4 +1,4 @@
-"""Materialize the views that a release creates or changes."""
+"""Materialize the views that a release creates or changes, or all of them after a restore."""
 
 from __future__ import annotations
 
@@ -8,12 +8,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any
 
-from . import redis_store
+from feast import FeatureStore
+from feast.repo_config import load_repo_config
+
+from . import ProgramError, failing_as, redis_store
 from .changes import Change
-from .report import StepError, failing_as
-from .snapshot import Snapshot, entries, spec_of
+from .project_copy import ProjectCopy, entries, new, spec_of
+from .registries import open_registry
 
 _ADDRESS = (
     "type", "connection_string", "host", "hosts", "port", "path", "url", "endpoint_url", "account", "project_id",
@@ -38,7 +42,7 @@ class Fill:
         return None
 
 
-def needed(before: Snapshot, defined: Snapshot, materialize_from: str | None, *, has_moved: bool) -> list[Fill]:
+def needed(before: ProjectCopy, defined: ProjectCopy, materialize_from: str | None, *, has_moved: bool) -> list[Fill]:
     """Return the views to fill: those that are new or changed, or all if the online store has moved.
 
     One that has been materialized is filled at least as far back as it was.
@@ -70,6 +74,24 @@ def fill(store: Any, fills: list[Fill]) -> Iterator[str]:
                 yield from _verify(store, item.change)
 
 
+def refill(start: str) -> int:
+    """Create the online tables, materialize every view from `start` on, and return how many there were."""
+    redis_store.install()
+    with failing_as("the online tables cannot be created"):
+        config = load_repo_config(Path.cwd(), Path("feature_store.yaml"))
+        restored, store = open_registry(config).read(), FeatureStore(config=config)
+        views = [it for it in store.registry.list_all_feature_views(store.project) if _has_table(it)]
+        # `feast apply` would not do: with SQLite it goes by the registry's own list of tables.
+        store._get_provider().update_infra(store.project, [], views, [], store.list_entities(), partial=True)
+    fills = needed(new(), restored, start, has_moved=True)
+    list(fill(store, fills))
+    return len(fills)
+
+
+def _has_table(view: Any) -> bool:
+    return bool(getattr(view, "write_to_online_store", getattr(view, "online", False)))
+
+
 def _is_materialized(kind: str, entry: Any) -> bool:
     spec = spec_of(entry)
     if kind == "on_demand_feature_views":
@@ -94,7 +116,7 @@ def _verify(store: Any, change: Change) -> Iterator[str]:
         rows, lacking = redis_store.count_rows(store, view, column)
         cause = "Redis has newer rows than the source, or rows that the source lacks"
         if rows and lacking == rows:
-            raise StepError(
+            raise ProgramError(
                 f"the new column {column} of {change.title} is empty after materializing: {cause}, or the batch "
                 "engine skips rows whose time has not moved; add the column in a new view"
             )

@@ -1,4 +1,4 @@
-"""Two corrections to Feast's Redis online store, for the length of a release's step.
+"""Two corrections to Feast's Redis online store, for the length of a Job's program.
 
 The faults, in Feast 0.58 to 0.68:
 - A row is not written unless it is newer than the stored one. So materializing again fills no added column.

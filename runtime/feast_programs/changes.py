@@ -1,4 +1,4 @@
-"""What differs between two snapshots' definitions, as a line for each object."""
+"""What a release or a restore changes between two copies of a project, as a line for each object."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from . import snapshot
-from .snapshot import DEFINITIONS, DUMMY, Key, Snapshot
+from . import project_copy
+from .project_copy import DEFINITIONS, DUMMY, Extras, Key, ProjectCopy
 
 # Times, and the pickle of a function whose text is beside it, differ from one apply to the next. Only some of
 # Feast's ways to write a source note its class.
 _UNSTABLE = ("meta", "project", "body", "data_source_class_type")
 _COSMETIC = {"description", "tags", "owner", "org", "ttl"}
 _LONGEST_VALUE, _MOST_FIELDS = 60, 8
+_TITLES = {**DEFINITIONS, "saved_datasets": "saved dataset", "validation_references": "validation reference"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Change:
 
     @property
     def title(self) -> str:
-        return f"{DEFINITIONS[self.key[0]]} {self.key[1]}"
+        return f"{_TITLES[self.key[0]]} {self.key[1]}"
 
     @property
     def fields(self) -> list[tuple[tuple[str, ...], str]]:
@@ -43,7 +44,7 @@ class Change:
     @property
     def needs_consent(self) -> bool:
         """Whether it deletes a view, anything else that holds data, or a permission."""
-        kind, holds_data = self.key[0], getattr(snapshot.spec_of(self.before), "precompute_online", False)
+        kind, holds_data = self.key[0], getattr(project_copy.spec_of(self.before), "precompute_online", False)
         return self.after is None and (kind.endswith("views") or kind == "permissions" or holds_data)
 
     def __str__(self) -> str:
@@ -54,8 +55,8 @@ class Change:
         return f"update {self.title}: {'; '.join([*fields[:_MOST_FIELDS], *more])}"
 
 
-def between(before: Snapshot, after: Snapshot) -> list[Change]:
-    old, new = (snapshot.entries(it, DEFINITIONS) for it in (before, after))
+def between(before: ProjectCopy, after: ProjectCopy) -> list[Change]:
+    old, new = (project_copy.entries(it, DEFINITIONS) for it in (before, after))
     keys = sorted({*old, *new} - {DUMMY}, key=lambda key: (list(DEFINITIONS).index(key[0]), key[1]))
     return [
         Change(key, old.get(key), new.get(key))
@@ -66,7 +67,7 @@ def between(before: Snapshot, after: Snapshot) -> list[Change]:
 
 def plain(entry: Any) -> Any:
     """Return what an entry defines, as plain data that is the same for the same definition."""
-    spec = snapshot.copy(snapshot.spec_of(entry))
+    spec = project_copy.clone(project_copy.spec_of(entry))
     _clear_unstable(spec)
     return _by_name(MessageToDict(spec, preserving_proto_field_name=True))
 
@@ -117,3 +118,41 @@ def _field_names(path: tuple[str, ...]) -> list[str]:
     """Leave out the names of columns, as one may well be called `owner`."""
     holders = ("features", "entity_columns", "feature_columns", "field_mapping")
     return [step for before, step in zip(("", *path), path, strict=False) if before not in holders]
+
+
+def to_restore(live: tuple[ProjectCopy, Extras], wanted: tuple[ProjectCopy, Extras]) -> Iterator[str]:
+    """Yield a line for each thing that a restore changes. It names objects and fields, and never gives a value."""
+    old, new = project_copy.entries(live[0]), project_copy.entries(wanted[0])
+    for key in sorted({*old, *new} - {DUMMY}, key=lambda key: (project_copy.KINDS.index(key[0]), key[1])):
+        title = f"{_TITLES[key[0]]} {key[1]}"
+        if key not in old or key not in new:
+            yield f"{'create' if key in new else 'delete'} {title}"
+        elif old[key] != new[key]:
+            yield f"update {title}: {', '.join(_restored_fields(Change(key, old[key], new[key])))}"
+    if _history(live[0]) != _history(wanted[0]):
+        yield "update the history of the views' versions"
+    if live[1] != wanted[1]:
+        yield "update the project's metadata"
+
+
+def differ_in_marks_alone(live: ProjectCopy, wanted: ProjectCopy) -> bool:
+    """Say whether the two have the same definitions, so that at most their marks and timestamps differ."""
+    old, new = project_copy.entries(live), project_copy.entries(wanted)
+    changed = (key for key in old.keys() - {DUMMY} if old[key] != new[key])
+    return old.keys() == new.keys() and not any(Change(key, old[key], new[key]).fields for key in changed)
+
+
+def _restored_fields(change: Change) -> list[str]:
+    names = list(dict.fromkeys(path[0] for path, _how in change.fields))
+    if _marks(change.before) != _marks(change.after):
+        names.append("materialization marks")
+    return names or ["timestamps"]
+
+
+def _marks(entry: Any) -> list[Any]:
+    return list(getattr(getattr(entry, "meta", None), "materialization_intervals", ()))
+
+
+def _history(taken: ProjectCopy) -> dict[tuple[str, int], Any]:
+    """Return what tells the records apart. SQL keeps their times in whole seconds, and a file does not."""
+    return {(it.feature_view_name, it.version_number): it.version_id for it in project_copy.history(taken)}

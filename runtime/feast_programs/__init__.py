@@ -1,4 +1,7 @@
-"""What a step tells the run that started it."""
+"""The programs that the Jobs of releases and backups run, with the Feast of the store's own image.
+
+This file has how they fail, and what a release's Job reports. It imports no Feast, since that can be what fails.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ MARK = "feast-release: "
 """Starts the one line of the log that the run reads."""
 
 
-class StepError(Exception):
+class ProgramError(Exception):
     """A reason to stop, in words for the user."""
 
 
@@ -39,10 +42,10 @@ def failing_as(what: str) -> Iterator[None]:
     """Turn any error into one that says what could not be done, and where in the repository it arose."""
     try:
         yield
-    except StepError:
+    except ProgramError:
         raise
     except (Exception, SystemExit) as error:
         frames = reversed(traceback.extract_tb(error.__traceback__))
         own = next((frame for frame in frames if Path(frame.filename).is_relative_to(Path.cwd())), None)
         place = f" ({Path(own.filename).relative_to(Path.cwd())}, line {own.lineno})" if own else ""
-        raise StepError(f"{what}{place}: {type(error).__name__}: {error}") from error
+        raise ProgramError(f"{what}{place}: {type(error).__name__}: {error}") from error
