@@ -44,8 +44,10 @@ class Callers:
         self._identify, self._clock = identify, clock
         self._lock = threading.Lock()
         self._known: OrderedDict[bytes, Caller] = OrderedDict()
-        self._waiting: dict[bytes, Future[Any]] = {}
-        # Renewals have threads and room of their own, so that a flood of bad tokens cannot crowd out known callers.
+        # The look-ups that requests wait for, each with the time of its latest request.
+        self._waiting: dict[bytes, tuple[Future[Any], float]] = {}
+        # Renewals have threads and room of their own, so that they and a flood of bad tokens never crowd each other.
+        self._renewing: dict[bytes, Future[Any]] = {}
         self._strangers, self._renewals = ThreadPoolExecutor(8), ThreadPoolExecutor(2)
 
     def look_up(self, token: str) -> Future[Any]:
@@ -57,20 +59,32 @@ class Callers:
             caller = self._known.get(key)
             if caller and now < min(caller.as_of + LIFETIME, caller.expires):
                 self._known.move_to_end(key)
-                if now > caller.as_of + RENEW_AFTER and key not in self._waiting:
-                    self._waiting[key] = self._renewals.submit(self._ask, key, token, now)
+                if now > caller.as_of + RENEW_AFTER and key not in self._renewing and key not in self._waiting:
+                    self._renewing[key] = self._renewals.submit(self._ask, key, token)
                 return _done(caller.user)
-            if key not in self._waiting:
-                if len(self._waiting) >= MOST_WAITING and not caller:
-                    return _done(None)
-                self._waiting[key] = self._strangers.submit(self._ask, key, token, now)
-            return self._waiting[key]
+            if renewal := self._renewing.get(key):
+                if not renewal.cancel():  # It is running. One that is only queued could take too long.
+                    return renewal
+                del self._renewing[key]
+            if key in self._waiting:
+                answer = self._waiting[key][0]
+            elif caller or len(self._waiting) < MOST_WAITING:
+                answer = self._strangers.submit(self._ask_if_wanted, key, token)
+            else:
+                return _done(None)
+            self._waiting[key] = (answer, now)
+            return answer
 
-    def _ask(self, key: bytes, token: str, since: float) -> Any:
+    def _ask_if_wanted(self, key: bytes, token: str) -> Any:
+        with self._lock:
+            if self._clock() > self._waiting[key][1] + PATIENCE:  # All of its requests have given up by now.
+                del self._waiting[key]
+                return None
+        return self._ask(key, token)
+
+    def _ask(self, key: bytes, token: str) -> Any:
         """Look a token up and note the answer. A refusal is no exception, whose traceback would keep the token."""
         try:
-            if self._clock() > since + PATIENCE:  # Its request has given up by now.
-                return None
             caller = self._identify(token)
             with self._lock:
                 self._known.pop(key, None)
@@ -83,7 +97,8 @@ class Callers:
             return None
         finally:
             with self._lock:
-                del self._waiting[key]
+                self._waiting.pop(key, None)
+                self._renewing.pop(key, None)
 
 
 def _done(user: Any) -> Future[Any]:

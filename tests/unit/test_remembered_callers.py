@@ -7,7 +7,16 @@ import weakref
 
 import pytest
 
-from feast_runtime.callers import LIFETIME, MOST_CALLERS, MOST_WAITING, RENEW_AFTER, Caller, Callers, UnansweredError
+from feast_runtime.callers import (
+    LIFETIME,
+    MOST_CALLERS,
+    MOST_WAITING,
+    PATIENCE,
+    RENEW_AFTER,
+    Caller,
+    Callers,
+    UnansweredError,
+)
 from tests.support.cluster import eventually
 
 
@@ -15,12 +24,13 @@ class World:
     """Vouches for every token but those that start with "bad". Those that end with "slow" wait for `released`."""
 
     def __init__(self):
-        self.now, self.asked, self.released = 0.0, [], threading.Event()
+        self.now, self.asked, self.released, self.held = 0.0, [], threading.Event(), []
         self.is_down, self.is_revoked, self.expires = False, False, math.inf
         self.callers = Callers(self.identify, lambda: self.now)
 
     def identify(self, token):
-        if token.endswith("slow"):
+        if token.endswith("slow") and not self.released.is_set():
+            self.held.append(token)
             self.released.wait()
         self.asked.append(token[:])
         if self.is_down:
@@ -74,6 +84,48 @@ def test_a_flood_is_cut_off_and_known_callers_are_renewed_past_it(world):
     assert world.user("ann", at=RENEW_AFTER + 1) == "ANN"
     eventually(lambda: world.asked == ["ann", "ann"])
     assert world.user("ann", at=LIFETIME + 1) == "ANN"
+
+
+def hold_the_renewals(world, *others):
+    """Have two slow renewals take the renewals' threads, and those of the others queue behind them."""
+    tokens = ("one slow", "two slow", *others)
+    world.released.set()
+    for token in tokens:
+        world.user(token)
+    world.released.clear()
+    for token in tokens:
+        world.user(token, at=RENEW_AFTER + 1)
+    eventually(lambda: len(world.held) == 2)
+
+
+def test_a_request_joins_a_renewal_that_is_running_and_overtakes_one_that_is_queued(world):
+    hold_the_renewals(world, "ann")
+    world.now = RENEW_AFTER + PATIENCE + 2
+
+    joined, ann = world.callers.look_up("one slow"), world.callers.look_up("ann")
+
+    assert ann.result(10) == "ANN"
+    world.released.set()
+    assert (joined.result(60), world.asked.count("one slow")) == ("ONE SLOW", 2)
+
+
+def test_queued_renewals_leave_room_for_a_new_caller(world):
+    hold_the_renewals(world, *(f"caller {number}" for number in range(MOST_WAITING)))
+    assert world.user("ann") == "ANN"
+
+
+def test_a_queued_look_up_is_made_as_long_as_any_of_its_requests_still_waits(world):
+    for number in range(8):
+        world.callers.look_up(f"bad {number} slow")
+    eventually(lambda: len(world.held) == 8)
+    world.callers.look_up("ann")
+    bob = world.callers.look_up("bob")
+    world.now = PATIENCE + 1
+
+    ann = world.callers.look_up("ann")
+    world.released.set()
+
+    assert (ann.result(60), bob.result(60), "bob" in world.asked) == ("ANN", None, False)
 
 
 def test_the_caller_that_has_been_silent_longest_makes_room(world):
