@@ -6,13 +6,18 @@ import http.client
 import json
 import socket
 import ssl
+import sys
 from typing import Any
 from urllib.parse import quote
 
-from feast_probe.calls import Server, as_pod, grpc_call, http_call
+from feast_probe.calls import Server, SkippedError, as_pod, grpc_call, http_call, need_memory
 
 _HOST = "localhost"
 _MOST_TEXT = 100_000
+_GRPC = {
+    "registry": "/feast.registry.RegistryServer/ListEntities",
+    "offline": "/arrow.flight.protocol.FlightService/ListActions",
+}
 
 
 def main(servers: dict[str, Any], project: str, questions: list[Any], timeout: float) -> list[dict[str, Any]]:
@@ -23,8 +28,10 @@ def main(servers: dict[str, Any], project: str, questions: list[Any], timeout: f
             answer: dict[str, Any] = {"server": name, "question": index}
             answers.append(answer)
             try:
-                server = Server(_HOST, port, _trusting(port, timeout) if has_tls else None, as_pod(), timeout)
-                status, content = _ask(name, server, project, question)
+                status, content = _ask(name, port, has_tls, project, question, timeout)
+            except SkippedError as reason:
+                answer["skipped"] = str(reason)
+                break
             except (OSError, http.client.HTTPException) as error:
                 answer["text"] = str(error) or type(error).__name__
                 break
@@ -37,15 +44,18 @@ def main(servers: dict[str, Any], project: str, questions: list[Any], timeout: f
     return answers
 
 
-def _ask(name: str, server: Server, project: str, question: Any) -> tuple[int, bytes]:
+def _ask(name: str, port: int, has_tls: bool, project: str, question: Any, timeout: float) -> tuple[int, bytes]:
+    server = Server(f"{_HOST}:{port}", as_pod(), timeout)
+    tls = _trusting(port, timeout, "h2" if name in _GRPC else "http/1.1") if has_tls else None
+    if name in _GRPC:
+        if "grpc" not in sys.modules:
+            need_memory(40, "a gRPC call")
+        message = _naming(project) if name == "registry" else b""
+        return grpc_call(server, _as_grpc_takes(tls, port, timeout) if tls else None, _GRPC[name], message)
     if question:
-        return http_call(server, "/get-online-features", {**question, "full_feature_names": True})
-    if name == "registry":
-        return grpc_call(server, "/feast.registry.RegistryServer/ListEntities", _naming(project))
-    if name == "offline":
-        return grpc_call(server, "/arrow.flight.protocol.FlightService/ListActions", b"")
+        return http_call(server, tls, "/get-online-features", {**question, "full_feature_names": True})
     paths = {"online": "/health", "registry-rest": f"/api/v1/entities?project={quote(project)}&allow_cache=false"}
-    return http_call(server, paths.get(name, "/"))
+    return http_call(server, tls, paths.get(name, "/"))
 
 
 def _naming(project: str) -> bytes:
@@ -54,16 +64,26 @@ def _naming(project: str) -> bytes:
     return bytes([10, size] if size < 128 else [10, size % 128 + 128, size // 128]) + name
 
 
-def _trusting(port: int, timeout: float) -> ssl.SSLContext:
+def _trusting(port: int, timeout: float, protocol: str) -> ssl.SSLContext:
     """Trust the certificate that this pod's own server shows. The handshake then fails only if that is out of date."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    context.set_alpn_protocols(["h2", "http/1.1"])
+    context.set_alpn_protocols([protocol])
     with context.wrap_socket(socket.create_connection((_HOST, port), timeout)) as connection:
         context.load_verify_locations(cadata=connection.getpeercert(binary_form=True))
     context.verify_mode = ssl.CERT_REQUIRED
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context
+
+
+def _as_grpc_takes(context: ssl.SSLContext, port: int, timeout: float) -> dict[str, Any]:
+    """Return the server's certificate and a name that it is for, since gRPC always checks one."""
+    with context.wrap_socket(socket.create_connection((_HOST, port), timeout)) as connection:
+        fields: Any = connection.getpeercert()
+        shown = ssl.DER_cert_to_PEM_cert(connection.getpeercert(binary_form=True) or b"")
+    names = [*fields.get("subjectAltName", ()), *(it for part in fields["subject"] for it in part)]
+    name = next((value for kind, value in names if kind in ("DNS", "IP Address", "commonName")), _HOST)
+    return {"root_certificates": shown.encode(), "name": name.replace("*", "any")}
 
 
 def _nulls(answer: dict[str, Any], entities: dict[str, Any]) -> dict[str, int]:

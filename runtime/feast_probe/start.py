@@ -1,4 +1,7 @@
-"""Load the modules that the first argument holds, run the last one's `main`, and print its answer as a line of JSON."""
+"""Start the probe, which looks at a store from inside a serving container. To spare memory, it imports no Feast.
+
+This loads the modules that the first argument holds, runs the last one's `main`, and prints the answer as JSON.
+"""
 
 import base64
 import json

@@ -6,7 +6,6 @@ import base64
 import importlib
 import importlib.util
 import os
-import ssl
 import sys
 import time
 import types
@@ -15,8 +14,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from feast_probe.calls import Server, as_pod, grpc_call
-from feast_probe.memory import spare_mebibytes
+from feast_probe.calls import Server, SkippedError, as_pod, grpc_call, need_memory
 
 _KINDS = {"feature_views": "FeatureView", "stream_feature_views": "StreamFeatureView"}
 _READS = 10
@@ -35,11 +33,11 @@ def main(timeout: float) -> dict[str, Any]:
         if (kind, auth) == ("remote", "oidc"):
             return {"skipped": "a remote registry under OIDC can be read only by Feast itself"}
         read, needed = _READERS[kind]
-        if (spare := spare_mebibytes()) < needed:
-            lack = f"reading the registry may take {needed} MiB, and the server has {max(spare, 0):.0f} MiB to spare"
-            return {"skipped": f"{lack}; raise its resources.limits.memory"}
+        need_memory(needed, "reading the registry")
         views = read({**registry, "auth": auth, "timeout": timeout}, config["project"])
         return {"views": sorted(map(_described, views), key=lambda view: view["name"])}
+    except SkippedError as reason:
+        return {"skipped": str(reason)}
     except Exception as error:  # noqa: BLE001 - Each driver has errors of its own.
         return {"error": f"{type(error).__name__}: {error}"}
 
@@ -110,15 +108,13 @@ def _from_sql(registry: dict[str, Any], project: str) -> list[Any]:
 def _from_server(registry: dict[str, Any], project: str) -> list[Any]:
     tls = None
     if registry.get("cert") or registry.get("is_tls"):
-        tls = ssl.create_default_context(cafile=registry.get("cert") or None)
-        if registry.get("client_cert"):
-            tls.load_cert_chain(registry["client_cert"], registry.get("client_key"))
-    url, headers = urlsplit(f"//{registry['path']}"), as_pod() if registry["auth"] == "kubernetes" else {}
-    server = Server(url.hostname or "", url.port or 443, tls, headers, registry["timeout"])
+        files = {"root_certificates": "cert", "certificate_chain": "client_cert", "private_key": "client_key"}
+        tls = {name: Path(registry[key]).read_bytes() for name, key in files.items() if registry.get(key)}
+    server = Server(registry["path"], as_pod() if registry["auth"] == "kubernetes" else {}, registry["timeout"])
     messages, views = _messages("registry.RegistryServer"), []
     for field, name in _KINDS.items():
         request = getattr(messages, f"List{name}sRequest")(project=project).SerializeToString()
-        status, content = grpc_call(server, f"/feast.registry.RegistryServer/List{name}s", request)
+        status, content = grpc_call(server, tls, f"/feast.registry.RegistryServer/List{name}s", request)
         if status != 200:
             raise ConnectionError(f"{registry['path']} answered: {content.decode() or status}")
         views += getattr(getattr(messages, f"List{name}sResponse").FromString(content), field)
@@ -140,7 +136,7 @@ def _described(view: Any) -> dict[str, Any]:
 # Each with the MiB that must be free: about twice what its driver takes.
 _READERS: dict[str, tuple[Callable[[dict[str, Any], str], list[Any]], int]] = {
     "file": (_from_file, 40),
-    "remote": (_from_server, 40),
+    "remote": (_from_server, 80),
     "sql": (_from_sql, 120),
     "s3": (_from_s3, 120),
     "gs": (_from_gcs, 120),
