@@ -1,7 +1,7 @@
 """The program of backups and restores. It runs in the folder of `feature_store.yaml`.
 
     scheduled WORK     takes one backup, and prints the outcome
-    serve WORK         answers a run's requests on a socket in the folder WORK, and ends when no more come
+    serve WORK         answers a run's requests on a socket in the folder WORK, for as long as the Job lasts
     ask WORK           passes one request from its input to that socket, and prints the answer
     visit              answers one request in a pod that lacks our files; they come first on its input
 
@@ -26,9 +26,6 @@ from typing import Any
 MARK = "feast-backup: "
 """Starts the line of the log that has a scheduled backup's outcome."""
 
-_IDLE = 90
-"""Seconds without a request, after which the run is taken to have died."""
-
 
 def scheduled(work: str) -> int:
     copy = Path(work, "registry")
@@ -42,12 +39,8 @@ def serve(work: str) -> int:
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(f"{work}/socket")
         server.listen()
-        server.settimeout(_IDLE)
         while True:
-            try:
-                connection = server.accept()[0]
-            except TimeoutError:
-                return 0
+            connection = server.accept()[0]
             with connection, connection.makefile("rb") as requests:
                 connection.sendall(json.dumps(_answer(json.loads(requests.readline()))).encode())
 
