@@ -41,7 +41,7 @@ def test_each_server_starts_through_the_launcher_and_finds_the_projects_own_file
         name: path.read_text()
         for path in (ROOT / "runtime").rglob("*.py")
         if not (name := str(path.relative_to(ROOT / "runtime"))).startswith(
-            ("feast_step", "feast_backup", "feast_probe")
+            ("feast_step", "feast_backup", "feast_programs", "feast_probe")
         )
     }
 

@@ -1,4 +1,4 @@
-"""Backups as files on this host. `runtime/feast_steps/backup_file.py` makes them, and checks them in full."""
+"""Backups as files on this host. `runtime/feast_programs/backup_folder.py` makes them, and checks them in full."""
 
 from __future__ import annotations
 

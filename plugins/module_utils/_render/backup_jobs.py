@@ -12,7 +12,7 @@ from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER
 from .runtime.delivery import MOUNT
 from .step_pods import mount_backups, run_program, shelf_settings, skip_repository
 
-PROGRAM, FILE_PROGRAM = "feast_backup.py", "feast_steps/registry_file.py"
+PROGRAM, FILE_PROGRAM = "feast_backup.py", "feast_programs/registry_file.py"
 """Two files of `runtime/`. The second is all that a serving container has to run for a backup."""
 
 PYTHON = "env PYTHONSAFEPATH=1 python3"

@@ -35,7 +35,7 @@ def skip_repository(pod: Object, store: Store) -> None:
 
 
 def shelf_settings(store: Store) -> Object | None:
-    """Return where the store keeps its backups, as `runtime/feast_steps/shelf.py` takes it."""
+    """Return where the store keeps its backups, as `runtime/feast_programs/backup_folder.py` takes it."""
     if not (backup := store.extensions.backup):
         return None
     return {"root": backup.url or _BACKUPS_DIR, "store": str(store.id), "keep": backup.keep or _KEEP}
