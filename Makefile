@@ -26,7 +26,7 @@ test-pods: export LAB_QUICK_FEAST := 1
 
 .PHONY: test test-pods bench demo demo-stop molecule lint sanity generate setup lock
 
-test: setup .cache/feast/ready .cache/bench/ready
+test: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newest/ready .cache/bench/ready
 	pytest --numprocesses 2 --dist loadfile tests/unit tests/integration --ignore tests/integration/packaging $(ARGS)
 
 # The collection as people get and start it: from a tarball or git, in AWX, in the demo and under molecule.

@@ -7,7 +7,10 @@ import os
 import socket
 import ssl
 import subprocess
+import sys
 import threading
+from contextlib import ExitStack
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 from urllib.parse import urlencode
@@ -25,7 +28,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._commands.status.prob
 from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base64
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
-from feast_probe import calls, memory, views
+from feast_probe import asking, calls, views
 from tests.support.certificates import self_signed
 from tests.support.paths import ROOT
 
@@ -34,12 +37,33 @@ VIEWS = Reading([View(name, True, 0, None, "rate", {"driver_id": "INT64"}) for n
 CLIENT = SimpleNamespace(
     transport=SimpleNamespace(timeout=120), get=lambda _ref: {"data": {"password": to_base64("canary-pw")}}
 )
+# Its answer is a list of one view, of the name "v".
+GRPC_SERVER = r"""
+import concurrent.futures, sys, grpc
+status, *pem = sys.argv[1:]
+
+def answer(request, context):
+    if status != "OK":
+        context.abort(grpc.StatusCode[status], "100% of canary-pw")
+    return b"\n\5\n\3\n\1v"
+
+class Handler(grpc.GenericRpcHandler):
+    def service(self, details):
+        return grpc.unary_unary_rpc_method_handler(answer)
+
+server = grpc.server(concurrent.futures.ThreadPoolExecutor(), [Handler()])
+keys = pem and grpc.ssl_server_credentials([(pem[1].encode(), pem[0].encode())])
+port = server.add_secure_port("127.0.0.1:0", keys) if pem else server.add_insecure_port("127.0.0.1:0")
+server.start()
+print(port, flush=True)
+sys.stdin.read()
+"""
 
 
-def pod(port):
+def pod(port, server="online"):
     online = {
         "name": "online",
-        "ports": [{"name": "online", "containerPort": port}],
+        "ports": [{"name": server, "containerPort": port}],
         "envFrom": [{"secretRef": {"name": "stores"}}],
     }
     spec = {"serviceAccountName": "feast-demo", "containers": [online]}
@@ -159,22 +183,80 @@ def test_a_registry_that_cannot_be_read_says_why(tmp_path, registry, trouble, fa
     ("folder", "limit", "used"),
     [(".", "memory.max", "memory.current"), ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes")],
 )
-def test_the_registry_is_left_alone_when_memory_is_short(tmp_path, monkeypatch, folder, limit, used):
-    assert memory.spare_mebibytes(tmp_path) == math.inf
+def test_the_registry_and_grpc_are_left_alone_when_memory_is_short(tmp_path, monkeypatch, folder, limit, used):
+    assert calls.spare_mebibytes(tmp_path) == math.inf
     (tmp_path / folder).mkdir(exist_ok=True)
     files = {limit: 256 << 20, used: 250 << 20, "memory.stat": f"active_file {4 << 20}\ninactive_file {10 << 20}"}
     for name, content in files.items():
         (tmp_path / folder / name).write_text(f"{content}\n")
-    monkeypatch.setattr(views, "spare_mebibytes", lambda: memory.spare_mebibytes(tmp_path))
+    monkeypatch.setattr(calls, "spare_mebibytes", partial(calls.spare_mebibytes, tmp_path))
     monkeypatch.setenv("FEATURE_STORE_YAML_BASE64", to_base64("project: features\nregistry: registry.db"))
 
     assert "may take 40 MiB, and the server has 20 MiB to spare; raise" in views.main(1)["skipped"]
+    (answer,) = asking.main({"offline": [0, False]}, "features", [], 1)
+    assert answer["skipped"].startswith("a gRPC call may take 40 MiB, and the server has 20 MiB to spare")
 
 
-@pytest.mark.parametrize(("size", "length"), [(126, b"\x7e"), (127, b"\x7f\0"), (1337, b"\x7f\xba\x09")])
-def test_a_headers_length_is_written_and_read_as_hpack_has_it(size, length):
-    assert calls._literal("x" * size) == length + b"x" * size
-    assert calls._trailer(b"\0\x0cgrpc-message" + length + b"x" * size + b"\0more", b"grpc-message") == b"x" * size
+@pytest.fixture
+def registry():
+    """Starts a gRPC server that ends every call with one status, and returns a pod that has its port."""
+    with ExitStack() as stack:
+
+        def start(status, *pem):
+            command = [ROOT / ".cache" / "feast" / "bin" / "python", "-c", GRPC_SERVER, status, *pem]
+            server = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+            return pod(int(server.stdout.readline()), "registry")
+
+        yield start
+
+
+@pytest.mark.parametrize(
+    ("status", "result", "message"),
+    [
+        ("OK", "Serving", "registry answered in 1 pod"),
+        ("PERMISSION_DENIED", "Serving", "registry answered in 1 pod"),
+        ("UNAUTHENTICATED", "Failing", "did not accept the token of the service account feast-demo: 100% of ***"),
+        ("INTERNAL", "Failing", "the registry server answered a request with 500: 100% of ***"),
+        ("UNAVAILABLE", "Failing", "the registry server gave no answer to a request: 100% of ***"),
+    ],
+)
+def test_a_grpc_status_decides_the_verdict(registry, status, result, message):
+    verdict = probe.probe(CLIENT, STORE, [registry(status)], Reading([]))
+    assert (verdict["result"], verdict["message"][-len(message) :]) == (result, message)
+
+
+@pytest.mark.parametrize(
+    ("host", "age", "status", "words"),
+    [("feast.ml.svc", 0, 200, ""), ("*.ml.svc", 0, 200, ""), ("feast.ml.svc", 9, None, "certificate has expired")],
+)
+def test_grpc_trusts_the_pods_own_certificate_for_any_name_until_it_expires(registry, host, age, status, words):
+    asked = registry("OK", *self_signed(host, datetime.datetime.now(datetime.UTC) - datetime.timedelta(days=age)))
+    port = asked["spec"]["containers"][0]["ports"][0]["containerPort"]
+
+    (answer,) = run_in_pod(CLIENT, asked, "asking", 1, servers={"registry": [port, True]}, project="p", questions=[])
+
+    assert (answer.get("status"), words in answer.get("text", "")) == (status, True), answer
+
+
+@pytest.mark.parametrize("has_tls", [False, True])
+def test_a_remote_registry_is_read_over_grpc(registry, tmp_path, has_tls):
+    pem = self_signed("localhost", datetime.datetime.now(datetime.UTC))
+    (tmp_path / "ca.crt").write_text(pem[0])
+    port = registry("OK", *pem * has_tls)["spec"]["containers"][0]["ports"][0]["containerPort"]
+    remote = {"registry_type": "remote", "path": f"localhost:{port}", "cert": "ca.crt" * has_tls}
+    (tmp_path / "feature_store.yaml").write_text(json.dumps({"project": "features", "registry": remote}))
+
+    assert read_views(CLIENT, pod(0)) == Reading([View("v", False, 0, None, None, {})] * 2)
+
+
+def test_without_grpcio_its_calls_are_skipped_with_the_reason(monkeypatch):
+    monkeypatch.setitem(sys.modules, "grpc", None)
+    monkeypatch.setattr(probe, "run_in_pod", lambda *_where, **given: asking.main(**given, timeout=1))
+
+    assert probe.probe(CLIENT, STORE, [pod(0, "registry")], Reading([])) == {
+        "result": "Unverified",
+        "message": "the registry server was not asked: the image's python3 cannot import grpcio",
+    }
 
 
 @pytest.mark.parametrize("module", ["asking", "views"])

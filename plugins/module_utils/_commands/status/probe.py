@@ -40,7 +40,6 @@ _MADE_UP_KEYS = {"STRING": "feast-probe", "INT32": 0, "INT64": 0}
 _NO_ENTITY = "__dummy_id"
 _MOST_VIEWS, _MOST_CAUSES = 20, 5
 
-_NEEDS = {"asking": ("calls",), "views": ("calls", "memory")}
 _ANSWER = "feast-probe: "
 _TO_START = 30
 _ALARM = 142
@@ -111,12 +110,17 @@ def probe(client: Client, store: Store, pods: list[Object], reading: Reading) ->
     checks = store.extensions.release.checks if store.extensions.release else []
     questions = _of_checks(checks) or _of_views(reading)
     causes: dict[str, list[str]] = defaultdict(list)
-    for pod, found in zip(pods, concurrently(partial(_ask, client, store, questions), pods), strict=True):
-        for cause in found:
+    skipped: dict[str, str] = {}
+    for pod, answers in zip(pods, concurrently(partial(_ask, client, store, questions), pods), strict=True):
+        skipped |= {it["server"]: it["skipped"] for it in answers if "skipped" in it}
+        account = pod["spec"].get("serviceAccountName", "default")
+        for cause in _causes(answers, questions, account, partial(_shown, client, pod)):
             causes[cause].append(pod["metadata"]["name"])
     failures = [f"{_where(names, len(pods))}, {cause}" for cause, names in causes.items()][:_MOST_CAUSES]
     if failures or reading.failed:
         return verdict(FAILING, "; ".join([*failures, *([reading.trouble] if reading.failed else [])]))
+    if skipped:
+        return verdict(UNVERIFIED, "; ".join(f"the {it} server was not asked: {why}" for it, why in skipped.items()))
     servers = _servers(pods[0])
     answered = f"{', '.join(servers)} answered in {_counted(len(pods), 'pod')}"
     if "online" not in servers:
@@ -166,13 +170,11 @@ def _servers(pod: Object) -> dict[str, tuple[int, bool]]:
     return {name: (ports[name], ports[name] == container_port(name, tls=True)) for name in _SERVERS if name in ports}
 
 
-def _ask(client: Client, store: Store, questions: list[Question], pod: Object) -> list[str]:
-    """Return what is wrong with the answers of one pod."""
+def _ask(client: Client, store: Store, questions: list[Question], pod: Object) -> list[Object]:
+    """Return what became of each request to the servers of one pod."""
     servers, bodies = _servers(pod), [question.body for question in questions]
     given = {"servers": servers, "project": store.spec.feast_project, "questions": bodies}
-    answers = run_in_pod(client, pod, "asking", len(servers) + len(questions), **given)
-    account = pod["spec"].get("serviceAccountName", "default")
-    return list(_causes(answers, questions, account, partial(_shown, client, pod)))
+    return list(run_in_pod(client, pod, "asking", len(servers) + len(questions), **given))
 
 
 def _causes(
@@ -180,7 +182,7 @@ def _causes(
 ) -> Iterator[str]:
     """Yield each thing that went wrong. Requests that failed in the same way are told of once."""
     told = set()
-    for answer in answers:
+    for answer in (it for it in answers if "skipped" not in it):
         who, status, text = f"the {answer['server']} server", answer.get("status"), answer.get("text", "")
         question = None if answer["question"] is None else questions[answer["question"]]
         if status == HTTPStatus.OK:
@@ -230,7 +232,7 @@ def _counted(count: int, noun: str) -> str:
 def command(module: str, given: Object, seconds: int) -> list[str]:
     """Return the command that calls a module's `main`. It is packed, as it goes into a URL, which proxies limit."""
     files = files_of(PROBE)
-    sources = {f"feast_probe.{name}": files[f"feast_probe/{name}.py"] for name in (*_NEEDS[module], module)}
+    sources = {f"feast_probe.{name}": files[f"feast_probe/{name}.py"] for name in ("calls", module)}
     packed = base64.urlsafe_b64encode(zlib.compress(json.dumps([sources, given, seconds]).encode(), 9)).decode()
     return ["python3", "-c", files["feast_probe/start.py"], packed]
 
