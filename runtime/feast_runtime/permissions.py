@@ -19,7 +19,7 @@ from feast.permissions.security_manager import SecurityManager
 from sqlalchemy.exc import SQLAlchemyError
 
 from .corrections import around
-from .last_known import LastKnown
+from .registry_outage import LastKnown
 
 
 def install(store: Any) -> None:

@@ -22,7 +22,7 @@ _KEPT, _KEPT_BRIEFLY = 86_400, 300
 
 
 def step_job(store: Store, deployment: Object, step: str, *, openshift: bool = False, **request: object) -> Object:
-    """Return the Job for a step of `runtime/feast_step.py`. All have one name, so no two of them exist at once."""
+    """Return the Job for a step of `runtime/feast_steps`. All have one name, so no two of them exist at once."""
     release = store.extensions.release or Release.of()
     spec = job_spec(store, deployment, [[]], resources=release.resources, deadline=release.deadline or _DEADLINE)
     pod, start = spec["template"]["spec"], fill_start(release)

@@ -82,14 +82,14 @@ class Worker:
     container: Container
 
     def ask(self, request: str, **arguments: object) -> Object:
-        """Call a method of `runtime/feast_programs/backups.py`."""
+        """Call a method of `runtime/feast_steps/backups.py`."""
         command = ["python3", "-S", f"{RUNTIME_DIR}/{PROGRAM}", "ask", WORK_DIR]
         return self.container.ask(command, {"request": request, **arguments})
 
 
 @contextmanager
 def working(client: Client, store: Store, owner: Object, spec: Object, clock: Clock) -> Iterator[Worker]:
-    """Run a Job of that spec for the length of the block. If this run dies, the Job ends at its deadline."""
+    """Run a Job of that spec for the length of the block. If this run dies, the Job soon ends by itself."""
     manifest = job_around(store, owner, spec | {"ttlSecondsAfterFinished": _KEPT}, BACKUP)
     ref = Ref.of(manifest)
     # The store may have no ConfigMap with our files, so the Job gets one of its own, which goes with it.
