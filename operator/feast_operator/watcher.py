@@ -83,7 +83,7 @@ class Watcher:
         self.leading = True
         for store, resource in sorted(self.stores.items(), key=lambda entry: str(entry[0])):
             if resource.has_finalizer:
-                self.schedule.want(store, Occasion.RESYNC if resource.current else Occasion.NEW, delay=0)
+                self.schedule.want(store, Occasion.RESYNC if resource.current else Occasion.NEW)
 
     def resync(self, store: Identity) -> None:
         """Ask for a routine run. A store that is news to us may be about to get a run as a new one, so that waits."""

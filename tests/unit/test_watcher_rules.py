@@ -71,7 +71,7 @@ def test_a_standby_runs_nothing_until_its_sdk_calls():
     it.watcher._on_child(Change(Ref("Service", "ml", "feast-demo-online"), CHILD, None, False))
     assert it.after(100) == []
     it.calls.on_call(Identity("another", "ml"))
-    assert it.after(0) == [Occasion.NEW]
+    assert (it.after(0), it.after(1)) == ([], [Occasion.NEW])  # The first store of a burst must not go alone.
 
 
 def test_a_new_store_waits_for_its_finalizer():
