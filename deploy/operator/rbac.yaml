@@ -333,7 +333,17 @@ rules:
   - delete
   - get
   - list
+  - patch
   - watch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+  - delete
+  - get
+  - patch
 - apiGroups:
   - feast.dev
   resources:

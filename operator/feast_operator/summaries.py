@@ -25,7 +25,8 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import (
     resource_ref,
 )
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
-from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Rollout, ending
+from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Rollout
+from ansible_collections.feastops.k8s.plugins.module_utils._live.jobs import ending
 from ansible_collections.feastops.k8s.plugins.module_utils._live.status import Condition, Status
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE, sources
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import PAUSED, Identity, Store

@@ -1,9 +1,13 @@
-"""The clock that every wait shares."""
+"""The one way to wait: look, and look again after a pause, until the work is done or the time is up."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.125, 2.0
 _REPORT_EVERY = 15
@@ -14,7 +18,7 @@ class Clock:
 
     def __init__(self, limit: int, show: Callable[[str], None] = lambda _line: None) -> None:
         self.limit, self._show = limit, show
-        self._start, self._reported, self._pause = time.monotonic(), 0.0, _FIRST_PAUSE
+        self.restart()
 
     @property
     def elapsed(self) -> float:
@@ -28,6 +32,9 @@ class Clock:
     def expired(self) -> bool:
         return self.left <= 0
 
+    def restart(self) -> None:
+        self._start, self._reported, self._pause = time.monotonic(), 0.0, _FIRST_PAUSE
+
     def pause(self) -> None:
         """Sleep until the next poll. Each pause is twice the last, up to two seconds."""
         time.sleep(self._pause)
@@ -39,3 +46,26 @@ class Clock:
             self._reported = self.elapsed
             for line in lines:
                 self._show(f"{self._reported:.0f} s: {line}")
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """What a look returns while the work is not done. The text says why, for people."""
+
+    text: str
+
+
+def wait(look: Callable[[], Result | Waiting], clock: Clock) -> Result | Waiting:
+    """Return the first result that `look` gives, or what it was still waiting for when the time was up.
+
+    A look fails by raising an error. The last one is made after the clock has expired, so that it can tell.
+    A look that has come further may restart the clock.
+    """
+    while True:
+        is_last = clock.expired
+        found = look()
+        if not isinstance(found, Waiting) or (is_last and clock.expired):
+            return found
+        clock.report(*found.text.splitlines())
+        if not clock.expired:
+            clock.pause()

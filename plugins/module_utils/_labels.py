@@ -36,6 +36,9 @@ DIGEST = "feast.dev/applied-digest"
 It shows what `managedFields` cannot: that something was dropped from inside a list that is owned whole.
 """
 
+SUSPENDED = "feast.dev/suspended-for-release"
+"""The annotation on a CronJob that was suspended outside a plan, as a restore does. A plan takes that back."""
+
 RENDERED = "feast.dev/rendered"
 """The annotation that tells which collection last rendered a workload's template, and whether that is held."""
 

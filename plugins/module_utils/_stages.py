@@ -18,11 +18,12 @@ STAGES = (
     "monitoring",
     "discovery",
     "prune",
+    "fleet",
     "status",
 )
 
-WRITING_STAGES = STAGES[STAGES.index("access") : STAGES.index("status")]
-"""The stages that write a store's objects. The stage `waves` takes each wave through them."""
+WRITING_STAGES = STAGES[STAGES.index("access") : STAGES.index("fleet")]
+"""The stages that write a store's objects. Each wave goes through them."""
 
 
 def idle_result(stages: Collection[str] | None, packed: str | None) -> dict[str, Any] | None:

@@ -82,9 +82,10 @@ options:
   prune:
     description:
       - Remove the stores of O(fleet) that the input no longer has. Their claims and databases always stay.
-      - Nothing is pruned if a part of the input was skipped that may have been a store, if any store has failed, or
+      - Nothing is pruned if a part of the input was skipped that may have been a store, if any store is not Ready, or
         if more stores would go than stay. A paused store stays, and so does one whose registry a remaining store uses.
-      - This happens at the end of the stage V(status). The stage V(prune) only removes objects of the input's stores.
+      - This is the stage V(fleet), which V(status) also runs if it was left out. The stage V(prune) only removes
+        objects of the input's stores.
     type: bool
     default: false
     version_added: 1.1.0
@@ -110,12 +111,13 @@ options:
       - The stages to run; all by default. They always run in the order of the choices.
       - A stage that has changes to make is refused while an earlier one, other than V(discovery), still has some.
         A store whose changes are not all made is C(Pending).
-      - With O(waves), the stage V(waves) takes each wave through all the later stages.
+      - With O(waves), the stage V(waves) waits for one wave and starts the next, which the later stages then write.
+        The stage V(status) takes any waves that are left through them.
       - A call without V(plan) needs O(plan), and the same input and connection as the call that made it.
     type: list
     elements: str
     choices: [plan, waves, access, claims, configuration, release, deployments, scaling, cronjob, monitoring, discovery,
-      prune, status]
+      prune, fleet, status]
   plan:
     description: RV(plan) from the previous call, to go on with.
     type: str
@@ -267,6 +269,11 @@ plan:
   description: The state of the run, for O(plan). It is opaque, holds no secret value, and is for this run alone.
   returned: by every stage but V(status)
   type: str
+wave_count:
+  description: How many waves there are at most. The role repeats the stages from V(waves) to V(prune) so many times.
+  returned: by the stage V(plan), unless V(status) runs too
+  type: int
+  version_added: 2.0.0
 pending:
   description: The stages that have changes to make.
   returned: by every stage but V(status)

@@ -10,8 +10,8 @@ def record(space, name):
     return space.get("ConfigMap", f"feast-{name}-state")
 
 
-def test_a_running_store_joins_by_its_record_alone_and_a_run_without_fleet_keeps_the_mark(space):
-    space.deploy(member("a"))
+def test_a_running_store_joins_by_its_record_alone_and_a_run_without_fleet_keeps_the_mark(space, kubelet):
+    space.deploy(member("a"), wait=True)
     assert (record(space, "a")["data"].keys(), record(space, "a")["data"]["format"]) == (
         {"format", "kinds", "status"},
         "1",
@@ -24,7 +24,7 @@ def test_a_running_store_joins_by_its_record_alone_and_a_run_without_fleet_keeps
 
     assert f"metadata.labels.{FLEET}: has no effect in a manifest" in edited["warnings"][0]
     assert record(space, "a")["metadata"]["labels"].items() >= {"team": "ml", FLEET: "blue"}.items()
-    assert pruned(space.deploy(member("b"), fleet="blue", prune=True)) == ["a"]
+    assert pruned(space.deploy(member("b"), fleet="blue", prune=True, wait=True)) == ["a"]
 
 
 def test_a_store_of_another_fleet_is_refused_untouched_until_it_is_handed_over(space):

@@ -4,12 +4,16 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import FLEET
 from tests.support.fleets import HUB, kept, member, members, pruned, running, save, uses
+from tests.support.kubelet import TOO_LITTLE_MEMORY
 from tests.support.manifests import services
 from tests.support.modules import changes
 from tests.support.proxy import answer, refusing
 
 CLAIMED = services(onlineStore={"persistence": {"file": {"pvc": {"create": {}, "mountPath": "/data"}}}})
-PRUNING = {"fleet": "blue", "prune": True}
+STARVED = services(onlineStore={"server": {"resources": {"limits": {"memory": TOO_LITTLE_MEMORY}}}})
+PRUNING = {"fleet": "blue", "prune": True, "wait": True}
+
+pytestmark = pytest.mark.usefixtures("kubelet")
 
 
 def test_a_missing_store_is_named_then_previewed_then_removed_and_its_claim_stays(space):
@@ -39,7 +43,7 @@ def test_only_stores_that_this_fleet_has_marked_go(kube, space):
     space.deploy(member("copied"), member("plain"))
     space.kubectl("label", "configmap", "feast-copied-state", f"{FLEET}={space.name}")
     far.deploy(member("far"), fleet=space.name)
-    stays, options = member("a", namespace=space.name), {"fleet": space.name, "prune": True}
+    stays, options = member("a", namespace=space.name), PRUNING | {"fleet": space.name}
 
     assert pruned(space.deploy(stays, **options)) == []
     assert pruned(space.deploy(stays, **options, namespace=None)) == ["far"]
@@ -52,14 +56,14 @@ def test_nothing_goes_after_an_empty_partial_or_partly_unread_input_or_a_failure
     space.deploy(src=folder, **PRUNING)
 
     def reason(*documents, **options):
-        result = space.deploy(*documents, **PRUNING, **options)
+        result = space.deploy(*documents, **PRUNING | options)
         assert pruned(result) == []
         return kept(result)["c"]
 
     assert "holds no .yaml" in space.deploy(src=save(tmp_path / "empty"), **PRUNING, fails=True)["msg"]
     assert "more stores would go (2) than stay (1)" in reason(member("a"))
     assert "a store has failed" in reason(member("a"), member("b", {"replica": 2}), fails=True)
-    assert "a store has failed" in reason(*members("ab"), wait=True, wait_timeout=0, fails=True)
+    assert "a store has failed" in reason(member("a"), member("b", STARVED), fails=True)
     assert "still have changes to make" in reason(*members("abd"), stages=["plan", "status"])
     assert "more stores would go (3) than stay (0)" in reason(*members("xyz"), check=True)
     assert "nothing is pruned while a store does not serve: FeatureStore" in reason(*members("ab"), probe=True)
@@ -92,8 +96,6 @@ def test_a_registry_stays_while_any_store_uses_it(kube, space):
     assert f"{far.name}/far uses" in kept(space.deploy(member("a", uses("hub")), **PRUNING))["hub"]
     far.remove("far")
     assert f"{space.name}/a uses" in kept(space.deploy(member("a", uses("hub")), **PRUNING))["hub"]
-    # Its old pods go on using the hub until the new ones are Ready.
-    assert f"{space.name}/a uses" in kept(space.deploy(member("a"), **PRUNING))["hub"]
     assert pruned(space.deploy(member("a"), **PRUNING)) == ["hub"]
 
 
@@ -129,3 +131,13 @@ def test_a_namespace_admin_prunes_all_but_a_registry_that_unseen_stores_may_use(
     assert (pruned(result), running(space)) == (["b"], ["a", "hub"])
     assert "namespaces that we may not list" in kept(result)["hub"]
     assert any("only the namespaces of the input were searched" in it for it in result["warnings"]) != confined
+
+
+def test_a_store_that_is_renamed_stays_until_its_successor_is_ready(kube):
+    space = kube.new_namespace()  # No pod becomes ready here.
+    space.deploy(member("old"), fleet="blue")
+
+    result = space.deploy(member("new"), fleet="blue", prune=True)
+
+    assert f"until every store is Ready, and {space.name}/new is not" in kept(result)["old"]
+    assert running(space) == ["new", "old"]

@@ -2,8 +2,9 @@
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.releasing.jobs import Jobs
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.releasing.reports import Report
+from ansible_collections.feastops.k8s.plugins.module_utils._release.decision import Report
+from ansible_collections.feastops.k8s.plugins.module_utils._release.observing import Observer
+from ansible_collections.feastops.k8s.plugins.module_utils._release.preview import Preview
 from tests.support.fleets import HUB, bare, image, kept, member, members, running, uses
 from tests.support.kubelet import TOO_LITTLE_MEMORY
 from tests.support.manifests import secret
@@ -164,12 +165,12 @@ def test_a_store_whose_branch_has_no_new_commit_is_in_no_wave(space, kubelet, mo
     stores = [*SECRETS, *(member(name, released()["spec"], {"feastProject": name}) for name in "abcd")]
     commits = dict.fromkeys("abcd", "1" * 40)
 
-    def succeed(_jobs, job, _purpose, before_start=lambda: None):
+    def succeed(_self, job, *_more):
         """No Job can run here, so each reports its store's commit at once."""
-        before_start()
         return Report(commit=commits[job["metadata"]["name"].split("-")[1]], moves=True)
 
-    monkeypatch.setattr(Jobs, "run", succeed)
+    monkeypatch.setattr(Observer, "_of_job", succeed)
+    monkeypatch.setattr(Preview, "_try", succeed)
     space.deploy(*stores, wait=True)
     quiet = roll(space, *stores)
     commits.update(b="2" * 40, d="2" * 40)

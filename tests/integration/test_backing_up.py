@@ -1,19 +1,25 @@
 """What backups and moves need no pod for: refusals, the CronJob, the lock, and the warning of a move."""
 
 import json
-import time
 
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils import _clock
 from ansible_collections.feastops.k8s.plugins.module_utils._input.backup_files import LARGEST
-from ansible_collections.feastops.k8s.plugins.module_utils._live.ledger import Ledger, Lock
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 from tests.support.manifests import NO_AUTH, REDIS, SHARED_STORES, extensions, secret, services, store
 from tests.support.modules import call, changes, leaks, playbook, pod_of, refusal, render
 from tests.support.paths import EXAMPLES, ROOT
+from tests.support.releases import hold_lock
 
 STORED = ROOT / "tests" / "stored" / "backup-format-1.json"
 NIGHTLY = extensions(backup={"schedule": "0 3 * * *", "claim": "backups"})
+HOURLY = {"cronJob": {"schedule": "0 0 29 2 *"}}
+CLAIM = {
+    "apiVersion": "v1",
+    "kind": "PersistentVolumeClaim",
+    "metadata": {"name": "backups"},
+    "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+}
 REMOTE = services(registry={"remote": {"hostname": "hub.example.com:80"}})
 
 
@@ -96,22 +102,62 @@ def test_a_request_that_cannot_work_is_refused_before_any_job(space, tmp_path):
     assert (space.names("Job"), (tmp_path / "photo").read_bytes()) == ([], files["photo"])
 
 
-def test_a_restore_waits_for_the_lock_and_a_deploy_leaves_that_alone_until_it_expires(space, tmp_path):
-    def lock(seconds):
-        ledger = Ledger(lock=Lock(holder="another", until=time.time() + seconds))
-        space.kube.client.apply(ledger.manifest(Identity("demo", space.name)))
-
-    space.deploy(store(NO_AUTH))
+def test_a_restore_waits_for_the_lock_and_a_command_gives_way_to_a_restore(space, tmp_path):
+    space.deploy(secret(), store(NO_AUTH, SHARED_STORES))
     # As Windows saves it.
     (tmp_path / "backup.json").write_text(
         json.dumps(json.loads(STORED.read_text()), indent=4), "utf-16", newline="\r\n"
     )
+    command = {**space.connection, "name": "demo", "command": "materialize-incremental", "deadline": 1, "fails": True}
 
-    lock(290)
-    assert "waiting for another run's release or restore" in refused(space, src=tmp_path / "backup.json", deadline=1)
-    assert not space.deploy(store(NO_AUTH))["changed"]
-    lock(-1)
-    assert changes(space.deploy(store(NO_AUTH))) == ["deleted ConfigMap/feast-demo-release"]
+    hold_lock(space, "command", 20)
+    assert "waiting for another run's command" in refused(space, src=tmp_path / "backup.json", deadline=1)
+    assert "waiting for another run's command" in call("featurestore_job", **command)["msg"]
+    hold_lock(space, "restore", 20)
+    assert "a restore is under way" in call("featurestore_job", **command)["msg"]
+    assert space.names("Job") == []
+
+
+def test_a_restore_and_a_command_hold_the_lock_and_only_the_restore_suspends_the_schedule(space, monkeypatch):
+    seen = []
+
+    def state():
+        suspended = [space.get("CronJob", it)["spec"]["suspend"] for it in ("feast-demo", "feast-demo-backup")]
+        lease = space.get("Lease", "feast-demo-lock")
+        return lease and lease["spec"]["holderIdentity"].partition("/")[0], *suspended
+
+    monkeypatch.setattr(_clock, "_REPORT_EVERY", 0)
+    space.deploy(secret(), CLAIM, store(NO_AUTH, SHARED_STORES, NIGHTLY, HOURLY))
+    options = {**space.connection, "name": "demo", "deadline": 3, "fails": True}
+    options["progress"] = lambda _line: seen.append(state())
+
+    call("featurestore_backup", **options, action="restore", src=STORED)
+    assert (set(seen), state()) == ({("restore", True, False)}, (None, False, False))
+    seen.clear()
+    call("featurestore_job", **options, command="materialize-incremental")
+    assert (set(seen), state()) == ({("command", False, False)}, (None, False, False))
+
+
+def test_a_deploy_resumes_what_a_restore_has_suspended_only_once_that_has_died(space):
+    space.deploy(store(NO_AUTH, HOURLY))
+    mark = {"metadata": {"annotations": {"feast.dev/suspended-for-release": "true"}}, "spec": {"suspend": True}}
+    space.kube.client.patch(space.ref("CronJob", "feast-demo"), mark)
+
+    hold_lock(space, "restore", 20)
+    assert not space.deploy(store(NO_AUTH, HOURLY))["changed"]
+    hold_lock(space, "restore", -31)
+    assert changes(space.deploy(store(NO_AUTH, HOURLY))) == ["configured CronJob/feast-demo"]
+
+    assert not space.get("CronJob")["spec"]["suspend"]
+    assert not space.deploy(store(NO_AUTH, HOURLY))["changed"]
+
+
+def test_a_pause_stops_a_restore(space):
+    space.deploy(store(NO_AUTH))
+    space.kubectl("annotate", "configmap", "feast-demo-state", "feast.dev/paused=true")
+
+    assert "it is paused by the annotation feast.dev/paused" in refused(space, src=STORED)
+    assert space.names("Job") == []
 
 
 def test_a_move_is_announced_by_the_preview_and_the_run_and_no_other_edit_is(space):

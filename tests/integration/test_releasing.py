@@ -1,14 +1,11 @@
 """What a release does before any of its Jobs has ended. No pod runs here, so none ever does."""
 
-import json
-import time
-
 import pytest
 
 from tests.support.cluster import eventually
 from tests.support.manifests import services, store
 from tests.support.modules import call, changes, pod_of
-from tests.support.releases import SECRETS, ledger, plain, released, step
+from tests.support.releases import SECRETS, hold_lock, ledger, plain, released, step
 
 PINNED = {"feastProjectDir": {"git": {"ref": "a" * 40}}}
 
@@ -50,16 +47,17 @@ def test_a_run_that_gives_up_waiting_leaves_no_lock(space):
     result = space.deploy(*SECRETS, released(PINNED), wait=True, wait_timeout=1, fails=True)
 
     assert "run again to go on, or raise wait_timeout" in result["msg"]
-    assert (step(space), "lock" in ledger(space)) == ("apply", False)
+    assert (step(space), space.names("Lease")) == ("apply", [])
 
 
-@pytest.mark.parametrize(("seconds", "holds"), [(290, True), (-1, False), (10**6, False)])
+@pytest.mark.parametrize(("seconds", "holds"), [(20, True), (-31, False), (10**6, False)])
 def test_another_runs_lock_holds_until_it_expires(space, begun, seconds, holds):
-    edit_ledger(space, ledger=json.dumps(ledger(space) | {"lock": {"holder": "other", "until": time.time() + seconds}}))
+    hold_lock(space, "release", seconds)
 
     space.deploy(*SECRETS, released({"feastProjectDir": {"git": {"ref": "b" * 40}}}))
 
-    assert step(space) == ("apply" if holds else "undo")
+    assert ledger(space)["attempt"]["revision"]["commit"] == ("a" if holds else "b") * 40
+    assert space.names("Lease") == ["feast-demo-lock"] * holds
 
 
 def test_taking_release_away_needs_an_explicit_choice_and_no_release_under_way(space, begun):
@@ -75,7 +73,7 @@ def test_taking_release_away_needs_an_explicit_choice_and_no_release_under_way(s
 
 
 @pytest.mark.parametrize(
-    ("data", "remedy"), [({"format": "2"}, "upgrade this one"), ({"ledger": '{"attempt": 1}'}, "is damaged; delete it")]
+    ("data", "remedy"), [({"format": "3"}, "upgrade this one"), ({"ledger": '{"attempt": 1}'}, "is damaged; delete it")]
 )
 def test_a_ledger_that_cannot_be_read_fails_the_store(space, begun, data, remedy):
     edit_ledger(space, **data)

@@ -16,8 +16,8 @@ from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._live import owners, takeover
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.applying import writer
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.planning import planner, switches
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.releasing import stage
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting import events, finish, status
+from ansible_collections.feastops.k8s.plugins.module_utils._release import driver
 from feast_operator.summaries import Resource, source_version
 from lab import control_plane
 from tests.support.cluster import DISCOVERY, Space
@@ -347,7 +347,7 @@ def test_a_tenants_copy_of_our_operator_keeps_no_finalizer_on(kube, space, tenan
         (switches, "doubts", KeyError, True),
         (planner, "plan_deployment", RecursionError, True),
         (writer, "apply", MemoryError, True),
-        (stage, "Bookkeeper", KeyError, True),
+        (driver, "LedgerClient", KeyError, True),
         (status, "compute", KeyError, True),
         (finish, "store_status", KeyError, False),
         (events, "report", KeyError, False),
@@ -365,7 +365,7 @@ def test_any_exception_fails_one_store(space, tenant, monkeypatch, module, funct
 
     monkeypatch.setattr(module, function, failing)
     source = {"feastProjectDir": {"git": {"url": "https://git.invalid/features"}}}
-    released = [SHARED_STORES, source, extensions(release={})] if module is stage else []
+    released = [SHARED_STORES, source, extensions(release={})] if module is driver else []
     create(tenant, secret())
     create(tenant, store(NO_AUTH, *released))
     create(space, store(NO_AUTH))

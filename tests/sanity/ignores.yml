@@ -7,22 +7,27 @@
     - plugins/module_utils/_ansible/runs.py
     - plugins/module_utils/_cluster/*.py
     - plugins/module_utils/_commands/**/*.py
+    - plugins/module_utils/_fleet/*.py
     - plugins/module_utils/_input/*.py
     - plugins/module_utils/_install/*.py
     - plugins/module_utils/_live/*.py
     - plugins/module_utils/_observe/*.py
     - plugins/module_utils/_reconcile/**/*.py
+    - plugins/module_utils/_release/*.py
     - plugins/module_utils/_render/**/*.py
     - plugins/module_utils/_spec/**/*.py
+    - plugins/module_utils/_work/*.py
 
 - test: pylint:unsupported-binary-operation
   reason: a union of types, which needs Python 3.10; the test assumes an older one
   files:
     - plugins/module_utils/_errors.py
     - plugins/module_utils/_input/repository.py
+    - plugins/module_utils/_live/jobs.py
     - plugins/module_utils/_live/owners.py
     - plugins/module_utils/_reconcile/plan.py
     - plugins/module_utils/_reconcile/steps.py
+    - plugins/module_utils/_release/decision.py
     - plugins/module_utils/_spec/models/base.py
     - plugins/module_utils/_spec/references.py
 

@@ -1,8 +1,10 @@
 """A store on a private git repository, Redis and PostgreSQL, for the tests of releases."""
 
+import datetime
 import json
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
+from ansible_collections.feastops.k8s.plugins.module_utils._labels import child_labels
 from tests.support import backends
 from tests.support.backends import GIT_TOKEN, REDIS_PASSWORD, SQL_PASSWORD
 from tests.support.features import features
@@ -99,9 +101,17 @@ def kill_job(space):
     assert space.kube.client.delete(space.ref("Pod", victim["name"]), victim["uid"]), "the Job has ended by itself"
 
 
+def hold_lock(space, work, renewed_in=0):
+    """Leave the lock as another run would that renews it so many seconds from now, by the API server's clock."""
+    client, ref = space.kube.client, space.ref("Lease", "feast-demo-lock")
+    client.get(ref)
+    time = datetime.datetime.fromtimestamp(client.now() + renewed_in, datetime.UTC).isoformat(timespec="microseconds")
+    metadata = {"name": ref.name, "namespace": ref.namespace, "labels": child_labels("demo", "lock")}
+    spec = {"holderIdentity": f"{work}/other", "renewTime": time}
+    client.apply({"apiVersion": "coordination.k8s.io/v1", "kind": ref.kind, "metadata": metadata, "spec": spec})
+
+
 def expire_lock(space):
     """Spare the next run its wait for the lock of a run that has been killed."""
-    space.kubectl("delete", "lease", "feast-demo-lock", "--ignore-not-found")
-    if "lock" in (found := ledger(space)):
-        found["lock"]["until"] = 0
-        space.kube.client.patch(space.ref("ConfigMap", "feast-demo-release"), {"data": {"ledger": json.dumps(found)}})
+    if space.get("Lease", "feast-demo-lock"):
+        hold_lock(space, "release", -60)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from .._cluster.client import Client
-from .._commands import info
-from .._commands.backup import request as backup_request
+from .._commands import deploy, info
 from .._commands.backup import running as backup_running
 from .._commands.job import running
 from .._commands.job.request import Request
@@ -16,7 +15,6 @@ from .._data import Object
 from .._errors import InputError
 from .._input.documents import Document, load_documents
 from .._input.repository import Repository, pack
-from .._reconcile import engine
 from .._reconcile.settings import Settings
 from .._spec.defaults import Facts
 from .._spec.manifest import with_folder
@@ -39,6 +37,7 @@ def featurestore(task: Task) -> Object:
         raise InputError(f"{option} only goes with from_cluster; set that, or remove {option}")
     if params["delete_data"] and params["state"] != "absent":
         raise InputError("delete_data only goes with state: absent; set that, or remove delete_data")
+    fleet = fleet_settings(params)
     settings = Settings(
         documents=lambda: _documents(task),
         facts=_facts(task),
@@ -54,11 +53,11 @@ def featurestore(task: Task) -> Object:
         check_mode=task.check_mode,
         diff=task.diff,
         progress=task.progress,
-        probe=_why_not_serving if params["probe"] else None,
-        **fleet_settings(params),
+        fleet=fleet["fleet"],
     )
+    options = deploy.FleetOptions(fleet["waves"], fleet["prune"], _why_not_serving if params["probe"] else None)
     stages = params["stages"] or (STAGES[1:] if params["plan"] else STAGES)
-    return engine.run(lambda: connect(task), settings, stages, params["plan"])
+    return deploy.run(lambda: connect(task), settings, options, stages, params["plan"])
 
 
 def _why_not_serving(client: Client, stores: Sequence[Identity]) -> str:
@@ -93,7 +92,7 @@ def featurestore_job(task: Task) -> Object:
 
 
 def featurestore_backup(task: Task) -> Object:
-    return _for_one_store(task, backup_request.Request.of, backup_running.run)
+    return _for_one_store(task, backup_running.Request.of, backup_running.run)
 
 
 def _for_one_store(task: Task, read: Callable[[Object], object], run: Callable[..., Object]) -> Object:

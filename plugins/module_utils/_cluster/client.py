@@ -8,6 +8,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any, Self, TypeVar
 
@@ -71,6 +72,10 @@ class Client:
         """Return the API groups that the server has. As a run's first request, this also proves the connection."""
         found = self._json("GET", "", "/apis", "list the API groups")
         return frozenset({"", *(group["name"] for group in found.get("groups", ()))})
+
+    def now(self) -> float:
+        """Return the time of the server's last answer by its own clock, on which all who share an object can agree."""
+        return parsedate_to_datetime(self.transport.date).timestamp()
 
     def serves(self, kind: str) -> bool:
         return KINDS[kind].group in self.groups

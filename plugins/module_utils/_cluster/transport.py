@@ -10,6 +10,7 @@ import re
 import ssl
 import time
 from collections.abc import Mapping
+from email.utils import formatdate
 from http import HTTPStatus
 from http.client import HTTPException
 from typing import Any
@@ -54,6 +55,8 @@ class Transport:
         self.connection, self.timeout = connection, timeout
         self.warnings: dict[str, None] = {}
         """What the server warned of, such as pods that a security profile would refuse."""
+        self.date = formatdate(usegmt=True)
+        """When the server last answered, by its own clock."""
         self._failures = 0
         self._given_up = ""
 
@@ -94,6 +97,7 @@ class Transport:
                 if attempt >= _attempts_for(error):
                     raise self._unreachable(error, doing) from error
             else:
+                self.date = response.headers.get("Date", self.date)
                 if response.status < HTTPStatus.MULTIPLE_CHOICES:
                     self._note_warnings(response, doing, body)
                     return text

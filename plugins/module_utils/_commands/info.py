@@ -19,7 +19,7 @@ from .._live.metadata import annotation
 from .._live.owners import identity_of, owner_of, record_ref
 from .._live.ownership import is_ours
 from .._observe import stores, workloads
-from .._observe.backups import backups_now
+from .._observe.jobs import backups_now
 from .._observe.mounts import Mounts
 from .._observe.snapshot import COMMON_KINDS, Snapshot
 from .._render.addresses import external_addresses, for_outside

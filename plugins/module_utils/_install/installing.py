@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from .._clock import Clock
+from .._clock import Clock, Waiting, wait
 from .._cluster.client import Client
 from .._cluster.errors import ApiError, ClusterError
 from .._data import Object, dig, without
@@ -156,11 +156,11 @@ class Installer:
         return f"{trouble or reason}; {remedy}"
 
     def _wait(self, failure: str, obstacle: Callable[[], str | None]) -> None:
-        clock = Clock(self.wait_timeout)
-        while not self.check_mode and (reason := obstacle()):
-            if clock.expired:
-                raise ClusterError(f"{failure} after {self.wait_timeout} s: {reason}")
-            clock.pause()
+        def look() -> Waiting | None:
+            return Waiting(reason) if (reason := obstacle()) else None
+
+        if not self.check_mode and (waiting := wait(look, Clock(self.wait_timeout))):
+            raise ClusterError(f"{failure} after {self.wait_timeout} s: {waiting.text}")
 
     def _note(self, ref: Ref, action: str) -> None:
         self.changes.append({**ref._asdict(), "action": action})

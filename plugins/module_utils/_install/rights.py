@@ -33,7 +33,8 @@ def in_store_namespaces() -> list[Object]:
             *(_on(kind, "list") for kind in MOUNTING_KINDS),
             _on("Pod", "list watch"),
             # For releases. Only its events tell why a Job gets no pod.
-            _on("Job", f"{_READ} create delete"),
+            _on("Job", f"{_READ} create patch delete"),
+            _on("Lease", "get create patch delete"),
             rule("", "pods/log", "get"),
             _on("Event", "create list"),
             *({key: it[key] for key in ("apiGroups", "resources", "verbs")} for it in GRANTED_IN_NAMESPACE),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+
 from .._data import Object, dig
 
 
@@ -26,6 +28,11 @@ def annotation(item: Object | None, key: str) -> str | None:
 
 def is_being_deleted(item: Object | None) -> bool:
     return bool(dig(item, "metadata", "deletionTimestamp"))
+
+
+def seconds(timestamp: str) -> float:
+    """Return a time that Kubernetes has noted, in seconds since 1970."""
+    return datetime.datetime.fromisoformat(timestamp).timestamp()
 
 
 def controller(item: Object) -> Object | None:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from .._data import Object, dig
 from .._labels import NAME, REVISION
 from .metadata import annotation, owned_by
 
-GRACE = 10
+PATIENCE = 30
 """Seconds that a doubtful cause may last: a Secret can be a moment late, and a quota freed by an old pod."""
+
+LONG_PATIENCE = 300
+"""The same where others are at work on it: an image's registry may recover, and a cluster may add a node."""
 
 KILLED = 137
 """The exit code after SIGKILL. containerd does not always add OOMKilled when that was the reason."""
@@ -20,6 +24,7 @@ UNEXPLAINED_KILL = "killed, most likely because it ran out of memory; raise reso
 # A database that is still starting can fail a container once or twice.
 _RESTARTS_OF_A_CRASH = 2
 _SIGNALLED = (KILLED, 143)
+_NO_SUCH_IMAGE = re.compile("not ?found|manifest unknown|unauthorized|denied|no such host", re.IGNORECASE)
 # By the reason for which a container waits: what is wrong, and the remedy.
 _STUCK = {
     "ImagePullBackOff": ("cannot pull its image", "check the image's name, and the credentials for its registry"),
@@ -35,10 +40,11 @@ _STUCK = {
 
 @dataclass(frozen=True)
 class Cause:
-    """Why a wait should end early. One that is not `certain` is believed only after it has lasted a while."""
+    """Why a wait should end early. It is believed once causes of its kind have lasted for `patience` seconds."""
 
+    kind: str
     text: str
-    certain: bool = False
+    patience: float = 0
     pod: Object | None = None
     container: str = ""
     """The container whose log tells more."""
@@ -73,6 +79,18 @@ class PodState:
         return cls(metadata.get("creationTimestamp", ""), metadata["name"], workload, template, trouble, stall)
 
 
+def lasting(
+    found: Iterable[Cause], seen: Mapping[str, float], now: float, *, overdue: bool = False
+) -> tuple[dict[str, float], Cause | None]:
+    """Return since when each kind of cause has lasted, and the cause to give up on, if there is one.
+
+    `seen` is what the look before returned. A wait that is `overdue` has no patience left.
+    """
+    ranked = sorted(found, key=lambda cause: cause.patience)
+    since = {cause.kind: min(seen.get(cause.kind, now), now) for cause in ranked}
+    return since, next((it for it in ranked if overdue or now - since[it.kind] >= it.patience), None)
+
+
 def current_replica_set(deployment: Object, replica_sets: list[Object]) -> Object | None:
     """Return the ReplicaSet of the current generation. Earlier ones may be failing for reasons that were mended."""
     if dig(deployment, "status", "observedGeneration") != deployment["metadata"]["generation"]:
@@ -85,8 +103,18 @@ def refusal(workload: Object) -> Cause | None:
     """Say why the API server refuses the pods of a ReplicaSet or a Deployment, if it does."""
     for condition in dig(workload, "status", "conditions") or ():
         if condition["type"] == "ReplicaFailure" and condition["status"] == "True":
-            return Cause(f"its pods are refused: {condition.get('message')}; change the spec to suit, or the limit")
+            text = f"its pods are refused: {condition.get('message')}; change the spec to suit, or the limit"
+            return Cause("Refused", text, 2 * PATIENCE)  # An old pod holds its quota until it has drained.
     return None
+
+
+def refused(text: str) -> Cause:
+    """Return the cause for a Job, or its pod, that admission refuses."""
+    return Cause("Refused", text, PATIENCE)
+
+
+def unschedulable(text: str) -> Cause:
+    return Cause("Unschedulable", f"{text}; ask for less in resources, or add a node", LONG_PATIENCE)
 
 
 def causes(pod: Object) -> Iterator[Cause]:
@@ -94,33 +122,19 @@ def causes(pod: Object) -> Iterator[Cause]:
     for label, container in _containers(pod):
         name, ended = container["name"], _last_failure(container)
         who = f'pod {pod["metadata"]["name"]}, {label} "{name}"'
-        if stuck := _STUCK.get(_waiting_reason(container)):
-            waiting = container["state"]["waiting"]
-            yield Cause(f"{who}, {stuck[0]} ({waiting.get('message') or waiting['reason']}); {stuck[1]}")
+        if stuck := _STUCK.get(reason := _waiting_reason(container)):
+            detail = container["state"]["waiting"].get("message") or reason
+            may_pass = reason == "ImagePullBackOff" and not _NO_SUCH_IMAGE.search(detail)
+            yield Cause(reason, f"{who}, {stuck[0]} ({detail}); {stuck[1]}", LONG_PATIENCE if may_pass else PATIENCE)
         elif ended and ended.get("reason") == "OOMKilled":
-            yield Cause(f"{who}, ran out of memory (OOMKilled); raise resources.limits.memory", True, pod, name)
+            yield Cause("Crash", f"{who}, ran out of memory (OOMKilled); raise resources.limits.memory", 0, pod, name)
         elif ended and container["restartCount"] >= _RESTARTS_OF_A_CRASH and "running" not in container["state"]:
             detail = f" ({ended['message']})" if ended.get("message") else ""
             if ended["exitCode"] in _SIGNALLED and label == "container":
                 detail += " (killed, as happens when its probe fails; check that it has enough CPU and memory)"
             elif ended["exitCode"] == KILLED:
                 detail += f" ({UNEXPLAINED_KILL})"
-            yield Cause(f"{who}, keeps failing with exit code {ended['exitCode']}{detail}", True, pod, name)
-
-
-def failure(pod: Object) -> Cause | None:
-    """Return why a Job's pod, whose containers never restart, has failed or cannot start."""
-    once = (
-        Cause(
-            f'pod {pod["metadata"]["name"]}, {label} "{it["name"]}", ended with exit code {ended["exitCode"]}',
-            True,
-            pod,
-            it["name"],
-        )
-        for label, it in _containers(pod)
-        if (ended := _last_failure(it))
-    )
-    return next(causes(pod), None) or next(once, None)
+            yield Cause("Crash", f"{who}, keeps failing with exit code {ended['exitCode']}{detail}", 0, pod, name)
 
 
 def waiting_for(pod: Object) -> str | None:

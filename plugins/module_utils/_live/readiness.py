@@ -32,13 +32,6 @@ def unfinished(deployment: Object | None) -> str | None:
     return None
 
 
-def ending(job: Object) -> str | None:
-    """Return the reason for which a Job has ended, or None if it has not."""
-    conditions = (it for it in dig(job, "status", "conditions") or () if it["status"] == "True")
-    ends = (it for it in conditions if it["type"] in ("Complete", "Failed", "FailureTarget"))
-    return next((it.get("reason") or it["type"] for it in ends), None)
-
-
 def is_observed(deployment: Object) -> bool:
     """Say whether the Deployment's controller has seen its current generation."""
     return bool((dig(deployment, "status", "observedGeneration") or 0) >= deployment["metadata"]["generation"])

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from .._data import Object, compact_json, dig, merge_patch, without
-from .._labels import DIGEST, MANAGER, NAME
+from .._labels import DIGEST, MANAGER, NAME, SUSPENDED
 from . import takeover
 from .managed_fields import applied_by, entries, is_apply_of, owns_annotation, owns_label
 from .metadata import controller
@@ -51,9 +51,10 @@ def reclaimed(live: Object, keys: Collection[str]) -> list[Object]:
 
 
 def _is_restorer(entry: Object) -> bool:
-    """Say whether the entry owns our own marks. Only who writes a whole copy of our object comes to own those."""
+    """Say whether the entry owns our own marks. It then wrote a whole copy of our object, or acted for us."""
     fields = entry.get("fieldsV1", {})
-    return not is_apply_of(entry) and (owns_annotation(fields, DIGEST) or owns_label(fields, NAME))
+    has_mark = owns_annotation(fields, DIGEST) or owns_annotation(fields, SUSPENDED) or owns_label(fields, NAME)
+    return has_mark and not is_apply_of(entry)
 
 
 def _spec_edits(entry: Object) -> Object:

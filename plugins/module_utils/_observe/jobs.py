@@ -1,20 +1,109 @@
-"""What has become of a Job that we started."""
+"""Reads what has become of Jobs: of one that a run has started, and of a store's scheduled backups."""
 
 from __future__ import annotations
 
+from typing import TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
 from .._cluster.client import Client
-from .._cluster.errors import if_allowed
-from .._data import Object
+from .._cluster.errors import ClusterError, if_allowed
+from .._data import Object, dig
+from .._kinds import Ref
+from .._labels import BACKUP, SERVICE_TYPE
+from .._live.jobs import Done, Lost, Outcome, outcome
+from .._live.status import BackupStatus, Status
+from .._spec.store import Identity
+from .diagnosis import explained
+from .masking import mask, readable, secret_values
+from .snapshot import Snapshot
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_LOG_LINES = 200
 
 
-def pod_of(client: Client, job: Object) -> Object | None:
-    """Return the Job's pod. Ours never get a second one."""
+def look(client: Client, job: Object) -> Outcome:
     selector = f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}"
-    return next(iter(client.list("Pod", job["metadata"]["namespace"], selector)), None)
+    pod = next(iter(client.list("Pod", job["metadata"]["namespace"], selector)), None)
+    return outcome(job, pod, None if pod else _refusal(client, job))
 
 
-def refusal(client: Client, job: Object) -> str | None:
+def read_report(client: Client, done: Done, mark: str, model: type[Model]) -> Model | None:
+    """Return the line that our programs print as they end, if the log has one. Its texts are not yet masked.
+
+    The repository's own code could print such a line too, so it is checked.
+    """
+    log = readable(client.log(Ref.of(done.pod), done.container, _LOG_LINES))
+    line = next((it for it in reversed(log.splitlines()) if it.startswith(mark)), "")
+    try:
+        return model.model_validate_json(line.removeprefix(mark))
+    except ValidationError:
+        return None
+
+
+def _refusal(client: Client, job: Object) -> str | None:
     """Say why admission refuses the Job's pod, if it does. Only the Job's events tell."""
     fields = f"involvedObject.uid={job['metadata']['uid']},reason=FailedCreate"
     events: list[Object] = if_allowed(lambda: client.list("Event", job["metadata"]["namespace"], fields=fields), [])
     return f"its pod is refused: {events[-1]['message']}; change resources to suit, or the limit" if events else None
+
+
+class _BackupReport(BaseModel):
+    name: str | None = Field(None, max_length=64)
+    created: str | None = Field(None, pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$")
+    error: str = ""
+
+
+def backups_now(snapshot: Snapshot, identity: Identity, status: Status) -> BackupStatus | None:
+    """Return `status.backup`, with the outcomes of the scheduled Jobs that have ended since it was written.
+
+    Those Jobs have no right to write status, so runs read them.
+    """
+    if not dig(status.applied, "extensions", "backup", "schedule"):
+        return status.backup
+    client, known = snapshot.client, status.backup or BackupStatus()
+    try:
+        jobs = snapshot.labelled(identity, "Job").values()
+        found = [it for it in jobs if it["metadata"]["labels"].get(SERVICE_TYPE) == BACKUP]
+        good, bad = _newest(found, "Complete"), _newest(found, "Failed")
+        # Times are in whole seconds, so a Job may have started in the second of the backup before it.
+        if good and (started := good[0]["metadata"]["creationTimestamp"]) >= (last := known.last_time or ""):
+            report = _backup_report(client, look(client, good[0]))
+            if (taken := max(report.created or "", started)) > last:
+                known = known.succeeded(report.name, taken)
+        if bad and bad[1] > (known.failure_time or ""):
+            known = known.failed(f"Job {bad[0]['metadata']['name']}: {_why_backup_failed(client, bad[0])}", bad[1])
+    except ClusterError:  # The store itself is no worse for it, and the next look tries again.
+        return status.backup
+    return known if known != BackupStatus() else None
+
+
+def _newest(found: list[Object], type_: str) -> tuple[Object, str] | None:
+    """Return the Job that was the last to end in that way, and when it did."""
+    ended = (
+        (job, it["lastTransitionTime"])
+        for job in found
+        for it in job["status"].get("conditions", ())
+        if (it["type"], it["status"]) == (type_, "True") and it.get("lastTransitionTime")
+    )
+    return max(ended, key=lambda pair: pair[1], default=None)
+
+
+def _backup_report(client: Client, found: Outcome) -> _BackupReport:
+    try:
+        report = read_report(client, found, "feast-backup: ", _BackupReport) if isinstance(found, Done) else None
+    except ClusterError:  # Its container has gone with its node.
+        report = None
+    return report or _BackupReport()
+
+
+def _why_backup_failed(client: Client, job: Object) -> str:
+    match found := look(client, job):
+        case Done(pod=pod):
+            if error := _backup_report(client, found).error:
+                return mask(error, secret_values(client, pod["metadata"]["namespace"], pod["spec"]))
+            return explained(client, found.cause)
+        case Lost(is_overrun=True):
+            return _refusal(client, job) or "it did not end in time; check that its claim exists, and see its events"
+    return "its pod was stopped before the backup was whole"

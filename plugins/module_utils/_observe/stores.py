@@ -6,7 +6,9 @@ from .._cluster.client import Client
 from .._cluster.errors import ApiError
 from .._data import Object, dig
 from .._errors import StoreError
-from .._live.owners import RECORD_FORMAT, RECORDS, Record, record_ref, resource_ref
+from .._kinds import Ref
+from .._labels import FLEET
+from .._live.owners import RECORD_FORMAT, RECORDS, Record, fleet_of, record_ref, resource_ref
 from .._live.ownership import is_ours, not_ours
 from .._spec.store import Identity
 from .snapshot import Snapshot
@@ -24,6 +26,16 @@ def find_record(snapshot: Snapshot, identity: Identity) -> Object | None:
     elif (found := dig(live, "data", "format")) not in (None, RECORD_FORMAT):
         raise StoreError(f"{ref} has format {found}, which a later release wrote; upgrade this collection")
     return live
+
+
+def refuse_other_fleet(record: Object | None, fleet: str) -> None:
+    """Fail if the run is for one fleet, and the store belongs to another."""
+    if record and fleet and (holder := fleet_of(record)) not in ("", fleet):
+        ref = Ref.of(record)
+        raise StoreError(
+            f'fleet: the store belongs to the fleet "{holder}", not "{fleet}"; take it out of this input, or hand it '
+            f"over with `kubectl --namespace {ref.namespace} label --overwrite configmap {ref.name} {FLEET}={fleet}`"
+        )
 
 
 def run_by_operator() -> StoreError:

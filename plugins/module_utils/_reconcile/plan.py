@@ -12,14 +12,13 @@ from .._data import Object
 from .._errors import FeastOpsError, SpecError, UnexpectedError
 from .._kinds import Ref
 from .._live.discovery import Announcement
-from .._live.owners import Owner, Record
+from .._live.owners import Owner
 from .._live.readiness import Rollout
 from .._live.status import Published, ReleaseStatus
 from .._spec.defaults import Facts
 from .._spec.models.spec import Spec
 from .._spec.store import Identity, Store
 from .steps import Frozen, Step
-from .waves import Waves
 
 _NO_CLUSTER_RIGHTS = ", or set spec.authz.noAuth: true, which needs no cluster-wide right"
 
@@ -41,26 +40,15 @@ class Failure(Frozen):
 
 
 class Recipe(Frozen):
-    """What a store was rendered from, other than its Secrets, so that its configuration can be made again."""
+    """What a store was rendered from, other than its Secrets, so that it can be rendered again."""
 
     spec: Object
+    labels: dict[str, str]
     annotations: dict[str, str]
     facts: Facts
 
-
-class Release(Frozen):
-    """A revision may be due. The stage `release` finds out, and writes these workloads in place of steps."""
-
-    deployment: Object
-    cron_jobs: tuple[Object, ...]
-    base: str
-    source: str
-    inputs: str
-    retries: tuple[str, ...]
-    """These four are digests, which the ledger explains."""
-    openshift: bool
-    only_looks: bool = False
-    """Whether the spec's revision serves, so that only a new commit on its branch would be released."""
+    def store(self, identity: Identity) -> Store:
+        return Store.of(identity, Spec.model_validate(self.spec), self.annotations)
 
 
 class Deploy(Frozen):
@@ -79,13 +67,14 @@ class Deploy(Frozen):
     exposing: tuple[Ref, ...] = ()
     """The objects to read external addresses from, if the cluster assigns any of them."""
     recipe: Recipe | None = None
-    """Set if a step writes an object whose data the plan leaves out."""
+    """Set if a step writes an object whose data the plan leaves out, or if the store may be planned again."""
     follows: Identity | None = None
     """The store that `feastRef` names, if this run moves its registry. If that fails, this store stays as it is."""
     taking_over: bool = False
     unused_claims: tuple[str, ...] = ()
-    release: Release | ReleaseStatus | None = None
-    """Its status alone, if the wanted revision is known to serve."""
+    release: ReleaseStatus | None = None
+    deferred: frozenset[str | None] | None = None
+    """Set if the store is pinned to pods of another spec. It then has the components whose steps must wait."""
     rollouts: tuple[Rollout, ...] | None = None
     """In a fleet, how the plan found the store's Deployments."""
 
@@ -138,21 +127,6 @@ class StorePlan(Frozen):
         return self.intent.steps if isinstance(self.intent, Deploy | Remove) else ()
 
     @property
-    def release(self) -> Release | None:
-        release = self.intent.release if isinstance(self.intent, Deploy) else None
-        return release if isinstance(release, Release) else None
-
-    @property
-    def in_wave(self) -> bool:
-        """Whether an earlier run has moved the store in a wave, and no run has seen it Ready since."""
-        return isinstance(self.owner, Record) and self.owner.in_wave
-
-    @property
-    def only_looks(self) -> bool:
-        """Whether the plan has no change for the store, unless its branch turns out to have a new commit."""
-        return bool(self.release and self.release.only_looks and not self.steps)
-
-    @property
     def goes_ahead(self) -> bool:
         return isinstance(self.intent, Deploy | Remove)
 
@@ -174,29 +148,12 @@ class SharedStep(Frozen):
     needed_by: tuple[Identity, ...]
 
 
-class Fleet(Frozen):
-    """The fleet that the input's stores form, and what pruning it has to go on."""
-
-    name: str
-    namespace: str | None
-    """The namespace that the run is confined to, if any."""
-    prune: bool
-    missing: tuple[Identity, ...]
-    """The fleet's stores that the input does not have."""
-    staying: int
-    """How many of the fleet's stores the input has. Those that join in this run say nothing of whether it is whole."""
-    unread: tuple[str, ...]
-    """The first few parts of the input that were passed over, and may have been stores."""
-
-
 class Plan(Frozen):
     server: str
     check_mode: bool
     stores: tuple[StorePlan, ...]
     shared: tuple[SharedStep, ...] = ()
     namespace_uids: dict[str, str]
-    fleet: Fleet | None = None
-    waves: Waves | None = None
 
 
 def described(identity: Identity, origin: str, text: str) -> str:

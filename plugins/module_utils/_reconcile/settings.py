@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from .._cluster.client import Client
 from .._input.documents import Document
-from .._input.waves import WaveSize
 from .._spec.defaults import Facts
 from .._spec.store import Identity
 
@@ -29,10 +27,6 @@ class Settings:
     keep_data: bool = False
     """Whether a removal keeps the claims even if the store's annotation asks to delete them."""
     fleet: str = ""
-    prune: bool = False
-    probe: Callable[[Client, Sequence[Identity]], str] | None = None
-    """If set, it is asked before a fleet is pruned, and says why one of those stores does not serve."""
-    waves: tuple[WaveSize, ...] = ()
     upgrade: bool = False
     wait: bool = False
     wait_timeout: int = 600

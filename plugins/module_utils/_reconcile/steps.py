@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -15,6 +15,10 @@ Action = Literal["created", "configured", "deleted"]
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+    def but(self, **changes: Any) -> Self:
+        """Return a copy with those fields changed."""
+        return self.model_copy(update=changes)
 
 
 class Change(Frozen):

@@ -45,8 +45,6 @@ class Facts:
     remote_service_ca: bool = False
     repository: Repository | None = None
     """The folder that the option `repository` names."""
-    commit: str = ""
-    """Of the last good release."""
 
 
 def default_image(store: Store, facts: Facts) -> str:

@@ -22,7 +22,6 @@ _ROOT = dotted("spec.extensions.release")
 _WRITING_COMMAND = re.compile(rf"\bfeast(\s+-\S+(\s+[^-\s]\S*)?)*\s+({'|'.join(WRITING)})\b")
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"([0-9]{1,5}[hms]){1,3}")
-# The operator must get to a look's result before the next look replaces it.
 _SHORTEST_POLL = 10
 
 
@@ -31,8 +30,8 @@ def writes_definitions(containers: Iterable[Object]) -> bool:
     return any(_WRITING_COMMAND.search(" ".join([*it.get("command", ()), *it.get("args", ())])) for it in containers)
 
 
-def poll_seconds(release: Release) -> int:
-    parts = re.findall(r"([0-9]+)([hms])", release.poll_interval or "5m")
+def poll_seconds(release: Release | None) -> int:
+    parts = re.findall(r"([0-9]+)([hms])", (release and release.poll_interval) or "5m")
     return max(sum(int(number) * _SECONDS[unit] for number, unit in parts), _SHORTEST_POLL)
 
 

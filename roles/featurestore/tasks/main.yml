@@ -19,95 +19,21 @@
 - name: Carry out the plan
   when: "'plan' in __featurestore_run"
   block:
-    - name: Take the changed stores through the stages below in waves, if asked to
+    - name: Take the stores through the stages, one wave after another
+      ansible.builtin.include_tasks: stages.yml
+      loop: "{{ range(1, [__featurestore_run.wave_count, 1] | max + 1) | list }}"
+      loop_control:
+        loop_var: __featurestore_wave
+
+    - name: Remove the stores that the fleet's input lacks, once its own are Ready
       feastops.k8s.featurestore:
-        stages: [waves]
+        stages: [fleet]
         plan: "{{ __featurestore_run.plan }}"
         from_variables: all
       register: __featurestore_run
       failed_when: "'plan' not in __featurestore_run"
 
-    - name: Apply the other documents, the record, RBAC and service accounts
-      feastops.k8s.featurestore:
-        stages: [access]
-        plan: "{{ __featurestore_run.plan }}"
-        from_variables: all
-      register: __featurestore_run
-      failed_when: "'plan' not in __featurestore_run"
-
-    - name: Create missing claims
-      feastops.k8s.featurestore:
-        stages: [claims]
-        plan: "{{ __featurestore_run.plan }}"
-        from_variables: all
-      register: __featurestore_run
-      failed_when: "'plan' not in __featurestore_run"
-
-    - name: Apply configuration, Services and routes
-      feastops.k8s.featurestore:
-        stages: [configuration]
-        plan: "{{ __featurestore_run.plan }}"
-        from_variables: all
-      register: __featurestore_run
-      failed_when: "'plan' not in __featurestore_run"
-
-    - name: "Release: resolve, plan, fill, check, apply, roll the pods, and then delete"
-      feastops.k8s.featurestore:
-        stages: [release]
-        plan: "{{ __featurestore_run.plan }}"
-        from_variables: all
-      register: __featurestore_run
-      failed_when: "'plan' not in __featurestore_run"
-
-    - name: Apply Deployments
-      feastops.k8s.featurestore:
-        stages: [deployments]
-        plan: "{{ __featurestore_run.plan }}"
-        from_variables: all
-      register: __featurestore_run
-      failed_when: "'plan' not in __featurestore_run"
-
-    - name: Apply autoscalers and disruption budgets
-      feastops.k8s.featurestore:
-        stages: [scaling]
-        plan: "{{ __featurestore_run.plan }}"
-        from_variables: all
-      register: __featurestore_run
-      failed_when: "'plan' not in __featurestore_run"
-
-    - name: Apply CronJobs
-      feastops.k8s.featurestore:
-        stages: [cronjob]
-        plan: "{{ __featurestore_run.plan }}"
-        from_variables: all
-      register: __featurestore_run
-      failed_when: "'plan' not in __featurestore_run"
-
-    - name: Apply ServiceMonitors and alerts
-      feastops.k8s.featurestore:
-        stages: [monitoring]
-        plan: "{{ __featurestore_run.plan }}"
-        from_variables: all
-      register: __featurestore_run
-      failed_when: "'plan' not in __featurestore_run"
-
-    - name: Update discovery entries
-      feastops.k8s.featurestore:
-        stages: [discovery]
-        plan: "{{ __featurestore_run.plan }}"
-        from_variables: all
-      register: __featurestore_run
-      failed_when: "'plan' not in __featurestore_run"
-
-    - name: Prune what is no longer wanted
-      feastops.k8s.featurestore:
-        stages: [prune]
-        plan: "{{ __featurestore_run.plan }}"
-        from_variables: all
-      register: __featurestore_run
-      failed_when: "'plan' not in __featurestore_run"
-
-    - name: Write status, and wait; then prune the fleet, if asked to
+    - name: Write status, and wait
       feastops.k8s.featurestore:
         stages: [status]
         plan: "{{ __featurestore_run.plan }}"

@@ -3,78 +3,80 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
 
+from ..._clock import wait
 from ..._data import Object, filled
 from ..._errors import FeastOpsError, StoreError
 from ..._input.backup_files import write_backup
-from ..._live.metadata import annotation
 from ..._live.owners import owner_of
-from ..._reconcile.releasing.other_jobs import OtherJobs
+from ..._reconcile.planning.switches import is_paused
+from ..._release.ledger import LedgerClient
+from ..._release.observing import capped
 from ..._spec.backup import has_registry_in_pod
+from ..._spec.manifest import Manifest
 from ..._spec.release import applies_by_itself
 from ..._spec.sharing import private_stores
 from ..._spec.store import PAUSED, RETRY, Store
-from .locking import locked, wait_for
-from .request import Request
-from .site import Site
-from .worker import Worker
-
-_MOST_LINES = 1000
+from ..._work import lock
+from .target import BackupTarget, Worker
 
 
 class Restore:
-    def __init__(self, site: Site, request: Request, content: str | None) -> None:
+    def __init__(
+        self, target: BackupTarget, src: Path | None, backup: str | None, start: str | None, content: str | None
+    ) -> None:
         """`content` is the text of `src`."""
-        self._site, self._request, self._content, self._store = site, request, content, site.store
-        self._fills_in_pod = bool(private_stores(site.store, ["materialize"]))
+        self._target, self._content, self._store = target, content, target.store
+        self._src, self._backup, self._start = src, backup, start
+        self._fills_in_pod = bool(private_stores(target.store, ["materialize"]))
         self._result: Object = {"changed": False}
         self._title = ""
         self._stage = "nothing was changed"
         """What a failure from here on means for the registry."""
 
     def run(self, check_mode: bool) -> Object:
-        site, request = self._site, self._request
-        if request.backup or (self._store.extensions.backup and not check_mode):
-            site.check_shelf("give a file as src")
-        if request.start and not self._store.online:
+        target = self._target
+        if is_paused(Manifest(target.store.id, ""), target.owner, removing=True):
+            raise StoreError(f'it is paused by the annotation {PAUSED}: "true"; take that off to restore it')
+        if self._backup or (self._store.extensions.backup and not check_mode):
+            target.check_folder("give a file as src")
+        if self._start and not self._store.online:
             raise StoreError("start: its online store is disabled, so there is nothing to fill; remove start")
-        if request.start and self._fills_in_pod:
-            site.server()  # It fails now, and not after the registry has changed.
+        if self._start and self._fills_in_pod:
+            target.server()  # It fails now, and not after the registry has changed.
         try:
             done = self._preview() if check_mode else self._restore()
         except FeastOpsError as error:
             return self._result | {"failed": True, "msg": f"{self._stage}: {error}"}
-        warnings = list(_warnings(self._store, request))
-        if annotation(site.owner, PAUSED) == "true":
-            warnings.append(f'it is paused by {PAUSED}: "true", which holds back deploys, and no restore')
+        warnings = list(_warnings(self._store, self._start))
         return self._result | {"msg": done, **filled(warnings=warnings)}
 
     def _preview(self) -> str:
-        with self._site.worker(with_shelf=bool(self._request.backup)) as worker:
+        with self._target.worker(with_shelf=bool(self._backup)) as worker:
             differs = self._compare(worker)
-        self._result["changed"] = differs or bool(self._request.start)
+        self._result["changed"] = differs or bool(self._start)
         self._result["notes"].append("to compare, check mode has created and removed a Job and its inputs")
-        refill = f", and materialize from {self._request.start}" if self._request.start else ""
+        refill = f", and materialize from {self._start}" if self._start else ""
         effect = "change the registry" if differs else "leave the registry as it is"
         return f"a restore of {self._title} would {effect}{refill}"
 
     def _restore(self) -> str:
-        site, owner, start = self._site, owner_of(self._site.owner), self._request.start
-        others = OtherJobs(site.client, owner)
-        with (
-            locked(site.client, owner, site.clock) as confirm_lock,
-            site.worker(with_repository=bool(start) and not self._fills_in_pod) as worker,
-        ):
-
-            def wait_for_jobs() -> None:
-                worker.ask("wait")
-                others.wait_for_end("the restore", besides=worker.job)
-
-            wait_for(wait_for_jobs, site.clock)
+        target, owner, start = self._target, owner_of(self._target.owner), self._start
+        client, clock = target.client, target.clock
+        with ExitStack() as stack:
+            held = stack.enter_context(lock.locked(client, owner, "restore", clock))
+            if LedgerClient(client, owner).read().attempt:
+                raise StoreError(
+                    "a release is unfinished, and could undo a restore; let it end, or deploy again to end it"
+                )
+            stack.enter_context(lock.suspended(client, owner))
+            worker = stack.enter_context(target.worker(with_repository=bool(start) and not self._fills_in_pod))
+            lock.in_time(wait(lambda: lock.other_writer(client, owner, "restore", besides=worker.job), clock), clock)
             if self._compare(worker):
                 self._save(worker)
-                wait_for(wait_for_jobs, site.clock)
-                confirm_lock()
+                held.confirm()
                 done = self._write(worker)
             else:
                 done = f"its registry is already as in {self._title}"
@@ -82,23 +84,22 @@ class Restore:
                 return done
             self._stage = f"{done}, but the online store is not filled; mend this, and run again"
             self._result["changed"] = True
-            views = (site.ask_server if self._fills_in_pod else worker.ask)("refill", start=start)["views"]
+            views = (target.ask_server if self._fills_in_pod else worker.ask)("refill", start=start)["views"]
         return f"{done}, and {views} view{' was' if views == 1 else 's were'} materialized from {start}"
 
     def _compare(self, worker: Worker) -> bool:
         """Have the backup checked, note what it would change, and say whether that is anything."""
-        found = worker.ask("compare", name=self._request.backup, content=self._content, fetched=self._site.fetch())
-        changes, more = found["changes"][:_MOST_LINES], len(found["changes"]) - _MOST_LINES
+        found = worker.ask("compare", name=self._backup, content=self._content, fetched=self._target.fetch())
         self._title = f"the backup {found['name']}" if found["name"] else f"the backup of {found['created']}"
         self._result |= {
-            "definitions": [*changes, f"and {more} more"] if more > 0 else changes,
+            "definitions": capped(found["changes"]),
             "notes": found["notes"],
             **filled(backup=found["name"]),
         }
-        return bool(changes)
+        return bool(found["changes"])
 
     def _save(self, worker: Worker) -> None:
-        saved, src = worker.ask("save"), self._request.src
+        saved, src = worker.ask("save"), self._src
         if "content" in saved and src:
             path = src.absolute().with_name(f"{self._store.id.name}-{saved['name']}.json")
             write_backup(path, saved["content"], "src: what the restore replaces is saved beside it, and")
@@ -108,13 +109,13 @@ class Restore:
 
     def _write(self, worker: Worker) -> str:
         self._stage = "the restore did not finish, and the registry is whole, either as it was or as restored"
-        self._site.put(worker.ask("write"))
+        self._target.put(worker.ask("write"))
         self._result["changed"] = True
         kept = f"; what it replaced is saved as {self._result['saved']}" if "saved" in self._result else ""
         return f"its registry is restored from {self._title}{kept}"
 
 
-def _warnings(store: Store, request: Request) -> Iterator[str]:
+def _warnings(store: Store, start: str | None) -> Iterator[str]:
     """Yield what could undo the restore, and what it has left undone."""
     if store.applies_on_start:
         yield (
@@ -132,7 +133,7 @@ def _warnings(store: Store, request: Request) -> Iterator[str]:
         yield "its registry is a file in the pod, and is lost again with that pod; move it to a claim or to SQL"
     if store.registry_server and not store.online:
         yield "the marks are restored too; if a store that uses this registry lacks values, materialize it with a start"
-    if store.online and not request.start:
+    if store.online and not start:
         yield (
             "a backup has no online data, and the restored marks stop materialize-incremental from refilling any; "
             "if values are missing, restore again with start (-e featurestore_start=<date>)"

@@ -1,19 +1,57 @@
-"""The `featurestore_backup` module: find the store, carry the action out, and name the store in what comes back."""
+"""The `featurestore_backup` module: find the store, and take, list or restore its backups."""
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 
 from ..._clock import Clock
 from ..._cluster.client import Client
+from ..._cluster.errors import ClusterError
 from ..._data import Object, filled
-from ..._errors import FeastOpsError, StoreError
-from ..._input.backup_files import read_backup
+from ..._errors import FeastOpsError, InputError, StoreError
+from ..._input.backup_files import absolute, destination, read_backup, write_backup
+from ..._kinds import Ref
+from ..._live.status import BackupStatus
+from ..._observe.workloads import now
+from ..._reconcile.reporting.storing import store_backup_status
 from ..._spec.store import Identity
-from .request import Request
+from ..job.request import time_of
 from .restoring import Restore
-from .site import Site
-from .taking import list_backups, take
+from .target import BackupTarget
+
+_OPTIONS = {"dest": "take", "src": "restore", "backup": "restore", "start": "restore"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """The module's options, checked."""
+
+    action: str
+    deadline: int
+    dest: str | None
+    src: Path | None
+    backup: str | None
+    start: str | None
+
+    @classmethod
+    def of(cls, params: Object) -> Request:
+        action, backup = params["action"], params["backup"]
+        if params["deadline"] <= 0:
+            raise InputError("deadline: must be above 0; give the seconds that the work may take")
+        for option, its_action in _OPTIONS.items():
+            if params[option] and action != its_action:
+                raise InputError(f"{option}: only goes with action: {its_action}; set that, or remove {option}")
+        if action == "restore" and not (backup or params["src"]):
+            raise InputError("there is nothing to restore; set backup to a name or to latest, or src to a file")
+        start = time_of("start", params["start"]) if params["start"] else None
+        if start and start >= datetime.datetime.now(datetime.UTC):
+            raise InputError("start: is not in the past; give the time of the oldest data to materialize")
+        # An inventory may well set featurestore_src, for deploying.
+        src = absolute(params["src"]) if params["src"] and not backup else None
+        return cls(action, params["deadline"], params["dest"], src, backup, start.isoformat() if start else None)
 
 
 def run(
@@ -22,11 +60,11 @@ def run(
     title = f"FeatureStore {identity}"
     try:
         content = read_backup(request.src) if request.src else None
-        site = Site(client, identity, Clock(request.deadline, lambda line: progress(f"{line} ({title})")))
+        target = BackupTarget(client, identity, Clock(request.deadline, lambda line: progress(f"{line} ({title})")))
         if request.action == "restore":
-            result = Restore(site, request, content).run(check_mode)
+            result = Restore(target, request.src, request.backup, request.start, content).run(check_mode)
         else:
-            result = take(site, request, check_mode) if request.action == "take" else list_backups(site)
+            result = _take(target, request, check_mode) if request.action == "take" else _list(target)
     except FeastOpsError as error:
         raise StoreError(f"{title}: {error}") from error
     warnings = [f"{title}: {warning}" for warning in result.get("warnings", ())]
@@ -35,3 +73,55 @@ def run(
         "msg": f"{title}: {result['msg']}",
         **filled(warnings=warnings),
     }
+
+
+def _take(target: BackupTarget, request: Request, check_mode: bool) -> Object:
+    if request.dest:
+        destination(request.dest, "")
+    else:
+        target.check_folder("set that, or give a file as dest")
+    if check_mode:
+        return {"changed": True, "msg": "no backup was taken, as this is check mode"}
+    try:
+        with target.worker(with_shelf=not request.dest) as worker:
+            taken = worker.ask("take", to_shelf=not request.dest, fetched=target.fetch())
+        result = {
+            "changed": True,
+            "backup": taken["name"],
+            "msg": f"its registry is saved as the backup {taken['name']}",
+        }
+        if request.dest:
+            path = destination(request.dest, f"{target.store.id.name}-{taken['name']}.json")
+            write_backup(path, taken["content"], "dest")
+            result |= {"dest": str(path), "msg": f"its registry is saved in {path}"}
+    except FeastOpsError as error:
+        cause = str(error)
+        _note(target, lambda known: known.failed(cause, now()))
+        raise
+    name = f"{taken['name']} (a file on the controller)" if request.dest else taken["name"]
+    warnings = _note(target, lambda known: known.succeeded(name, taken["created"]))
+    # Projects that only share a database have stores of their own to back them up. Those of a hub may have none.
+    if taken["others"] and target.store.registry_server:
+        warnings.append(
+            f"its registry also holds the project {', '.join(taken['others'])}, and this backup does not; "
+            "back that up through a store that has that project and reaches the same registry directly"
+        )
+    return result | filled(warnings=warnings)
+
+
+def _list(target: BackupTarget) -> Object:
+    target.check_folder("set that, or look in the folder that you gave as dest")
+    with target.worker(with_registry=False) as worker:
+        backups = worker.ask("listing")["backups"]
+    count = sum(it["kind"] == "backup" for it in backups)
+    copies = f"; copies from before a change: {len(backups) - count}" if len(backups) > count else ""
+    return {"changed": False, "backups": backups, "msg": f"it has {count} backup{'s' * (count != 1)}{copies}"}
+
+
+def _note(target: BackupTarget, change: Callable[[BackupStatus], BackupStatus]) -> list[str]:
+    """Note the outcome in status. Return the warning to add to the result, if that fails."""
+    try:
+        store_backup_status(target.client, Ref.of(target.owner), change)
+    except ClusterError as error:
+        return [f"its status does not show this backup: {error}"]
+    return []

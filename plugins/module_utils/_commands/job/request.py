@@ -1,12 +1,11 @@
-"""What the `featurestore_job` module is asked to run, and what can be told from Feast's arguments alone."""
+"""What the `featurestore_job` module is asked to run, and what can be told from Feast's arguments and its output."""
 
 from __future__ import annotations
 
 import datetime
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from ..._clock import Clock
 from ..._data import Object
 from ..._errors import InputError
 from ..._render.job import NOW
@@ -16,6 +15,12 @@ _READING = ("plan", "version", "configuration", "registry-dump", "get-online-fea
 _PLAN_FLAGS = ("--skip-source-validation", "--skip-feature-view-validation")
 # The init script would fill in a variable, and a pull request's author chooses the name of its branch.
 _NO_REF = re.compile(r"""[$\s'":*]|^[-+]""")
+_KINDS = "project|entity|(?:on demand |stream )?feature view|label view|feature service|permission|data source"
+_ENTRY = re.compile(rf"^(Created|Deleted|Updated) (?:{_KINDS}) .*\n", re.MULTILINE)
+_PROPERTY = re.compile(r"^\t[\w.]+: ", re.MULTILINE)
+_NO_CHANGES = re.compile(r"^No changes to registry$", re.MULTILINE)
+# Once a view has been materialized, every plan lists it as updated: its source's timestamps are those of the plan.
+_TIMESTAMPS = re.compile(r"^( *)meta \{\n.*?^\1\}\n", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -61,25 +66,6 @@ class Request:
         return [*self.arguments[:at], "plan", *(word for word in self.arguments[at:] if word in _PLAN_FLAGS)]
 
 
-@dataclass
-class Outcome:
-    """What came of running the commands."""
-
-    place: Object
-    """The names of the pod, and of the Job if there is one."""
-    outputs: list[str] = field(default_factory=list)
-    """The output of each command that started, or else of fetching the repository. It is not yet masked."""
-    started: int = 0
-    """How many of the commands started."""
-    rc: int | None = None
-    """None if no container came to its end."""
-    trouble: str = ""
-
-
-def overrun(clock: Clock) -> str:
-    return f"was stopped at its deadline of {clock.limit} s"
-
-
 def _times(params: Object) -> list[str]:
     takes = {"materialize": ("start", "end"), "materialize-incremental": ("end",)}.get(params["command"], ())
     for option in ("start", "end"):
@@ -103,3 +89,31 @@ def time_of(option: str, text: str) -> datetime.datetime:
     except ValueError:
         raise InputError(f"{option}: is no ISO 8601 time; write one such as 2025-01-31T00:00:00") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
+
+
+def registry_differs(output: str) -> bool:
+    """Say whether the output of `feast plan` or `feast apply` shows a change to the registry.
+
+    Feast offers no other form, and no exit status. `output` must have no colours.
+    Text that is not understood counts as a change.
+    """
+    _before, *parts = _ENTRY.split(_TIMESTAMPS.sub("", output))
+    if not parts:
+        return not _NO_CHANGES.search(output)
+    for action, body in zip(parts[::2], parts[1::2], strict=True):
+        properties = _PROPERTY.split(body)[1:]
+        if action != "Updated" or not properties or not all(map(_is_same, properties)):
+            return True
+    return False
+
+
+def _is_same(text: str) -> bool:
+    """Say whether the two sides of a plan's `old -> new` are equal.
+
+    Either side may itself hold an arrow. A blank line ends the registry's part of the plan.
+    """
+    for arrow in re.finditer(" -> ", text):
+        old, rest = text[: arrow.start()], text[arrow.end() :]
+        if rest == f"{old}\n" or rest.startswith(f"{old}\n\n"):
+            return True
+    return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import shlex
 from collections.abc import Callable
@@ -13,19 +14,19 @@ from ..._data import Object, dig, filled, present
 from ..._errors import FeastOpsError, StoreError
 from ..._kinds import CLAIM, Ref
 from ..._labels import RELEASE, SERVICE_TYPE
-from ..._live.ledger import Ledger, ledger_ref
+from ..._live.owners import owner_of
 from ..._live.status import Status
 from ..._observe.diagnosis import log_end
 from ..._observe.masking import mask, readable, secret_values
+from ..._release.ledger import Ledger, ledger_ref
 from ..._render.job import claims_of, follow_claims
 from ..._spec.release import ONLY_RELEASES, WRITING
 from ..._spec.sharing import has_durable_registry, private_stores
 from ..._spec.store import Identity, Store
-from .as_job import job_for, run_as_job
-from .deployed import deployed, with_local_files
-from .in_pod import run_in_pod, serving_pod
-from .plan_text import registry_differs
-from .request import Outcome, Request
+from ..._work import lock
+from ..deployed import deployed, serving_pod, with_local_files
+from .places import Outcome, job_for, run_as_job, run_in_pod
+from .request import Request, registry_differs
 
 # How each `FeastProviderLoginError` ends. `feast apply` and `feast plan` print one, and then exit as if all were well.
 FAILED_LOGIN = re.compile(
@@ -51,7 +52,9 @@ def _run(
     private = private_stores(store, request.arguments)
     _check(store, request, private)
     if not request.only_reads:
-        _give_way(client, identity, request, is_released=bool(store.extensions.release or Status.of(owner).release))
+        if request.command in WRITING and (store.extensions.release or Status.of(owner).release):
+            raise StoreError(f"`feast {request.command}` is refused: {ONLY_RELEASES}; deploy the store, or run plan")
+        _give_way(client, identity)
     commands = _commands(store, request, check_mode)
     title = shlex.join(["feast", *(commands[-1] if commands else request.arguments)])
     result = {"ran_in": "pod" if private else "job", **filled(warnings=_warnings(store, request, private))}
@@ -59,17 +62,21 @@ def _run(
         return result | {"changed": True, "msg": f"`{title}` was not run, as this is check mode"}
 
     clock = Clock(request.deadline, lambda line: progress(f"{line} (FeatureStore {identity})"))
-    if private:
-        pod = serving_pod(client, store, deployment)
-        shown = _masker(client, identity, pod["spec"])
-        outcome = run_in_pod(client, store, pod, commands, clock)
-        where = f"in the serving pod {outcome.place['pod']} (it alone has the files of {' and '.join(private)})"
-    else:
-        job = job_for(store, owner, deployment, commands, request)
-        follow_claims(job["spec"], store, required=_is_tied_to_servers(client, job, deployment))
-        shown = _masker(client, identity, job["spec"]["template"]["spec"])
-        outcome = run_as_job(client, job, clock, keep_failed=request.keep_failed > 0)
-        where = f"as Job {outcome.place['job']}"
+    with contextlib.ExitStack() as stack:
+        if not (request.only_reads or check_mode):
+            stack.enter_context(lock.locked(client, owner_of(owner), "command", clock))
+            _give_way(client, identity)  # A release may have begun while it waited.
+        if private:
+            pod = serving_pod(client, store, deployment)
+            shown = _masker(client, identity, pod["spec"])
+            outcome = run_in_pod(client, store, pod, commands, clock)
+            where = f"in the serving pod {outcome.place['pod']} (it alone has the files of {' and '.join(private)})"
+        else:
+            job = job_for(store, owner, deployment, commands, request)
+            follow_claims(job["spec"], store, required=_is_tied_to_servers(client, job, deployment))
+            shown = _masker(client, identity, job["spec"]["template"]["spec"])
+            outcome = run_as_job(client, job, clock, keep_failed=request.keep_failed > 0)
+            where = f"as Job {outcome.place['job']}"
 
     output = shown("".join(outcome.outputs))
     if outcome.rc == 0 and not outcome.trouble and FAILED_LOGIN.search(output):
@@ -117,16 +124,12 @@ def _check(store: Store, request: Request, private: list[str]) -> None:
         )
 
 
-def _give_way(client: Client, identity: Identity, request: Request, *, is_released: bool) -> None:
-    """Refuse a command that writes if it could undo a release or a restore."""
-    if is_released and request.command in WRITING:
-        raise StoreError(f"`feast {request.command}` is refused: {ONLY_RELEASES}; deploy the store, or run plan")
+def _give_way(client: Client, identity: Identity) -> None:
+    """Refuse a command that writes while a release or a restore is under way. For another command it only waits."""
     live = client.get(ledger_ref(identity))
     ledger = Ledger.of(live if dig(live, "metadata", "labels", SERVICE_TYPE) == RELEASE else None)
-    if ledger.is_restoring:
-        raise StoreError("a restore is under way, and a command that writes could undo it; run this when it has ended")
-    if ledger.attempt:
-        raise StoreError("a release is under way, and a command that writes could undo it; run this when it has ended")
+    if (work := "release" if ledger.attempt else lock.holder(client, identity)) in ("release", "restore"):
+        raise StoreError(f"a {work} is under way, and a command that writes could undo it; run this when it has ended")
 
 
 def _warnings(store: Store, request: Request, private: list[str]) -> list[str]:

@@ -16,8 +16,7 @@ from ..._render.children import config_secrets
 from ..._render.runtime.delivery import RUNTIME, runtime_data
 from ..._spec.defaults import with_defaults
 from ..._spec.manifest import read_input
-from ..._spec.models.spec import Spec
-from ..._spec.store import Identity, Store
+from ..._spec.store import Identity
 from .. import fingerprint
 from ..plan import Recipe
 from ..resolve import referenced_by
@@ -66,7 +65,7 @@ class Contents:
             return {**step.manifest, "data": data}
         if step.ref.kind != "Secret":
             return step.manifest
-        store = with_defaults(Store.of(identity, Spec.model_validate(recipe.spec), recipe.annotations), recipe.facts)
+        store = with_defaults(recipe.store(identity), recipe.facts)
         secrets = config_secrets(store, recipe.facts, referenced_by(store, recipe.facts, get or self._snapshot.get))
         if not (secret := next((item for item in secrets if Ref.of(item) == step.ref), None)):
             raise _has_changed(step.ref)

@@ -16,7 +16,7 @@ from ..._live.metadata import with_owner
 from ..._live.owners import reference
 from ..._live.ownership import is_ours
 from ..plan import Deploy, Failure, StorePlan
-from ..progress import Run, StoreProgress
+from ..progress import Pass, StoreProgress
 from ..resolve import hub_has_failed
 from ..settings import Settings
 from ..steps import (
@@ -35,7 +35,7 @@ from . import discovery, writer
 from .contents import Contents
 
 
-def run_stage(name: str, run: Run, client: Client, settings: Settings) -> list[Step]:
+def run_stage(name: str, run: Pass, client: Client, settings: Settings) -> list[Step]:
     """Return the steps that changed something. In check mode nothing is sent, as the plan has tried them already."""
     return _Stage(name, run, client, settings).carry_out()
 
@@ -50,7 +50,7 @@ class _Task:
 
 
 class _Stage:
-    def __init__(self, name: str, run: Run, client: Client, settings: Settings) -> None:
+    def __init__(self, name: str, run: Pass, client: Client, settings: Settings) -> None:
         self._name, self._run, self._client = name, run, client
         self._contents = Contents(client, settings)
         self._changed: list[Step] = []
@@ -62,7 +62,7 @@ class _Stage:
                 waves[step.wave].append(_Task(position, step))
         for store, progress in self._run.stores:
             for position, step in enumerate(store.steps):
-                if step.stage == self._name and position not in progress.done and not progress.held:
+                if step.stage == self._name and position not in progress.done and not progress.queued:
                     waves[step.wave].append(_Task(position, step, store))
         for wave in sorted(waves):
             self._carry_out([task for task in waves[wave] if self._is_still_wanted(task)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..._clock import Clock
+from ..._clock import Clock, Waiting, wait
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError
 from ..._data import Object, filled
@@ -101,11 +101,13 @@ def _scale_first(client: Client, live: Object, replicas: int) -> None:
     status = live.get("status", {})
     if not status or (is_observed(live) and status.get("replicas") == status.get("updatedReplicas")):
         return
-    scaled: Object | None = _hand_over(client, live, replicas=replicas)
-    clock = Clock(_CONTROLLER_SECONDS)
-    while scaled and not is_observed(scaled) and not clock.expired:
-        clock.pause()
+    _hand_over(client, live, replicas=replicas)
+
+    def look() -> Waiting | None:
         scaled = client.get(Ref.of(live))
+        return Waiting("its controller") if scaled and not is_observed(scaled) else None
+
+    wait(look, Clock(_CONTROLLER_SECONDS))
 
 
 def _hand_over(client: Client, live: Object, **spec: int) -> Object:

@@ -9,17 +9,17 @@ from ..._cluster.client import concurrently
 from ..._data import Object, dig, leaves
 from ..._errors import StoreError
 from ..._kinds import CHILDREN, CLAIM, Ref
-from ..._labels import DIGEST, RENDERED
+from ..._labels import DIGEST, RENDERED, SUSPENDED
 from ..._live import reclaim, takeover
-from ..._live.ledger import Ledger, ledger_ref
 from ..._live.owners import Record, reference
 from ..._live.ownership import is_adoptable, is_ours, not_ours
-from ..._spec.store import UPGRADE
+from ..._render.addresses import EXPOSING_KINDS
+from ..._spec.store import UPGRADE, Identity
 from ..resolve import Rendered
-from ..steps import ApplyStep, Step
+from ..steps import ApplyStep, Delete, Step
 from . import accounts, claims, prune
 from .compare import stamped
-from .context import Context, Draft
+from .context import Context, Draft, Pinned
 
 _RECORD_WAVE = 0
 
@@ -30,10 +30,22 @@ class Children:
     live: dict[Ref, Object]
     """The store's candidates as they are now."""
     taking_over: bool
+    deferred: frozenset[str | None] | None
+    """Under a partial pin, the components whose steps were left out."""
 
 
-def plan_children(draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) -> Children:
-    return _Comparison(draft, rendered, context).plan(ledger)
+def plan_children(draft: Draft, pinned: Pinned, context: Context) -> Children:
+    return _Comparison(draft, pinned.rendered, context).plan(pinned)
+
+
+def _suits_old_pods(step: Step, identity: Identity) -> bool:
+    """Say whether a step may be taken while the servers still run another spec."""
+    if isinstance(step, Delete):  # An autoscaler must be gone before the number of replicas is set.
+        return step.ref.kind == "HorizontalPodAutoscaler"
+    if step.ref.kind in ("Service", *EXPOSING_KINDS) or step.component == "client":
+        return step.action == "created"  # What leads clients to the old pods stays as it is.
+    is_servers = step.ref == Ref("Deployment", identity.namespace, identity.child())
+    return is_servers or step.stage in ("access", "claims", "configuration")
 
 
 @dataclass(frozen=True)
@@ -50,7 +62,7 @@ class _Comparison:
         self._in_namespace = context.snapshot.has_namespace(draft.id.namespace)
         self._wanted = {Ref.of(item): item for item in rendered.objects if not CHILDREN[item["kind"]].shared}
 
-    def plan(self, ledger: Ledger) -> Children:
+    def plan(self, pinned: Pinned) -> Children:
         draft, owner, wanted = self._draft, self._owner, self._wanted
         needed = {ref.kind for ref in wanted if CHILDREN[ref.kind].optional}
         live = self._snapshot.children(owner, needed)
@@ -62,7 +74,7 @@ class _Comparison:
 
         record = self._record(owner, needed) if isinstance(owner, Record) else None
         deployment = live.get(Ref("Deployment", draft.id.namespace, draft.id.child()))
-        outcomes = concurrently(lambda ref: self._child(wanted[ref], live.get(ref), deployment), wanted)
+        outcomes = concurrently(lambda ref: self._child(stamped(wanted[ref]), live.get(ref), deployment), wanted)
         draft.warnings.extend(it.warning for it in outcomes if it.warning)
         draft.notes.extend(it.note for it in outcomes if it.note)
 
@@ -70,8 +82,6 @@ class _Comparison:
             live |= prune.unlabelled(owner, self._snapshot, {*live, *wanted}, taking_over=taking_over)
         past = prune.history(draft.id, self._snapshot, live, wanted)
         kept = {*wanted, *self._rendered.kept, *prune.still_in_use(draft.id, past)}
-        if self._rendered.store.extensions.release or ledger.is_restoring:
-            kept.add(ledger_ref(draft.id))
         if account := self._rendered.store.extensions.service_account:
             kept.add(Ref("ServiceAccount", draft.id.namespace, account.name))
         steps = [
@@ -81,7 +91,13 @@ class _Comparison:
             *prune.deletions(owner, live, kept, self._comparer, removing=False),
             *map(self._comparer.deletion, takeover.leaking_replica_sets(draft.id, past)),
         ]
-        return Children([step for step in steps if step], live, taking_over)
+        # A workload that waits has been compared all the same, so the server has refused by now what it never takes.
+        planned = [step for step in steps if step and step.ref not in pinned.interim]
+        due = [step for step in planned if not pinned.is_partial or _suits_old_pods(step, draft.id)]
+        deferred = frozenset(step.component for step in planned if step not in due) if pinned.is_partial else None
+        interim = (self._child(item, live.get(ref), deployment).step for ref, item in pinned.interim.items() if item)
+        due += [*filter(None, interim), *map(self._comparer.deletion, pinned.obsolete)]
+        return Children(list({(step.ref, type(step)): step for step in due}.values()), live, taking_over, deferred)
 
     def _may_have_left_something(self) -> bool:
         """Say whether an earlier spec may have left an object that no label shows. Looking costs many reads."""
@@ -98,7 +114,7 @@ class _Comparison:
         return step and step.model_copy(update={"stage": "access", "wave": _RECORD_WAVE})
 
     def _child(self, desired: Object, live: Object | None, deployment: Object | None) -> _Outcome:
-        ref, desired = Ref.of(desired), stamped(desired)
+        ref = Ref.of(desired)
         given = self._context.companions.as_it_will_be(ref)
         if ref.kind == CLAIM:
             if existing := given or live:
@@ -132,6 +148,7 @@ class _Comparison:
         return {
             DIGEST,
             RENDERED,
+            SUSPENDED,
             UPGRADE,
             *(str(path[-1]) for path, _value in leaves(self._owner.status.applied) if path),
         }

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..._data import Object
+from ..._kinds import Ref
 from ..._live.owners import Owner
+from ..._live.status import ReleaseStatus
 from ..._observe.mounts import Mounts
 from ..._observe.snapshot import Snapshot
 from ..._spec.manifest import Manifest
 from ..._spec.store import Identity
+from ..resolve import Rendered
 from ..settings import Settings
 from .companions import Companions
 from .compare import Comparer
@@ -26,6 +30,7 @@ class Context:
     mounts: Mounts
     claims_wanted: dict[tuple[str, str], Identity]
     """By namespace and name, the claims that this run's specs refer to, with a store that does."""
+    pin: Pinning
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,3 +47,23 @@ class Draft:
     @property
     def id(self) -> Identity:
         return self.manifest.id
+
+
+@dataclass(frozen=True, repr=False)
+class Pinned:
+    """A store's objects with the pods that it is to have for now, which need not be those that were rendered."""
+
+    rendered: Rendered
+    interim: dict[Ref, Object | None] = field(default_factory=dict)
+    """What to write in place of a wanted workload, with its digest. None leaves it as it is."""
+    obsolete: list[Object] = field(default_factory=list)
+    """Live objects to delete, besides those that are pruned."""
+    is_partial: bool = False
+    """Whether the pods are of another spec, so that only what they can live with is written."""
+    is_repeated: bool = False
+    """Whether the store may be planned again in this run."""
+    release: ReleaseStatus | None = None
+
+
+Pinning = Callable[[Draft, Rendered, Context], Pinned]
+"""Decides a store's pods. Whoever asks for a plan gives this, so the plan needs to know nothing of releases."""

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from ..._cluster.errors import ApiError
 from ..._data import Object, dig, digest
-from ..._errors import SpecError, StoreError
+from ..._errors import Problem, SpecError, StoreError, dotted
 from ..._kinds import CHILDREN, Ref
 from ..._labels import DIGEST, query, selector
 from ..._live import claims as live_claims
 from ..._live.discovery import Announcement
 from ..._live.metadata import annotation, is_being_deleted
 from ..._live.owners import Resource
-from ..._live.ownership import being_deleted, is_named_for_content, is_ours
+from ..._live.ownership import being_deleted, is_named_for_content
 from ..._live.readiness import Rollout, unfinished
 from ..._live.status import Published, Status
 from ..._observe import stores
@@ -27,11 +27,11 @@ from ..._render.job import main_server
 from ..._spec.cautions import cautions
 from ..._spec.defaults import FEAST_VERSION, Facts
 from ..._spec.feast_versions import spelt, version_of
-from ..._spec.store import UPGRADE, Identity, Store
-from ..plan import Deploy, Recipe, Release
+from ..._spec.store import Identity, Store
+from ..plan import Deploy, Recipe
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
-from ..steps import Apply, Replace
-from . import claims, holding, moves, release, switches
+from ..steps import Apply, Replace, Step, UpdateDeployment
+from . import claims, holding, moves
 from .accounts import check_account, refuse_beside_operator
 from .children import plan_children
 from .context import Context, Draft
@@ -46,8 +46,10 @@ def plan_deployment(
     """
     snapshot, owner = context.snapshot, draft.owner
     _check_place(draft, given, context)
-    ledger = release.read_ledger(draft, given, context)
-    facts = replace(_facts(given, context), commit=ledger.released.commit if ledger.released else "")
+    if not given.spec.feast_project_dir and (deployed := owner.status.store(draft.id)) and deployed.has_folder:
+        text = "is not set, but the store runs a folder; give that as repository again, or set another source"
+        raise SpecError([Problem(dotted("spec.feastProjectDir"), text)])
+    facts = _facts(given, context)
     if given.has_metrics and not facts.service_monitors and not given.extensions.service_monitor:
         draft.notes.append("its ServiceMonitor was skipped, as the cluster lacks that API")
     if given.extensions.alerts and not facts.prometheus_rules:
@@ -60,23 +62,13 @@ def plan_deployment(
         draft.warnings.extend(map(str, cautions(given, facts)))
     if rendered.fatal:
         raise SpecError(rendered.fatal)
-    is_edited = holding.is_spec_edited(owner, draft.manifest, rendered)
-    rendered = holding.hold(
-        rendered,
-        running,
-        lambda: {ref: it for ref, it in snapshot.children(owner).items() if is_ours(it, owner, wanted=True)},
-        is_edited=is_edited,
-        requests=switches.requests(UPGRADE, draft.manifest, draft.live_owner),
-        forced=context.settings.upgrade or ledger.attempt is not None,
-    )
+    pinned = context.pin(draft, rendered, context)
+    rendered = pinned.rendered
     draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
-    draft.warnings.extend(holding.doubts(owner, rendered, is_edited=is_edited))
-    children = plan_children(draft, rendered, context, ledger)
+    children = plan_children(draft, pinned, context)
     deployed = owner.status.store(draft.id) or rendered.store
     draft.warnings.extend(moves.warnings(rendered, deployed, children.live))
-    releasing = release.plan_release(draft, rendered, ledger)
-    steps = release.without_workloads(children.steps, releasing) if isinstance(releasing, Release) else children.steps
-    draft.notes.extend(moves.restarts(steps, deployed, children.live))
+    draft.notes.extend(moves.restarts(children.steps, deployed, children.live))
     if rendered.pending:
         draft.notes.append(
             f"its pods stay as another version of the collection made them, and lack changes to these fields: "
@@ -90,16 +82,17 @@ def plan_deployment(
         isinstance(it, Apply | Replace) and is_named_for_content(it.ref, draft.id) for it in children.steps
     )
     intent = Deploy(
-        steps=tuple(steps),
+        steps=tuple(children.steps),
         published=_published(rendered),
         deployment_digest=next(digest(it) for it in deployments if it["metadata"]["name"] == draft.id.child()),
         components=_components(rendered.store),
         was_ready=_was_ready(draft, running),
         announcement=Announcement(announced.get("lineage")) if announced else None,
         exposing=_exposing(rendered),
-        recipe=_recipe(draft, given, facts) if lacks_data else None,
+        recipe=_recipe(draft, given, facts, is_whole=pinned.is_repeated) if lacks_data or pinned.is_repeated else None,
         taking_over=children.taking_over,
-        release=releasing,
+        release=pinned.release,
+        deferred=children.deferred,
         rollouts=tuple(map(Rollout.of, running.values())) if context.settings.fleet else None,
         unused_claims=claims.unused(draft.id, live_claims.made_by(draft.id, children.live), mounted, context),
     )
@@ -203,7 +196,8 @@ def _exposing(rendered: Rendered) -> tuple[Ref, ...]:
     return tuple(Ref.of(item) for item in rendered.objects if item["kind"] in EXPOSING_KINDS)
 
 
-def _recipe(draft: Draft, given: Store, facts: Facts) -> Recipe:
+def _recipe(draft: Draft, given: Store, facts: Facts, *, is_whole: bool) -> Recipe:
     ours = {key: value for key, value in draft.manifest.annotations.items() if key.startswith("feast.dev/")}
     spec = given.spec.model_dump(by_alias=True, exclude_unset=True)
-    return Recipe(spec=spec, annotations=ours, facts=replace(facts, repository=None))
+    facts = facts if is_whole else replace(facts, repository=None)
+    return Recipe(spec=spec, labels=draft.manifest.labels, annotations=ours, facts=facts)

@@ -6,10 +6,10 @@ and no code renders what an earlier version did. `judge` decides, and `hold` put
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Literal
 
 from ..._data import Object, dig, digest
 from ..._errors import Problem, SpecError, dotted
@@ -29,6 +29,8 @@ from ..._spec.defaults import FEATURE_SERVER_IMAGE
 from ..._spec.manifest import Manifest
 from ..._spec.store import UPGRADE, Store
 from ..resolve import Rendered
+from . import switches
+from .context import Context, Draft
 
 TO_UPGRADE = f"set upgrade (-e featurestore_upgrade=true), or give the annotation {UPGRADE} a new value"
 
@@ -111,7 +113,7 @@ def is_spec_edited(owner: Owner, manifest: Manifest, rendered: Rendered) -> bool
     return _shows_edit(written, status.applied, rendered.applied)
 
 
-def doubts(owner: Owner, rendered: Rendered, *, is_edited: bool) -> Iterator[str]:
+def _doubts(owner: Owner, rendered: Rendered, *, is_edited: bool) -> Iterator[str]:
     """Yield a warning if a held store's spec has changed in a way that either an edit or a new default explains."""
     status = owner.status
     if rendered.pending and not (is_edited or status.deployed) and status.applied not in (None, rendered.applied):
@@ -130,20 +132,27 @@ def _shows_edit(written: Any, before: Any, now: Any) -> bool:
     return written is not None or now is None
 
 
+def is_of_other_version(deployment: Object) -> bool:
+    return Mark.of(deployment).collection != shipped().digest
+
+
 def hold(
+    draft: Draft,
     rendered: Rendered,
-    running: dict[Ref, Object],
-    children: Callable[[], dict[Ref, Object]],
+    context: Context,
     *,
-    is_edited: bool,
-    requests: Collection[str],
-    forced: bool,
+    renews: Literal["on request", "if edited", "now"] = "on request",
+    is_edited: bool | None = None,
 ) -> Rendered:
     """Return the store with its Deployments marked, and with the live templates in the workloads that are held.
 
-    `running` are its live Deployments, and `children` returns all of its live objects. `requests` are the values of
-    its upgrade annotation, which the Deployments note, so that each counts once. With `forced`, nothing is held.
+    The Deployments note the values of the upgrade annotation, so that each counts once. A store that `renews`
+    "if edited" gets the new template where another would be refused. By default, status tells if it `is_edited`.
     """
+    owner, snapshot = draft.owner, context.snapshot
+    running, forced = running_deployments(owner, snapshot), context.settings.upgrade or renews == "now"
+    requests = switches.requests(UPGRADE, draft.manifest, draft.live_owner)
+    is_edited = is_spec_edited(owner, draft.manifest, rendered) if is_edited is None else is_edited
     store, asked = rendered.store, sorted(set(map(digest, requests)))
     main, objects = Ref("Deployment", store.id.namespace, store.id.child()), _by_ref(rendered.objects)
     held: dict[Ref, Object] = {}
@@ -152,18 +161,20 @@ def hold(
         new, old, mark = objects[ref], running.get(ref), Mark.today(objects[ref], store)
         is_asked = forced or not set(asked) <= set((annotation(old, UPGRADE) or "").split(","))
         verdict = _verdict(new, old, mark, is_asked=is_asked, is_edited=is_edited)
-        if verdict is Verdict.REFUSE:
+        if verdict is Verdict.REFUSE and renews == "on request":
             raise _refusal()
-        forced = forced or (ref == main and verdict is Verdict.RENEW)
+        forced = forced or (ref == main and verdict in (Verdict.RENEW, Verdict.REFUSE))
         objects[ref] = mark.on(with_annotations(new, {UPGRADE: ",".join(asked)} if asked else {}))
         if verdict is Verdict.HOLD:
             held[ref] = replace(mark, held=True).on(templates.kept(objects[ref], running[ref]))
     if not held:
         return replace(rendered, objects=list(objects.values()))
-    live = children() | running
+    live = {ref: it for ref, it in snapshot.children(owner).items() if is_ours(it, owner, wanted=True)} | running
     if main in held:
         held |= _cron_jobs(rendered, live, live[main], is_edited=is_edited)
-    return _with_held(replace(rendered, held=main in held), objects, held, live)
+    rendered = _with_held(replace(rendered, held=main in held), objects, held, live)
+    draft.warnings.extend(_doubts(owner, rendered, is_edited=is_edited))
+    return rendered
 
 
 def _verdict(new: Object, old: Object | None, mark: Mark, *, is_asked: bool, is_edited: bool) -> Verdict:
@@ -191,11 +202,17 @@ def _cron_jobs(rendered: Rendered, live: dict[Ref, Object], servers: Object, *, 
     for ref, new in _by_ref(rendered.objects).items():
         if ref.kind == "CronJob":
             mark, made = Mark.today(new, store), remade.get(ref, new)
-            if _verdict(made, live.get(ref), mark, is_asked=False, is_edited=is_edited) is Verdict.HOLD:
+            is_behind = bool(store.extensions.release and ref in live and _is_behind(live[ref], made))
+            if _verdict(made, live.get(ref), mark, is_asked=False, is_edited=is_edited or is_behind) is Verdict.HOLD:
                 found[ref] = replace(mark, held=True).on(templates.kept(new, live[ref]))
             else:
                 found[ref] = mark.on(made)
     return found
+
+
+def _is_behind(cron_job: Object, made: Object) -> bool:
+    """Say whether a CronJob runs another revision than the servers, as it does until their release has ended."""
+    return not {templates.CONFIGURATION, "image", "env", "envFrom"}.isdisjoint(templates.differences(made, cron_job))
 
 
 def _with_held(

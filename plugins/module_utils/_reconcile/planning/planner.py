@@ -6,6 +6,7 @@ import contextlib
 import functools
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._cluster.client import Client, concurrently
 from ..._data import Object, dig
@@ -16,28 +17,26 @@ from ..._labels import OPERATOR_HOME
 from ..._live.metadata import is_being_deleted
 from ..._live.owners import Record, Resource, identity_of, manifest_of
 from ..._live.status import Published, is_too_deep
-from ..._observe import fleets, stores
+from ..._observe import stores
 from ..._observe.mounts import Mounts
 from ..._observe.snapshot import COMMON_KINDS, Read, Snapshot
 from ..._render.rbac import CLUSTER_ROLES
 from ..._spec.manifest import Input, Manifest, read_input
 from ..._spec.references import sources
 from ..._spec.store import PAUSED, Identity, Store
-from ..plan import Deploy, Failure, Intent, Leave, Plan, Refuse, Remove, SharedStep, StorePlan
+from ..plan import Deploy, Failure, Intent, Leave, Plan, Recipe, Refuse, Remove, SharedStep, StorePlan
 from ..settings import Settings
 from . import claims, discovery, shared, switches
 from .companions import Companions, home, plan_companions
 from .compare import Comparer
-from .context import Context, Draft
+from .context import Context, Draft, Pinning
 from .deploy import plan_deployment
-from .fleet import plan_fleet
 from .remove import plan_removal, warn_of_dependants
 from .selecting import custom_resources
-from .waves import plan_waves
 
 
-def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
-    """Return the plan, and warnings about the input as a whole."""
+def read_stores(client: Client, settings: Settings) -> tuple[Input, dict[Identity, Object]]:
+    """Return the run's input, and the custom resources that it was read from, if any."""
     resources: dict[Identity, Object] = {}
     if settings.from_cluster:
         resources = {identity_of(item): item for item in custom_resources(client, settings)}
@@ -49,14 +48,43 @@ def make_plan(client: Client, settings: Settings) -> tuple[Plan, list[str]]:
             settings.documents(), settings.namespace, client.connection.namespace, specs=not settings.absent
         )
     client.serves("Namespace")  # A server that is out of reach is one error, and not one for each store.
-    plan = _Planner(client, settings, given, resources).plan()
-    fleet, missing = plan_fleet(client, settings, given)
-    waves = plan_waves(client, settings, plan.stores, missing)
-    return plan.model_copy(update={"fleet": fleet, "waves": waves}), given.warnings
+    return given, resources
+
+
+def make_plan(
+    client: Client, settings: Settings, given: Input, resources: dict[Identity, Object], pin: Pinning
+) -> Plan:
+    return _Planner(client, settings, given, resources, pin).plan()
+
+
+def plan_again(client: Client, settings: Settings, first: StorePlan, recipe: Recipe, pin: Pinning) -> StorePlan:
+    """Plan a store once more, from the spec of the run's first plan, whatever has become of the input since."""
+    identity, resources = first.id, {}
+    manifest = Manifest(identity, first.origin, recipe.labels, recipe.annotations, recipe.store(identity))
+    given = Input([replace(manifest, has_spec=True, spec_digest=first.spec_digest)])
+    if settings.from_cluster:
+        if not (live := client.get(first.owner.ref)) or is_being_deleted(live):
+            raise StoreError("it has been deleted during this run")
+        resources[identity] = live
+    elif settings.check_mode:  # The input's other documents have not been written.
+        given.companions = read_input(
+            settings.documents(), settings.namespace, client.connection.namespace, specs=False
+        ).companions
+    settings = replace(settings, facts=replace(settings.facts, repository=recipe.facts.repository))
+    (later,) = make_plan(client, settings, given, resources, pin).stores
+    intent = later.intent
+    if isinstance(intent, Deploy) and isinstance(first.intent, Deploy):  # These tell of the time before this run.
+        intent = intent.model_copy(
+            update={"was_ready": first.intent.was_ready, "taking_over": first.intent.taking_over}
+        )
+    return first.model_copy(update={"intent": intent, "notes": later.notes})
 
 
 class _Planner:
-    def __init__(self, client: Client, settings: Settings, given: Input, resources: dict[Identity, Object]) -> None:
+    def __init__(
+        self, client: Client, settings: Settings, given: Input, resources: dict[Identity, Object], pin: Pinning
+    ) -> None:
+        self._pin = pin
         self._client, self._settings, self._given, self._resources = client, settings, given, resources
         self._snapshot = Snapshot(client, (manifest.id for manifest in given.manifests if manifest.well_named))
         self._comparer = Comparer(client, settings.check_mode, settings.diff)
@@ -78,6 +106,7 @@ class _Planner:
             companions,
             Mounts(self._snapshot),
             claims_wanted={ref[1:]: it.id for it in specs.values() for ref in claims.referenced(it).values()},
+            pin=self._pin,
         )
         hubs = self._decide(going, specs, context)
 
@@ -122,7 +151,7 @@ class _Planner:
                 with contained():
                     found = stores.find_record(self._snapshot, manifest.id)
                     # A store that is refused here has no owner, so not even its status is written.
-                    fleets.refuse_other_fleet(found, self._settings.fleet)
+                    stores.refuse_other_fleet(found, self._settings.fleet)
                     live = found
             except FeastOpsError as error:
                 failure = error

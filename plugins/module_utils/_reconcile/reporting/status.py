@@ -9,7 +9,7 @@ from ..._data import dig
 from ..._live import conditions
 from ..._live.conditions import Seen, condition
 from ..._live.readiness import Readiness
-from ..._live.status import OVERALL, Condition, Deployed, LastReady, Reason, ReleaseStatus, SpecVersion, Status
+from ..._live.status import OVERALL, Condition, Deployed, LastReady, Reason, SpecVersion, Status
 from ..plan import Deploy, StorePlan
 from ..progress import StoreProgress
 
@@ -35,9 +35,9 @@ def compute(store: StorePlan, progress: StoreProgress, seen: Seen, written: Stat
     parts = conditions.of_components(before)
     if deploy:
         if progress.is_complete(store):
-            status = _advanced(status, deploy, wanted, seen, progress)
+            status = _advanced(status, deploy, wanted, seen)
         if progress.release:
-            status = status.model_copy(update={"release": progress.release.status})
+            status = status.model_copy(update={"release": progress.release})
         if status.applied:
             status = status.model_copy(update=conditions.replica_counts(store.id, status, seen.rollouts))
         parts = [part for name in deploy.components if (part := _component(name, store, deploy, progress))]
@@ -61,17 +61,15 @@ def _is_edited(store: StorePlan, deploy: Deploy | None) -> bool:
     return is_rewritten or bool(deploy and before.is_settled and deploy.published.applied != before.applied)
 
 
-def _advanced(status: Status, deploy: Deploy, wanted: SpecVersion, seen: Seen, progress: StoreProgress) -> Status:
+def _advanced(status: Status, deploy: Deploy, wanted: SpecVersion, seen: Seen) -> Status:
     """Return the status with the wanted spec as the deployed one."""
     addresses = (seen.addresses or {}) | (deploy.published.external_addresses or {})
-    pinned = progress.release.deployment_digest if progress.release else None
-    deployed = Deployed(**dict(wanted), deployment_digest=pinned or deploy.deployment_digest)
-    release = deploy.release if isinstance(deploy.release, ReleaseStatus) else None
+    deployed = Deployed(**dict(wanted), deployment_digest=deploy.deployment_digest)
     update = {
         **dict(deploy.published),
         "external_addresses": addresses or None,
         "deployed": deployed,
-        "release": release,
+        "release": deploy.release,
     }
     return status.model_copy(update=update)
 
@@ -79,10 +77,10 @@ def _advanced(status: Status, deploy: Deploy, wanted: SpecVersion, seen: Seen, p
 def _overall(store: StorePlan, progress: StoreProgress, status: Status, seen: Seen) -> list[Condition]:
     if progress.cause:
         return [condition(OVERALL, "False", Reason.FAILED, f"Error: {progress.cause.message}")]
-    if progress.release and progress.release.status.phase == "Releasing":
-        return [condition(OVERALL, "Unknown", Reason.RELEASING, progress.release.status.message or "")]
+    if progress.release and progress.release.phase == "Releasing":
+        return [condition(OVERALL, "Unknown", Reason.RELEASING, progress.release.message or "")]
     if not progress.is_complete(store):
-        stages = ", ".join(progress.remaining_stages(store))
+        stages = ", ".join(progress.remaining_stages(store)) or "release"
         return [condition(OVERALL, "Unknown", Reason.STAGES_REMAIN, f"These stages have yet to run: {stages}")]
     return conditions.of_readiness(Readiness.of(status.deployments(store.id), seen.rollouts, seen.pods))
 
@@ -98,7 +96,7 @@ def _component(name: str, store: StorePlan, deploy: Deploy, progress: StoreProgr
         return condition(type_, "False", f"{prefix}DeploymentFailed", f"Error: {progress.failure.message}")
     if name == "registry" and _is_between_addresses(store, deploy, progress):
         return condition(type_, "Unknown", "PartlyDeployed", "The registry's new address is not yet deployed in full")
-    if any(step.component == name for step in progress.remaining(store)):
+    if name in (deploy.deferred or ()) or any(step.component == name for step in progress.remaining(store)):
         return store.owner.status.condition(type_)
     return condition(type_, "True", "Ready", f"{title} installation complete")
 

@@ -40,7 +40,7 @@ def extended(given: list[Object], store: Store, facts: Facts, referenced: Refere
     pods.pod_patch(objects, store, facts)
     launch_servers(objects, store)
     pods.restart_on_change(objects, store, referenced)
-    release.pin_servers(objects, store, facts)
+    release.pin_servers(objects, store)
     jobs.scheduled_jobs(objects, store)
     backup.scheduled_backups(objects, store, facts)
     alerts.prometheus_rule(objects, store, facts)

@@ -1,21 +1,29 @@
-"""What a store has deployed, which is what a command runs against. Its wanted spec may be another."""
+"""What a store has deployed, which is what a command or a backup works on. Its wanted spec may be another."""
 
 from __future__ import annotations
 
-from ..._cluster.client import Client
-from ..._cluster.errors import ApiError
-from ..._data import Object
-from ..._errors import StoreError
-from ..._kinds import Ref
-from ..._labels import DIGEST
-from ..._live import takeover
-from ..._live.metadata import annotation
-from ..._live.status import Status
-from ..._observe import stores
-from ..._observe.snapshot import Snapshot
-from ..._render.server_config import config_in, config_secret_name
-from ..._spec.sharing import located
-from ..._spec.store import Identity, Store
+import secrets
+from dataclasses import replace
+
+from .._cluster.client import Client
+from .._cluster.errors import ApiError
+from .._data import Object, dig
+from .._errors import StoreError
+from .._kinds import Ref
+from .._labels import DIGEST
+from .._live import takeover
+from .._live.metadata import annotation
+from .._live.pods import waiting_for
+from .._live.status import Status
+from .._observe import stores, workloads
+from .._observe.snapshot import Snapshot
+from .._render.extensions.metadata import labels_and_annotations
+from .._render.job import main_server
+from .._render.objects import child
+from .._render.server_config import config_in, config_secret_name
+from .._spec.names import MAX_LABEL
+from .._spec.sharing import located
+from .._spec.store import Identity, Store
 
 _NO_STORE = "there is no such store; check name and namespace, or deploy it first"
 
@@ -65,3 +73,33 @@ def _is_made_from(deployment: Object, status: Status, owner: Object) -> bool:
         return annotation(deployment, DIGEST) == status.deployed.deployment_digest
     # Release 1.0.0 wrote this status, or its CRD drops that field. Then only a run that finished is proof.
     return status.is_settled and owner["metadata"].get("generation", status.generation) == status.generation
+
+
+def serving_pod(client: Client, store: Store, deployment: Object) -> Object:
+    """Return the newest pod that is ready. Under a rollout that is stuck, that is an old one."""
+    pods = workloads.all_pods(Snapshot(client, [store.id]), store.id, deployment)
+    # A server that is too busy for its probe still has its files.
+    usable = [pod for pod in pods if not waiting_for(pod)] or [pod for pod in pods if _has_started(store, pod)]
+    if usable:
+        return usable[0]
+    raise StoreError(
+        f"the command must run in the serving pod, and {waiting_for(pods[0]) if pods else 'there is none'}; "
+        "deploy the store with wait: true first"
+    )
+
+
+def _has_started(store: Store, pod: Object) -> bool:
+    containers = dig(pod, "status", "containerStatuses") or ()
+    return any(it["name"] == main_server(store) and it.get("started") for it in containers)
+
+
+def job_around(store: Store, owner: Object, spec: Object, purpose: str) -> Object:
+    """Return a Job of that spec. It goes with the store, whose labels keep its configuration from being pruned."""
+    # With a name of our own choosing, a request that is sent again cannot start a second Job.
+    suffix = f"-{purpose}-{secrets.token_hex(3)}"
+    name = store.id.child()[: MAX_LABEL - len(suffix)] + suffix
+    job = child(store, "batch/v1", "Job", name, "job", spec=spec)
+    labels_and_annotations([job], store)
+    reference = {key: owner[key] for key in ("apiVersion", "kind")}
+    job["metadata"]["ownerReferences"] = [reference | {key: owner["metadata"][key] for key in ("name", "uid")}]
+    return job

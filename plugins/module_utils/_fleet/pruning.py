@@ -1,0 +1,165 @@
+"""Removes the stores that a fleet has and its input lacks, once its own are Ready, and says why any must stay."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import BaseModel
+
+from .._cluster.client import Client
+from .._cluster.errors import if_allowed
+from .._data import Object
+from .._errors import FeastOpsError, contained
+from .._live.owners import identity_of
+from .._live.status import STALLED, Published, Status
+from .._observe.stores import list_stores
+from .._reconcile.applying.stages import run_stage
+from .._reconcile.plan import Deploy, Remove
+from .._reconcile.planning.planner import make_plan
+from .._reconcile.progress import Pass
+from .._reconcile.settings import Settings
+from .._reconcile.steps import Step
+from .._release.pinning import Pinner
+from .._spec.manifest import Input, Manifest
+from .._spec.store import Identity
+from .._stages import WRITING_STAGES
+from .members import Fleet, find_members, is_too_many, paused
+
+Probe = Callable[[Client, Sequence[Identity]], str]
+"""Says why one of those stores does not serve, if one does not."""
+
+_HAS_FAILED = "nothing is pruned once a store has failed; mend that, and run again"
+
+
+class Pruning(BaseModel):
+    """What has become of the stores that a fleet has and its input lacks."""
+
+    pruned: list[Identity] = []
+    kept: list[tuple[Identity, str]] = []
+    """With the reason for each."""
+    error: str = ""
+    """Why it could not be told which stores may go."""
+
+
+def prune(
+    fleet: Fleet, current: Pass, client: Client, settings: Settings, probe: Probe | None
+) -> tuple[Pruning, list[Step]]:
+    """Remove those of the fleet's missing stores that may go, and add them to the pass, for its result."""
+    if not fleet.missing:
+        return Pruning(), []
+    try:
+        with contained():
+            if reason := _reason_to_keep_all(fleet, current, client, probe):
+                return Pruning(kept=[(store, reason) for store in fleet.missing]), []
+            return _prune(fleet, current, client, settings)
+    except FeastOpsError as error:
+        kept = [(store, "the cluster could not be read; run again") for store in fleet.missing]
+        return Pruning(kept=kept, error=f'fleet "{fleet.name}": nothing was pruned: {error}'), []
+
+
+def _reason_to_keep_all(fleet: Fleet, current: Pass, client: Client, probe: Probe | None) -> str | None:
+    statuses = {store.id: progress.status for store, progress in current.stores if progress.status}
+    if not fleet.prune:
+        return "prune is not set; set it to remove what the input no longer has"
+    if fleet.unread:
+        return (
+            f"a part of the input was not read, and may have been a store ({'; '.join(fleet.unread)}); "
+            "mend that or move it away, or give src a pattern that leaves it out"
+        )
+    if any(it.error for it in current.progress.stores) or any(it.holds(STALLED) for it in statuses.values()):
+        return _HAS_FAILED
+    if any(it.queued or (store.goes_ahead and not it.is_complete(store)) for store, it in current.stores):
+        return "some stores still have changes to make; run again to finish those"
+    if current.plan.check_mode:  # It takes it that every rollout ends.
+        return None
+    if pending := next((store for store, status in statuses.items() if status.phase != "Ready"), None):
+        return f"nothing is pruned until every store is Ready, and {pending} is not; run again, or with wait"
+    failure = probe(client, list(statuses)) if probe else ""
+    return failure and f"nothing is pruned while a store does not serve: {failure}"
+
+
+def _prune(fleet: Fleet, current: Pass, client: Client, settings: Settings) -> tuple[Pruning, list[Step]]:
+    # The waves may have taken long. A store can have been paused or handed over since the plan.
+    members = find_members(client, fleet.name, fleet.namespace, {it.namespace for it in fleet.missing}).records
+    records = {store: members[store] for store in fleet.missing if store in members}
+    hubs = {store for store, record in records.items() if _serves_registry(record)}
+    kept = spared(records, _users(current, client) if hubs else [], fleet.staying)
+    if not (going := [store for store in records if store not in kept]):
+        return Pruning(kept=list(kept.items())), []
+    removal, steps = _remove(going, hubs, client, replace(settings, absent=True, keep_data=True))
+    current.add(removal)
+    pruned = [store.id for store, progress in removal.stores if progress.is_complete(store) and not progress.error]
+    kept |= {store: _HAS_FAILED for store in going if store not in pruned}
+    return Pruning(pruned=pruned, kept=list(kept.items())), steps
+
+
+@dataclass(frozen=True)
+class User:
+    """A store, with a spec that it runs or is about to. That spec may use another store's registry."""
+
+    id: Identity
+    published: Published
+
+    def uses(self, hub: Identity) -> bool:
+        """Say whether it names the hub in `feastRef`, or has the hub's Service as its registry's hostname."""
+        service, *domain = (self.published.registry_hostname or "").partition(":")[0].split(".")
+        is_at_address = (service, next(iter(domain), self.id.namespace)) == (hub.child("registry"), hub.namespace)
+        return self.id != hub and (is_at_address or self.published.registry_owner == hub)
+
+
+def _users(current: Pass, client: Client) -> list[User] | None:
+    """Return every store in the cluster, or None if we may not see them all."""
+    if (owners := if_allowed(lambda: list_stores(client), None)) is None:
+        return None
+    deployed = {store.id: store.intent.published for store in current.plan.stores if isinstance(store.intent, Deploy)}
+    return [User(*it) for it in ({identity_of(owner): Status.of(owner) for owner in owners} | deployed).items()]
+
+
+def spared(records: Mapping[Identity, Object], users: Iterable[User] | None, in_input: int) -> dict[Identity, str]:
+    """Return the missing stores that stay, each with the reason.
+
+    `users` are all the stores in the cluster, or None if we may not see them all.
+    `in_input` counts the fleet's stores that the input has.
+    """
+    kept = dict(paused(records))
+    staying = [user for user in users or () if user.id not in records or user.id in kept]
+    for hub in (it for it in records if it not in kept and _serves_registry(records[it])):
+        if users is None:
+            kept[hub] = (
+                "stores in namespaces that we may not list could use its registry; "
+                "if none does, remove it by name, with state: absent"
+            )
+        elif user := next((it.id for it in staying if it.uses(hub)), None):
+            kept[hub] = f"FeatureStore {user} uses its registry; point that elsewhere, or remove it too"
+    going = [store for store in records if store not in kept]
+    if is_too_many(len(going), stay := in_input + len(kept)):
+        reason = (
+            f"more stores would go ({len(going)}) than stay ({stay}), so the input is probably not this whole fleet; "
+            "give all of it, or remove these stores by name, with state: absent"
+        )
+        kept |= dict.fromkeys(going, reason)
+    return kept
+
+
+def _serves_registry(record: Object) -> bool:
+    """Say whether other stores could be using the store's registry. If its status does not tell, they could."""
+    status = Status.of(record)
+    return not status.applied or (status.local_registry is not None and bool(status.registry_hostname))
+
+
+def _remove(
+    stores: list[Identity], hubs: Collection[Identity], client: Client, settings: Settings
+) -> tuple[Pass, list[Step]]:
+    """Remove the stores as `state: absent` does, but never their claims. Hubs go last, and only if all else went."""
+    given = Input([Manifest(store, "no longer in the input") for store in stores])
+    removal, steps = Pass(make_plan(client, settings, given, {}, Pinner())), []
+    for store, progress in removal.stores:
+        progress.queued, progress.concluded = isinstance(store.intent, Remove), True
+    for are_hubs in (False, True):
+        if any(progress.error for progress in removal.progress.stores):
+            break
+        for store, progress in removal.stores:
+            progress.queued &= (store.id in hubs) != are_hubs
+        steps += [step for stage in WRITING_STAGES for step in run_stage(stage, removal, client, settings)]
+    return removal, steps

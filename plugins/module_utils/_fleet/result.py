@@ -1,0 +1,166 @@
+"""The result that the last stage returns: an entry for each store, the waves, the pruning, and a summary for people."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .._data import Object
+from .._live.status import STALLED, Status
+from .._reconcile.plan import Deploy, Leave, Remove, StorePlan
+from .._reconcile.progress import Pass, StoreProgress
+from .._reconcile.steps import Change
+from .._spec.store import Identity
+from .pruning import Pruning
+from .run import Run
+from .waves import listed
+
+_MOST_SUMMARISED, _MOST_NAMED = 50, 5
+_ACTIONS = ("created", "configured", "deleted")
+_SAID = {"moved": "moved", "failed": "failed", "not_started": "not started"}
+
+
+def final(run: Run, *, has_waves: bool) -> tuple[Object, list[str]]:
+    """Return the result, and warnings about the fleet."""
+    current, state = run.current, run.state
+    outcomes = [_Outcome(store, progress) for store, progress in current.stores]
+    summary, warnings = _summary(current, outcomes), []
+    result: Object = {
+        "stores": [outcome.entry() for outcome in outcomes],
+        "changes": [change.model_dump() for change in current.progress.changes],
+    }
+    if has_waves:
+        result["rollout"], lines = _of_waves(run)
+        summary += lines
+    if state.fleet and (pruning := state.pruning):
+        name, verb = state.fleet.name, "would be pruned" if current.plan.check_mode else "pruned"
+        kept = [{"store": str(store), "reason": reason} for store, reason in pruning.kept]
+        result["fleet"], warnings = (
+            {"name": name, "pruned": list(map(str, pruning.pruned)), "kept": kept},
+            _kept(name, pruning),
+        )
+        summary += [*([f'Fleet "{name}", {verb}: {listed(pruning.pruned)}'] if pruning.pruned else []), *warnings]
+    return result | {"summary": summary}, warnings
+
+
+def _of_waves(run: Run) -> tuple[Object, list[str]]:
+    """Return the result's `rollout`, and a line of the summary for each wave."""
+    order, waves, progress_of = run.state.order, run.state.waves, run.current.progress_of
+    outcomes = {
+        store: "failed" if progress_of[store].error else "not_started" if progress_of[store].queued else "moved"
+        for wave in order
+        for store in wave
+    }
+    said = dict(_SAID)
+    if run.current.plan.check_mode and waves:
+        outcomes |= {store: "awaited" for store in waves.awaited if outcomes[store] == "moved"}
+        said |= {"moved": "would go", "awaited": "must first become Ready"}
+    lines = []
+    for number, wave in enumerate(order, 1):
+        parts = ((words, [store for store in wave if outcomes[store] == key]) for key, words in said.items())
+        told = "; ".join(f"{words}: {listed(stores)}" for words, stores in parts if stores)
+        lines.append(f"Wave {number} of {len(order)}, {told}")
+    by_outcome = {key: [str(store) for store, outcome in outcomes.items() if outcome == key] for key in _SAID}
+    return {"waves": [list(map(str, wave)) for wave in order], **by_outcome}, lines
+
+
+def _kept(fleet: str, pruning: Pruning) -> list[str]:
+    stores: dict[str, list[Identity]] = defaultdict(list)
+    for store, reason in pruning.kept:
+        stores[reason].append(store)
+    return [f'Fleet "{fleet}", not in the input and kept: {listed(them)}, as {why}' for why, them in stores.items()]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    store: StorePlan
+    progress: StoreProgress
+
+    @property
+    def phase(self) -> str:
+        store, progress = self.store, self.progress
+        if progress.error:
+            return "Failed"
+        if progress.queued:
+            return "Not started"
+        if isinstance(store.intent, Leave):
+            return store.intent.because
+        if store.removing:
+            return "Pending" if store.goes_ahead and not progress.is_complete(store) else "Absent"
+        return str(self.progress.status and self.progress.status.phase)
+
+    @property
+    def notes(self) -> list[str]:
+        if self.progress.queued:  # The plan's notes tell of changes that were not made.
+            return ["it was left as it is, as its turn did not come"]
+        return [*self.store.notes, *self.progress.notes]
+
+    @property
+    def unused_claims(self) -> list[str]:
+        """The claims that nothing mounts any more. After a run that stopped short, the old pods still may."""
+        intent, is_complete = self.store.intent, self.progress.is_complete(self.store)
+        return list(intent.unused_claims) if is_complete and isinstance(intent, Deploy | Remove) else []
+
+    def entry(self) -> Object:
+        store, error = self.store, self.progress.error
+        return {
+            "name": store.id.name,
+            "namespace": store.id.namespace,
+            "status": {} if self.phase == "Absent" else (self.progress.status or store.owner.status).dump(),
+            "changes": [change.model_dump() for change in self.progress.changes],
+            **({"definitions": self.progress.definitions} if self.progress.release else {}),
+            "warnings": list(store.warnings),
+            "notes": self.notes,
+            "unused_claims": self.unused_claims,
+            **({"error": error.message, "retry": error.retry} if error else {}),
+        }
+
+    def lines(self) -> list[str]:
+        status = self.progress.status if self.progress.status and not self.progress.error else Status()
+        stalled, unused = status.condition(STALLED), self.unused_claims
+        return [
+            f"{self.store.id}: {self.phase}, {_counted(self.progress.changes)}",
+            *_named(self.progress.changes),
+            *(f"  {key}: {host}" for key, host in sorted((status.service_hostnames or {}).items())),
+            *([f"  Release: {status.release.message}"] if status.release else []),
+            *(["  The release had planned to:"] if self.progress.definitions and self.progress.error else []),
+            *(f"    {line}" for line in self.progress.definitions),
+            *([f"  Stalled: {stalled.message}"] if stalled else []),
+            *(f"  Note: {note}" for note in self.notes),
+            *([f"  Claims that are kept, and no longer used: {', '.join(unused)}"] if unused else []),
+        ]
+
+
+def _summary(current: Pass, outcomes: list[_Outcome]) -> list[str]:
+    """Return lines to show. Of a fleet, the stores that need attention come first, and quiet ones may be left out."""
+    lines = [
+        f"Server {current.plan.server}" + (" (check mode: nothing was written)" if current.plan.check_mode else "")
+    ]
+    shown = outcomes
+    if len(outcomes) > _MOST_SUMMARISED:
+        shown = sorted(outcomes, key=lambda it: (not it.progress.error, not it.progress.changes))[:_MOST_SUMMARISED]
+    lines += (line for outcome in shown for line in outcome.lines())
+    if len(outcomes) > len(shown):
+        lines.append(f"And {len(outcomes) - len(shown)} more stores; the result lists them all")
+    if current.progress.changes:
+        lines += [f"Other objects: {_counted(current.progress.changes)}", *_named(current.progress.changes)]
+    return lines
+
+
+def _counted(changes: list[Change]) -> str:
+    counts = Counter[str](change.action for change in changes)
+    listed = (f"{counts[action]} {action}" for action in _ACTIONS if action in counts)
+    return ", ".join(listed) or "no changes"
+
+
+def _named(changes: list[Change]) -> Iterator[str]:
+    """Yield a line for each action, with its objects. Where they are many, it gives their kinds."""
+    for action in _ACTIONS:
+        done = [change for change in changes if change.action == action]
+        names = [f"{change.kind} {change.name}" for change in done]
+        if len(done) > _MOST_NAMED:
+            kinds = Counter(change.kind for change in done)
+            names = [f"{kind} ({count})" if count > 1 else kind for kind, count in kinds.items()]
+        if names:
+            yield f"  {action.capitalize()}: {', '.join(names)}"

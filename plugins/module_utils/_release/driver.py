@@ -1,0 +1,270 @@
+"""The stage `release`: observe, make the next move, and run an ordinary pass whenever that has changed the pin.
+
+The operator goes as far as it can without waiting. A playbook repeats that until the release has ended.
+"""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import replace
+
+from .._clock import Clock, Waiting, wait
+from .._cluster.client import Client, concurrently
+from .._data import Object, digest
+from .._errors import StoreError
+from .._kinds import Ref
+from .._labels import RELEASE
+from .._live.metadata import with_owner
+from .._live.owners import reference
+from .._live.ownership import is_named_for_content
+from .._reconcile.applying.stages import run_stage
+from .._reconcile.plan import Deploy, Refuse
+from .._reconcile.planning.holding import TO_UPGRADE
+from .._reconcile.planning.planner import plan_again
+from .._reconcile.progress import Pass
+from .._reconcile.reporting.finish import report
+from .._reconcile.settings import Settings
+from .._reconcile.steps import Change, Step
+from .._render.release_jobs import program_job, resolve_job, with_setup
+from .._render.revision import pinned
+from .._spec.names import MAX_LABEL
+from .._spec.release import poll_seconds
+from .._spec.store import Identity
+from .._stages import WRITING_STAGES
+from .._work import jobs, lock
+from .decision import Move, Program, Report, next_step, program_due
+from .ledger import Attempt, Ledger, LedgerClient, Revision
+from .observing import Observer, marked
+from .pinning import Due, Pinner
+from .pins import DOING, Pin, pin_for, status_for, status_of
+
+
+def run_releases(
+    driver: type[Release], whole: Pass, due: dict[Identity, Due], client: Client, settings: Settings
+) -> list[Step]:
+    """Carry out those releases side by side, and return the steps that changed something."""
+
+    releases: dict[Identity, Release] = {}
+
+    def carry_out(identity: Identity) -> None:
+        progress = whole.progress_of[identity]
+        with progress.failing_alone():
+            releases[identity] = driver(whole, identity, due[identity], client, settings)
+            releases[identity].run()
+        progress.changes[:] = dict.fromkeys(progress.changes)
+
+    concurrently(carry_out, due)
+    whole.replace_stores(release.store for release in releases.values())
+    return [step for identity in due if identity in releases for step in releases[identity].steps]
+
+
+class Release:
+    """One store's release in one run. `store` is its newest plan, and `steps` are those that its passes have taken."""
+
+    def __init__(self, whole: Pass, identity: Identity, due: Due, client: Client, settings: Settings) -> None:
+        self.due, self._client, self._settings = due, client, settings
+        self.progress, self.store = whole.progress_of[identity], whole.plan_of[identity]
+        self.steps: list[Step] = []
+        self._whole, self._first = whole, self.store
+        assert isinstance(self.store.intent, Deploy) and self.store.intent.recipe  # noqa: PT018
+        self._recipe, self._spec = self.store.intent.recipe, self.store.intent.store(identity)
+        self._owner = self.store.owner.model_copy(update={"uid": self.progress.owner_uid})
+        self._books, self._observer = LedgerClient(client, self._owner), Observer(client, self._owner)
+        self._lock = lock.Lock(client, self._owner, "release")
+        self._ledger, self._report = Ledger(), Report()
+        self._clock = Clock(settings.wait_timeout, settings.progress)
+        self._own = secrets.token_hex(6) if settings.wait else ""
+        """A run that waits has Jobs of its own to look and to plan. Those that do not find each other's."""
+        self._looks: set[Ref] = set()
+        self._locked_out = ""
+
+    def run(self) -> None:
+        try:
+            if self._settings.wait:
+                self._until_done()
+            elif (waiting := self._advance()) and self.due.wanted.tries_again:
+                note = f"its release is waiting for {waiting.text}; run again, or with wait, to go on"
+                self.progress.notes.append(note)
+        finally:
+            self._lock.give_back()
+            self._note_status()
+            self.progress.definitions = self._report.changes
+            self.progress.notes += () if self.progress.cause else self._report.notes
+            self.progress.halted = bool(self._locked_out) or not self.due.pin.is_whole
+            for ref in self._looks:
+                self._clear(ref)
+
+    def _until_done(self) -> None:
+        """Advance until the release is at rest. Each phase has `wait_timeout` to itself."""
+        shown = None
+
+        def look() -> Waiting | None:
+            nonlocal shown
+            if not (waiting := self._advance()):
+                return None
+            attempt = self._ledger.attempt
+            if attempt and not self._locked_out and shown != (shown := (attempt.id, attempt.step)):
+                self._note_status()
+                report(self._client, [(self.store, self.progress)])
+            doing = f"is {DOING[attempt.step] if attempt else 'preparing its release'}, and"
+            if self._clock.expired:
+                late = f"after {self._clock.limit} s it was still waiting for {waiting.text}"
+                raise StoreError(f"it {doing} {late}; run again to go on, or raise wait_timeout")
+            return Waiting(f"FeatureStore {self.store.id} {doing} waiting for {waiting.text}")
+
+        wait(look, self._clock)
+
+    def _advance(self) -> Waiting | None:
+        """Make moves until one has to wait, or none is left."""
+        self._locked_out = ""
+        while True:
+            ledger = self._ledger = self._books.read()
+            # A run that does not wait takes the lock only to write, or each of the operator's looks would write it.
+            if ledger.attempt and (waiting := self._take_turn(to_write=self._settings.wait or self._is_pass_due())):
+                return waiting
+            if ledger.attempt and not self._write_pin(pin_for(ledger, self.due.wanted)):
+                return None
+            manifest = self._job_due()
+            move = self._decide(manifest)
+            is_moving = move.withdraws or move.starts or move.ledger != ledger
+            if is_moving and (ledger.attempt or move.ledger.attempt) and not self._lock.is_taken:
+                if waiting := self._take_turn(to_write=True):
+                    return waiting
+                continue  # What was seen before the lock may be out of date.
+            if not self._make(move, manifest):
+                return Waiting("another run's release")
+            if not self._write_pin(move.pin) or move.is_last or not (is_moving or move.waiting):
+                return None
+            if move.waiting:
+                return Waiting(move.waiting)
+
+    def _take_turn(self, *, to_write: bool) -> Waiting | None:
+        waiting = self._lock.take() if to_write else self._lock.other_holder()
+        self._locked_out = waiting.text if waiting else ""
+        return waiting
+
+    def _decide(self, manifest: Object | None) -> Move:
+        ledger, wanted = self._ledger, self.due.wanted
+        seen = self._observer.observe(ledger.attempt, manifest)
+        if manifest and isinstance(seen.job, Report) and not ledger.attempt:
+            seen = replace(seen, job=self._read_look(seen.job, Ref.of(manifest)))
+        elif isinstance(seen.job, Report) and program_due(ledger, wanted) == "apply":
+            self._report = seen.job
+        overdue = f"after {self._clock.limit} s" if self._settings.wait and self._clock.expired else ""
+        move = next_step(ledger, wanted, replace(seen, overdue=overdue))
+        if move.ledger.attempt and not ledger.attempt:
+            self._refuse_silent_upgrade(move.ledger.attempt)
+        return move
+
+    def _read_look(self, found: Report, ref: Ref) -> Report:
+        """Remember a branch's commit for this run, and see to the Job that has looked it up."""
+        poll = {"ttlSecondsAfterFinished": poll_seconds(self._spec.extensions.release)}
+        if self.due.wanted.tries_again:
+            self._looks.add(ref)
+        # The operator looks again when Kubernetes deletes this Job, which must not happen before it has been read.
+        elif (job := self._observer.find(ref)) and not poll.items() <= job["spec"].items():
+            self._client.patch(ref, {"spec": poll})
+        git = self._spec.source.git
+        moves = found.moves or bool(git and "$" in git.ref)
+        self.due = self.due.at(found.commit if moves else None)
+        return found.model_copy(update={"moves": moves})
+
+    def _refuse_silent_upgrade(self, attempt: Attempt) -> None:
+        if self.due.is_newly_held and attempt.revision != self._ledger.released:
+            raise StoreError(
+                "spec.feastProjectDir: has a new commit, and this version of the collection would change the pods "
+                f"too; to release it with both, {TO_UPGRADE}"
+            )
+
+    def _make(self, move: Move, manifest: Object | None) -> bool:
+        """Carry out a move, but for its pin. Say whether no other run has moved first."""
+        before, after = self._ledger.attempt, move.ledger.attempt
+        if move.withdraws:
+            self._clear(Ref.of(manifest) if manifest else self._job_ref)
+        if move.ledger != self._ledger and not self._books.write(move.ledger):
+            return False
+        self._ledger = move.ledger
+        if (before and (before.id, before.step)) != (after and (after.id, after.step)):
+            self._clock.restart()
+            if manifest:
+                self._clear(Ref.of(manifest))
+        if move.starts and manifest:
+            jobs.ensure(self._client, manifest)
+            if after:
+                self.progress.changes.append(Change(**self._job_ref._asdict(), action="created"))
+            elif self._settings.wait:
+                self._looks.add(Ref.of(manifest))
+        return True
+
+    def _is_pass_due(self, pin: Pin | None = None) -> bool:
+        """Say whether the pin has changed, or the plan has steps that the stages after this one will not take."""
+        pin, stages = pin or pin_for(self._ledger, self.due.wanted), self.progress.remaining_stages(self.store)
+        return pin != self.due.pin or (not pin.is_whole and stages not in ([], ["discovery"]))
+
+    def _write_pin(self, pin: Pin) -> bool:
+        """Run a pass if one is due, and say whether the store may go on."""
+        if self._is_pass_due(pin) and self._plan(self._ledger):
+            changed = {step.ref.kind for step in self._write() if step.action == "configured"}
+            if pin.suspends and "CronJob" in changed:
+                lock.let_last_job_start()
+        return self.store.goes_ahead and not self.progress.failure
+
+    def _plan(self, ledger: Ledger) -> bool:
+        """Plan the store again with the pin of that ledger, and say whether it has a plan to write."""
+        pinner = Pinner(ledger)
+        self.store = plan_again(self._client, self._settings, self._first, self._recipe, pinner)
+        self.progress.done = set()
+        if isinstance(self.store.intent, Refuse):
+            self.progress.fail(self.store.intent.failure)
+        elif self.store.goes_ahead:
+            self.due = pinner.due[self.store.id].at(self.due.wanted.commit)
+        return self.store.goes_ahead
+
+    def _write(self) -> list[Step]:
+        """Write the store's plan. Discovery entries are left to their stage, which serves all stores at once."""
+        alone = self._whole.alone(self.store)
+        stages = (stage for stage in WRITING_STAGES if stage != "discovery")
+        written = [step for stage in stages for step in run_stage(stage, alone, self._client, self._settings)]
+        self.steps += written
+        return written
+
+    def _note_status(self) -> None:
+        status = status_of(self._ledger, self.due.wanted)
+        if self._locked_out and not self._ledger.attempt:
+            status = status_for(None, "Releasing", f"Waiting for {self._locked_out} to end")
+        self.progress.release = status
+
+    def _job_due(self) -> Object | None:
+        attempt, program = self._ledger.attempt, program_due(self._ledger, self.due.wanted)
+        if not program:
+            return None
+        job = self._program_job(program, attempt.revision, attempt) if attempt else self._resolve_job()
+        purpose = f"{attempt.id}/{program}" if attempt else program
+        return with_owner(marked(job, purpose), reference(self._owner.ref, self._owner.uid))
+
+    def _resolve_job(self) -> Object:
+        return resolve_job(self._spec, self.due.deployment, self._own_name("resolve"), is_awaited=self._settings.wait)
+
+    def _program_job(self, program: Program, revision: Revision, attempt: Attempt | None = None) -> Object:
+        deployment = pinned(self.due.deployment, revision.base, revision.commit)
+        request: Object = {"online_store": self._ledger.online_store} | ({"attempt": attempt.id} if attempt else {})
+        if attempt and program == "delete":
+            request["obsolete"] = attempt.obsolete
+        setup = attempt.setup if attempt and program == "undo" else None
+        if setup and is_named_for_content(Ref("Secret", self.store.id.namespace, setup.config), self.store.id):
+            deployment = with_setup(deployment, setup.images, setup.config)
+        return program_job(self._spec, deployment, program, openshift=self._recipe.facts.openshift, **request)
+
+    def _own_name(self, purpose: str) -> str:
+        occasion = [self.store.id.name, self.due.wanted.inputs, self._ledger.attempts, self._own]
+        suffix = f"-{purpose}-{digest(occasion)[:8]}"
+        return self.store.id.child()[: MAX_LABEL - len(suffix)] + suffix
+
+    @property
+    def _job_ref(self) -> Ref:
+        return Ref("Job", self.store.id.namespace, self.store.id.child(RELEASE))
+
+    def _clear(self, ref: Ref) -> None:
+        """Delete a Job. Its log goes with it, which is as well: unlike its report, that is not masked."""
+        if job := self._observer.find(ref):
+            self._client.delete(ref, job["metadata"]["uid"])

@@ -1,0 +1,264 @@
+"""Puts a pin into a store's rendered objects, so that the ordinary plan writes it. A hold is one more such pin."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from .._data import Object, dig, digest, filled, merge_patch, without
+from .._errors import Problem, SpecError, StoreError
+from .._kinds import Ref
+from .._labels import DIGEST, RENDERED, REVISION, SUSPENDED
+from .._live import templates
+from .._live.metadata import annotation, owned_by, with_annotations
+from .._live.owners import Owner, Record, Resource
+from .._live.ownership import is_ours
+from .._live.status import Reason
+from .._observe import workloads
+from .._observe.snapshot import Snapshot
+from .._reconcile.planning import holding, switches
+from .._reconcile.planning.compare import stamped
+from .._reconcile.planning.context import Context, Draft, Pinned
+from .._reconcile.resolve import Rendered
+from .._reconcile.steps import Frozen
+from .._render.extensions.common import named, pod_templates
+from .._render.revision import base_of, given_commit, pinned, revision_in, source_of
+from .._render.server_config import config_secret_name
+from .._spec.release import APPLY_ON_INIT, writes_definitions
+from .._spec.sharing import has_shared_registry
+from .._spec.store import RETRY, UPGRADE, Identity
+from .._work import lock
+from .ledger import Ledger, Setup, ledger_ref
+from .pins import Pin, Wanted, pin_for, status_of
+
+
+class Due(Frozen):
+    """What a plan has found of a store's release, for the stage that carries it out."""
+
+    wanted: Wanted
+    pin: Pin
+    """The one that the plan writes."""
+    deployment: Object
+    """The servers as the spec has them, from which the Jobs are made."""
+    only_looks: bool
+    """Whether the spec's revision serves, so that only a new commit on its branch would be released."""
+    is_newly_held: bool
+    """Whether this run is the first to hold the store, so that a new commit could not be told from an upgrade."""
+
+    def at(self, commit: str | None) -> Due:
+        """Return this with the commit that the run has looked up, if it has, so that it need not look again."""
+        return self.but(wanted=self.wanted.but(commit=commit)) if commit else self
+
+
+@dataclass
+class Pinner:
+    """Pins each store of a plan, and remembers the releases that are due."""
+
+    ledger: Ledger | None = None
+    """For the later passes of one store's release, its ledger. Check mode makes one up."""
+    due: dict[Identity, Due] = field(default_factory=dict)
+
+    def __call__(self, draft: Draft, rendered: Rendered, context: Context) -> Pinned:
+        ledger = self.ledger or _read_ledger(draft, context.snapshot)
+        if rendered.store.extensions.release:
+            found = self._released(draft, rendered, context, ledger)
+        else:
+            _check_turning_off(draft, ledger)
+            found = Pinned(holding.hold(draft, rendered, context))
+        marked = [it for it in lock.writing_cron_jobs(context.snapshot, draft.owner) if annotation(it, SUSPENDED)]
+        if marked and lock.holder(context.snapshot.client, draft.id) == "restore":
+            return replace(found, interim=found.interim | dict.fromkeys(map(Ref.of, marked)))
+        return found
+
+    def _released(self, draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) -> Pinned:
+        ref, wanted = _servers(draft.id), _wanted(draft, rendered, context)
+        live = holding.running_deployments(draft.owner, context.snapshot).get(ref)
+        rolling = ledger.attempt and ledger.attempt.step in ("roll", "delete") and ledger.attempt.revision
+        serving = rolling or ledger.released
+        objects = [_at_commit(it, ref, wanted.base, serving.commit if serving else "") for it in rendered.objects]
+        rendered = replace(rendered, objects=objects)
+        rendered = _held(draft, rendered, context, live, ledger, wanted, is_first_pass=not self.ledger)
+        rendered = replace(rendered, kept=rendered.kept | {ledger_ref(draft.id)})
+        wanted = wanted.but(held=rendered.held)
+
+        deployment, pin = _deployment(rendered), pin_for(ledger, wanted)
+        is_partial, is_served = not pin.is_whole, wanted.is_served(ledger)
+        interim = _cron_jobs_for_now(draft, rendered, context.snapshot, pin) if is_partial else {}
+        # Servers that someone has deleted come back at once, if the spec can still give their revision.
+        if not pin.revision and (live or not (serving and serving.base == wanted.base)):
+            interim[ref] = live and _kept_servers(draft.owner, deployment, live, context.snapshot, pin.kept)
+        is_due = not is_served or wanted.known_commit(ledger) is None
+        if is_due or self.ledger:
+            self.due[draft.id] = Due(
+                wanted=wanted,
+                pin=pin,
+                deployment=deployment,
+                only_looks=is_served,
+                is_newly_held=rendered.held and holding.is_of_other_version(live or {}),
+            )
+        obsolete = _applying(draft.owner, live, context.snapshot, pin)
+        return Pinned(rendered, interim, obsolete, is_partial, is_due, status_of(ledger, wanted))
+
+
+def applying_harms(owner: Owner) -> bool:
+    """Say whether old pods must stop applying. With a registry of their own, they would serve nothing if they did."""
+    deployed = owner.status.store(owner.id)
+    return not deployed or has_shared_registry(deployed)
+
+
+def applies(template: Object) -> bool:
+    return writes_definitions(template["spec"].get("initContainers", ()))
+
+
+def history(snapshot: Snapshot, identity: Identity, deployment: Object) -> list[Object]:
+    """Return a Deployment's ReplicaSets: first those with a pod that is ready, and then the newest."""
+
+    def rank(item: Object) -> tuple[bool, str]:
+        return bool(dig(item, "status", "readyReplicas")), (annotation(item, REVISION) or "").zfill(20)
+
+    found = [*workloads.replica_sets(snapshot, identity), *workloads.early_replica_sets(snapshot, identity)]
+    return sorted(owned_by(deployment, found), key=rank, reverse=True)
+
+
+def _read_ledger(draft: Draft, snapshot: Snapshot) -> Ledger:
+    live = snapshot.labelled(draft.id, "ConfigMap").get(ledger_ref(draft.id))
+    return Ledger.of(live if live and is_ours(live, draft.owner) else None)
+
+
+def _check_turning_off(draft: Draft, ledger: Ledger) -> None:
+    """Fail if a store that was released would quietly go back to applying as pods start, or leave a release undone."""
+    given, deployed = draft.manifest.store, draft.owner.status.store(draft.id)
+    if not given or (ledger == Ledger() and not (deployed and deployed.extensions.release)):
+        return
+    if given.spec.services.run_feast_apply_on_init is None:
+        text = "with true, each pod that starts applies, and can delete views and their data"
+        raise SpecError([Problem(APPLY_ON_INIT, f"must be set now that extensions.release is gone; {text}")])
+    if ledger.attempt:
+        raise StoreError(
+            f"spec.extensions.release: is gone, but a release is unfinished; put it back for one more run, or delete "
+            f"{ledger_ref(draft.id)} to leave the registry as it is"
+        )
+
+
+def _wanted(draft: Draft, rendered: Rendered, context: Context) -> Wanted:
+    store, deployment = rendered.store, _deployment(rendered)
+    base, source, backup = base_of(store, deployment), source_of(store), store.extensions.backup
+    template = templates.of(pinned(deployment, base, "any"))
+    retries = tuple(sorted(set(map(digest, switches.requests(RETRY, draft.manifest, draft.live_owner)))))
+    settings = dig(rendered.applied, "extensions", "release")
+    containers = (*template["spec"].get("initContainers", ()), *template["spec"]["containers"])
+    return Wanted(
+        base=base,
+        source=source,
+        inputs=digest([template, source, settings, retries, *([backup.claim, backup.url] if backup else ())]),
+        retries=retries,
+        setup=Setup(images={it["name"]: it["image"] for it in containers}, config=config_secret_name(deployment) or ""),
+        commit=given_commit(store),
+        tries_again=context.settings.wait or context.settings.check_mode or isinstance(draft.owner, Record),
+    )
+
+
+def _at_commit(item: Object, servers: Ref, base: str, commit: str) -> Object:
+    return pinned(item, base, commit) if item["kind"] == "CronJob" or Ref.of(item) == servers else item
+
+
+def _held(
+    draft: Draft,
+    rendered: Rendered,
+    context: Context,
+    live: Object | None,
+    ledger: Ledger,
+    wanted: Wanted,
+    *,
+    is_first_pass: bool,
+) -> Rendered:
+    """Hold a released store as any other, except that a release which is under way is never refused.
+
+    If its pods are yet to be replaced, they get today's template. If they have been, they are held as they are.
+    """
+    attempt = ledger.attempt
+    if not (attempt and live):
+        return holding.hold(draft, rendered, context, renews="on request" if is_first_pass else "if edited")
+    if revision_in(templates.of(live)) != attempt.revision.id:
+        return holding.hold(draft, rendered, context, renews="now")
+    owner, status = draft.owner, draft.owner.status
+    if (overall := status.condition()) and overall.reason == Reason.RELEASING:  # The last run has noted its spec.
+        is_same = isinstance(owner, Resource) and owner.generation == status.generation
+        is_edited = not (is_same or (status.wanted and status.wanted.spec_digest == draft.manifest.spec_digest))
+    elif not (is_edited := not wanted.covers(attempt.revision)) and holding.is_of_other_version(live):
+        draft.warnings.append(
+            "a run of another version of the collection was stopped in this release; if you have edited the pods' "
+            f"settings since, that edit is held too; to restart the pods, {holding.TO_UPGRADE}"
+        )
+    return holding.hold(draft, rendered, context, is_edited=is_edited, renews="if edited")
+
+
+def _kept_servers(owner: Owner, wanted: Object, live: Object, snapshot: Snapshot, kept: str | None) -> Object | None:
+    """Return the servers with their pods of that revision, less any `feast apply`; or None if they are so already.
+
+    All that is not the pod template, such as the number of replicas, follows the spec.
+    """
+    own, harms = templates.of(live), applying_harms(owner)
+    # Before the first release, the newest template may be a broken one, and the reason for that release.
+    known = [*([] if harms and applies(own) else [own]), *map(_template, history(snapshot, owner.id, live))]
+    template = next((it for it in known if kept in (None, revision_in(it))), own)
+    if harms and applies(template):
+        others = [it for it in template["spec"]["initContainers"] if not writes_definitions([it])]
+        template = merge_patch(template, {"spec": {"initContainers": others or None}})
+    if template == own and wanted["spec"].get("replicas") in (None, live["spec"]["replicas"]):
+        return None
+    # It is still what the deployed spec gives, which `featurestore_job` tells by this digest.
+    deployed = owner.status.deployed and owner.status.deployed.deployment_digest
+    marks = {key: annotation(live, key) for key in (RENDERED, UPGRADE)}
+    marks[DIGEST] = deployed or annotation(live, DIGEST) or "none"
+    manifest: Object = merge_patch(wanted, {"metadata": {"annotations": marks}})
+    return manifest | {"spec": wanted["spec"] | {"template": template}}
+
+
+def _template(replica_set: Object) -> Object:
+    """Return a ReplicaSet's pod template as its Deployment had it."""
+    template = replica_set["spec"]["template"]
+    labels = without(template["metadata"]["labels"], "pod-template-hash")
+    return {**template, "metadata": filled(labels=labels, annotations=template["metadata"].get("annotations"))}
+
+
+def _cron_jobs_for_now(draft: Draft, rendered: Rendered, snapshot: Snapshot, pin: Pin) -> dict[Ref, Object | None]:
+    """Return the CronJobs of a store whose spec is not yet released: the ones that it has, suspended if need be.
+
+    Only the one that works inside the servers' pod has no revision, and follows the spec at once.
+    """
+    wanted = {Ref.of(it): it for it in rendered.objects if it["kind"] == "CronJob"}
+    in_pod = Ref("CronJob", draft.id.namespace, draft.id.child())
+    found: dict[Ref, Object] = {in_pod: wanted[in_pod]} if in_pod in wanted else {}
+    for live in lock.writing_cron_jobs(snapshot, draft.owner):
+        if (ref := Ref.of(live)) not in found and not _writes(live):
+            own = dig(draft.owner.status.applied, "cronJob", "suspend") if ref == in_pod else None
+            annotations = without(live["metadata"].get("annotations", {}), DIGEST, SUSPENDED)
+            metadata = filled(name=ref.name, namespace=ref.namespace, labels=live["metadata"]["labels"])
+            spec = filled(**live["spec"] | {"suspend": own})
+            copy = {"apiVersion": live["apiVersion"], "kind": ref.kind, "metadata": metadata, "spec": spec}
+            found[ref] = with_annotations(copy, annotations)
+    suspension = {"spec": {"suspend": True}} if pin.suspends else {}
+    return dict.fromkeys(wanted) | {ref: stamped(merge_patch(it, suspension)) for ref, it in found.items()}
+
+
+def _applying(owner: Owner, live: Object | None, snapshot: Snapshot, pin: Pin) -> list[Object]:
+    """Return the CronJobs that apply, and the ReplicaSets that `kubectl rollout undo` could bring back to do so."""
+    found = list(filter(_writes, lock.writing_cron_jobs(snapshot, owner))) if pin.suspends else []
+    has_past = live and annotation(live, REVISION) not in (None, "1")
+    if live and ((pin.suspends and applying_harms(owner)) or (pin.is_whole and has_past)):
+        idle = (it for it in history(snapshot, owner.id, live) if not dig(it, "status", "readyReplicas"))
+        found += (it for it in idle if applies(it["spec"]["template"]))
+    return found
+
+
+def _writes(cron_job: Object) -> bool:
+    pod = next(pod_templates([cron_job]))["spec"]
+    return writes_definitions([*pod.get("initContainers", ()), *pod["containers"]])
+
+
+def _servers(identity: Identity) -> Ref:
+    return Ref("Deployment", identity.namespace, identity.child())
+
+
+def _deployment(rendered: Rendered) -> Object:
+    return named(rendered.objects, "Deployment", rendered.store.id.child()) or {}

@@ -1,0 +1,101 @@
+"""Starts a Job at most once, and follows it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from .._clock import Clock, Waiting, wait
+from .._cluster.client import Client
+from .._cluster.errors import ApiError
+from .._data import Object, filled, without
+from .._kinds import Ref
+from .._live.jobs import Done, Lost, NotStarted, Outcome, Running
+from .._live.metadata import with_metadata, with_owner
+from .._live.owners import reference
+from .._live.pods import lasting
+from .._observe.diagnosis import obstacles
+from .._observe.jobs import look
+from .._spec.references import named_in, renamed
+
+
+def ensure(client: Client, manifest: Object) -> Object:
+    """Create the Job and return it. We choose its name, so a request that is sent again cannot start a second one."""
+    try:
+        return client.create(manifest)
+    except ApiError as error:
+        if not error.conflict or not (earlier := client.get(Ref.of(manifest))):
+            raise
+        return earlier
+
+
+def follow(
+    client: Client, job: Object, clock: Clock, *, until_running: bool = False, setting: str = "deadline"
+) -> tuple[Outcome, str]:
+    """Wait until a Job's work has ended, or has begun. Return how far it came, and why if that is not far enough.
+
+    `setting` is the option that has set the clock.
+    """
+    ref = Ref.of(job)
+    since: dict[str, float] = {}
+
+    def look_once() -> tuple[Outcome, str] | Waiting:
+        nonlocal since
+        live = client.get(ref)
+        found = look(client, live) if live else Lost()
+        if isinstance(found, Done) or (until_running and isinstance(found, Running)):
+            return found, ""
+        if isinstance(found, Lost):
+            lost = "lost its pod, which something else deleted; run again"
+            return found, f"failed: {found.detail}" if found.detail else lost
+        # Someone has set this Job's deadline, and it may queue for a node until then.
+        causes = [it for it in found.causes if it.kind != "Unschedulable"] if isinstance(found, NotStarted) else []
+        since, cause = lasting(causes, since, clock.elapsed, overdue=clock.expired)
+        if cause:
+            return found, f"cannot start: {cause.text}"
+        if clock.expired:
+            details = "; ".join([found.doing, *(obstacles(client, found.pod) if found.pod else ())])
+            return found, f"{overrun(clock)} ({details}); mend the cause, or raise {setting}"
+        return Waiting(f"Job {ref.name}: {found.doing}")
+
+    ended = wait(look_once, clock)
+    return (Lost(), overrun(clock)) if isinstance(ended, Waiting) else ended
+
+
+def overrun(clock: Clock) -> str:
+    return f"was stopped at its deadline of {clock.limit} s"
+
+
+@dataclass
+class Trials:
+    """Starts Jobs in check mode. What one needs and the run has not written, it gets as copies that go with it."""
+
+    client: Client
+    planned: Callable[[Ref], Object | None]
+    """Gives an object that the plan would create or change, as it would be."""
+    _made: list[Object] = field(default_factory=list)
+
+    def start(self, manifest: Object) -> Object:
+        client, job, template = self.client, Ref.of(manifest), manifest["spec"]["template"]
+        refs = (Ref(kind, job.namespace, name) for kind, name in sorted(named_in(template)))
+        inputs = {ref: item for ref in refs if (item := self.planned(ref))}
+        names = {(ref.kind, ref.name): f"{job.name}-{index}" for index, ref in enumerate(inputs)}
+        template = renamed(template, names)
+        if not client.get(Ref("ServiceAccount", job.namespace, template["spec"]["serviceAccountName"])):
+            template["spec"] = without(template["spec"], "serviceAccountName")
+        # The Job comes first, to own the copies. So if the run is killed, they go when the Job expires.
+        spec = manifest["spec"] | {"template": template, "suspend": bool(inputs)}
+        self._made.append(created := ensure(client, manifest | {"spec": spec}))
+        for ref, item in inputs.items():
+            content = filled(**{key: item.get(key) for key in ("apiVersion", "kind", "type", "data", "binaryData")})
+            copy = with_metadata({**content, "metadata": {}}, name=names[ref.kind, ref.name], namespace=job.namespace)
+            self._made.append(client.create(with_owner(copy, reference(job, created["metadata"]["uid"]))))
+        if inputs:
+            client.patch(job, {"spec": {"suspend": False}})
+        return created
+
+    def clear(self) -> bool:
+        """Delete the Jobs and the copies, and say whether there were any."""
+        for item in self._made:
+            self.client.delete(Ref.of(item), item["metadata"]["uid"])
+        return bool(self._made)
