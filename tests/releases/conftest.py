@@ -61,7 +61,7 @@ def patience(monkeypatch):
     """A function that sets the seconds that a doubtful cause may last: most, and a pull or a lack of nodes."""
 
     def set_to(ordinary, long):
-        monkeypatch.setattr(pods, "PATIENCE", ordinary, raising=False)
-        monkeypatch.setattr(pods, "LONG_PATIENCE", long, raising=False)
+        monkeypatch.setattr(pods, "PATIENCE", ordinary)
+        monkeypatch.setattr(pods, "LONG_PATIENCE", long)
 
     return set_to

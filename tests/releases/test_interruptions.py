@@ -74,7 +74,6 @@ def test_a_release_ends_well_whichever_write_was_the_last_of_a_killed_run(runner
     assert stops
 
 
-@pytest.mark.xfail(strict=False, reason="a rollback is built from the newest spec")
 @pytest.mark.parametrize("held", ["apply", "roll"], indirect=True)
 def test_a_rollback_has_the_image_and_configuration_of_the_attempt_that_it_undoes(runner, site, kubelet, held):
     _step, _manifest, fault = held

@@ -14,8 +14,6 @@ SCHEDULED = extensions(
 )
 NO_RELEASES = services(runFeastApplyOnInit=False)
 
-stays_suspended = pytest.mark.xfail(strict=False, reason="only the end of an attempt resumes the CronJobs")
-
 
 @pytest.fixture
 def schedules(runner, site):
@@ -57,7 +55,6 @@ def test_a_release_waits_for_a_scheduled_job_that_is_running(runner, site, kubel
     assert runner.steps == ["apply"]
 
 
-@stays_suspended
 def test_backups_are_never_suspended(runner, site, kubelet, schedules):
     manifest = site.released(site.push(), SCHEDULED)
 
@@ -67,7 +64,6 @@ def test_backups_are_never_suspended(runner, site, kubelet, schedules):
         hold.lift()
 
 
-@stays_suspended
 def test_nothing_stays_suspended_when_a_release_is_abandoned_with_its_ledger(runner, site, kubelet, schedules):
     commit = site.push()
     runner.reach(site.released(commit, SCHEDULED), kubelet.script("apply", hanging))
@@ -78,7 +74,6 @@ def test_nothing_stays_suspended_when_a_release_is_abandoned_with_its_ledger(run
     assert runner.schedules == schedules
 
 
-@stays_suspended
 @pytest.mark.parametrize("has_release", [True, False])
 def test_cron_jobs_that_version_1_1_0_left_suspended_are_resumed(runner, site, has_release):
     commit, mark = site.push(), "feast.dev/suspended-for-release"

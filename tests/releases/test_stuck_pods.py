@@ -9,10 +9,6 @@ from tests.support.manifests import extensions
 from tests.support.pod_faults import NO_NODE, failing_pull, slow_to_start, unschedulable
 from tests.support.releasing import only
 
-pytestmark = pytest.mark.xfail(
-    strict=False, reason="a cause is timed by its pod's age, and a refusal counts as a start"
-)
-
 FOR_EVER = 3600
 FILLING = extensions(jobs=[{"name": "fill", "schedule": "0 0 29 2 *", "args": ["materialize-incremental"]}])
 TOO_LARGE = {"requests": {"memory": "900Gi"}}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-from dataclasses import replace
 
 from .._cluster.client import Client
 from .._cluster.errors import ApiError

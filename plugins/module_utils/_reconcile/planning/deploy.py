@@ -30,7 +30,7 @@ from ..._spec.feast_versions import spelt, version_of
 from ..._spec.store import Identity, Store
 from ..plan import Deploy, Recipe
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
-from ..steps import Apply, Replace, Step, UpdateDeployment
+from ..steps import Apply, Replace
 from . import claims, holding, moves
 from .accounts import check_account, refuse_beside_operator
 from .children import plan_children
