@@ -10,7 +10,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster import trans
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import order  # noqa: E402 - The package must be registered first.
+from tests.support import order, samples  # noqa: E402 - The package must be registered first.
 from tests.support.paths import ALL_CASES, CASES  # noqa: E402
 from tests.support.proxy import Proxy  # noqa: E402
 
@@ -21,9 +21,10 @@ settings.load_profile("seeded")
 
 
 def pytest_report_header():
+    cases = f"cases: {ALL_CASES}, which has other projects' manifests and CRDs too"
     if ALL_CASES == CASES:
-        return f"cases: {CASES} alone; tests of other projects' manifests and CRDs are skipped"
-    return f"cases: {ALL_CASES}, which has other projects' manifests and CRDs too"
+        cases = f"cases: {CASES} alone; tests of other projects' manifests and CRDs are skipped"
+    return [cases, f"samples: FAULTS_SEED={samples.SEED}"]
 
 
 def pytest_collection_modifyitems(items):
@@ -33,7 +34,9 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_terminal_summary(terminalreporter):
-    """The seconds of each file and of the slowest tests, with their set-up."""
+    """The seconds of each file and of the slowest tests, with their set-up. After a failure, also the seed."""
+    if terminalreporter.stats.get("failed"):
+        terminalreporter.line(f"To take the same samples again, set FAULTS_SEED={samples.SEED}")
     files, tests = Counter(), Counter()
     for report in (it for reports in terminalreporter.stats.values() for it in reports if hasattr(it, "duration")):
         files[report.nodeid.partition("::")[0]] += report.duration

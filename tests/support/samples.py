@@ -2,9 +2,19 @@
 
 import itertools
 import os
+import subprocess
+
+from tests.support.paths import ROOT
+
+
+def _seed_of_commit():
+    """Each commit takes another sample, and the same one each time. Outside a clone, the seed is 0."""
+    done = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True, check=False)
+    return int(done.stdout[:8], 16) if done.returncode == 0 else 0
+
 
 ALL = bool(os.environ.get("FAULTS_ALL"))
-SEED = int(os.environ.get("FAULTS_SEED", "7"))
+SEED = int(os.environ.get("FAULTS_SEED") or _seed_of_commit())
 
 
 def share(items, variant, variants):
