@@ -112,9 +112,10 @@ test-operator: setup
 
 # In CI these take a sample of the specs, and of the writes at which a run is stopped or refused.
 .PHONY: test-walks
-test-walks: setup
+test-walks: setup .cache/feast/ready
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/operator/test_walks.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/integration/faults/test_{transitions,interruptions}.py $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 3 tests/releases $(ARGS)
 
 bench-operator: setup
 	@python -m bench.operator_costs $(ARGS)

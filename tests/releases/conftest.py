@@ -1,5 +1,7 @@
 """Whole releases on a cluster with no nodes, where `tests/support/kubelet.py` runs the pods."""
 
+import json
+
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._live import pods
@@ -9,7 +11,7 @@ from tests.support.kubelet import Kubelet
 from tests.support.modules import leaks
 from tests.support.proxy import Proxy
 from tests.support.releasing import RUNNERS, Site, redis
-from tests.support.resources import OUR_CRD
+from tests.support.resources import OUR_CRD, install
 
 
 @pytest.fixture(scope="session")
@@ -17,6 +19,11 @@ def kube(tmp_path_factory):
     # That controller would delete the pods after a minute, as their node does not exist.
     with running(tmp_path_factory.mktemp("cluster"), OUR_CRD, controllers="*,-podgc") as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def operators_token(kube):
+    return json.loads(install(kube).read_text())["users"][0]["user"]["token"]
 
 
 @pytest.fixture
@@ -40,8 +47,10 @@ def kubelet(space):
 
 @pytest.fixture(params=RUNNERS)
 def runner(request, space, kubelet, pauses):
+    kind = RUNNERS[request.param]
+    token = request.getfixturevalue("operators_token") if kind.is_operator else None
     with Proxy(space.kube.cluster, kubelet) as proxy:
-        yield RUNNERS[request.param](space, kubelet, proxy)
+        yield kind(space, kubelet, proxy, token)
     kinds = ("Event", "Job", "Deployment", "ConfigMap", "FeatureStore")
     items = [it for kind in kinds for it in space.kube.client.list(kind, space.name)]
     assert not leaks(str([it for it in items if "-runtime-" not in it["metadata"]["name"]]))

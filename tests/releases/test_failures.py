@@ -1,12 +1,10 @@
 """What a release does when one of its Jobs or its rollout fails."""
 
-import pytest
-
 from tests.support.backends import REDIS_PASSWORD
 from tests.support.cluster import eventually
 from tests.support.manifests import extensions
 from tests.support.pod_faults import crash_loop, hanging, killed, lost, out_of_memory, reporting, slow_to_stop
-from tests.support.releasing import only, servers_of
+from tests.support.releasing import dealt, only, retried, servers_of
 
 BAD_CHECK = "release.checks[0] failed: a:b is null"
 
@@ -21,11 +19,7 @@ def test_a_failed_check_touches_no_pod_and_needs_no_rollback(runner, site, kubel
     assert (runner.commit, runner.servers, runner.steps, runner.is_settled) == (good, servers, ["apply"], True)
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"),
-    [(reporting(error=BAD_CHECK, wrote=True), BAD_CHECK), (killed, "raise release.resources")],
-    ids=["it says so", "it is killed"],
-)
+@dealt("fault, cause", [(reporting(error=BAD_CHECK, wrote=True), BAD_CHECK), (killed, "raise release.resources")])
 def test_a_failed_job_that_may_have_written_is_undone(runner, site, kubelet, good, fault, cause):
     servers = runner.servers
     kubelet.script("apply", fault)
@@ -50,7 +44,7 @@ def test_a_job_that_hangs_is_stopped_at_its_deadline_and_undone(runner, site, ku
     assert (runner.commit, runner.steps, runner.is_settled) == (good, ["apply", "undo"], True)
 
 
-@pytest.mark.parametrize(("fault", "cause"), [(crash_loop, "the server has crashed"), (out_of_memory, "OOMKilled")])
+@dealt("fault, cause", [(crash_loop, "the server has crashed"), (out_of_memory, "OOMKilled")])
 def test_a_failed_rollout_is_undone_and_the_old_pod_never_stops(runner, site, kubelet, good, fault, cause):
     commit, servers, template = site.push(), runner.servers, runner.template
     kubelet.script(servers_of(commit), fault)
@@ -108,7 +102,7 @@ def test_after_a_failed_deletion_the_new_revision_serves_and_the_next_try_delete
     assert runner.steps == ["apply", "delete"] * 2
 
 
-@pytest.mark.parametrize("step", ["apply", "delete", "undo"])
+@dealt("step", ["apply", "delete", "undo"])
 def test_a_job_that_loses_its_pod_is_started_again(runner, site, kubelet, good, step):
     kubelet.script(step, lost, times=1)
     kubelet.script("apply", reporting(obsolete=[["feature_views", "old"]], wrote=True, error="no" * (step == "undo")))
@@ -154,6 +148,18 @@ def test_the_operator_tries_a_failed_revision_again_only_when_asked_and_a_playbo
     runner.release(retried(manifest))
 
 
+@only("passes")
+def test_a_bad_push_is_tried_once_however_often_the_operator_looks_at_the_branch(runner, site, kubelet, good):
+    manifest, commit = site.released("main", pollInterval="10s"), site.push()
+    kubelet.script("apply", reporting(error=BAD_CHECK))
+    failed = runner.release(manifest, "Failed")
+    looks = len(kubelet.jobs("resolve"))
+
+    runner.run_until(manifest, lambda: sum(pod.has_ended for pod in kubelet.jobs("resolve")) >= looks + 2, pause=1)
+
+    assert (failed["commit"], runner.release(manifest, "Failed"), runner.steps) == (commit, failed, ["apply"])
+
+
 def test_scaling_after_a_failed_release_gives_more_pods_of_the_last_good_one(runner, site, kubelet, good):
     template = runner.template
     kubelet.script("apply", reporting(error=BAD_CHECK))
@@ -174,7 +180,3 @@ def test_pods_that_fail_for_a_setting_of_theirs_do_not_get_it_after_the_rollback
     runner.release(manifest, "Failed")
 
     assert runner.template == template
-
-
-def retried(manifest):
-    return manifest | {"metadata": manifest["metadata"] | {"annotations": {"feast.dev/retry": "1"}}}

@@ -6,7 +6,7 @@ from tests.support.cluster import eventually
 from tests.support.manifests import extensions, services
 from tests.support.pod_faults import crash_loop, failing_pull, hanging, reporting
 from tests.support.proxy import stopped
-from tests.support.releasing import only, servers_of
+from tests.support.releasing import dealt, only, servers_of
 from tests.support.samples import cuts
 
 STEPS = ("disarm", "apply", "roll", "delete", "undo")
@@ -29,7 +29,7 @@ def held(request, runner, site, kubelet):
     return step, site.released(commit), fault
 
 
-@pytest.mark.parametrize("held", STEPS, indirect=True)
+@dealt("held", STEPS, indirect=["held"])
 def test_after_an_edit_what_was_begun_is_undone_or_ended_and_the_new_spec_is_released(runner, site, kubelet, held):
     step, manifest, fault = held
     assert runner.reach(manifest, fault)["status"]["release"]["step"] == step
@@ -44,7 +44,7 @@ def test_after_an_edit_what_was_begun_is_undone_or_ended_and_the_new_spec_is_rel
     assert (runner.steps, kubelet.jobs()[-1].commit) == ([*begun, "apply"], commit)
 
 
-@pytest.mark.parametrize("held", STEPS, indirect=True)
+@dealt("held", STEPS, indirect=["held"])
 def test_the_next_run_goes_on_from_where_one_was_killed_and_repeats_no_job(runner, held):
     step, manifest, fault = held
 
@@ -74,7 +74,7 @@ def test_a_release_ends_well_whichever_write_was_the_last_of_a_killed_run(runner
     assert stops
 
 
-@pytest.mark.parametrize("held", ["apply", "roll"], indirect=True)
+@dealt("held", ["apply", "roll"], indirect=["held"])
 def test_a_rollback_has_the_image_and_configuration_of_the_attempt_that_it_undoes(runner, site, kubelet, held):
     _step, _manifest, fault = held
     configured = site.released(site.git("rev-parse", "HEAD"), extensions(featureStoreYaml={"coerce_tz_aware": True}))

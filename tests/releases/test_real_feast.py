@@ -42,23 +42,40 @@ def test_a_release_fills_what_is_new_before_it_rolls_and_deletes_afterwards(runn
 
 
 @only("playbook")
-def test_a_failed_check_changes_nothing_and_a_failed_rollout_is_undone(runner, site, kubelet, sdk):
-    good = site.push(view())
-    runner.release(site.released(good))
-    before, servers, commit = sdk.registry(), runner.servers, site.push(view(), view("fresh"))
+def test_a_preview_a_failed_check_and_a_repository_that_does_not_import_change_nothing(runner, site, sdk):
+    runner.release(site.released(site.push(view())))
+    before, servers, commit = sdk.registry(), runner.servers, site.push(WIDER, view("fresh"))
 
-    unfilled = site.released(commit, materializeFrom=None, checks=[check("fresh:conv_rate")])
-    failed = runner.release(unfilled, "Failed")
+    preview = runner.run(site.released(commit), check=True)
+    unfilled = site.released(site.push(view(), view("fresh")), materializeFrom=None, checks=[check("fresh:conv_rate")])
+    checked = runner.release(unfilled, "Failed")
+    # The error holds the password of Redis, and the runner looks for that in each result.
+    broken = site.push(view(), "raise RuntimeError(open('feature_store.yaml').read())")
+    imported = runner.release(site.released(broken), "Failed")
 
-    assert "release.checks[0] failed: fresh:conv_rate is null for driver_id=1001" in failed["message"]
-    assert (sdk.registry(), runner.servers, runner.steps) == (before, servers, ["apply"] * 2)
+    assert preview["definitions"] == [
+        f"update feature view {STATS}: features.acc_rate added",
+        "create feature view fresh",
+    ]
+    assert f"feature view {STATS} changes in place" in " ".join(preview["notes"])
+    assert "release.checks[0] failed: fresh:conv_rate is null for driver_id=1001" in checked["message"]
+    assert "the repository does not import (features.py, line 10): RuntimeError" in imported["message"]
+    assert "password=***" in imported["message"]
+    assert (sdk.registry(), sdk.values(RATE)) == (before, [0.75])
+    assert (runner.servers, runner.steps) == (servers, ["apply"] * 3)
 
+
+@only("passes")
+def test_a_failed_rollout_puts_the_registry_back_as_it_was(runner, site, kubelet, sdk):
+    runner.release(site.released(good := site.push(view())))
+    before, manifest = sdk.registry(), site.released(commit := site.push(view(), view("fresh")))
     kubelet.script(servers_of(commit), crash_loop)
     undoing = kubelet.script("undo", hanging)
-    runner.reach(site.released(commit), undoing)
+
+    runner.reach(manifest, undoing)
     assert sdk.views() == [STATS, "fresh"]
     undoing.lift()
-    failed = runner.release(site.released(commit), "Failed")
+    failed = runner.release(manifest, "Failed")
 
     assert 'container "online", keeps failing' in failed["message"]
     assert (sdk.registry(), sdk.values(RATE), runner.commit, runner.is_settled) == (before, [0.75], good, True)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.manifests import extensions, services
 from tests.support.pod_faults import crash_loop, hanging, reporting
-from tests.support.releasing import servers_of
+from tests.support.releasing import dealt, servers_of
 
 NEVER = "0 0 29 2 *"
 FILL, BACKUP = "feast-demo-fill", "feast-demo-backup"
@@ -24,7 +24,7 @@ def schedules(runner, site):
     return runner.schedules
 
 
-@pytest.mark.parametrize("failing", ["nothing", "apply", "roll"])
+@dealt("failing", ["nothing", "apply", "roll"])
 def test_schedules_rest_during_a_release_and_run_again_however_it_ends(runner, site, kubelet, schedules, failing):
     manifest, hold = site.released(commit := site.push(), SCHEDULED), kubelet.script("apply", hanging)
     if failing == "apply":
@@ -74,7 +74,7 @@ def test_nothing_stays_suspended_when_a_release_is_abandoned_with_its_ledger(run
     assert runner.schedules == schedules
 
 
-@pytest.mark.parametrize("has_release", [True, False])
+@dealt("has_release", [True, False])
 def test_cron_jobs_that_version_1_1_0_left_suspended_are_resumed(runner, site, has_release):
     commit, mark = site.push(), "feast.dev/suspended-for-release"
     manifest = site.released(commit, SCHEDULED) if has_release else site.plain(commit, SCHEDULED, NO_RELEASES)

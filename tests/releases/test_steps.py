@@ -2,13 +2,18 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.support.cluster import eventually
 from tests.support.manifests import extensions
 from tests.support.modules import changes, pod_of
 from tests.support.pod_faults import hanging, reporting
-from tests.support.releasing import only
+from tests.support.releasing import only, retried
 
 OBSOLETE = [["feature_views", "old"]]
 VERSIONS = "-o=jsonpath={.items[*].metadata.resourceVersion}"
+
+
+def applies(spec):
+    return "feast-apply" in str(spec) or "feast apply" in str(spec)
 
 
 def test_a_first_release_applies_before_any_server_starts_and_the_next_run_writes_nothing(runner, site, kubelet):
@@ -56,9 +61,6 @@ def test_a_change_that_makes_no_new_revision_starts_no_job(runner, site, good):
 
 
 def test_a_store_that_gets_release_first_loses_the_pods_that_apply(runner, site, kubelet):
-    def applies(spec):
-        return "feast-apply" in str(spec) or "feast apply" in str(spec)
-
     commit = site.push()
     first = runner.run_until(site.plain("main"), lambda: runner.status["phase"] == "Ready")
     hold = kubelet.script("serve", hanging)
@@ -80,12 +82,33 @@ def test_a_store_that_gets_release_first_loses_the_pods_that_apply(runner, site,
     assert "only a release changes the registry" in runner.mode(runner.space).job(command="apply", fails=True)["msg"]
 
 
+def test_a_new_value_of_the_retry_annotation_applies_again_and_restarts_no_pod(runner, site, kubelet, good):
+    manifest, servers = retried(site.released(good)), runner.servers
+
+    runner.release(manifest)
+    again = runner.finish(manifest)
+
+    assert (runner.steps, again["changes"], runner.servers) == (["apply"], [], servers)
+
+
+def test_rollout_undo_brings_back_pods_that_apply_nothing_and_the_next_run_replaces_them(runner, site, kubelet, good):
+    manifest = site.released(commit := site.push())
+    runner.release(manifest)
+
+    runner.space.kubectl("rollout", "undo", "deployment/feast-demo")
+    eventually(lambda: kubelet.pods[-1].commit == good)
+    assert not applies(kubelet.pods[-1].spec)
+    runner.finish(manifest)
+
+    assert (runner.commit, runner.steps) == (commit, ["apply"])
+
+
 def test_a_branch_is_looked_up_and_a_push_to_it_is_released(runner, site):
     manifest, first = site.released("main", pollInterval="10s"), site.push()
     assert (runner.release(manifest)["commit"], runner.commit) == (first, first)
 
     second = site.push()
-    runner.run_until(manifest, lambda: runner.status["release"].get("commit") == second)
+    runner.run_until(manifest, lambda: runner.status["release"].get("commit") == second, pause=1)
 
     assert (runner.release(manifest)["commit"], runner.commit, runner.steps) == (second, second, ["apply"] * 2)
 
@@ -147,3 +170,4 @@ def test_of_two_runs_at_once_only_one_applies(runner, site, good):
     assert [(it["msg"] if it["failed"] else it["status"]["release"]["commit"]) for it in results] == [commit] * 2
     assert (runner.release(site.released(commit))["commit"], runner.commit) == (commit, commit)
     assert (runner.steps, runner.is_settled) == (["apply"], True)
+    assert runner.is_operator or changes({"stores": results}).count("created Job/feast-demo-release") == 1

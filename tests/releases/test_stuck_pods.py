@@ -7,7 +7,7 @@ import pytest
 from tests.support.cluster import eventually
 from tests.support.manifests import extensions
 from tests.support.pod_faults import NO_NODE, failing_pull, slow_to_start, unschedulable
-from tests.support.releasing import only
+from tests.support.releasing import dealt, only
 
 FOR_EVER = 3600
 FILLING = extensions(jobs=[{"name": "fill", "schedule": "0 0 29 2 *", "args": ["materialize-incremental"]}])
@@ -54,7 +54,7 @@ def test_a_job_whose_pod_a_quota_refuses_fails_with_no_rollback(runner, site, go
     assert (runner.steps, runner.commit, runner.schedules, runner.is_settled) == ([], good, schedules, True)
 
 
-@pytest.mark.parametrize(("fault", "cause"), [(unschedulable, NO_NODE.rstrip(".")), (failing_pull, "cannot pull")])
+@dealt("fault, cause", [(unschedulable, NO_NODE.rstrip(".")), (failing_pull, "cannot pull")])
 def test_a_job_that_never_starts_fails_with_no_rollback(runner, site, kubelet, good, patience, fault, cause):
     patience(FOR_EVER, 0)
     schedules = runner.schedules
@@ -88,7 +88,7 @@ def test_servers_whose_pull_keeps_failing_are_rolled_back(runner, site, kubelet,
 
 
 @pytest.mark.parametrize("step", ["apply", "serve"])
-@pytest.mark.parametrize("fault", [failing_pull, unschedulable])
+@dealt("fault", [failing_pull, unschedulable])
 def test_a_pull_and_a_node_get_more_time_than_other_causes(runner, site, kubelet, good, patience, step, fault):
     patience(0, FOR_EVER)
     manifest, passing = site.released(site.push(), FILLING), kubelet.script(step, fault)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
-from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import KINDS, Ref
 from tests.support.cluster import eventually
 from tests.support.containers import Containers, MissingError
 
@@ -24,6 +24,7 @@ MARK = "feast-release: "
 
 _PAUSE = 0.1
 _MOST_PODS = 256
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class Kubelet:
@@ -78,17 +79,23 @@ class Kubelet:
 
     def _watch(self):
         while not self._stop.wait(_PAUSE):
-            items = self.space.kube.client.list("Pod", self.space.name)
-            live = {it["metadata"]["name"]: it for it in items if not it["metadata"].get("deletionTimestamp")}
+            names = self._live_pods()
             for pod in self.pods:
-                if live.pop(pod.name, None) is None:
+                if pod.name not in names:
                     pod.stopping.set()
-            for item in live.values():
-                if item["status"]["phase"] == "Pending":
+            for name in sorted(names - {pod.name for pod in self.pods}):
+                if item := self.space.get("Pod", name):
                     pod = Pod(self.space, item, Path(self._folder.name))
                     faults = [fault for fault in self._faults if fault.takes(pod)]
                     self.pods.append(pod)
                     self._lives.append(self._pool.submit(self._live, pod, faults))
+
+    def _live_pods(self):
+        """Return the names of those that are not being deleted. The API server's cache gives them at little cost."""
+        path, headers = KINDS["Pod"].path(self.space.name), {"Accept": _METADATA_ONLY}
+        text = self.space.kube.client.transport.send("GET", path, "list pods", {"resourceVersion": "0"}, None, headers)
+        found = (it["metadata"] for it in json.loads(text)["items"] or ())
+        return {it["name"] for it in found if "deletionTimestamp" not in it}
 
     def _live(self, pod, faults):
         with suppress(_StoppedError):
@@ -159,7 +166,7 @@ class Pod:
         self.secret = dig(variables, "TMP_FEATURE_STORE_YAML_BASE64", "valueFrom", "secretKeyRef", "name")
         """The name of the Secret with its configuration."""
         self.has_started = self.has_ended = self._is_bound = self._is_abandoned = False
-        self.stopping, self._states = threading.Event(), {}
+        self.stopping, self._states, self._containers = threading.Event(), {}, None
         self._folder.mkdir()
 
     def __repr__(self):
@@ -257,13 +264,14 @@ class Pod:
 
     def _prepare(self):
         """Return its `Containers`, once all that they refer to exists."""
-        while True:
+        while not self._containers:
             try:
-                return Containers(self._space, self.spec)
+                self._containers = Containers(self._space, self.spec)
             except MissingError as error:
                 self.wait("CreateContainerConfigError", str(error))
                 if self.stopping.wait(5 * _PAUSE):
                     raise _StoppedError from None
+        return self._containers
 
     def _set_states(self, phase, states, *, ready=False):
         def statuses(key):

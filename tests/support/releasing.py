@@ -5,6 +5,7 @@ Tests see it only from outside: through results, status, the cluster's objects, 
 
 import socket
 import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -20,9 +21,12 @@ from tests.support.manifests import REDIS, SQL, extensions, secret, services, st
 from tests.support.modes import Direct, Operator
 from tests.support.modules import leaks, pod_of
 from tests.support.proxy import reset
+from tests.support.samples import share
 
-A_HANG = 120
+A_HANG = 300
 """Seconds. It only ends a hang."""
+
+_BETWEEN_RUNS = 0.2
 
 
 @contextmanager
@@ -83,13 +87,15 @@ class Playbook:
 
     mode, is_operator = Direct, False
 
-    def __init__(self, space, kubelet, proxy):
+    def __init__(self, space, kubelet, proxy, token=None):
+        """Without a `token`, the runs are an admin's."""
         self.space, self.kubelet, self.proxy = space, kubelet, proxy
+        self._connection = proxy.options | {"api_key": token or proxy.token}
         self._forgotten = 0
 
     def run(self, manifest, **options):
         """Make one run, which by default does not wait. Return the store's part of the result, with the task's own."""
-        result = self.mode(self.space).deploy(manifest, **{"fails": None, **self.proxy.options, **options})
+        result = self.mode(self.space).deploy(manifest, **{"fails": None, **self._connection, **options})
         assert not leaks(str(result))
         (found,) = result.get("stores") or [{}]
         return found | {"msg": result.get("msg", ""), "failed": result.get("failed", False)}
@@ -107,9 +113,11 @@ class Playbook:
         assert self.status["release"] == result["status"]["release"]
         return self.status["release"]
 
-    def run_until(self, manifest, check):
+    def run_until(self, manifest, check, pause=_BETWEEN_RUNS):
         """Make runs that do not wait until the check holds after one. Return that one's result."""
-        return eventually(lambda: (result := self.run(manifest)) and check() and result, A_HANG)
+        return eventually(
+            lambda: (result := self.run(manifest)) and check() and result, A_HANG, lambda: time.sleep(pause)
+        )
 
     def reach(self, manifest, fault):
         """Take a release as far as the pod that the fault holds up, and return the result of a run that has seen it."""
@@ -176,9 +184,10 @@ class Passes(Playbook):
     def finish(self, manifest, **options):
         def ended():
             result = self.run(manifest, **options)
-            return (result["failed"] or dig(result, "status", "release", "phase") != "Releasing") and result
+            phases = {dig(result, "status", "phase"), dig(result, "status", "release", "phase")}
+            return (result["failed"] or not phases & {"Pending", "Releasing"}) and result
 
-        return eventually(ended, A_HANG)
+        return eventually(ended, A_HANG, lambda: time.sleep(_BETWEEN_RUNS))
 
 
 RUNNERS = {"playbook": Playbook, "passes": Passes}
@@ -187,6 +196,16 @@ RUNNERS = {"playbook": Playbook, "passes": Passes}
 def only(name):
     """Mark a test that is for one of the runners."""
     return pytest.mark.parametrize("runner", [name], indirect=True)
+
+
+def dealt(names, cases, indirect=()):
+    """Parametrize a test so that each case goes to one of the runners. `make test-walks` gives it to both."""
+    rows = [(it, *case) if "," in names else (it, case) for it in RUNNERS for case in share(cases, it, RUNNERS)]
+    return pytest.mark.parametrize(f"runner, {names}", rows, indirect=["runner", *indirect])
+
+
+def retried(manifest):
+    return manifest | {"metadata": manifest["metadata"] | {"annotations": {"feast.dev/retry": "1"}}}
 
 
 def servers_of(commit):
