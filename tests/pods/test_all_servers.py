@@ -34,6 +34,12 @@ def space(shared_space, played):
     return shared_space
 
 
+@pytest.fixture(scope="module")
+def materialized(space):
+    """The result of materializing in check mode, the value after that, and the result of really materializing."""
+    return space.job("materialize-incremental", check=True), space.conv_rate(), space.job("materialize-incremental")
+
+
 def test_the_run_ends_ready_with_a_summary(space, played):
     assert f"{space.name}/demo: Ready, " in played.output
     assert f"ui: feast-demo-ui.{space.name}.svc.cluster.local:80" in played.output
@@ -46,13 +52,10 @@ def test_the_run_probes_each_server(played):
     assert "online, registry, registry-rest, offline, ui answered in 1 pod; 2 views could be read" in played.output
 
 
-def test_a_materialized_feature_is_served_to_who_has_a_token(space):
-    skipped = space.job("materialize-incremental", check=True)
-    assert skipped["changed"]
-    assert space.conv_rate() is None
+def test_a_materialized_feature_is_served_to_who_has_a_token(space, materialized):
+    skipped, unfilled, result = materialized
 
-    result = space.job("materialize-incremental")
-
+    assert (skipped["changed"], unfilled) == (True, None)
     assert (result["rc"], result["changed"], result["ran_in"]) == (0, True, "pod")
     assert f"ran in the serving pod {next(iter(space.pods()))}" in result["msg"]
     assert space.request("http://feast-demo-online/get-online-features", QUESTION, token=False)[0] == 401
@@ -60,7 +63,7 @@ def test_a_materialized_feature_is_served_to_who_has_a_token(space):
     assert space.conv_rate_by_sdk() == pytest.approx(space.conv_rate())
 
 
-def test_a_namespace_admin_sees_the_store_on_one_screen(space):
+def test_a_namespace_admin_sees_the_store_on_one_screen(space, materialized):
     connection = {f"featurestore_{name}": value for name, value in space.admin_token().items() if value}
     variables = {"featurestore_namespace": space.name, "featurestore_request_timeout": PATIENCE}
 
@@ -87,7 +90,7 @@ def having_checks(space, *checks):
         write(before)
 
 
-def test_the_probe_asks_a_releases_checks_and_looks_at_the_values(space):
+def test_the_probe_asks_a_releases_checks_and_looks_at_the_values(space, materialized):
     rate, nobody = "driver_hourly_stats:conv_rate", {"driver_id": [1001, 7]}
     good = [check(rate), check(rate, entities=nobody, allowNull=True)]
     service = {"featureService": "no_such", "entities": nobody}

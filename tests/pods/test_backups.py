@@ -1,4 +1,7 @@
-"""One store, in order: backed up from its claim, moved to PostgreSQL and Redis, lost, and recovered on a claim."""
+"""One store is backed up from its claim, moved to PostgreSQL and Redis, lost, and recovered on a claim.
+
+A fixture takes it to each of those stages, so a test can run without those before it.
+"""
 
 import json
 import stat
@@ -69,13 +72,29 @@ def kept(shared_space, tmp_path_factory):
     return kept
 
 
+@pytest.fixture(scope="module")
+def move(shared_space, kept):
+    """What was seen as the store moved to the databases, and was restored there from `kept.file`."""
+    space = shared_space
+    if not kept.file.exists():
+        backup(space, dest=kept.file)
+    deployed = space.roll_out(in_databases(), repository=kept.repository)
+    until(lambda: len(space.kube.client.list("Pod", space.name, "feast.dev/name=demo")) == 1)
+    unfilled = space.conv_rate()
+    restored = backup(space, "restore", src=kept.file, start=START)
+    return SimpleNamespace(deployed=deployed, unfilled=unfilled, restored=restored, is_locked=releases.is_locked(space))
+
+
 @pytest.fixture
-def space(shared_space, kept):
+def space(shared_space, kept, move):
+    """The store on the databases, with its backups in S3."""
+    shared_space.roll_out(in_databases(), repository=kept.repository)
     return shared_space
 
 
-def test_a_registry_on_the_pods_claim_is_backed_up_and_no_request_fails(space, kept):
+def test_a_registry_on_the_pods_claim_is_backed_up_and_no_request_fails(shared_space, kept):
     """The online store is SQLite, from which Feast by itself would now and then serve an error or a null."""
+    space = shared_space
     with space.losing_no_request():
         first, second = on_schedule(space, "first"), on_schedule(space, "second")
         listed = backup(space, "list")["backups"]
@@ -98,19 +117,13 @@ def test_a_registry_on_the_pods_claim_is_backed_up_and_no_request_fails(space, k
     space.kubectl("delete", "job", "first", "second", "--cascade=foreground")
 
 
-def test_it_moves_to_postgresql_and_redis_with_its_marks_and_values(space, kept):
-    moved = space.roll_out(in_databases(), repository=kept.repository)
-    assert any("the data does not follow" in warning for warning in moved["warnings"])
-    until(lambda: len(space.kube.client.list("Pod", space.name, "feast.dev/name=demo")) == 1)
-    assert space.conv_rate() is None
-
-    restored = backup(space, "restore", src=kept.file, start=START)
-
-    assert f"update feature view {STATS}: materialization marks" in restored["definitions"]
-    assert restored["saved"].endswith("-before-restore")
-    assert "its next release" in restored["warnings"][0]
-    assert space.conv_rate() == 0.75
-    assert "lock" not in releases.ledger(space)
+def test_it_moves_to_postgresql_and_redis_with_its_marks_and_values(space, move):
+    assert any("the data does not follow" in warning for warning in move.deployed["warnings"])
+    assert f"update feature view {STATS}: materialization marks" in move.restored["definitions"]
+    assert move.restored["saved"].endswith("-before-restore")
+    assert "its next release" in move.restored["warnings"][0]
+    assert (move.unfilled, space.conv_rate()) == (None, 0.75)
+    assert not move.is_locked
 
 
 @pytest.mark.parametrize(("action", "mode"), [("take", "ACCESS EXCLUSIVE"), ("restore", "EXCLUSIVE")])
@@ -138,7 +151,7 @@ def test_a_job_that_is_killed_halfway_leaves_all_as_it_was(space, kept, action, 
 
     assert "run again" in result["msg"]
     assert (releases.definitions(space), list(tmp_path.iterdir())) == (before, [])
-    assert "lock" not in releases.ledger(space)
+    assert not releases.is_locked(space)
     assert "run again" in space.status()["backup"]["failure"]
 
 
@@ -156,10 +169,11 @@ def test_scheduled_backups_go_to_s3_and_status_shows_the_one_that_fails(space, k
 
 
 def test_the_awx_workflow_restores_the_backup_that_its_preview_has_shown(space, tmp_path):
+    taken = backup(space)["backup"]
     answers = awx.credential(space), tmp_path / "job"
     planned = awx.launch("plan a restore", *answers, name="demo", namespace=space.name).artifacts
     approved = planned["featurestore_backup_planned"]
-    assert approved == space.status()["backup"]["last"]
+    assert approved == taken == space.status()["backup"]["last"]
 
     gone = planned | {"featurestore_backup_planned": "replaced-since"}
     job = awx.launch("restore", *answers, name="demo", namespace=space.name, artifacts=gone, fails=True)

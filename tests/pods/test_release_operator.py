@@ -1,4 +1,7 @@
-"""Releases under the real operator runtime, with the operator's own account. The resync is hours away."""
+"""Releases under the real operator runtime, with the operator's own account. The resync is hours away.
+
+They show that a push, a Job's end and a crash each start a run. tests/releases has what those runs do.
+"""
 
 import os
 import signal
@@ -12,7 +15,7 @@ from tests.support.features import check, view
 from tests.support.manifests import extensions
 from tests.support.modules import call, leaks
 from tests.support.pods import until
-from tests.support.releases import RATE, STATS, commits, definitions, ledger, push, released, step, views
+from tests.support.releases import RATE, STATS, commits, definitions, push, released, views
 from tests.support.resources import edit, events, install, status
 
 pytestmark = tokens.needs_node
@@ -33,7 +36,7 @@ class Operator:
         )
 
     def kill_at(self, name):
-        until(lambda: step(self.space) == name)
+        until(lambda: status(self.space).get("release", {}).get("step") == name, pause=0.2)
         for pid in self.running.pids():
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
@@ -81,40 +84,29 @@ def ending(space, commit, phase):
     return found
 
 
+def jobs_started(space):
+    """Count the pods that Jobs for the steps of releases have had."""
+    fields = "involvedObject.name=feast-demo-release,reason=SuccessfulCreate"
+    return len(space.kube.client.list("Event", space.name, fields=fields))
+
+
 def test_a_push_is_released_though_the_operator_is_killed_at_each_step(space, operator):
-    commit = push(space, view(), view("fresh"))
+    before, commit = jobs_started(space), push(space, view(), view("fresh"))
 
     for name in ("apply", "roll", "delete"):
         operator.kill_at(name)
 
     assert ending(space, commit, "Released")["phase"] == "Ready"
-    assert (views(space), commits(space), ledger(space)["attempts"]) == ([STATS, "fresh"], [commit], 2)
+    assert (views(space), commits(space), jobs_started(space)) == ([STATS, "fresh"], [commit], before + 2)
     assert space.value("fresh:conv_rate") == 0.75
 
 
-def test_a_bad_push_is_tried_once_and_again_only_when_asked(space):
-    def looks():
-        found = space.kube.client.list("Event", space.name, fields="involvedObject.kind=Job,reason=Completed")
-        return sum("-resolve-" in it["involvedObject"]["name"] for it in found)
-
-    before, attempts = definitions(space), ledger(space)["attempts"]
-    commit = push(space, view(), view("fresh"), "raise RuntimeError(open('feature_store.yaml').read())")
-
-    failed, seen = ending(space, commit, "Failed"), looks()
-    until(lambda: looks() >= seen + 2)
-
-    assert "the repository does not import" in failed["release"]["message"]
-    assert (failed["phase"], ledger(space)["attempts"], definitions(space)) == ("Failed", attempts + 1, before)
-    space.kubectl("annotate", "featurestore", "demo", "feast.dev/retry=1")
-    # An attempt that was still under way would be undone by the next edit, and be taken for the next test's rollback.
-    until(lambda: ledger(space)["attempts"] == attempts + 2 and not step(space))
-
-
 def test_servers_that_crash_are_rolled_back_with_their_definitions(space, operator):
+    until(lambda: status(space)["release"]["phase"] != "Releasing")
     before, pods = definitions(space), set(space.pods())
     crashing = {"spec": {"containers": [{"name": "online", "command": ["false"]}]}}
     edit(space, **extensions(podPatch=crashing))
-    commit = push(space, view(), view("fresh"), view("extra"))
+    commit = push(space, view(), view("old"), view("fresh"), view("extra"))
 
     operator.kill_at("undo")
 

@@ -1,6 +1,6 @@
 """A store on git, Redis and PostgreSQL with two replicas: its Jobs, a new password, and updates that go wrong.
 
-Each test leaves the store serving. Those that change its password, its value and its mode come last.
+Each test starts from a store that is Ready. Those that change its password, its value and its mode for good come last.
 """
 
 import re
@@ -66,6 +66,8 @@ def first_runs(shared_space):
 
 @pytest.fixture
 def space(shared_space, first_runs):
+    if shared_space.status()["phase"] != "Ready":
+        shared_space.roll_out(manifest())
     return shared_space
 
 
@@ -208,16 +210,16 @@ def test_a_revoked_redis_password_fails_the_probe_and_a_new_one_rolls_the_pods_o
     # Redis lets a connection go on that has logged in before.
     space.kubectl("exec", "redis", "--", *change[:3], "canary-rotated-pw", "client", "kill", "type", "normal")
 
-    revoked = space.probe(fails=True)
+    try:
+        revoked = space.probe(fails=True)
+    finally:
+        space.roll_out(rotated, manifest())
+    new = set(space.pods())
 
     assert revoked["stores"][0]["status"]["phase"] == "Ready"
     assert "in all 2 pods, the online server answered a read of driver_hourly_stats with 500: " in revoked["msg"]
     assert "invalid username-password pair" in revoked["msg"]
     assert not leaks(str(revoked))
-
-    space.roll_out(rotated, manifest())
-    new = set(space.pods())
-
     assert not new & old
     assert not space.roll_out(rotated, manifest())["changed"]
     assert (revision(space), set(space.pods())) == (before + 1, new)

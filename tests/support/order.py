@@ -1,10 +1,10 @@
 """The order in which the workers get the files. A long file that came last would leave all workers but one idle."""
 
 LONGEST_FIRST = [
-    "pods/test_releases.py",
     "pods/test_shared_stores.py",
-    "pods/test_release_operator.py",
     "pods/test_backups",
+    "pods/test_releases.py",
+    "pods/test_release_operator.py",
     "pods/test_waves.py",
     "pods/test_feast_versions.py",
     "pods/test_tokens.py",
@@ -22,6 +22,7 @@ LONGEST_FIRST = [
     "operator/test_fleet.py",
     "operator/test_takeover.py",
     "operator/test_cases.py",
+    "releases/test_real_feast.py",
     "integration/test_playbook.py",
     "integration/test_recordings.py",
     "integration/faults/",

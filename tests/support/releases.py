@@ -80,6 +80,11 @@ def step(space):
     return ledger(space).get("attempt", {}).get("step")
 
 
+def is_locked(space):
+    holder = space.kubectl("get", "leases", "--output=jsonpath={.items[*].spec.holderIdentity}")
+    return bool(holder.strip()) or "lock" in ledger(space)
+
+
 def commits(space):
     """The commit that each of the servers' pods has checked out."""
     logs = (space.kubectl("logs", name, "--container=feast-init") for name in space.pods())
