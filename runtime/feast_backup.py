@@ -30,7 +30,7 @@ MARK = "feast-backup: "
 def scheduled(work: str) -> int:
     copy = Path(work, "registry")
     fetched = base64.b64encode(copy.read_bytes()).decode() if copy.exists() else None
-    outcome = _answer({"request": "take", "to_shelf": True, "fetched": fetched})
+    outcome = _answer({"request": "take", "to_folder": True, "fetched": fetched})
     print(f"\n{MARK}{json.dumps(outcome)}", flush=True)
     return 1 if "error" in outcome else 0
 

@@ -15,8 +15,8 @@ class Child:
     """How a kind is treated as one of a store's objects."""
 
     stage: str
-    wave: int = 1
-    """Within a stage, lower waves are written first. The objects of one wave are written side by side."""
+    order: int = 1
+    """Within a stage, a lower order is written first. Objects of the same order are written side by side."""
     suffixes: tuple[str, ...] = ()
     """The fixed names that it can have, as what follows `feast-<name>`. They find one that has lost its labels."""
     digest_suffixes: tuple[str, ...] = ()
@@ -63,17 +63,17 @@ _SCALING = Child("scaling", suffixes=("",), dry_run=True)
 CLAIM = "PersistentVolumeClaim"
 
 KINDS = {
-    "ClusterRole": Kind(_RBAC, "clusterroles", Child("access", wave=0, shared=True), namespaced=False),
+    "ClusterRole": Kind(_RBAC, "clusterroles", Child("access", order=0, shared=True), namespaced=False),
     "ClusterRoleBinding": Kind(_RBAC, "clusterrolebindings", Child("access", optional=True), namespaced=False),
     "ServiceAccount": Kind("v1", "serviceaccounts", Child("access", suffixes=("", "cronjob", "batch-driver"))),
     "Role": Kind(_RBAC, "roles", Child("access", suffixes=_ROLES)),
     # Who may not escalate can bind only a Role that exists.
-    "RoleBinding": Kind(_RBAC, "rolebindings", Child("access", wave=2, suffixes=(*_ROLES, "mlflow-integration"))),
+    "RoleBinding": Kind(_RBAC, "rolebindings", Child("access", order=2, suffixes=(*_ROLES, "mlflow-integration"))),
     CLAIM: Kind(
         "v1", "persistentvolumeclaims", Child("claims", suffixes=("online", "offline", "registry"), dry_run=True)
     ),
     # It is in force before anything opens a server to the outside.
-    "NetworkPolicy": Kind(_NETWORKING, "networkpolicies", replace(_EXPOSING, wave=0, suffixes=("",))),
+    "NetworkPolicy": Kind(_NETWORKING, "networkpolicies", replace(_EXPOSING, order=0, suffixes=("",))),
     "Secret": Kind("v1", "secrets", Child("configuration", digest_suffixes=("config",))),
     "ConfigMap": Kind(
         "v1",

@@ -53,7 +53,7 @@ class Backup:
         try:
             fields = json.loads(content)
             if fields["kind"] == KIND and fields["format"] > FORMAT:
-                raise ProgramError(f"{title} was written by a newer release of the collection; upgrade this one")
+                raise ProgramError(f"{title} was written by a newer version of the collection; upgrade this one")
             is_whole = fields["kind"] == KIND and fields.pop("sha256") == _checksum(fields)
         except (ValueError, LookupError, TypeError):
             is_whole = False

@@ -40,7 +40,7 @@ class Backups:
         with failing_as(f"{_SETTING} cannot be read"):
             return {"backups": self._folder.entries() if self._folder else []}
 
-    def take(self, to_shelf: bool, fetched: str | None = None) -> Answer:
+    def take(self, to_folder: bool, fetched: str | None = None) -> Answer:
         """Back the registry up: to the store's folder, or else into the answer."""
         with failing_as("the registry cannot be read"):
             registry = LiveRegistry(fetched)
@@ -53,7 +53,7 @@ class Backups:
                 "check its path, and that the definitions have been applied"
             )
         others = registry.other_projects()[:_MOST_NAMED]
-        return self._keep(backup, BACKUP, to_shelf=to_shelf) | {"others": others}
+        return self._keep(backup, BACKUP, to_folder=to_folder) | {"others": others}
 
     def compare(self, name: str | None, content: str | None, fetched: str | None = None) -> Answer:
         """Check a backup, and say what restoring it would change. The next two requests go on from here."""
@@ -90,7 +90,7 @@ class Backups:
             return {}
         copy = Backup.of(self._registry.project, *self._live)
         # A refill moves the marks. Were the restore repeated, its copies would push out the one that undoes it.
-        return self._keep(copy, _BEFORE, to_shelf=True, spare=self._name, prunes=not self._is_repeat)
+        return self._keep(copy, _BEFORE, to_folder=True, spare=self._name, prunes=not self._is_repeat)
 
     def write(self) -> Answer:
         with failing_as("the registry cannot be written"):
@@ -102,9 +102,9 @@ class Backups:
     def refill(self, start: str) -> Answer:
         return {"views": filling.refill(start)}
 
-    def _keep(self, backup: Backup, kind: str, *, to_shelf: bool, spare: str = "", prunes: bool = True) -> Answer:
+    def _keep(self, backup: Backup, kind: str, *, to_folder: bool, spare: str = "", prunes: bool = True) -> Answer:
         answer = {"name": name_for(backup, kind), "created": _time(backup)}
-        if not (to_shelf and self._folder):
+        if not (to_folder and self._folder):
             return answer | {"content": backup.text()}
         with failing_as(f"{_SETTING} cannot be written"):
             self._folder.add(backup, kind, spare=spare, prunes=prunes)

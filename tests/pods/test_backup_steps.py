@@ -47,19 +47,19 @@ print(json.dumps({
 
 
 class BackedUp(Project):
-    shelf = None
+    backups = None
 
     def ask(self, *requests, fails=False, before=""):
         """The answer to the last request, or to the first that has failed."""
         output = self.run(
-            self.folder, before + ASK, REQUESTS=json.dumps(requests), FEAST_BACKUPS=json.dumps(self.shelf)
+            self.folder, before + ASK, REQUESTS=json.dumps(requests), FEAST_BACKUPS=json.dumps(self.backups)
         )
         answer = json.loads(output.rpartition("answer:")[2] or "null")
         assert ("error" in answer) == fails, answer
         return answer
 
     def take(self, **options):
-        return self.ask({"request": "take", "to_shelf": bool(self.shelf)}, **options)
+        return self.ask({"request": "take", "to_folder": bool(self.backups)}, **options)
 
     def compare(self, content=None, *more, name=None, **options):
         return self.ask({"request": "compare", "name": name, "content": content}, *more, **options)
@@ -256,7 +256,7 @@ import feast_backup
 from feast_programs import backup_folder, project_copy
 seen = []
 while len(seen) < 25 or len({tuple(it[:2]) for it in seen}) < 4:
-    backup = backup_folder.Backup.parse(feast_backup._answer({"request": "take", "to_shelf": False})["content"], "it")
+    backup = backup_folder.Backup.parse(feast_backup._answer({"request": "take", "to_folder": False})["content"], "it")
     view = backup.registry.feature_views[0]
     state = view.spec.description, len(view.meta.materialization_intervals)
     seen.append([*state, sorted(project_copy.entries(backup.registry))])
@@ -279,17 +279,19 @@ print(json.dumps([it[2] for it in seen]))
 
 @pytest.mark.parametrize("place", ["folder", "bucket"])
 def test_retention_counts_each_kind_apart_and_touches_only_this_stores_backups(new, place, tmp_path):
-    project, root = new("sql").fill(), str(tmp_path / "shelf") if place == "folder" else "s3://feast/shelf/"
-    project.shelf = {"root": root, "store": "ml/demo-2", "keep": 1}
+    project, root = new("sql").fill(), str(tmp_path / "backups") if place == "folder" else "s3://feast/backups/"
+    project.backups = {"root": root, "store": "ml/demo-2", "keep": 1}
     neighbours = [project.take()["name"]]
-    project.shelf = {"root": root, "store": "ml/demo", "keep": 2}
+    project.backups = {"root": root, "store": "ml/demo", "keep": 2}
     taken = [project.take()["name"] for _ in range(3)]
 
     for turn in range(3):
         project.apply(view(f"bad_{turn}"))
         project.restore(name="latest")
-    notes = project.step("apply", WIDER, function("rate * 2"), PERMISSION, view("more"), backups=project.shelf)["notes"]
-    project.step("apply", backups=project.shelf)
+    notes = project.step("apply", WIDER, function("rate * 2"), PERMISSION, view("more"), backups=project.backups)[
+        "notes"
+    ]
+    project.step("apply", backups=project.backups)
 
     assert project.names() == [taken[2], taken[1]]
     (before_release,), (_, oldest_copy) = project.names("before-release"), project.names("before-restore")
@@ -302,13 +304,13 @@ def test_retention_counts_each_kind_apart_and_touches_only_this_stores_backups(n
         f'no backup "../demo-2/{neighbours[0]}"'
         in project.compare(name=f"../demo-2/{neighbours[0]}", fails=True)["error"]
     )
-    project.shelf["store"] = "ml/demo-2"
+    project.backups["store"] = "ml/demo-2"
     assert project.names() == neighbours
 
 
 def test_repeating_a_restore_with_a_start_keeps_the_copy_that_undoes_it(new, tmp_path):
     project = new("file").fill()
-    project.shelf = {"root": str(tmp_path), "store": "ml/demo", "keep": 1}
+    project.backups = {"root": str(tmp_path), "store": "ml/demo", "keep": 1}
     project.take()
     project.apply(view("other"))
 
@@ -320,15 +322,15 @@ def test_repeating_a_restore_with_a_start_keeps_the_copy_that_undoes_it(new, tmp
 
 def test_a_full_disk_or_a_kill_leaves_no_backup_and_removes_none(new, tmp_path):
     project = new("sql").fill()
-    project.shelf = {"root": str(tmp_path), "store": "ml/demo", "keep": 1}
+    project.backups = {"root": str(tmp_path), "store": "ml/demo", "keep": 1}
     good, folder = project.take()["name"], tmp_path / "ml" / "demo" / project.name
     (folder / "notes.json").write_text("someone's own")
     small_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
     killed = f"import os; os.fsync = lambda _: os.kill(os.getpid(), 9){ASK}"
 
     assert "spec.extensions.backup cannot be written" in project.take(before=small_disk, fails=True)["error"]
-    request, shelf = json.dumps([{"request": "take", "to_shelf": True}]), json.dumps(project.shelf)
-    assert "answer" not in project.run(project.folder, killed, REQUESTS=request, FEAST_BACKUPS=shelf)
+    request, backups = json.dumps([{"request": "take", "to_folder": True}]), json.dumps(project.backups)
+    assert "answer" not in project.run(project.folder, killed, REQUESTS=request, FEAST_BACKUPS=backups)
 
     assert (project.names(), len(list(folder.glob(".*.partial")))) == ([good], 1)
     assert project.compare(name="latest")["changes"] == []

@@ -15,7 +15,9 @@ from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Id
 
 FAILURE = Failure(message="refused", retry=True)
 STEPS = tuple(
-    Apply(ref=Ref(kind, "ml", "feast-demo"), action="configured", stage=stage, wave=1, component=component, manifest={})
+    Apply(
+        ref=Ref(kind, "ml", "feast-demo"), action="configured", stage=stage, order=1, component=component, manifest={}
+    )
     for kind, stage, component in (
         ("Service", "configuration", "online"),
         ("Deployment", "deployments", None),

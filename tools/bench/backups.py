@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._render.backup_jobs import FILE_PROGRAM
-from ansible_collections.feastops.k8s.plugins.module_utils._render.runtime.delivery import STEPS, files_of
+from ansible_collections.feastops.k8s.plugins.module_utils._render.runtime.delivery import PROGRAMS, files_of
 from tests.support import backends, releases
 from tests.support.manifests import NO_AUTH, SQL, services, store
 from tests.support.modules import call
@@ -65,7 +65,7 @@ def main() -> int:
                 _measure(space, {"name": "sql", "action": "restore", "src": file}),
                 _measure(space, {"name": "sql", "dest": file}),
             ]
-            in_pod = int(space.python(_PEAK, files_of(STEPS)[FILE_PROGRAM], where="deploy/feast-demo")) >> 10
+            in_pod = int(space.python(_PEAK, files_of(PROGRAMS)[FILE_PROGRAM], where="deploy/feast-demo")) >> 10
             print(f"| {views} | {file.stat().st_size / 2**20:.1f} | {' | '.join(cells)} | {in_pod} MiB |")
     return 0
 

@@ -168,7 +168,7 @@ class Client:
         """Send a JSON patch if given a list, and a merge patch if given a mapping."""
         style = "json" if isinstance(patch, list) else "merge"
         path, headers = f"{ref.path}/{subresource}".rstrip("/"), {"Content-Type": f"application/{style}-patch+json"}
-        # A CRD that is not of this release drops some fields of our status, and need not warn of each.
+        # A CRD that is not of this version drops some fields of our status, and need not warn of each.
         query = {"fieldManager": MANAGER, "fieldValidation": "Ignore"}
         return self._json("PATCH", ref.kind, path, f"update {ref}", query, patch, headers)
 

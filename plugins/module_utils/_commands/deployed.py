@@ -47,7 +47,7 @@ def deployed(client: Client, identity: Identity) -> tuple[Object, Store, Object]
     if takeover.literal_configs(deployment):
         raise StoreError("its Deployment is still the Go operator's; take the store over with from_cluster first")
     if not (store := status.store(identity)):
-        raise StoreError("status.applied is not a spec that this release knows; deploy the store again")
+        raise StoreError("status.applied is not a spec that this version knows; deploy the store again")
     if not _is_made_from(deployment, status, owner):
         raise StoreError(
             f"Deployment {identity.child()} may not be made from the spec in status.applied, as after a deploy "

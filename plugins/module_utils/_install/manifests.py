@@ -38,7 +38,7 @@ OPERATOR = {"app.kubernetes.io/name": MANAGER, **PART_OF}
 """The Go operator has the name too, but not the other label."""
 
 INSTANCE = "app.kubernetes.io/instance"
-HEALTH_PORT, METRICS_PORT, RUNTIME_METRICS_PORT = 6789, 8383, 8384
+HEALTH_PORT, METRICS_PORT, SDK_METRICS_PORT = 6789, 8383, 8384
 
 _RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}}
 _IDLE_MIB, _WORKER_MIB = 256, 192
@@ -153,7 +153,7 @@ def workload(installation: Installation) -> list[Object]:
     }
     ports = [
         {"name": port, "port": number, "targetPort": port}
-        for port, number in (("metrics", METRICS_PORT), ("runtime-metrics", RUNTIME_METRICS_PORT))
+        for port, number in (("metrics", METRICS_PORT), ("runtime-metrics", SDK_METRICS_PORT))
     ]
     return [
         _object(installation, "Service", home, name, spec={"selector": selector, "ports": ports}),
@@ -174,7 +174,7 @@ def _container(installation: Installation) -> Object:
         **installation.env,
     }
     limits = {"limits": {"memory": f"{_IDLE_MIB + _WORKER_MIB * installation.workers}Mi"}}
-    ports = {"health": HEALTH_PORT, "metrics": METRICS_PORT, "runtime-metrics": RUNTIME_METRICS_PORT}
+    ports = {"health": HEALTH_PORT, "metrics": METRICS_PORT, "runtime-metrics": SDK_METRICS_PORT}
     return {
         "name": "operator",
         "image": installation.image,
@@ -183,7 +183,7 @@ def _container(installation: Installation) -> Object:
             f"--leader-election-id={installation.name}",
             f"--max-concurrent-reconciles={installation.workers}",
             f"--health-probe-bind-address=:{HEALTH_PORT}",
-            f"--metrics-bind-address=:{RUNTIME_METRICS_PORT}",
+            f"--metrics-bind-address=:{SDK_METRICS_PORT}",
         ],
         "env": [filled(name=name, value=value) for name, value in env.items()],
         "ports": [{"name": name, "containerPort": number} for name, number in ports.items()],

@@ -25,7 +25,7 @@ OVERALL, STALLED = "FeatureStore", "Stalled"
 """The types of the conditions for the whole store. The others are each for one component."""
 
 NEWER_KEYS = ("wanted", "deployed", "lastReady", "pendingUpgrade")
-"""The keys that neither the Go operator's CRD nor that of release 1.0.0 keeps. Nothing may depend on them."""
+"""The keys that neither the Go operator's CRD nor that of version 1.0.0 keeps. Nothing may depend on them."""
 
 
 _LONGEST_CAUSE = 3000
@@ -124,13 +124,13 @@ class Published(Part):
     pending_upgrade: list[str] | None = _field("The fields of the held pods that an upgrade would change.")
 
     def store(self, identity: Identity) -> Store | None:
-        """Return the store that `applied` describes, or None if that is no spec that this release knows."""
+        """Return the store that `applied` describes, or None if that is no spec that this version knows."""
         try:
             return Store(identity, Spec.model_validate(self.applied))
         except ValidationError:
             return None
 
-    # These read `applied` leniently, as another release or the Go operator may have written it.
+    # These read `applied` leniently, as another version or the Go operator may have written it.
 
     @property
     def registry_hostname(self) -> str | None:

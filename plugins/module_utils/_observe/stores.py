@@ -24,7 +24,7 @@ def find_record(snapshot: Snapshot, identity: Identity) -> Object | None:
     elif not is_ours(live, Record.of(identity)):
         raise not_ours(live, identity)
     elif (found := dig(live, "data", "format")) not in (None, RECORD_FORMAT):
-        raise StoreError(f"{ref} has format {found}, which a later release wrote; upgrade this collection")
+        raise StoreError(f"{ref} has format {found}, which a later version wrote; upgrade this collection")
     return live
 
 

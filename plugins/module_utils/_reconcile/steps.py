@@ -34,8 +34,8 @@ class _Step(Frozen):
     ref: Ref
     action: Action
     stage: str
-    wave: int
-    """Within a stage, lower waves go first. The steps of one wave are carried out side by side."""
+    order: int
+    """Within a stage, a lower order goes first. Steps of the same order are carried out side by side."""
     component: str | None = None
     """The service-type label of the object that is written, which tells whose condition it bears on."""
     follows_hub: bool = False
@@ -97,10 +97,10 @@ class CreateClaim(_Step):
     manifest: Object
 
 
-class ReleaseClaim(_Step):
+class DisownClaim(_Step):
     """Take the custom resource off a claim's owners, so that the claim outlives it."""
 
-    method: Literal["release-claim"] = "release-claim"
+    method: Literal["disown-claim"] = "disown-claim"
     uid: str
     store: Identity
 
@@ -120,5 +120,5 @@ class Announce(_Step):
 
 ApplyStep = Apply | UpdateDeployment | Replace
 Step = Annotated[
-    ApplyStep | ApplyDocument | CreateClaim | ReleaseClaim | Delete | Announce, Field(discriminator="method")
+    ApplyStep | ApplyDocument | CreateClaim | DisownClaim | Delete | Announce, Field(discriminator="method")
 ]

@@ -10,7 +10,7 @@ from .._spec.store import Store
 from .job import follow_claims, job_spec, main_server, stop_promptly
 from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER
 from .runtime.delivery import MOUNT
-from .step_pods import mount_backups, run_program, shelf_settings, skip_repository
+from .step_pods import backup_folder, mount_backups, run_program, skip_repository
 
 PROGRAM, FILE_PROGRAM = "feast_backup.py", "feast_programs/registry_file.py"
 """Two files of `runtime/`. The second is all that a serving container has to run for a backup."""
@@ -31,7 +31,7 @@ def backup_spec(
     deadline: int,
     *,
     openshift: bool,
-    with_shelf: bool = True,
+    with_folder: bool = True,
     with_repository: bool = False,
 ) -> Object:
     """Return the spec of a Job that runs that command of the program."""
@@ -39,7 +39,7 @@ def backup_spec(
     spec = job_spec(store, deployment, [[]], resources=backup.resources if backup else None, deadline=deadline)
     pod = spec["template"]["spec"]
     run_program(
-        pod, store, BACKUP, [PROGRAM, command, WORK_DIR], FEAST_BACKUPS=shelf_settings(store) if with_shelf else None
+        pod, store, BACKUP, [PROGRAM, command, WORK_DIR], FEAST_BACKUPS=backup_folder(store) if with_folder else None
     )
     pod["volumes"].append({"name": _WORK["name"], "emptyDir": {}})
     pod["containers"][0]["volumeMounts"].append(_WORK)
@@ -47,7 +47,7 @@ def backup_spec(
         skip_repository(pod, store)
     stop_promptly(spec)
     follow_claims(spec, store)
-    if with_shelf:
+    if with_folder:
         mount_backups(pod, store, openshift=openshift)
     return spec
 

@@ -15,7 +15,7 @@ from .init_script import resolving_arguments
 from .job import follow_claims, job_spec, stop_promptly
 from .objects import child
 from .server_config import config_secret_name
-from .step_pods import mount_backups, run_program, shelf_settings, skip_repository
+from .step_pods import backup_folder, mount_backups, run_program, skip_repository
 
 WORKER = "release"
 """The container whose log has the program's report."""
@@ -40,7 +40,7 @@ def program_job(
         **request,
     }
     saves_copy = program == "apply" and store.extensions.backup is not None
-    asked |= {"backups": shelf_settings(store)} if saves_copy else {}
+    asked |= {"backups": backup_folder(store)} if saves_copy else {}
     run_program(pod, store, WORKER, ["feast_step.py"], FEAST_RELEASE=asked)
     if program == "undo":
         skip_repository(pod, store)

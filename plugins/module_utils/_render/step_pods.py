@@ -7,7 +7,7 @@ from .._spec.launcher import RUNTIME_DIR, START
 from .._spec.store import Store
 from .init_script import configuring_arguments
 from .pods import VOLUME_GROUP
-from .runtime.delivery import MOUNT, STEPS, VOLUME, runtime_volume
+from .runtime.delivery import MOUNT, PROGRAMS, VOLUME, runtime_volume
 
 _KEEP = 14
 _BACKUPS_VOLUME, _BACKUPS_DIR = "feast-backups", "/mnt/feast-backups"
@@ -24,7 +24,7 @@ def run_program(pod: Object, store: Store, name: str, command: list[str], **vari
         "env": [*worker.get("env", ()), *given],
         "volumeMounts": [*(mount for mount in worker.get("volumeMounts", ()) if mount["name"] != VOLUME), MOUNT],
     }
-    pod["volumes"] = [*(it for it in pod.get("volumes", ()) if it["name"] != VOLUME), runtime_volume(store, STEPS)]
+    pod["volumes"] = [*(it for it in pod.get("volumes", ()) if it["name"] != VOLUME), runtime_volume(store, PROGRAMS)]
 
 
 def skip_repository(pod: Object, store: Store) -> None:
@@ -34,7 +34,7 @@ def skip_repository(pod: Object, store: Store) -> None:
             container["args"] = configuring_arguments(store)
 
 
-def shelf_settings(store: Store) -> Object | None:
+def backup_folder(store: Store) -> Object | None:
     """Return where the store keeps its backups, as `runtime/feast_programs/backup_folder.py` takes it."""
     if not (backup := store.extensions.backup):
         return None

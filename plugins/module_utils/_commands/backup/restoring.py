@@ -54,7 +54,7 @@ class Restore:
         return self._result | {"msg": done, **filled(warnings=warnings)}
 
     def _preview(self) -> str:
-        with self._target.worker(with_shelf=bool(self._backup)) as worker:
+        with self._target.worker(with_folder=bool(self._backup)) as worker:
             differs = self._compare(worker)
         self._result["changed"] = differs or bool(self._start)
         self._result["notes"].append("to compare, check mode has created and removed a Job and its inputs")

@@ -83,8 +83,8 @@ def _take(target: BackupTarget, request: Request, check_mode: bool) -> Object:
     if check_mode:
         return {"changed": True, "msg": "no backup was taken, as this is check mode"}
     try:
-        with target.worker(with_shelf=not request.dest) as worker:
-            taken = worker.ask("take", to_shelf=not request.dest, fetched=target.fetch())
+        with target.worker(with_folder=not request.dest) as worker:
+            taken = worker.ask("take", to_folder=not request.dest, fetched=target.fetch())
         result = {
             "changed": True,
             "backup": taken["name"],

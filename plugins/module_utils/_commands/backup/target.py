@@ -25,7 +25,7 @@ from ..._observe.diagnosis import explained, log_end
 from ..._observe.masking import mask, readable, secret_values
 from ..._render.backup_jobs import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
 from ..._render.job import main_server
-from ..._render.runtime.delivery import STEPS, VOLUME, files_of, runtime_config_map
+from ..._render.runtime.delivery import PROGRAMS, VOLUME, files_of, runtime_config_map
 from ..._spec.backup import has_registry_in_pod, why_no_backup
 from ..._spec.launcher import RUNTIME_DIR
 from ..._spec.store import Identity, Store
@@ -57,7 +57,7 @@ class BackupTarget:
             raise StoreError(f"spec.extensions.backup.claim: there is no {ref}; create it")
 
     def worker(
-        self, *, with_registry: bool = True, with_shelf: bool = True, with_repository: bool = False
+        self, *, with_registry: bool = True, with_folder: bool = True, with_repository: bool = False
     ) -> AbstractContextManager[Worker]:
         """Start the Job. It gets only what the work needs, so that nothing else can keep it from starting."""
         spec = backup_spec(
@@ -66,7 +66,7 @@ class BackupTarget:
             "serve",
             self.clock.limit + _MARGIN,
             openshift=self.client.serves("Route"),
-            with_shelf=with_shelf,
+            with_folder=with_folder,
             with_repository=with_repository,
         )
         if with_registry and has_registry_in_pod(self.store):
@@ -97,11 +97,11 @@ class BackupTarget:
     def _visit(self, program: str, command: str) -> list[str]:
         """Return the words that run a file of ours in the serving container, and end it at the deadline."""
         timeout = ["timeout", "--kill-after=5", str(max(1, math.ceil(self.clock.left)))]
-        return [*timeout, *PYTHON.split(), "-c", files_of(STEPS)[program], command]
+        return [*timeout, *PYTHON.split(), "-c", files_of(PROGRAMS)[program], command]
 
     def ask_server(self, request: str, **arguments: object) -> Object:
         """Have the serving container answer a request in the Job's place, as it alone has the files."""
-        command, files = self._visit(PROGRAM, "visit"), compact_json(files_of(STEPS)).encode() + b"\n"
+        command, files = self._visit(PROGRAM, "visit"), compact_json(files_of(PROGRAMS)).encode() + b"\n"
         return self.server().ask(command, {"request": request, **arguments}, files)
 
 
@@ -156,7 +156,7 @@ class Worker:
     container: Container
 
     def ask(self, request: str, **arguments: object) -> Object:
-        """Call a method of `runtime/feast_steps/backups.py`."""
+        """Call a method of `runtime/feast_programs/backups.py`."""
         command = ["python3", "-S", f"{RUNTIME_DIR}/{PROGRAM}", "ask", WORK_DIR]
         return self.container.ask(command, {"request": request, **arguments})
 
@@ -176,7 +176,7 @@ def working(client: Client, store: Store, owner: Object, spec: Object, clock: Cl
             "namespace": ref.namespace,
             "ownerReferences": [reference(ref, job["metadata"]["uid"])],
         }
-        client.apply(runtime_config_map(store, STEPS) | {"metadata": metadata})
+        client.apply(runtime_config_map(store, PROGRAMS) | {"metadata": metadata})
         found, trouble = follow(client, job, clock, until_running=True)
         if isinstance(found, Done):
             trouble = (

@@ -1,4 +1,4 @@
-"""Carries out one stage's steps for all stores, wave by wave. A store that fails leaves the others alone."""
+"""Carries out one stage's steps for all stores, in their order. A store that fails leaves the others alone."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from ..steps import (
     ApplyStep,
     CreateClaim,
     Delete,
-    ReleaseClaim,
+    DisownClaim,
     Replace,
     Step,
     UpdateDeployment,
@@ -56,16 +56,16 @@ class _Stage:
         self._changed: list[Step] = []
 
     def carry_out(self) -> list[Step]:
-        waves: dict[int, list[_Task]] = defaultdict(list)
+        by_order: dict[int, list[_Task]] = defaultdict(list)
         for position, step, _users in self._run.shared_steps():
             if step.stage == self._name:
-                waves[step.wave].append(_Task(position, step))
+                by_order[step.order].append(_Task(position, step))
         for store, progress in self._run.stores:
             for position, step in enumerate(store.steps):
                 if step.stage == self._name and position not in progress.done and not progress.queued:
-                    waves[step.wave].append(_Task(position, step, store))
-        for wave in sorted(waves):
-            self._carry_out([task for task in waves[wave] if self._is_still_wanted(task)])
+                    by_order[step.order].append(_Task(position, step, store))
+        for order in sorted(by_order):
+            self._carry_out([task for task in by_order[order] if self._is_still_wanted(task)])
         return self._changed
 
     def _is_still_wanted(self, task: _Task) -> bool:
@@ -78,7 +78,7 @@ class _Stage:
         return run.is_active(task.store.id)
 
     def _carry_out(self, tasks: list[_Task]) -> None:
-        """Send one wave's writes side by side, and then note their outcomes in the plan's order."""
+        """Send the writes of one order side by side, and then note their outcomes in the plan's order."""
         batches: dict[object, list[_Task]] = defaultdict(list)
         for number, task in enumerate(tasks):
             batches[task.step.ref if isinstance(task.step, Announce) else number].append(task)
@@ -139,8 +139,8 @@ class _Stage:
                 writer.apply(client, step, step.manifest, lambda _live: True)
             case CreateClaim():
                 return writer.create_claim(client, step.manifest)
-            case ReleaseClaim():
-                writer.release_claim(client, step)
+            case DisownClaim():
+                writer.disown_claim(client, step)
             case Delete():
                 return client.delete(step.ref, step.uid)
             case Announce():

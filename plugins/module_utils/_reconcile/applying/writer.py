@@ -14,7 +14,7 @@ from ..._live import managed_fields, reclaim, takeover
 from ..._live.metadata import with_metadata
 from ..._live.ownership import not_ours
 from ..._live.readiness import is_observed
-from ..steps import ApplyStep, ReleaseClaim, Replace, UpdateDeployment
+from ..steps import ApplyStep, DisownClaim, Replace, UpdateDeployment
 
 _HANDOVER_MANAGER = f"{MANAGER}-handover"
 _ATTEMPTS = 5
@@ -63,7 +63,7 @@ def create_claim(client: Client, manifest: Object) -> bool:
     return True
 
 
-def release_claim(client: Client, step: ReleaseClaim) -> None:
+def disown_claim(client: Client, step: DisownClaim) -> None:
     def release(live: Object) -> None:
         client.patch(step.ref, _metadata_patch(live, ownerReferences=takeover.other_owners(live, step.store) or None))
 
@@ -74,7 +74,7 @@ def _guarded(manifest: Object, uid: str) -> Object:
     return with_metadata(manifest, uid=uid) if uid else with_metadata(manifest, resourceVersion=ABSENT)
 
 
-def _edit(client: Client, step: ApplyStep | ReleaseClaim, write: Callable[[Object], object]) -> None:
+def _edit(client: Client, step: ApplyStep | DisownClaim, write: Callable[[Object], object]) -> None:
     """Make a write that depends on the object's present version, which its controller may change at any moment."""
     for attempt in range(1, _ATTEMPTS + 1):
         live = client.get(step.ref)

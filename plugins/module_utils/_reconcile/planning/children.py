@@ -21,7 +21,7 @@ from . import accounts, claims, prune
 from .compare import stamped
 from .context import Context, Draft, Pinned
 
-_RECORD_WAVE = 0
+_RECORD_ORDER = 0
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,7 +87,7 @@ class _Comparison:
         steps = [
             record,
             *(it.step for it in outcomes),
-            *claims.releases(draft.id, [item for ref, item in live.items() if ref.kind == CLAIM]),
+            *claims.disownings(draft.id, [item for ref, item in live.items() if ref.kind == CLAIM]),
             *prune.deletions(owner, live, kept, self._comparer, removing=False),
             *map(self._comparer.deletion, takeover.leaking_replica_sets(draft.id, past)),
         ]
@@ -111,7 +111,7 @@ class _Comparison:
             step = self._comparer.update(desired, live, None)
         else:
             step = self._comparer.creation(desired, in_namespace=self._in_namespace, thorough=bool(manifest.labels))
-        return step and step.model_copy(update={"stage": "access", "wave": _RECORD_WAVE})
+        return step and step.model_copy(update={"stage": "access", "order": _RECORD_ORDER})
 
     def _child(self, desired: Object, live: Object | None, deployment: Object | None) -> _Outcome:
         ref = Ref.of(desired)

@@ -10,7 +10,7 @@ from ..._live import claims, takeover
 from ..._live.metadata import is_being_deleted
 from ..._live.ownership import being_deleted
 from ..._spec.store import STORE_PATHS, Identity, Store
-from ..steps import ReleaseClaim, Step
+from ..steps import DisownClaim, Step
 from . import switches
 from .context import Context, Draft
 
@@ -53,11 +53,16 @@ def check_referenced(store: Store, context: Context) -> Iterator[str]:
             yield f"spec.extensions.backup.claim: {ref} does not exist, so no backup can be saved; create it"
 
 
-def releases(identity: Identity, found: Collection[Object]) -> list[Step]:
+def disownings(identity: Identity, found: Collection[Object]) -> list[Step]:
     """Plan to take the custom resource off the claims that the Go operator gave it."""
     return [
-        ReleaseClaim(
-            ref=Ref.of(claim), action="configured", stage="claims", wave=0, uid=claim["metadata"]["uid"], store=identity
+        DisownClaim(
+            ref=Ref.of(claim),
+            action="configured",
+            stage="claims",
+            order=0,
+            uid=claim["metadata"]["uid"],
+            store=identity,
         )
         for claim in found
         if len(takeover.other_owners(claim, identity)) < len(claim["metadata"].get("ownerReferences", ()))
@@ -78,12 +83,12 @@ def plan_for_removal(draft: Draft, live: dict[Ref, Object], context: Context) ->
     """Return the steps for the claims of a store that is removed, and those that it leaves unused."""
     identity, made = draft.id, claims.made_by(draft.id, live)
     if context.settings.keep_data:
-        return releases(identity, made), unused(identity, made, (), context)
+        return disownings(identity, made), unused(identity, made, (), context)
     delete, objection = switches.deletes_data(draft.manifest, draft.live_owner, option=context.settings.delete_data)
     if made and objection:
         draft.warnings.append(f"its claims were kept, as {objection}")
     if not delete:
-        return releases(identity, made), unused(identity, made, (), context)
+        return disownings(identity, made), unused(identity, made, (), context)
     for claim in claims.in_doubt(identity, live):
         draft.warnings.append(
             f"{Ref.of(claim)} was kept, as its labels and its history do not both show that this store created it; "
@@ -97,7 +102,7 @@ def plan_for_removal(draft: Draft, live: dict[Ref, Object], context: Context) ->
             draft.warnings.append(
                 f"{ref} was kept, as {user} mounts it; once nothing does, delete it with kubectl or delete_data"
             )
-            steps += releases(identity, [claim])
+            steps += disownings(identity, [claim])
         else:
             steps.append(context.comparer.deletion(claim))
     return steps, ()

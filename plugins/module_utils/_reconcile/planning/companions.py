@@ -76,7 +76,7 @@ def _compare(item: Object, snapshot: Snapshot, comparer: Comparer) -> Companion:
         ref=ref,
         action="configured" if live else "created",
         stage="access",
-        wave=-2 if is_namespace else -1,
+        order=-2 if is_namespace else -1,
         diff=diff(ref, live, after) if comparer.with_diff else {},
         manifest=None if ref.kind == "Secret" else item,
         fingerprint=fingerprint(item) if ref.kind == "Secret" else "",

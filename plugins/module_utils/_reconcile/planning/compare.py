@@ -21,7 +21,7 @@ from ..._stages import STAGES
 from ..steps import Action, Apply, ApplyStep, CreateClaim, Delete, Replace, UpdateDeployment
 
 _STAND_IN_NAMESPACE = "default"
-_WAVES_IN_A_STAGE = 10
+_ORDERS_IN_A_STAGE = 10
 
 
 def stamped(manifest: Object) -> Object:
@@ -91,9 +91,9 @@ class Comparer:
         if self.check_mode:
             self.client.delete(ref, uid, dry_run=True)
         child = CHILDREN.get(ref.kind, CHILDREN["Deployment"])  # A ReplicaSet goes with the Deployments.
-        wave = -(STAGES.index(child.stage) * _WAVES_IN_A_STAGE + child.wave)
+        order = -(STAGES.index(child.stage) * _ORDERS_IN_A_STAGE + child.order)
         shown = diff(ref, live, None) if self.with_diff else {}
-        return Delete(ref=ref, action="deleted", stage=stage, wave=wave, uid=uid, diff=shown)
+        return Delete(ref=ref, action="deleted", stage=stage, order=order, uid=uid, diff=shown)
 
     def try_creation(self, desired: Object, *, in_namespace: bool) -> None:
         """Create the object in a dry run. That validates nothing in a missing namespace, so then another stands in."""
@@ -123,7 +123,7 @@ class Comparer:
             "ref": ref,
             "action": action,
             "stage": child.stage,
-            "wave": child.wave,
+            "order": child.order,
             "component": {"ServiceMonitor": None, "CronJob": "cronjob"}.get(ref.kind, service_type),
             "diff": diff(ref, live, after) if self.with_diff else {},
             "manifest": without(desired, "data") if ref.kind == "Secret" or service_type == RUNTIME else desired,

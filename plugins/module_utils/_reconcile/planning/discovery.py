@@ -84,7 +84,7 @@ def _plan_directory(
             ref=ref,
             action="configured" if live else "created",
             stage="discovery",
-            wave=_AFTER_THE_READERS,
+            order=_AFTER_THE_READERS,
             store=identity,
             entry=entry,
             diff=diff(ref, shown(identity, entries.get(identity)), shown(identity, entry))

@@ -18,7 +18,7 @@ from ..steps import Step
 from . import claims, prune
 from .context import Context, Draft
 
-_LAST_WAVE = 0
+_LAST_ORDER = 0
 
 
 def plan_removal(draft: Draft, context: Context) -> Remove | Leave:
@@ -83,7 +83,7 @@ def _of_record(draft: Draft, live: dict[Ref, Object], context: Context) -> list[
         raise stores.run_by_operator()
     steps: list[Step] = [*prune.deletions(draft.owner, live, (), context.comparer, removing=True)]
     if draft.live_owner and not is_being_deleted(draft.live_owner):
-        steps.append(context.comparer.deletion(draft.live_owner).model_copy(update={"wave": _LAST_WAVE}))
+        steps.append(context.comparer.deletion(draft.live_owner).model_copy(update={"order": _LAST_ORDER}))
     return steps
 
 

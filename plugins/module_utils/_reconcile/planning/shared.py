@@ -18,7 +18,7 @@ from ..resolve import hub_has_failed
 from ..steps import Apply, Step
 from .context import Context
 
-# Later than any wave of the hub's own Deployments.
+# Later than any step for the hub's own Deployments.
 _AFTER_THE_HUB = {"configuration": 100, "deployments": 200}
 
 
@@ -117,7 +117,7 @@ def _deferred(step: Step) -> Step:
     if step.stage not in _AFTER_THE_HUB:
         return step
     return step.model_copy(
-        update={"stage": "deployments", "wave": step.wave + _AFTER_THE_HUB[step.stage], "follows_hub": True}
+        update={"stage": "deployments", "order": step.order + _AFTER_THE_HUB[step.stage], "follows_hub": True}
     )
 
 

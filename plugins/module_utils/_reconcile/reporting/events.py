@@ -25,7 +25,7 @@ def report(client: Client, store: StorePlan, progress: StoreProgress, status: St
         _emit(client, store, "Normal", "Changed", changes)
     if not is_new:
         return
-    # Warnings follow from the spec, and from what this release would change in the pods.
+    # Warnings follow from the spec, and from what this version would change in the pods.
     if store.warnings and (before.generation, before.pending_upgrade) != (status.generation, status.pending_upgrade):
         _emit(client, store, "Warning", "Caution", "\n".join(store.warnings))
     if progress.error and not _is_same(before, status, OVERALL):

@@ -8,7 +8,7 @@ from ..._spec.backup import has_registry_in_pod
 from ..._spec.defaults import Facts
 from ..._spec.store import Store
 from ..backup_jobs import backup_spec, fetch_from_server
-from ..runtime.delivery import STEPS, runtime_config_map
+from ..runtime.delivery import PROGRAMS, runtime_config_map
 from .common import named
 from .jobs import cron_job
 
@@ -25,4 +25,4 @@ def scheduled_backups(objects: list[Object], store: Store, facts: Facts) -> None
         fetch_from_server(spec, store, facts)
     objects.append(cron_job(store, BACKUP, BACKUP, backup, spec))
     if not store.extensions.release:
-        objects.append(runtime_config_map(store, STEPS))
+        objects.append(runtime_config_map(store, PROGRAMS))

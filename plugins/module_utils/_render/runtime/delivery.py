@@ -16,7 +16,7 @@ RUNTIME = "runtime"
 VOLUME = "feast-runtime"
 MOUNT = {"name": VOLUME, "mountPath": RUNTIME_DIR, "readOnly": True}
 
-SERVERS, STEPS, PROBE = "servers", "steps", "probe"
+SERVERS, PROGRAMS, PROBE = "servers", "programs", "probe"
 """The parts of `runtime/`. Servers mount only theirs, so a change to a Job's program changes no server's template."""
 
 _PARTS = {"feast_launcher.py": SERVERS, "sitecustomize.py": SERVERS, "feast_runtime": SERVERS, "feast_probe": PROBE}
@@ -35,7 +35,7 @@ def runtime_config_map(store: Store, part: str) -> Object:
 
 def runtime_data(name: str) -> Object | None:
     """Return the data of the ConfigMap of that name, or None if the name is not of this collection's files."""
-    for part in (SERVERS, STEPS):
+    for part in (SERVERS, PROGRAMS):
         files, suffix = _mounted(shipped(), part)
         if name.endswith(suffix):
             return {_key(path): text for path, text in files.items()}
@@ -59,7 +59,9 @@ def _mounted(collection: Shipped, part: str) -> tuple[dict[str, str], str]:
 
 
 def _files(collection: Shipped, *parts: str) -> dict[str, str]:
-    return {path: text for path, text in collection.runtime.items() if _PARTS.get(path.split("/")[0], STEPS) in parts}
+    return {
+        path: text for path, text in collection.runtime.items() if _PARTS.get(path.split("/")[0], PROGRAMS) in parts
+    }
 
 
 def _key(path: str) -> str:
