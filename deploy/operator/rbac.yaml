@@ -165,14 +165,6 @@ rules:
   resourceNames:
   - feast-token-review-cluster-role
   - feast-oidc-token-review
-- apiGroups:
-  - apiextensions.k8s.io
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - get
-  resourceNames:
-  - featurestores.feast.dev
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -21,8 +21,9 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live import takeover
 from .launch import Launch
 from .metrics import Metrics
 from .runs import Runs
-from .sdk import nudges, process
+from .sdk import process
 from .sdk.calls import Calls, Listener
+from .sdk.process import nudge_overlooked, remove_harmful
 from .watcher import Watcher
 
 _TICK, _TIDY_EVERY = 0.1, 600
@@ -94,7 +95,7 @@ def _run(watcher: Watcher, launch: Launch, command: list[str]) -> int:
     wait(lambda: ending.status is not None or watcher.sources.have_answered(), _WAIT_FOR_SOURCES)
     if ending.status is not None:
         return ending.status
-    nudges.remove_harmful(watcher, calls, launch)
+    remove_harmful(watcher, calls, launch)
     _log.info("following %d stores", len(watcher.stores))
 
     with contextlib.ExitStack() as stack:
@@ -103,7 +104,7 @@ def _run(watcher: Watcher, launch: Launch, command: list[str]) -> int:
         stack.callback(runs.stop)
         while ending.status is None and sdk.poll() is None:
             runs.start_due()
-            nudges.nudge_overlooked(watcher, calls, launch)
+            nudge_overlooked(watcher, calls, launch)
             if time.monotonic() - tidied > _TIDY_EVERY:
                 listener.tidy()
                 tidied = time.monotonic()

@@ -16,6 +16,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._labels import (
     store_named_by,
 )
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
+from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._live.jobs import ending
 from ansible_collections.feastops.k8s.plugins.module_utils._live.managed_fields import applied_by, owns_annotation
 from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import annotation, is_being_deleted
@@ -26,7 +27,6 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import (
     resource_ref,
 )
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
-from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._live.status import Condition, Status
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE, sources
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import PAUSED, Identity, Store

@@ -22,9 +22,9 @@ from ansible_collections.feastops.k8s.plugins.module_utils._labels import (
     query,
 )
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
+from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._live.mlflow import addresses
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
-from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 

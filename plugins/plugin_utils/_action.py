@@ -1,12 +1,18 @@
-"""The action plugin behind every module: it reads the input on the controller, and runs in process where it can."""
+"""The action plugin behind every module: it reads the input on the controller, and runs in process where it can.
+
+It imports the engine once a run, before Ansible forks a worker for each task.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import gc
+import importlib
 import os
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.machinery import SOURCE_SUFFIXES, FileFinder, ModuleSpec, SourceFileLoader
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,16 +23,40 @@ from ansible.parsing import vault
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._ansible.libraries import missing_libraries
 from ..module_utils._ansible.options import CONNECTION, answered, needs_repository
-from ..module_utils._ansible.task import FROM_VARIABLES, Module, Task, seal
+from ..module_utils._ansible.task import FROM_VARIABLES, Module, Task, missing_libraries, seal
 from ..module_utils._data import Object, without
 from ..module_utils._errors import FeastOpsError, InputError
 from ..module_utils._input.documents import INPUT_OPTIONS, load_documents
 from ..module_utils._input.manifest_text import Vaulted, plain_data
 from ..module_utils._input.repository import pack
 from ..module_utils._stages import idle_result
-from ._preloading import preload_engine
+
+_MODULE_UTILS = f"{__name__.rpartition('.plugin_utils.')[0]}.module_utils"
+
+
+class _BytecodeFinder:
+    """Loads our module_utils as Python loads any package. Ansible's loader would compile them anew on every run."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None, /) -> ModuleSpec | None:
+        if not path or not name.startswith(f"{_MODULE_UTILS}."):
+            return None
+        return FileFinder(path[0], (SourceFileLoader, SOURCE_SUFFIXES)).find_spec(name)
+
+
+def preload_engine() -> None:
+    """Import the engine and its libraries, and keep the garbage collector away from them."""
+    finder = _BytecodeFinder()
+    sys.meta_path.insert(0, finder)
+    gc.disable()
+    try:
+        importlib.import_module(f"{_MODULE_UTILS}._ansible.runs")
+    finally:
+        sys.meta_path.remove(finder)
+        # Or each worker's collector would walk through all of that, and make the kernel copy its pages.
+        gc.freeze()
+        gc.enable()
+
 
 # Ansible loads this file before it forks a worker for each task, so the libraries are imported once a run.
 if not missing_libraries():

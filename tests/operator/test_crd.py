@@ -9,8 +9,7 @@ import yaml
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import spell
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.outline import blocks_of, walk
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.validation import validate
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.validation import blocks_of, validate, walk
 from generate import deploy
 from lab.errors import LabError
 from tests.support.manifests import REDIS, SHARED_STORES, SQL, services, store

@@ -16,7 +16,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._live import owners, takeover
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.applying import writer
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.planning import planner, switches
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting import events, finish, status
+from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting import finish, status
 from ansible_collections.feastops.k8s.plugins.module_utils._release import driver
 from feast_operator.summaries import Resource, source_version
 from lab import control_plane
@@ -350,7 +350,7 @@ def test_a_tenants_copy_of_our_operator_keeps_no_finalizer_on(kube, space, tenan
         (driver, "LedgerClient", KeyError, True),
         (status, "compute", KeyError, True),
         (finish, "store_status", KeyError, False),
-        (events, "report", KeyError, False),
+        (finish, "_emit_events", KeyError, False),
     ],
 )
 def test_any_exception_fails_one_store(space, tenant, monkeypatch, module, function, raised, is_stored):

@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting.storing import store_backup_status
+from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting.status import store_backup_status
 from tests.support.cluster import eventually
 from tests.support.manifests import INGRESS, NO_AUTH, SHARED_STORES, secret, services, store
 from tests.support.modes import Operator

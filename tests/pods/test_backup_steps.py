@@ -190,7 +190,7 @@ def test_a_backup_that_does_not_fit_is_refused_before_any_change(new, tmp_path):
         content[:-200]: "src is damaged",
         json.dumps(fields | {"registry": fields["registry"][:-8]}): "src is damaged",
         json.dumps(fields | {"feastVersion": "0.1.0"}): "src is damaged",
-        json.dumps(fields | {"format": 2}): "by a newer release of the collection",
+        json.dumps(fields | {"format": 2}): "by a newer version of the collection",
         foreign: f'and this store has "{project.name}"',
         newer: "is from Feast 0.100.0, and this store's image has 0.66.0",
     }

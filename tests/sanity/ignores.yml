@@ -3,7 +3,6 @@
 - test: import-3.11!skip
   reason: imports pydantic, PyYAML or urllib3; the plugins import it only once they have found those
   files:
-    - plugins/module_utils/_ansible/installs.py
     - plugins/module_utils/_ansible/runs.py
     - plugins/module_utils/_cluster/*.py
     - plugins/module_utils/_commands/**/*.py
@@ -14,7 +13,7 @@
     - plugins/module_utils/_observe/*.py
     - plugins/module_utils/_reconcile/**/*.py
     - plugins/module_utils/_release/*.py
-    - plugins/module_utils/_render/**/*.py
+    - plugins/module_utils/_render/*.py
     - plugins/module_utils/_spec/**/*.py
     - plugins/module_utils/_work/*.py
 

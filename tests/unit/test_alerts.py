@@ -7,9 +7,9 @@ import typing
 import pytest
 import yaml
 
-from ansible_collections.feastops.k8s.plugins.module_utils._render.extensions.alerts import RUNBOOKS, prometheus_rule
+from ansible_collections.feastops.k8s.plugins.module_utils._render.alerts import RUNBOOKS, prometheus_rule
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.defaults import Facts
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.alerts import AlertName
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.extensions import AlertName
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
 from lab import programs

@@ -8,7 +8,7 @@ import typing
 import pytest
 import yaml
 
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.feast_settings import KEYS, TOP_LEVEL, Keys
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.feast_versions import KEYS, TOP_LEVEL, Keys
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.stores import OfflineDatabase, OnlineDatabase
 from tests.support.manifests import REDIS, SQL, extensions, secret, services, store
 from tests.support.modules import config, config_text, leaks, refusal, render, warnings

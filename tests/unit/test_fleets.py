@@ -6,9 +6,8 @@ import pytest
 import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._fleet.pruning import User, spared
-from ansible_collections.feastops.k8s.plugins.module_utils._fleet.waves import Waves, hubs_first
+from ansible_collections.feastops.k8s.plugins.module_utils._fleet.waves import Waves, hubs_first, read_waves
 from ansible_collections.feastops.k8s.plugins.module_utils._input.documents import load_documents
-from ansible_collections.feastops.k8s.plugins.module_utils._input.waves import read_waves
 from ansible_collections.feastops.k8s.plugins.module_utils._live.status import Published
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.manifest import read_input
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from ansible_collections.feastops.k8s.plugins.doc_fragments._common import ModuleDocFragment
-from ansible_collections.feastops.k8s.plugins.module_utils._ansible.libraries import missing_libraries
+from ansible_collections.feastops.k8s.plugins.module_utils._ansible.task import missing_libraries
 from tests.support.manifests import store
 from tests.support.modules import refusal
 from tests.support.paths import ROOT

@@ -5,10 +5,9 @@ import json
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._live import managed_fields, reclaim
-from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import Record
-from ansible_collections.feastops.k8s.plugins.module_utils._live.ownership import is_ours
+from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Readiness, Rollout, unfinished
+from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import Record, is_ours
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
-from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Readiness, Rollout, unfinished
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 PORTS = {"f:ports": {'k:{"port":80,"protocol":"TCP"}': {"f:port": {}, "f:name": {}}}}

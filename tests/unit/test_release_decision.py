@@ -20,11 +20,13 @@ from ansible_collections.feastops.k8s.plugins.module_utils._release.decision imp
 from ansible_collections.feastops.k8s.plugins.module_utils._release.ledger import (
     Attempt,
     Ledger,
+    Pin,
     Revision,
     Setback,
     Setup,
+    Wanted,
+    pin_for,
 )
-from ansible_collections.feastops.k8s.plugins.module_utils._release.pins import Pin, Wanted, pin_for
 from ansible_collections.feastops.k8s.plugins.module_utils._work.rollouts import Unfinished
 
 OLD, NEW = (Revision(base=base, commit="", source="") for base in ("old", "new"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.release import Release
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.extensions import Release
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.release import poll_seconds
 from tests.support.features import check
 from tests.support.manifests import extensions, services, store

@@ -3,9 +3,8 @@
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
-from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Seen
+from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Rollout, Seen
 from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import Record
-from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._live.status import BackupStatus, Published, Status
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.plan import Deploy, Failure, Refuse, StorePlan
 from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.progress import StoreProgress

@@ -9,8 +9,7 @@ import yaml
 from ansible_collections.feastops.k8s.plugins.module_utils._data import leaves
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.kubernetes_schema import TYPES
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.outline import blocks_of
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.validation import ONLY_IN_V1
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.validation import ONLY_IN_V1, blocks_of
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.modules import call, refusal, render
 from tests.support.paths import CASES, OUTSIDE, needs_outside

@@ -7,8 +7,8 @@ import pytest
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
+from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Stall
-from ansible_collections.feastops.k8s.plugins.module_utils._live.readiness import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 from feast_operator.mirror import Change
 from feast_operator.schedule import Occasion, Outcome, Schedule

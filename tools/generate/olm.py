@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, without
-from ansible_collections.feastops.k8s.plugins.module_utils._install import crd, manifests, rights
-from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import NAMESPACES_VARIABLE
+from ansible_collections.feastops.k8s.plugins.module_utils._install import crd, manifests
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import (
+    NAMESPACES_VARIABLE,
+    in_cluster,
+    in_store_namespaces,
+)
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import OPERATOR_HOME
 from generate import olm_listing
 
@@ -60,8 +64,8 @@ def _service_version(deployment: Object, definition: Object, installation: manif
         "deployments": [
             {"name": installation.name, "label": deployment["metadata"]["labels"], "spec": deployment["spec"]}
         ],
-        "permissions": [{**account, "rules": rights.in_store_namespaces()}],
-        "clusterPermissions": [{**account, "rules": rights.in_cluster()}],
+        "permissions": [{**account, "rules": in_store_namespaces()}],
+        "clusterPermissions": [{**account, "rules": in_cluster()}],
     }
     description = olm_listing.description(definition)
     annotations = {

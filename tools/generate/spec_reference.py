@@ -12,8 +12,7 @@ from pydantic.fields import FieldInfo
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.embedded import Schema
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.base import Model, Reference
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.outline import blocks_of
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.validation import ONLY_IN_V1
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.validation import ONLY_IN_V1, blocks_of
 
 TARGET = "docs/spec.md"
 

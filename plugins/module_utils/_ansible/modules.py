@@ -101,12 +101,6 @@ FEATURESTORE_BACKUP = Module(
 )
 
 
-def _install(task: Task) -> Object:
-    from . import installs
-
-    return installs.featurestore_operator(task)
-
-
 FEATURESTORE_OPERATOR = Module(
     {
         **CONNECTION,
@@ -124,5 +118,5 @@ FEATURESTORE_OPERATOR = Module(
         "wait": {"type": "bool", "default": True},
         "wait_timeout": {"type": "int", "default": 300},
     },
-    _install,
+    _run("featurestore_operator"),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 
 from .._cluster.client import Client
@@ -11,17 +12,19 @@ from .._commands.job import running
 from .._commands.job.request import Request
 from .._commands.render import render_input
 from .._commands.status.details import report
-from .._data import Object
-from .._errors import InputError
+from .._data import Object, present
+from .._errors import FeastOpsError, InputError
+from .._fleet.waves import read_waves
 from .._input.documents import Document, load_documents
 from .._input.repository import Repository, pack
-from .._reconcile.settings import Settings
+from .._install.installing import Installer
+from .._install.manifests import Installation, Shard
+from .._reconcile.plan import Settings
 from .._spec.defaults import Facts
 from .._spec.manifest import with_folder
-from .._spec.names import DNS_LABEL, NOT_A_NAME, fits_in_url
+from .._spec.scalars import DNS_LABEL, MAX_LABEL, NOT_A_NAME, fits_in_url
 from .._spec.store import Identity
 from .._stages import STAGES
-from .fleet_options import fleet_settings
 from .options import connection_options, fact_options, needs_repository
 from .task import Task
 
@@ -145,3 +148,68 @@ def _facts(task: Task, **cluster: bool) -> Facts:
     if not DNS_LABEL.fullmatch(options["discovery_namespace"]):
         raise InputError("discovery_namespace: is not a namespace's name; use lower-case letters, digits and -")
     return Facts(**options)
+
+
+_LABEL_VALUE = re.compile("[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?")
+
+
+def fleet_settings(params: Object) -> Object:
+    """Return the three options as fields of a run's settings."""
+    fleet = params["fleet"] or ""
+    settings = {"fleet": fleet, "prune": params["prune"], "waves": read_waves(params["waves"])}
+    for option in (name for name, value in settings.items() if value):
+        if params["from_cluster"]:
+            raise InputError(f"{option} is for stores that are given as manifests; remove it, or remove from_cluster")
+        if params["state"] == "absent" and option != "fleet":
+            raise InputError(
+                f"{option} only goes with state: present; remove it, as absent removes all that it is given"
+            )
+    if params["prune"] and not fleet:
+        raise InputError(
+            "prune needs fleet, which tells what may be removed; set that to a name for this input's stores"
+        )
+    if fleet and not (_LABEL_VALUE.fullmatch(fleet) and len(fleet) <= MAX_LABEL):
+        raise InputError(
+            f"fleet: cannot be a label's value; use up to {MAX_LABEL} letters, digits, -, _ and ., "
+            "with a letter or digit at each end"
+        )
+    return settings
+
+
+def featurestore_operator(task: Task) -> Object:
+    params, installation = task.params, _installation(task.params)
+    failure = {}
+    with Client(connection_options(params)) as client:
+        installer = Installer(client, installation, task.check_mode, params["wait_timeout"])
+        try:
+            if params["state"] == "absent":
+                installer.remove()
+            else:
+                installer.install(replace_crd=params["replace_crd"], wait=params["wait"])
+        except FeastOpsError as error:
+            failure = {"failed": True, "msg": str(error)}
+    return {
+        "changed": bool(installer.changes),
+        "server": client.connection.server,
+        "changes": installer.changes,
+        "warnings": [*installer.notes, *client.transport.warnings],
+        **failure,
+    }
+
+
+def _installation(params: Object) -> Installation:
+    for option in ("name", "namespace"):
+        if not DNS_LABEL.fullmatch(params[option]):
+            raise InputError(f"{option}: is not a DNS label; use lower-case letters, digits and -")
+    if params["workers"] < 1:
+        raise InputError("workers: is too small; write 1 or more")
+    if params["state"] == "present" and not params["image"]:
+        raise InputError("image: is required; build the collection's Dockerfile, push it, and give its name")
+    if params["state"] == "present" and params["namespace"] in (params["watch_namespaces"] or ()):
+        raise InputError("watch_namespaces: holds the operator's own, where a store could borrow its rights; remove it")
+    given = {name: params[name] for name in ("name", "namespace", "image", "workers", "pod", "resources")}
+    return Installation(
+        shard=Shard(tuple(sorted(set(params["watch_namespaces"] or ()))), ",".join(params["label_selectors"] or ())),
+        env={name: str(value) for name, value in (params["env"] or {}).items()},
+        **present(**given),
+    )

@@ -1,9 +1,16 @@
-"""One call of a module, in the same shape whether it runs in the controller's process or on another host."""
+"""One call of a module, in the same shape whether it runs in the controller's process or on another host.
+
+A module is shipped without requirements.txt, so the libraries that it needs are listed here too.
+"""
 
 from __future__ import annotations
 
 import base64
+import functools
+import importlib.metadata
 import json
+import re
+import shlex
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
@@ -12,8 +19,40 @@ from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 from .._data import Object
 from .._errors import FeastOpsError
 from .._shipped import Shipped, receive, shipped
-from .libraries import INSTALL_COMMAND, missing_libraries
 from .options import SEALED, SEALED_SPEC
+
+REQUIREMENTS = (
+    "jmespath>=1.0",
+    "kubernetes>=33.1",
+    "pathspec>=0.12",
+    "pydantic>=2.7,<3",
+    "PyYAML>=6.0",
+    "requests>=2.30",
+    "urllib3>=2.2",
+    "websocket-client>=1.8",
+)
+INSTALL_COMMAND = f"python -m pip install {shlex.join(REQUIREMENTS)}"
+
+
+@functools.cache
+def missing_libraries() -> list[str]:
+    """Return each requirement that is not installed, or is installed in a version that we do not support."""
+    return [it for it in REQUIREMENTS if not _is_met(it)]
+
+
+def _is_met(requirement: str) -> bool:
+    name, _separator, bounds = requirement.partition(">=")
+    lowest, _separator, limit = bounds.partition(",<")
+    try:
+        installed = _numbers(importlib.metadata.version(name))
+    except importlib.metadata.PackageNotFoundError:
+        return False
+    return _numbers(lowest) <= installed and (not limit or installed < _numbers(limit))
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]+", version)]
+
 
 FROM_VARIABLES = "from_variables"
 """The option that tells the action plugin to take the others from the role's variables."""

@@ -9,15 +9,12 @@ from .._cluster.client import Client
 from .._data import Object, filled
 from .._errors import InputError
 from .._fleet import result
-from .._fleet.members import plan_fleet
-from .._fleet.pruning import Probe, prune
+from .._fleet.pruning import Probe, plan_fleet, prune
 from .._fleet.run import Run
-from .._fleet.waves import plan_waves
-from .._input.waves import WaveSize
-from .._reconcile.plan import described
+from .._fleet.waves import WaveSize, plan_waves
+from .._reconcile.plan import Settings, described
 from .._reconcile.planning.planner import make_plan, read_stores
 from .._reconcile.progress import Pass
-from .._reconcile.settings import Settings
 from .._reconcile.steps import Step
 from .._release.pinning import Pinner
 from .._stages import STAGES, WRITING_STAGES, idle_result

@@ -16,11 +16,10 @@ from .._live.pods import waiting_for
 from .._live.status import Status
 from .._observe import stores, workloads
 from .._observe.snapshot import Snapshot
-from .._render.extensions.metadata import labels_and_annotations
 from .._render.job import main_server
-from .._render.objects import child
+from .._render.objects import child, labels_and_annotations
 from .._render.server_config import config_in, config_secret_name
-from .._spec.names import MAX_LABEL
+from .._spec.scalars import MAX_LABEL
 from .._spec.sharing import located
 from .._spec.store import Identity, Store
 

@@ -16,14 +16,13 @@ from .._kinds import CLAIM, Ref
 from .._live import claims
 from .._live.conditions import refreshed
 from .._live.metadata import annotation
-from .._live.owners import identity_of, owner_of, record_ref
-from .._live.ownership import is_ours
+from .._live.owners import identity_of, is_ours, owner_of, record_ref
 from .._observe import stores, workloads
 from .._observe.jobs import backups_now
-from .._observe.mounts import Mounts
 from .._observe.snapshot import COMMON_KINDS, Snapshot
-from .._render.addresses import external_addresses, for_outside
+from .._observe.workloads import Mounts
 from .._render.client_config import CLIENT_KEY
+from .._render.endpoints import external_addresses, for_outside
 from .._spec.store import PAUSED, Identity
 
 

@@ -6,10 +6,9 @@ from .._data import Object, filled
 from .._errors import FeastOpsError, Lacking, Problem, SpecError
 from .._kinds import CHILDREN, Ref
 from .._live.diff import masked
-from .._live.ownership import name_clash
-from .._reconcile.plan import described
+from .._live.owners import name_clash
+from .._reconcile.plan import Settings, described
 from .._reconcile.resolve import Rendered, Surroundings, resolve
-from .._reconcile.settings import Settings
 from .._spec.cautions import cautions
 from .._spec.manifest import read_input
 from .._spec.store import Store

@@ -18,11 +18,10 @@ from .._clock import Clock
 from .._cluster.client import WRITES_AT_ONCE, Client, concurrently
 from .._errors import InputError
 from .._reconcile.applying.stages import run_stage
-from .._reconcile.plan import Failure, Plan, StorePlan
+from .._reconcile.plan import Failure, Plan, Settings, StorePlan
 from .._reconcile.progress import Pass, Progress
 from .._reconcile.reporting.finish import conclude, report
-from .._reconcile.reporting.storing import store_wave_mark
-from .._reconcile.settings import Settings
+from .._reconcile.reporting.status import store_wave_mark
 from .._reconcile.steps import Step
 from .._release.driver import Release, run_releases
 from .._release.pinning import Due
@@ -30,8 +29,7 @@ from .._release.preview import Preview, look_ahead
 from .._spec.store import Identity
 from .._stages import STAGES, WRITING_STAGES
 from .._work.rollouts import until_ready
-from .members import Fleet
-from .pruning import Pruning
+from .pruning import Fleet, Pruning
 from .waves import Waves, is_in_wave, listed
 
 

@@ -13,9 +13,9 @@ from .._data import Object, dig, without
 from .._kinds import Ref
 from .._labels import FINALIZER, query
 from .._live import takeover
-from .._live.access import able_to_operate
+from .._live.conditions import Readiness, unfinished
 from .._live.pods import PodState
-from .._live.readiness import Readiness, unfinished
+from .._live.takeover import able_to_operate
 from . import crd, manifests
 from .manifests import Installation, Shard
 

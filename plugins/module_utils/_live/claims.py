@@ -10,8 +10,7 @@ from .._labels import MANAGER, store_named_by
 from .._spec.store import Identity
 from .managed_fields import entries
 from .metadata import controller, is_being_deleted
-from .owners import record_ref, resource_ref
-from .ownership import was_written_for, written_by_us
+from .owners import record_ref, resource_ref, was_written_for, written_by_us
 
 MOUNTING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "ReplicaSet", "Pod")
 

@@ -10,8 +10,8 @@ from .._data import Object, dig, digest, filled, without
 from .._kinds import Ref
 from .._labels import DIGEST, REVISION, SERVICE_TYPE
 from .._render.containers import CONFIG_VARIABLE
-from .._render.repository import REPOSITORY
-from .._render.runtime.delivery import RUNTIME
+from .._render.runtime import RUNTIME
+from .._render.volumes import REPOSITORY
 from .takeover import literal_configs
 
 MASK = "<masked>"

@@ -16,7 +16,7 @@ from .._input import limits
 from .._kinds import Ref
 from .._labels import BACKUP
 from .._spec.models.spec import Spec
-from .._spec.names import fits_in_url
+from .._spec.scalars import fits_in_url
 from .._spec.store import Identity, Store
 
 Truth = Literal["True", "False", "Unknown"]

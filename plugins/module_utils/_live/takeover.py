@@ -1,12 +1,15 @@
 """All that we know of Feast's Go operator: how to tell its objects, what it leaves behind, and whether it runs.
 
+Any tenant can copy an operator's names and labels, but not its rights. So rights tell which namespaces could hold one.
+
 Taking stores over from it needs this file, and the places that import it, and nothing else.
 """
 
 from __future__ import annotations
 
 import datetime
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from .._data import Object, compact_json, dig
@@ -15,12 +18,11 @@ from .._kinds import Ref, by_name
 from .._labels import MANAGED_BY, MANAGER, NAME, REVISION, SERVICE_TYPE, query, store_named_by
 from .._render.containers import CONFIG_VARIABLE
 from .._spec.store import Identity
-from .access import Lister, able_to_operate
 from .managed_fields import entries, owns_label
 from .metadata import annotation, controller
 
 EARLY_SELECTOR = f"{NAME},!{MANAGED_BY}"
-"""Finds the objects of its early releases, which set no managed-by label."""
+"""Finds the objects of its early versions, which set no managed-by label."""
 
 _FIELD_MANAGER = "manager"
 _HOME, _DEPLOYMENT, _LEASE = "feast-operator-system", "feast-operator-controller-manager", "66483dbd.feast.dev"
@@ -169,3 +171,39 @@ def _is_held(lease: Object) -> bool:
     except ValueError:  # The server takes the year 0, which no clock gives.
         return False
     return bool(age.total_seconds() < lease.get("leaseDurationSeconds", 15))
+
+
+Lister = Callable[..., list[Object]]
+"""The client's `list`."""
+
+_EVERY_ACCOUNT = ("system:serviceaccounts", "system:authenticated")
+_ACCOUNTS_OF = re.compile("system:serviceaccounts?:([^:]+)")
+
+
+def able_to_operate(namespaces: Collection[str], list_objects: Lister) -> set[str]:
+    """Return those of the namespaces that have an account which may change FeatureStores in the whole cluster."""
+    if not namespaces:
+        return set()
+    roles = {it["metadata"]["name"] for it in list_objects("ClusterRole") if _may_change_stores(it)}
+    bindings = (it for it in list_objects("ClusterRoleBinding") if it["roleRef"]["name"] in roles)
+    subjects = [subject for binding in bindings for subject in binding.get("subjects") or ()]
+    if any(subject["kind"] == "Group" and subject["name"] in _EVERY_ACCOUNT for subject in subjects):
+        return set(namespaces)
+    return set(namespaces).intersection(map(_namespace_of, subjects))
+
+
+def allows(role: Object, verb: str, group: str, resource: str) -> bool:
+    """Say whether a Role or a ClusterRole has a rule for that."""
+    wanted = {"verbs": verb, "apiGroups": group, "resources": resource}
+    return any(all({it, "*"} & {*rule.get(key, ())} for key, it in wanted.items()) for rule in role.get("rules") or ())
+
+
+def _may_change_stores(role: Object) -> bool:
+    return any(allows(role, verb, "feast.dev", "featurestores") for verb in ("update", "patch"))
+
+
+def _namespace_of(subject: Object) -> str | None:
+    if subject["kind"] == "ServiceAccount":
+        return subject.get("namespace")
+    match = _ACCOUNTS_OF.match(subject["name"])
+    return match[1] if match else None

@@ -8,13 +8,13 @@ from typing import Any
 from .._data import Object, dig, leaves, without
 from .._errors import Path
 from .._kinds import CLAIM, Ref
-from .._render import repository
 from .._render.containers import CONFIG_VARIABLE
-from .._render.extensions.common import pod_templates
-from .._render.extensions.pods import SOURCES_DIGEST
-from .._render.runtime import delivery
-from .._spec.quantity import magnitude
+from .._render.objects import pod_templates
+from .._render.pods import SOURCES_DIGEST
+from .._render.runtime import RUNTIME_VOLUME
+from .._render.volumes import REPOSITORY_VOLUME
 from .._spec.references import named_in
+from .._spec.scalars import magnitude
 from .claims import mounted_by
 from .managed_fields import applied_by, applied_part, owns
 from .reclaim import has_other_writer
@@ -69,7 +69,7 @@ def used_by(workload: Object) -> set[Ref]:
 def folder_of(workload: Object) -> list[str]:
     """Return the name of the ConfigMap with the folder from the controller, if the workload's pods have one."""
     volumes = _pod(workload).get("volumes", ())
-    return [dig(it, "configMap", "name") for it in volumes if it["name"] == repository.VOLUME]
+    return [dig(it, "configMap", "name") for it in volumes if it["name"] == REPOSITORY_VOLUME]
 
 
 def _with_template(workload: Object, template: Object) -> Object:
@@ -92,8 +92,8 @@ def _fields(workload: Object) -> dict[str, Object]:
         "labels": metadata.get("labels"),
         "annotations": without(annotations, SOURCES_DIGEST),
         CONFIGURATION: annotations.get(SOURCES_DIGEST),
-        "volumes": [it for it in volumes if it["name"] != delivery.VOLUME],
-        "launcher": [it for it in volumes if it["name"] == delivery.VOLUME],
+        "volumes": [it for it in volumes if it["name"] != RUNTIME_VOLUME],
+        "launcher": [it for it in volumes if it["name"] == RUNTIME_VOLUME],
     }
     for name, value in own.items():
         fields[name][""] = value

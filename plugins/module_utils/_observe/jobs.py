@@ -14,9 +14,9 @@ from .._labels import BACKUP, SERVICE_TYPE
 from .._live.jobs import Done, Lost, Outcome, outcome
 from .._live.status import BackupStatus, Status
 from .._spec.store import Identity
-from .diagnosis import explained
 from .masking import mask, readable, secret_values
 from .snapshot import Snapshot
+from .workloads import explained
 
 Model = TypeVar("Model", bound=BaseModel)
 

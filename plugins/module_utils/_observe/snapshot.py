@@ -1,4 +1,7 @@
-"""What the cluster holds, read once for all the stores of a run: a list for each kind and namespace, and by name."""
+"""What the cluster holds, read once for all the stores of a run: a list for each kind and namespace, and by name.
+
+A run holds only so much of one namespace at once, so that no tenant can use up the memory that others need.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,30 @@ from .._labels import MANAGED, NAME, NAMESPACE, query, store_named_by
 from .._live.owners import Owner
 from .._spec.checks import name_problems
 from .._spec.store import Identity
-from .allowance import Allowance
+
+_MEBIBYTES, _MEBIBYTES_A_STORE = 32, 1
+"""A store's objects take about a tenth of a mebibyte."""
+
+
+class Allowance:
+    """Counts what has been read in a namespace that has so many stores in the run."""
+
+    def __init__(self, namespace: str, stores: int) -> None:
+        self._namespace, self._mebibytes = namespace, _MEBIBYTES + stores * _MEBIBYTES_A_STORE
+        self._used, self._lock = 0, threading.Lock()
+
+    def count(self, size: int) -> None:
+        with self._lock:
+            self._used += size
+        self.check()
+
+    def check(self) -> None:
+        if self._used > self._mebibytes * 2**20:
+            raise ClusterError(
+                f"the objects in namespace {self._namespace} that its stores name, or that carry their labels, "
+                f"are larger than the limit of {self._mebibytes} MiB; name fewer, or delete those that are not needed"
+            )
+
 
 COMMON_KINDS = tuple(kind for kind in CHILD_KINDS if not CHILDREN[kind].rare)
 _MOST_SELECTOR_CHARACTERS = 5000

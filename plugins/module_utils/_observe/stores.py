@@ -8,8 +8,7 @@ from .._data import Object, dig
 from .._errors import StoreError
 from .._kinds import Ref
 from .._labels import FLEET
-from .._live.owners import RECORD_FORMAT, RECORDS, Record, fleet_of, record_ref, resource_ref
-from .._live.ownership import is_ours, not_ours
+from .._live.owners import RECORD_FORMAT, RECORDS, Record, fleet_of, is_ours, not_ours, record_ref, resource_ref
 from .._spec.store import Identity
 from .snapshot import Snapshot
 

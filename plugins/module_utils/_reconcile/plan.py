@@ -1,8 +1,9 @@
-"""The plan: what a run means to do. It never changes once it is made, and holds no secret value."""
+"""What the caller asks of a run, and the plan that follows. A plan never changes, and holds no secret value."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -10,15 +11,42 @@ from pydantic import Field
 from .._cluster.errors import ApiError
 from .._data import Object
 from .._errors import FeastOpsError, SpecError, UnexpectedError
+from .._input.documents import Document
 from .._kinds import Ref
+from .._live.conditions import Rollout
 from .._live.discovery import Announcement
 from .._live.owners import Owner
-from .._live.readiness import Rollout
 from .._live.status import Published, ReleaseStatus
 from .._spec.defaults import Facts
 from .._spec.models.spec import Spec
 from .._spec.store import Identity, Store
 from .steps import Frozen, Step
+
+
+@dataclass(frozen=True)
+class Settings:
+    documents: Callable[[], list[Document]]
+    """Reads the input. Only the plan and a stage that writes the input's Secrets call it."""
+    facts: Facts = field(default_factory=Facts)
+    """The facts that come from options. The plan adds the cluster's."""
+    names: tuple[Identity, ...] = ()
+    """The custom resources that are asked for by name. An empty namespace stands for the run's."""
+    namespace: str | None = None
+    from_cluster: bool = False
+    labels: str = ""
+    """The selector that custom resources must match."""
+    absent: bool = False
+    delete_data: bool = False
+    keep_data: bool = False
+    """Whether a removal keeps the claims even if the store's annotation asks to delete them."""
+    fleet: str = ""
+    upgrade: bool = False
+    wait: bool = False
+    wait_timeout: int = 600
+    check_mode: bool = False
+    diff: bool = False
+    progress: Callable[[str], None] = lambda _line: None
+
 
 _NO_CLUSTER_RIGHTS = ", or set spec.authz.noAuth: true, which needs no cluster-wide right"
 

@@ -9,8 +9,7 @@ from .._data import Object, dig
 from .._errors import Lacking, Problem, SpecError, dotted
 from .._kinds import Ref
 from .._live.status import Published, Status
-from .._render.checks.finished import Finished
-from .._render.checks.verdict import check_finished
+from .._render.checks import Finished, check_finished
 from .._render.children import render, servers_config
 from .._render.endpoints import service_hostnames
 from .._render.rbac import borrowable

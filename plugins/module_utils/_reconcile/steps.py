@@ -1,12 +1,19 @@
-"""The steps of a plan. Each is one change to one object, and its class says how that change is made."""
+"""The steps of a plan. Each is one change to one object, and its class says how that change is made.
+
+A step for a Secret of the input holds a fingerprint, by which a later stage tells that it reads what the plan read.
+
+A plan shows in Ansible's output at -v. So a fingerprint has a salt of its own, and is slow to test a guess against.
+"""
 
 from __future__ import annotations
 
+import hashlib
+import secrets
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from .._data import Object
+from .._data import Object, compact_json
 from .._kinds import Ref
 from .._spec.store import Identity
 
@@ -122,3 +129,16 @@ ApplyStep = Apply | UpdateDeployment | Replace
 Step = Annotated[
     ApplyStep | ApplyDocument | CreateClaim | DisownClaim | Delete | Announce, Field(discriminator="method")
 ]
+
+
+_ROUNDS = 20_000
+
+
+def fingerprint(secret: Object, salt: str = "") -> str:
+    salt = salt or secrets.token_hex(16)
+    key = hashlib.pbkdf2_hmac("sha256", compact_json(secret).encode(), salt.encode(), _ROUNDS)
+    return f"{salt}:{key[:4].hex()}"
+
+
+def has_fingerprint(secret: Object, expected: str) -> bool:
+    return fingerprint(secret, expected.partition(":")[0]) == expected

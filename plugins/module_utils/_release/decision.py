@@ -17,8 +17,7 @@ from .._data import digest
 from .._live.jobs import Lost, NotStarted, Running
 from .._live.pods import Cause, lasting
 from .._work.rollouts import Unfinished
-from .ledger import Attempt, Ledger, Phase, Resolved, Revision, Setback
-from .pins import Pin, Wanted, pin_for
+from .ledger import Attempt, Ledger, Phase, Pin, Resolved, Revision, Setback, Wanted, pin_for
 
 MOST_STARTS = 5
 

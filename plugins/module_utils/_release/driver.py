@@ -15,28 +15,24 @@ from .._errors import StoreError
 from .._kinds import Ref
 from .._labels import RELEASE
 from .._live.metadata import with_owner
-from .._live.owners import reference
-from .._live.ownership import is_named_for_content
+from .._live.owners import is_named_for_content, reference
 from .._reconcile.applying.stages import run_stage
-from .._reconcile.plan import Deploy, Refuse
+from .._reconcile.plan import Deploy, Refuse, Settings
 from .._reconcile.planning.holding import TO_UPGRADE
 from .._reconcile.planning.planner import plan_again
 from .._reconcile.progress import Pass
 from .._reconcile.reporting.finish import report
-from .._reconcile.settings import Settings
 from .._reconcile.steps import Change, Step
-from .._render.release_jobs import program_job, resolve_job, with_setup
-from .._render.revision import pinned
-from .._spec.names import MAX_LABEL
+from .._render.releases import pinned, program_job, resolve_job, with_setup
 from .._spec.release import poll_seconds
+from .._spec.scalars import MAX_LABEL
 from .._spec.store import Identity
 from .._stages import WRITING_STAGES
 from .._work import jobs, lock
 from .decision import Move, Program, Report, next_step, program_due
-from .ledger import Attempt, Ledger, LedgerClient, Revision
+from .ledger import DOING, Attempt, Ledger, LedgerClient, Pin, Revision, pin_for, status_for, status_of
 from .observing import Observer, marked
 from .pinning import Due, Pinner
-from .pins import DOING, Pin, pin_for, status_for, status_of
 
 
 def run_releases(

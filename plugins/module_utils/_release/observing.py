@@ -10,19 +10,17 @@ from .._cluster.errors import ApiError
 from .._data import Object, dig, digest
 from .._kinds import Ref
 from .._labels import DIGEST, RELEASE, SERVICE_TYPE, query
+from .._live.conditions import Rollout
 from .._live.jobs import Done, Lost, NotStarted, Running, has_stopped
 from .._live.metadata import annotation, controller, is_being_deleted, with_annotations
-from .._live.owners import Owner
-from .._live.ownership import is_ours, not_ours
+from .._live.owners import Owner, is_ours, not_ours
 from .._live.pods import KILLED, UNEXPLAINED_KILL, Cause, refused
-from .._live.readiness import Rollout
 from .._observe import jobs, workloads
-from .._observe.diagnosis import explained
 from .._observe.masking import mask, secret_values
 from .._observe.snapshot import Snapshot
+from .._observe.workloads import explained
 from .._render.job import JOB_OF
-from .._render.release_jobs import WORKER
-from .._render.revision import revision_in
+from .._render.releases import WORKER, revision_in
 from .._work import lock, rollouts
 from .._work.rollouts import Unfinished
 from .decision import JobState, NoJob, Observed, Report

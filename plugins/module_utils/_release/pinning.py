@@ -10,8 +10,7 @@ from .._kinds import Ref
 from .._labels import DIGEST, RENDERED, REVISION, SUSPENDED
 from .._live import templates
 from .._live.metadata import annotation, owned_by, with_annotations
-from .._live.owners import Owner, Record, Resource
-from .._live.ownership import is_ours
+from .._live.owners import Owner, Record, Resource, is_ours
 from .._live.status import Reason
 from .._observe import workloads
 from .._observe.snapshot import Snapshot
@@ -20,15 +19,14 @@ from .._reconcile.planning.compare import stamped
 from .._reconcile.planning.context import Context, Draft, Pinned
 from .._reconcile.resolve import Rendered
 from .._reconcile.steps import Frozen
-from .._render.extensions.common import named, pod_templates
-from .._render.revision import base_of, given_commit, pinned, revision_in, source_of
+from .._render.objects import named, pod_templates
+from .._render.releases import base_of, given_commit, pinned, revision_in, source_of
 from .._render.server_config import config_secret_name
 from .._spec.release import APPLY_ON_INIT, writes_definitions
 from .._spec.sharing import has_shared_registry
 from .._spec.store import RETRY, UPGRADE, Identity
 from .._work import lock
-from .ledger import Ledger, Setup, ledger_ref
-from .pins import Pin, Wanted, pin_for, status_of
+from .ledger import Ledger, Pin, Setup, Wanted, ledger_ref, pin_for, status_of
 
 
 class Due(Frozen):

@@ -10,17 +10,16 @@ from .._errors import FeastOpsError, contained
 from .._live.jobs import Done
 from .._live.metadata import with_metadata
 from .._observe.snapshot import Snapshot
-from .._reconcile.applying.contents import Contents
+from .._reconcile.applying.writer import Contents
+from .._reconcile.plan import Settings
 from .._reconcile.progress import Pass
-from .._reconcile.settings import Settings
 from .._reconcile.steps import Change, Step
 from .._spec.store import Identity
 from .._work import jobs
 from .decision import Observed, Report, next_step, program_due
 from .driver import Release
-from .ledger import Ledger, Revision
+from .ledger import Ledger, Revision, status_for
 from .pinning import Due
-from .pins import status_for
 
 
 def look_ahead(whole: Pass, identity: Identity, due: Due, client: Client, settings: Settings) -> Due:

@@ -6,9 +6,9 @@ The kubelet rewrites a doubled dollar sign in a container's arguments, so the sc
 from __future__ import annotations
 
 from .._data import digest
-from .._spec.models.project import Git
+from .._spec.models.integrations import Git
 from .._spec.store import DATA_DIR, FOLDER_DIR, STORE_PATHS, Store
-from .repository import ARCHIVE
+from .volumes import ARCHIVE
 
 COMMIT = "FEAST_COMMIT"
 """The variable with the commit that a release's pods check out."""

@@ -10,7 +10,7 @@ from .._spec.launcher import START
 from .._spec.store import Store
 from .containers import CONFIG_VARIABLE, merged_env, merged_mounts
 from .init_script import init_arguments
-from .runtime.delivery import MOUNT
+from .runtime import MOUNT
 
 JOB_OF = "feast.dev/job-of"
 """Names the store on a Job's pods. With the name label, the store's Services would send requests to them."""

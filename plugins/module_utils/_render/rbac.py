@@ -6,7 +6,7 @@ from .._data import Object, filled
 from .._labels import MANAGED, NAMESPACE, SERVICE_TYPE, child_labels
 from .._spec.references import Referenced
 from .._spec.store import Identity, Store
-from .objects import child
+from .objects import add_metadata, child, named, pod_templates
 
 RBAC = "rbac.authorization.k8s.io"
 RBAC_V1 = f"{RBAC}/v1"
@@ -124,3 +124,24 @@ def _cluster_rights(store: Store) -> list[Object]:
 
 def _subject(store: Store, account: str) -> Object:
     return {"kind": "ServiceAccount", "name": account, "namespace": store.id.namespace}
+
+
+def service_account(objects: list[Object], store: Store) -> None:
+    """Annotate the store's service account, or use the existing one that the spec names.
+
+    An existing account takes the place of ours in pods and in bindings, and is itself not written.
+    """
+    settings, ours = store.extensions.service_account, store.id.child()
+    if not settings:
+        return
+    if account := named(objects, "ServiceAccount", ours):
+        add_metadata(account, "annotations", settings.annotations)
+    if not settings.name:
+        return
+    objects[:] = [item for item in objects if item is not account]
+    for template in pod_templates(objects):
+        if template["spec"].get("serviceAccountName") == ours:
+            template["spec"]["serviceAccountName"] = settings.name
+    for subject in (subject for item in objects for subject in item.get("subjects", ())):
+        if subject["name"] == ours:
+            subject["name"] = settings.name

@@ -1,15 +1,18 @@
-"""The volumes of the servers' pod, their mounts, and the claims behind them."""
+"""The volumes of the servers' pod, their mounts, and the claims and ConfigMaps behind them.
+
+A folder from the controller reaches a pod as a zip file, in a ConfigMap that is named for its content.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from .._data import Object, present
+from .._errors import Problem, SpecError, dotted
 from .._spec.defaults import Facts
 from .._spec.models.servers import Tls
 from .._spec.references import TRUSTED_BUNDLE
 from .._spec.store import DATA_DIR, FOLDER_DIR, STORE_PATHS, Store
-from . import repository
 from .objects import child
 
 BUNDLE_PATH = "/etc/pki/tls/custom-certs/ca-bundle.crt"
@@ -73,8 +76,8 @@ def pod_volumes(store: Store, facts: Facts) -> list[Volume]:
     if len(store.claims) < len(STORE_PATHS):
         data.append(scratch_volume())
     if store.has_folder:
-        source = {"configMap": {"name": repository.config_map_name(store, facts)}}
-        data.append(Volume(repository.VOLUME, source, [_read_only(FOLDER_DIR)], server="none"))
+        source = {"configMap": {"name": repository_name(store, facts)}}
+        data.append(Volume(REPOSITORY_VOLUME, source, [_read_only(FOLDER_DIR)], server="none"))
     return [*remote_ca_volumes(store), *keys, *trust_volumes(store, facts), *data]
 
 
@@ -112,3 +115,26 @@ def claims(store: Store) -> list[Object]:
 
 def _read_only(path: str, sub_path: str | None = None) -> Object:
     return present(mountPath=path, readOnly=True, subPath=sub_path)
+
+
+REPOSITORY = "repository"
+"""The service-type label of the ConfigMap."""
+
+REPOSITORY_VOLUME, ARCHIVE = "feast-repository", "repository.zip"
+
+
+def repository_config_maps(store: Store, facts: Facts) -> list[Object]:
+    if not store.has_folder:
+        return []
+    if not facts.repository:
+        text = f"is {FOLDER_DIR}, which stands for a folder on the controller; give it as repository, in direct mode"
+        raise SpecError([Problem(dotted("spec.feastProjectDir.packaged.featureRepoPath"), text)])
+    if store.spec.services.disable_init_containers:
+        text = "leaves nothing to unpack the option repository; remove one of the two"
+        raise SpecError([Problem(dotted("spec.services.disableInitContainers"), text)])
+    data = {ARCHIVE: facts.repository.archive}
+    return [child(store, "v1", "ConfigMap", repository_name(store, facts), REPOSITORY, immutable=True, binaryData=data)]
+
+
+def repository_name(store: Store, facts: Facts) -> str:
+    return store.id.child(f"{REPOSITORY}-{facts.repository and facts.repository.digest}")

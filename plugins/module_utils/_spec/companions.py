@@ -1,4 +1,7 @@
-"""The Namespaces, Secrets, ConfigMaps and claims that come with the stores, checked and made ready to apply."""
+"""The Namespaces, Secrets, ConfigMaps and claims that come with the stores, checked and made ready to apply.
+
+Other documents, such as an ExternalSecret or a SealedSecret, tell that another controller will make a Secret.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +10,29 @@ import binascii
 import re
 from collections.abc import Iterator
 
-from .._data import Object, dig, filled, to_base64, without
+from .._data import Object, dig, filled, leaves, to_base64, without
 from .._errors import InputError, Problem, SpecError, capped, dotted
 from .._input.documents import Document
 from .embedded import Schema, unknown_field
-from .names import NOT_A_NAME, fits_in_url
+from .scalars import NOT_A_NAME, fits_in_url
 from .validation import drop_empty_keys
+
+_NAMING = {"target", "destination", "template", "secret", "secretTemplates"}
+"""The blocks in which `name` is that of the Secret to make."""
+
+
+def secrets_made_by(document: Object) -> set[str]:
+    """Return the names of the Secrets that a document asks for. Most such kinds default to their own name."""
+    kind = document["kind"]
+    if not kind.endswith(("Secret", "SecretProviderClass", "OnePasswordItem", "Certificate")):
+        return set()
+    names = {
+        value
+        for path, value in leaves(document.get("spec"), ("spec",))
+        if path[-1] == "secretName" or (path[-1] == "name" and _NAMING & {*path} and "templateFrom" not in path)
+    }
+    return {name for name in names or {dig(document, "metadata", "name")} if isinstance(name, str)}
+
 
 FIELDS = {
     "Namespace": ("spec", "status"),

@@ -5,12 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from .._input.repository import Repository
-from .models.authz import Authz
 from .models.base import Reference
-from .models.cron_job import CronContainers, CronJob
-from .models.integrations import Mlflow
+from .models.integrations import Authz, Mlflow
 from .models.servers import RegistryServer, Server, Tls
-from .models.spec import Spec
+from .models.spec import CronContainers, CronJob, Spec
 from .models.stores import OfflinePersistence, OnlinePersistence, RegistryPersistence, RemoteTls
 from .store import DATA_DIR, Store
 

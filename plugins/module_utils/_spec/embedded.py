@@ -9,8 +9,9 @@ from typing import Any
 
 from .._data import Object
 from .._errors import MAX_PROBLEMS, Path, Problem, SpecError
-from . import quantity, scalars
+from . import scalars
 from .kubernetes_schema import LIST_KEYS, TYPES
+from .scalars import canonical_quantity
 
 _SCALARS: dict[str, Callable[[Any], Any]] = {
     "string": scalars.to_text,
@@ -18,7 +19,7 @@ _SCALARS: dict[str, Callable[[Any], Any]] = {
     "int32": lambda value: scalars.to_int(value, scalars.INT32),
     "int64": scalars.to_int,
     "IntOrString": scalars.to_int_or_text,
-    "Quantity": quantity.canonical,
+    "Quantity": canonical_quantity,
     "any": lambda value: value,
 }
 # Kubernetes drops empty values but for pointer fields, which its schema does not mark. These are the exceptions.

@@ -10,11 +10,10 @@ from pydantic.alias_generators import to_camel
 from .._data import dig
 from .._errors import Lacking, Path, Problem, dotted
 from .._labels import is_reserved
-from .alert_checks import alert_cautions, alert_problems
 from .defaults import Facts
 from .models.extensions import Exposure
-from .names import DNS_LABEL, MAX_CRON_JOB_NAME
 from .pod_patch import patch_problems
+from .scalars import DNS_LABEL, MAX_CRON_JOB_NAME
 from .sharing import private_stores
 from .store import SERVER_PATHS, Store
 
@@ -149,3 +148,38 @@ def _served(store: Store) -> set[str]:
 
 def _server_path(name: str) -> Path:
     return (*_ROOT, "servers", to_camel(name.replace("-", "_")))
+
+
+_ALERTS = dotted("spec.extensions.alerts")
+_LABEL_NAME = re.compile(r"(?!__)[A-Za-z_][A-Za-z0-9_]*")
+_OWN_LABELS = ("alertname", "namespace", "featurestore")
+
+
+def alert_problems(store: Store) -> Iterator[Problem]:
+    if not (alerts := store.extensions.alerts):
+        return
+    for name in alerts.alert_labels:
+        if name in _OWN_LABELS:
+            yield Problem((*_ALERTS, "alertLabels", name), "is a label that each alert has already; remove it")
+        elif not _LABEL_NAME.fullmatch(name):
+            yield Problem(
+                (*_ALERTS, "alertLabels", name), "is no name of a Prometheus label; use letters, digits and _"
+            )
+    if alerts.runbook_url and not re.fullmatch(r"https?://[^\s#]+", alerts.runbook_url):
+        yield Problem(
+            (*_ALERTS, "runbookUrl"), "is no page's address; write one such as https://wiki.example.com/feast"
+        )
+    workers = store.online and store.online.server and store.online.server.worker_configs
+    if alerts.max_view_age_seconds and not (store.has_metrics and workers and workers.max_requests == 0):
+        yield Problem(
+            (*_ALERTS, "maxViewAgeSeconds"),
+            "needs Feast's gauge of freshness, which never comes down once a worker has been replaced; "
+            "set metrics: true and workerConfigs.maxRequests: 0 in services.onlineStore.server, or remove this",
+        )
+
+
+def alert_cautions(store: Store) -> Iterator[Problem]:
+    if store.extensions.alerts and store.online and not store.has_metrics:
+        yield Problem(
+            _ALERTS, "cannot see failing or slow requests, as metrics are off; set onlineStore.server.metrics"
+        )

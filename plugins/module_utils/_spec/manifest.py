@@ -12,9 +12,8 @@ from .._input.files import NAME_THE_FOLDER, may_hold_store
 from .._labels import MANAGED_BY, MANAGER
 from .cautions import empty_keys
 from .checks import name_problems, store_problems
-from .companions import EXPOSED, FIELDS, read_companion
+from .companions import EXPOSED, FIELDS, read_companion, secrets_made_by
 from .embedded import likely_key
-from .secret_makers import secrets_made_by
 from .store import FOLDER_DIR, Identity, Store
 from .validation import drop_empty_keys, metadata_problems, validate
 

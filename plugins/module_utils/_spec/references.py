@@ -12,10 +12,10 @@ from .._errors import InputError, Lacking, Path, Problem, SpecError, capped, dot
 from .._input.settings_text import is_credential, lost_credential, read_settings_with_warnings
 from .defaults import Facts
 from .embedded import likely_key
-from .feast_settings import BLOCKS, has_heading, heading_problem
+from .feast_versions import BLOCKS, has_heading, heading_problem
 from .models.base import Reference
 from .models.stores import Database
-from .names import NOT_A_NAME, fits_in_url
+from .scalars import NOT_A_NAME, fits_in_url
 from .store import STORE_PATHS, Store
 
 Lookup = Callable[[str, str], Object | None]

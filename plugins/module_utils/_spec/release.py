@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from .._data import Object, dig, leaves
 from .._errors import Problem, dotted
-from .models.release import Check, Release
+from .models.extensions import Check, Release
 from .sharing import has_shared_registry, private_stores, subcommand
 from .store import STORE_PATHS, Store
 

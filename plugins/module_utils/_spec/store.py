@@ -8,13 +8,10 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
-from .models.authz import Oidc
 from .models.extensions import Extensions
-from .models.integrations import LineageConsumer, LineageServer
-from .models.project import ProjectDir
+from .models.integrations import LineageConsumer, LineageServer, Oidc, ProjectDir
 from .models.servers import RegistryServer, Server
-from .models.services import Autoscaling
-from .models.spec import Spec
+from .models.spec import Autoscaling, Spec
 from .models.stores import Claim, OnlineStore, Persistence, RemoteRegistry
 
 DATA_DIR = "/feast-data"

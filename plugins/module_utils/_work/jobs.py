@@ -14,8 +14,8 @@ from .._live.jobs import Done, Lost, NotStarted, Outcome, Running
 from .._live.metadata import with_metadata, with_owner
 from .._live.owners import reference
 from .._live.pods import lasting
-from .._observe.diagnosis import obstacles
 from .._observe.jobs import look
+from .._observe.workloads import obstacles
 from .._spec.references import named_in, renamed
 
 

@@ -23,8 +23,7 @@ from .._kinds import Ref
 from .._labels import BACKUP, MANAGED, RELEASE, SERVICE_TYPE, SUSPENDED, child_labels, query, store_named_by
 from .._live.jobs import ending
 from .._live.metadata import annotation, controller, seconds
-from .._live.owners import Owner, reference
-from .._live.ownership import is_ours, not_ours
+from .._live.owners import Owner, is_ours, not_ours, reference
 from .._observe.snapshot import Snapshot
 from .._reconcile.applying.writer import ABSENT
 from .._spec.store import Identity

@@ -9,11 +9,11 @@ from .._clock import Clock, Waiting, wait
 from .._cluster.client import Client, concurrently
 from .._data import Object
 from .._errors import FeastOpsError, StoreError, contained
+from .._live.conditions import unfinished
 from .._live.pods import Cause, causes, lasting, refusal, waiting_for
-from .._live.readiness import unfinished
 from .._observe import workloads
-from .._observe.diagnosis import explained, obstacles
 from .._observe.snapshot import Snapshot
+from .._observe.workloads import explained, obstacles
 from .._spec.store import Identity
 
 _MOST_REPORTED = 5

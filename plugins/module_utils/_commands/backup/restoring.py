@@ -14,10 +14,9 @@ from ..._live.owners import owner_of
 from ..._reconcile.planning.switches import is_paused
 from ..._release.ledger import LedgerClient
 from ..._release.observing import capped
-from ..._spec.backup import has_registry_in_pod
 from ..._spec.manifest import Manifest
 from ..._spec.release import applies_by_itself
-from ..._spec.sharing import private_stores
+from ..._spec.sharing import has_registry_in_pod, private_stores
 from ..._spec.store import PAUSED, RETRY, Store
 from ..._work import lock
 from .target import BackupTarget, Worker

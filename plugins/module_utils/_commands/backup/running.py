@@ -16,7 +16,7 @@ from ..._input.backup_files import absolute, destination, read_backup, write_bac
 from ..._kinds import Ref
 from ..._live.status import BackupStatus
 from ..._observe.workloads import now
-from ..._reconcile.reporting.storing import store_backup_status
+from ..._reconcile.reporting.status import store_backup_status
 from ..._spec.store import Identity
 from ..job.request import time_of
 from .restoring import Restore

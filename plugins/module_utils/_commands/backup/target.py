@@ -21,13 +21,13 @@ from ..._labels import BACKUP
 from ..._live.jobs import Done, Running
 from ..._live.owners import reference
 from ..._live.pods import KILLED
-from ..._observe.diagnosis import explained, log_end
 from ..._observe.masking import mask, readable, secret_values
-from ..._render.backup_jobs import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
+from ..._observe.workloads import explained, log_end
+from ..._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
 from ..._render.job import main_server
-from ..._render.runtime.delivery import PROGRAMS, VOLUME, files_of, runtime_config_map
-from ..._spec.backup import has_registry_in_pod, why_no_backup
+from ..._render.runtime import PROGRAMS, RUNTIME_VOLUME, files_of, runtime_config_map
 from ..._spec.launcher import RUNTIME_DIR
+from ..._spec.sharing import has_registry_in_pod, why_no_backup
 from ..._spec.store import Identity, Store
 from ..._work.jobs import ensure, follow
 from ..deployed import deployed, job_around, serving_pod, with_local_files
@@ -167,7 +167,7 @@ def working(client: Client, store: Store, owner: Object, spec: Object, clock: Cl
     manifest = job_around(store, owner, spec | {"ttlSecondsAfterFinished": _KEPT}, BACKUP)
     ref = Ref.of(manifest)
     # The store may have no ConfigMap with our files, so the Job gets one of its own, which goes with it.
-    (volume,) = (it for it in spec["template"]["spec"]["volumes"] if it["name"] == VOLUME)
+    (volume,) = (it for it in spec["template"]["spec"]["volumes"] if it["name"] == RUNTIME_VOLUME)
     volume["configMap"]["name"] = ref.name
     job = ensure(client, manifest)
     try:

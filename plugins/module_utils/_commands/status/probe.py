@@ -27,8 +27,8 @@ from ..._errors import StoreError
 from ..._kinds import Ref
 from ..._observe.masking import mask, readable, secret_values
 from ..._render.endpoints import container_port
-from ..._render.runtime.delivery import PROBE, files_of
-from ..._spec.models.release import Check
+from ..._render.runtime import PROBE, files_of
+from ..._spec.models.extensions import Check
 from ..._spec.store import Store
 
 UNREADABLE = "the registry cannot be read"

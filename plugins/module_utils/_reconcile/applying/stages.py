@@ -1,24 +1,34 @@
-"""Carries out one stage's steps for all stores, in their order. A store that fails leaves the others alone."""
+"""Carries out one stage's steps for all stores, in their order. A store that fails leaves the others alone.
+
+The discovery entries of a whole run take one write to each shared ConfigMap.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import assert_never
 
+from pydantic import BaseModel, ValidationError
+
 from ..._cluster.client import WRITES_AT_ONCE, Client, concurrently
-from ..._data import Object
+from ..._cluster.errors import ApiError, if_allowed
+from ..._data import Object, dig, merge_patch, present
 from ..._errors import FeastOpsError, contained
 from ..._kinds import Ref
-from ..._labels import INPUT_MANAGER
-from ..._live.discovery import skipped
-from ..._live.metadata import with_owner
-from ..._live.owners import reference
-from ..._live.ownership import is_ours
-from ..plan import Deploy, Failure, StorePlan
+from ..._labels import INPUT_MANAGER, SERVICE_TYPE
+from ..._live.discovery import DIRECTORIES, Announcement, Directory, Entries, skipped, store_of_client
+from ..._live.metadata import annotation, with_owner
+from ..._live.owners import is_ours, reference
+from ..._render.client_config import DISCOVERY
+from ..._spec.checks import name_problems
+from ..._spec.store import Identity
+from ..plan import Deploy, Failure, Settings, StorePlan
 from ..progress import Pass, StoreProgress
 from ..resolve import hub_has_failed
-from ..settings import Settings
 from ..steps import (
     Announce,
     Apply,
@@ -31,8 +41,8 @@ from ..steps import (
     Step,
     UpdateDeployment,
 )
-from . import discovery, writer
-from .contents import Contents
+from . import writer
+from .writer import Contents
 
 
 def run_stage(name: str, run: Pass, client: Client, settings: Settings) -> list[Step]:
@@ -145,7 +155,7 @@ class _Stage:
                 return client.delete(step.ref, step.uid)
             case Announce():
                 entries = {it.step.store: it.step.entry for it in batch if isinstance(it.step, Announce)}
-                discovery.write_entries(client, step.ref, entries)
+                write_entries(client, step.ref, entries)
             case _:
                 assert_never(step)
         return True
@@ -163,3 +173,82 @@ class _Stage:
             return reference(store.owner.ref, progress.owner_uid)
         uid = self._run.progress.namespace_uids.get(store.id.namespace)
         return reference(Ref("Namespace", "", store.id.namespace), uid) if step.owner == "namespace" and uid else None
+
+
+_ATTEMPTS, _LONGEST_ANNOTATION = 30, 1000
+_MOST_RESTORED = 100
+"""No entry is restored to a namespace that has this many, or a tenant's ConfigMaps could fill the shared one."""
+
+
+class _Annotation(BaseModel):
+    """What a client ConfigMap says of its store. It is empty if the store is not to be announced."""
+
+    namespace: str | None = None
+    lineage: str | None = None
+
+
+def write_entries(client: Client, ref: Ref, changes: Mapping[Identity, str | None]) -> None:
+    """Set or remove the stores' entries. The write is bound to the version read, and repeated if a run came between."""
+    directory = next(it for it in DIRECTORIES if it.name == ref.name)
+    for attempt in range(1, _ATTEMPTS + 1):
+        # In this order: an entry that was read without its store would be dropped as stale.
+        live = client.get(ref)
+        clients = if_allowed(
+            lambda: client.list("ConfigMap", labels=f"{SERVICE_TYPE}=client", metadata_only=True, keep=_in_brief), None
+        )
+        entries = directory.read(live) or {}
+        if clients is not None:
+            entries = _of_live_stores(directory, ref.namespace, entries, clients)
+        merged = {identity: entry for identity, entry in {**entries, **changes}.items() if entry is not None}
+        data = directory.write(merged, dig(live, "data") or {})
+        try:
+            if live is None:
+                client.create(directory.config_map(ref.namespace, present(**data)))
+            elif merge_patch(live.get("data"), data) != live.get("data"):
+                client.patch(ref, {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}, "data": data})
+        except ApiError as error:
+            if not error.conflict or attempt == _ATTEMPTS:
+                raise
+            time.sleep(random.uniform(0, 0.02 * attempt))
+        else:
+            return
+
+
+def _in_brief(item: Object) -> Object:
+    """Keep a ConfigMap's name and our annotation. These come from every namespace, and may be of any size."""
+    ref, announced = Ref.of(item), (annotation(item, DISCOVERY) or "")[:_LONGEST_ANNOTATION]
+    metadata = {"name": ref.name, "namespace": ref.namespace, "annotations": {DISCOVERY: announced}}
+    return {"kind": ref.kind, "metadata": metadata}
+
+
+def _of_live_stores(directory: Directory, namespace: str, entries: Entries, clients: list[Object]) -> Entries:
+    """Drop the entries of stores that have gone, and restore those that were lost. The client ConfigMaps tell."""
+    live: dict[Identity, str | None] = {}
+    counts = Counter(identity.namespace for identity in entries)
+    for item in clients:
+        ref = Ref.of(item)
+        if ref.name != (identity := store_of_client(ref.name, ref.namespace)).child("client"):
+            continue
+        if identity in entries or counts[ref.namespace] < _MOST_RESTORED:
+            announced = _announced(item, identity)
+            if announced is None:  # The Go operator's keeps its own entry.
+                live[identity] = entries.get(identity)
+            elif announced.namespace == namespace:
+                live[identity] = directory.entry(Announcement(announced.lineage))
+            counts[ref.namespace] += identity not in entries and live.get(identity) is not None
+    return {identity: entry for identity in (*entries, *live) if (entry := live.get(identity)) is not None}
+
+
+def _announced(client_config_map: Object, identity: Identity) -> _Annotation | None:
+    """Return the annotation, if we could have written it. A tenant can edit it, so it must name its own Services."""
+    try:
+        announced = _Annotation.model_validate_json(annotation(client_config_map, DISCOVERY) or "")
+    except ValidationError:
+        return None
+    is_own = announced.lineage is None or _is_own_address(announced.lineage, identity)
+    return announced if is_own and not any(name_problems(identity)) else None
+
+
+def _is_own_address(url: str, identity: Identity) -> bool:
+    hosts = map(identity.host, ("lineage", "registry-rest", "ui"))
+    return any(url in (f"http://{host}:80", f"https://{host}:443") for host in hosts)

@@ -1,25 +1,30 @@
-"""The steps that bring one store's objects in line with what was rendered."""
+"""The steps that bring one store's objects in line with what was rendered, and the accounts that its pods may use."""
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
 from ..._cluster.client import concurrently
 from ..._data import Object, dig, leaves
-from ..._errors import StoreError
+from ..._errors import Problem, SpecError, StoreError, dotted
 from ..._kinds import CHILDREN, CLAIM, Ref
-from ..._labels import DIGEST, RENDERED, SUSPENDED
+from ..._labels import DIGEST, MANAGER, OPERATOR_HOME, RENDERED, SUSPENDED, is_reserved, store_named_by
 from ..._live import reclaim, takeover
-from ..._live.owners import Record, reference
-from ..._live.ownership import is_adoptable, is_ours, not_ours
-from ..._render.addresses import EXPOSING_KINDS
-from ..._spec.store import UPGRADE, Identity
+from ..._live.managed_fields import applied_by
+from ..._live.metadata import controller, is_being_deleted
+from ..._live.owners import Record, is_adoptable, is_ours, not_ours, reference
+from ..._live.takeover import allows
+from ..._observe.snapshot import Snapshot
+from ..._render.endpoints import EXPOSING_KINDS
+from ..._spec.store import UPGRADE, Identity, Store
 from ..resolve import Rendered
 from ..steps import ApplyStep, Delete, Step
-from . import accounts, claims, prune
+from . import claims
 from .compare import stamped
 from .context import Context, Draft, Pinned
+from .remove import deletions, history, still_in_use, unlabelled
 
 _RECORD_ORDER = 0
 
@@ -79,16 +84,16 @@ class _Comparison:
         draft.notes.extend(it.note for it in outcomes if it.note)
 
         if ours and self._may_have_left_something():
-            live |= prune.unlabelled(owner, self._snapshot, {*live, *wanted}, taking_over=taking_over)
-        past = prune.history(draft.id, self._snapshot, live, wanted)
-        kept = {*wanted, *self._rendered.kept, *prune.still_in_use(draft.id, past)}
+            live |= unlabelled(owner, self._snapshot, {*live, *wanted}, taking_over=taking_over)
+        past = history(draft.id, self._snapshot, live, wanted)
+        kept = {*wanted, *self._rendered.kept, *still_in_use(draft.id, past)}
         if account := self._rendered.store.extensions.service_account:
             kept.add(Ref("ServiceAccount", draft.id.namespace, account.name))
         steps = [
             record,
             *(it.step for it in outcomes),
             *claims.disownings(draft.id, [item for ref, item in live.items() if ref.kind == CLAIM]),
-            *prune.deletions(owner, live, kept, self._comparer, removing=False),
+            *deletions(owner, live, kept, self._comparer, removing=False),
             *map(self._comparer.deletion, takeover.leaking_replica_sets(draft.id, past)),
         ]
         # A workload that waits has been compared all the same, so the server has refused by now what it never takes.
@@ -134,8 +139,8 @@ class _Comparison:
             step = self._comparer.update(desired, live, owner, adopting=adopting, keys=keys)
         elif borrowable:
             return _Outcome(note=f"{ref} is not this store's, and is used as it is")
-        elif accounts.is_made_in_advance(live, self._draft.id):
-            lack = accounts.shortfall(desired, live)
+        elif is_made_in_advance(live, self._draft.id):
+            lack = shortfall(desired, live)
             return _Outcome(warning=lack, note=None if lack else f"{ref} is not this store's, and is used as it is")
         else:
             raise not_ours(live, self._draft.id)
@@ -160,3 +165,62 @@ class _Comparison:
         namespace = self._snapshot.namespace(self._draft.id.namespace)
         uid = dig(namespace, "metadata", "uid")
         return reference(Ref("Namespace", "", self._draft.id.namespace), uid) if uid else None, namespace is None
+
+
+def refuse_beside_operator(store: Store, snapshot: Snapshot) -> None:
+    """Fail a store in the operator's namespace, where its CronJob could exec into the operator's pod."""
+    if snapshot.list("ServiceAccount", store.id.namespace, OPERATOR_HOME):
+        text = "is the operator's own, where a store could borrow its rights; move the store, or the operator"
+        raise SpecError([Problem(dotted("metadata.namespace"), text)])
+
+
+def check_account(store: Store, snapshot: Snapshot) -> None:
+    """Fail unless the account that `extensions.serviceAccount.name` asks for exists, and may be used."""
+    settings, path = store.extensions.service_account, dotted("spec.extensions.serviceAccount.name")
+    if not settings or not settings.name:
+        return
+    ref = Ref("ServiceAccount", store.id.namespace, settings.name)
+    account = snapshot.get(ref)
+    if account is None and ref.name != "default":  # Kubernetes is about to create that one.
+        raise SpecError([Problem(path, f"there is no {ref}; create it, or remove this to get one of the store's own")])
+    if dig(account, "metadata", "labels", "app.kubernetes.io/name") == MANAGER:
+        raise SpecError([Problem(path, f"{ref} is the operator's own; name another")])
+
+
+def is_made_in_advance(live: Object, identity: Identity) -> bool:
+    """Say whether someone else's object of a child's name may be used as it is.
+
+    Another store's may not, as it goes with that store, and neither may the operator's, whose rights are far wider.
+    """
+    labels = live["metadata"].get("labels", {})
+    is_a_stores = applied_by(live) or (controller(live) or {}).get("kind") == "FeatureStore"
+    is_taken = is_a_stores or store_named_by(labels) not in (None, identity.name)
+    is_operators = labels.get("app.kubernetes.io/name") == MANAGER
+    is_usable = live["kind"] in ("ServiceAccount", "Role", "RoleBinding") and not is_being_deleted(live)
+    return is_usable and not is_taken and not is_operators
+
+
+def shortfall(desired: Object, live: Object) -> str | None:
+    """Return a warning if such an object lacks something that the store's own would have."""
+    theirs = live["metadata"].get("annotations", {})
+    annotations = desired["metadata"].get("annotations", {}).items()
+    lacks = [f"the annotation {key}" for key, value in annotations if not is_reserved(key) and theirs.get(key) != value]
+    bound = {(it["kind"], it["name"]) for it in live.get("subjects") or ()}
+    lacks += [
+        f"the subject {it['name']}" for it in desired.get("subjects", ()) if (it["kind"], it["name"]) not in bound
+    ]
+    if desired.get("roleRef") != live.get("roleRef"):
+        lacks.append(f"the Role {desired['roleRef']['name']}")
+    rights = (
+        (verb, rule["apiGroups"][0], resource)
+        for rule in desired.get("rules", ())
+        for resource, verb in itertools.product(rule["resources"], rule["verbs"])
+    )
+    missing = {resource for verb, group, resource in rights if not allows(live, verb, group, resource)}
+    lacks += [f"rights on {', '.join(sorted(missing))}"] if missing else []
+    if not lacks:
+        return None
+    return (
+        f"{Ref.of(live)} is not this store's, and is used as it is, but lacks {' and '.join(lacks)}; "
+        "add what the store needs, or delete it to get one of the store's own"
+    )

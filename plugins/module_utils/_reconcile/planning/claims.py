@@ -8,7 +8,7 @@ from ..._data import Object
 from ..._kinds import CLAIM, Ref
 from ..._live import claims, takeover
 from ..._live.metadata import is_being_deleted
-from ..._live.ownership import being_deleted
+from ..._live.owners import being_deleted
 from ..._spec.store import STORE_PATHS, Identity, Store
 from ..steps import DisownClaim, Step
 from . import switches

@@ -15,9 +15,8 @@ from ..._live.diff import diff
 from ..._observe.snapshot import Snapshot
 from ..._spec.embedded import Schema
 from ..._spec.manifest import COMPANION_KINDS
-from ..fingerprint import fingerprint
 from ..plan import Failure
-from ..steps import ApplyDocument
+from ..steps import ApplyDocument, fingerprint
 from .compare import Comparer
 
 

@@ -15,8 +15,8 @@ from ..._labels import DIGEST, SERVICE_TYPE
 from ..._live import managed_fields, reclaim
 from ..._live.diff import diff
 from ..._live.metadata import is_being_deleted, with_annotations, with_owner
-from ..._live.ownership import being_deleted
-from ..._render.runtime.delivery import RUNTIME
+from ..._live.owners import being_deleted
+from ..._render.runtime import RUNTIME
 from ..._stages import STAGES
 from ..steps import Action, Apply, ApplyStep, CreateClaim, Delete, Replace, UpdateDeployment
 

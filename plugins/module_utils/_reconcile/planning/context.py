@@ -9,12 +9,12 @@ from ..._data import Object
 from ..._kinds import Ref
 from ..._live.owners import Owner
 from ..._live.status import ReleaseStatus
-from ..._observe.mounts import Mounts
 from ..._observe.snapshot import Snapshot
+from ..._observe.workloads import Mounts
 from ..._spec.manifest import Manifest
 from ..._spec.store import Identity
+from ..plan import Settings
 from ..resolve import Rendered
-from ..settings import Settings
 from .companions import Companions
 from .compare import Comparer
 

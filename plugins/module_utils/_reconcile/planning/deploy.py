@@ -11,19 +11,17 @@ from ..._errors import Problem, SpecError, StoreError, dotted
 from ..._kinds import CHILDREN, Ref
 from ..._labels import DIGEST, query, selector
 from ..._live import claims as live_claims
+from ..._live.conditions import Rollout, unfinished
 from ..._live.discovery import Announcement
 from ..._live.metadata import annotation, is_being_deleted
-from ..._live.owners import Resource
-from ..._live.ownership import being_deleted, is_named_for_content
-from ..._live.readiness import Rollout, unfinished
+from ..._live.owners import Resource, being_deleted, is_named_for_content
 from ..._live.status import Published, Status
 from ..._observe import stores
 from ..._observe.mlflow import with_mlflow
-from ..._render.addresses import EXPOSING_KINDS, external_addresses, is_assigned_later
 from ..._render.client_config import announcement
-from ..._render.endpoints import service_hostnames
-from ..._render.extensions.common import named
+from ..._render.endpoints import EXPOSING_KINDS, external_addresses, is_assigned_later, service_hostnames
 from ..._render.job import main_server
+from ..._render.objects import named
 from ..._spec.cautions import cautions
 from ..._spec.defaults import FEAST_VERSION, Facts
 from ..._spec.feast_versions import spelt, version_of
@@ -32,8 +30,7 @@ from ..plan import Deploy, Recipe
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
 from ..steps import Apply, Replace
 from . import claims, holding, moves
-from .accounts import check_account, refuse_beside_operator
-from .children import plan_children
+from .children import check_account, plan_children, refuse_beside_operator
 from .context import Context, Draft
 
 

@@ -18,11 +18,10 @@ from ..._labels import DIGEST, RENDERED
 from ..._live import takeover, templates
 from ..._live.managed_fields import applied_part
 from ..._live.metadata import annotation, with_annotations
-from ..._live.owners import Owner, Resource
-from ..._live.ownership import is_adoptable, is_named_for_content, is_ours
+from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content, is_ours
 from ..._observe.snapshot import Snapshot
-from ..._render.extensions.steps import cron_jobs_of
-from ..._render.revision import pinned, source_of
+from ..._render.children import cron_jobs_of
+from ..._render.releases import pinned, source_of
 from ..._shipped import shipped
 from ..._spec import launcher
 from ..._spec.defaults import FEATURE_SERVER_IMAGE

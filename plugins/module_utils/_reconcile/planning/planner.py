@@ -10,29 +10,28 @@ from dataclasses import replace
 
 from ..._cluster.client import Client, concurrently
 from ..._data import Object, dig
-from ..._errors import FeastOpsError, SpecError, StoreError, contained
+from ..._errors import FeastOpsError, InputError, SpecError, StoreError, contained
 from ..._input import limits
-from ..._kinds import CHILD_KINDS, Ref
+from ..._kinds import CHILD_KINDS, Ref, by_name
 from ..._labels import OPERATOR_HOME
 from ..._live.metadata import is_being_deleted
-from ..._live.owners import Record, Resource, identity_of, manifest_of
+from ..._live.owners import Record, Resource, identity_of, manifest_of, resource_ref
 from ..._live.status import Published, is_too_deep
 from ..._observe import stores
-from ..._observe.mounts import Mounts
 from ..._observe.snapshot import COMMON_KINDS, Read, Snapshot
+from ..._observe.workloads import Mounts
 from ..._render.rbac import CLUSTER_ROLES
 from ..._spec.manifest import Input, Manifest, read_input
 from ..._spec.references import sources
 from ..._spec.store import PAUSED, Identity, Store
-from ..plan import Deploy, Failure, Intent, Leave, Plan, Recipe, Refuse, Remove, SharedStep, StorePlan
-from ..settings import Settings
-from . import claims, discovery, shared, switches
+from ..plan import Deploy, Failure, Intent, Leave, Plan, Recipe, Refuse, Remove, Settings, SharedStep, StorePlan
+from . import claims, shared, switches
 from .companions import Companions, home, plan_companions
 from .compare import Comparer
 from .context import Context, Draft, Pinning
 from .deploy import plan_deployment
 from .remove import plan_removal, warn_of_dependants
-from .selecting import custom_resources
+from .shared import discovery_objects, plan_discovery
 
 
 def read_stores(client: Client, settings: Settings) -> tuple[Input, dict[Identity, Object]]:
@@ -113,7 +112,7 @@ class _Planner:
         planned = shared.follow_hubs(shared.refuse_takeovers(list(map(self._frozen, drafts)), context), hubs)
         planned, for_roles = shared.plan_cluster_roles(planned, self._needs, context)
         planned = shared.refuse_followers(shared.settle_clashes(planned))
-        planned, for_discovery = discovery.plan_entries(warn_of_dependants(planned, self._client), context)
+        planned, for_discovery = plan_discovery(warn_of_dependants(planned, self._client), context)
         return Plan(
             server=self._client.connection.server,
             check_mode=self._settings.check_mode,
@@ -135,7 +134,7 @@ class _Planner:
         if not settings.absent:
             refs += map(Ref.of, self._given.companions)
         if settings.facts.discovery_namespace and self._given.manifests:
-            refs += discovery.objects_read(settings.facts.discovery_namespace, specs)
+            refs += discovery_objects(settings.facts.discovery_namespace, specs)
         more: list[Read] = (
             [functools.partial(snapshot.list, "MLflow")] if specs and self._client.serves("MLflow") else []
         )
@@ -263,3 +262,25 @@ def _objects_read(spec: Store) -> Iterator[Ref]:
         yield Ref("ServiceAccount", namespace, account.name)
     if spec.auth_type in CLUSTER_ROLES:
         yield Ref("ClusterRole", "", CLUSTER_ROLES[spec.auth_type][0])
+
+
+def custom_resources(client: Client, settings: Settings) -> list[Object]:
+    """Return those that are named, else those of the namespace, else all. One that does not exist is left out."""
+    if not client.serves("FeatureStore"):
+        raise InputError(
+            f"from_cluster: {client.connection.server} has no FeatureStore CRD; install it, or give the store as src"
+        )
+    if not settings.names:
+        return client.list("FeatureStore", settings.namespace or "", settings.labels)
+    default = settings.namespace or client.connection.namespace
+    named = dict.fromkeys(Identity(it.name, it.namespace or default) for it in settings.names)
+    return [item for found in concurrently(lambda it: _named(client, it, settings.labels), named) for item in found]
+
+
+def _named(client: Client, identity: Identity, labels: str) -> list[Object]:
+    if not (found := client.get(resource_ref(identity))):
+        return []
+    # The operator takes its finalizer off after any run that succeeds, so a deletion cannot be left to someone else.
+    if labels and not is_being_deleted(found):
+        return client.list("FeatureStore", identity.namespace, labels, by_name(identity.name))
+    return [found]

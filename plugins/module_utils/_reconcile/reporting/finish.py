@@ -1,28 +1,32 @@
-"""The end of a pass: look at each store afresh, store its status, and tell of it in events."""
+"""The end of a pass: look at each store afresh, store its status, and tell of it in events for `kubectl describe`."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import time
 from collections.abc import Collection
 from dataclasses import replace
 
 from ..._cluster.client import WRITES_AT_ONCE, Client, concurrently
+from ..._cluster.errors import ClusterError
 from ..._errors import FeastOpsError, contained
-from ..._kinds import Ref
+from ..._kinds import KINDS, Ref
+from ..._labels import MANAGER
 from ..._live import takeover
-from ..._live.conditions import Seen
+from ..._live.conditions import Rollout, Seen
 from ..._live.metadata import is_being_deleted
-from ..._live.readiness import Rollout
-from ..._live.status import Status
+from ..._live.status import OVERALL, STALLED, Status
 from ..._observe import workloads
 from ..._observe.jobs import backups_now
 from ..._observe.snapshot import Snapshot, read_ahead
-from ..._render.addresses import external_addresses
+from ..._observe.workloads import now
+from ..._render.endpoints import external_addresses
 from ..plan import Deploy, Failure, Leave, StorePlan
 from ..progress import StoreProgress
 from ..steps import Change
-from . import events, status
-from .storing import store_status
+from . import status
+from .status import store_status
 
 Tracked = tuple[StorePlan, StoreProgress]
 
@@ -53,9 +57,9 @@ def conclude(client: Client, stores: Collection[Tracked]) -> None:
             _settle_failed_removal(client, store, progress)
         with progress.failing_alone():
             if store.removing:
-                events.report_removal(client, store, progress)
+                _emit_removal_events(client, store, progress)
             elif progress.status:
-                events.report(client, store, progress, progress.status, is_new=progress.written is not None)
+                _emit_events(client, store, progress, progress.status, is_new=progress.written is not None)
 
     deployed = ((it, progress) for it, progress in stores if progress.is_complete(it) and not progress.cause)
     _remove_leaks(client, [it for it in deployed if isinstance(it[0].intent, Deploy) and it[0].intent.taking_over])
@@ -121,3 +125,56 @@ def _remove_leaks(client: Client, stores: list[Tracked]) -> None:
             for item in takeover.leaking_replica_sets(store.id, found):
                 if client.delete(ref := Ref.of(item), item["metadata"]["uid"]):
                     progress.changes.append(Change(**ref._asdict(), action="deleted"))
+
+
+_MAX_MESSAGE = 1024
+
+
+def _emit_events(client: Client, store: StorePlan, progress: StoreProgress, status: Status, *, is_new: bool) -> None:
+    """Tell what the run did. `is_new` says that it stored another status; if not, only changes are worth a word."""
+    before = store.owner.status
+    if progress.changes:
+        changes = ", ".join(f"{change.action} {change.kind} {change.name}" for change in progress.changes)
+        _emit(client, store, "Normal", "Changed", changes)
+    if not is_new:
+        return
+    # Warnings follow from the spec, and from what this version would change in the pods.
+    if store.warnings and (before.generation, before.pending_upgrade) != (status.generation, status.pending_upgrade):
+        _emit(client, store, "Warning", "Caution", "\n".join(store.warnings))
+    if progress.error and not _is_same(before, status, OVERALL):
+        _emit(client, store, "Warning", "Failed", progress.error.message)
+    if (stalled := status.condition(STALLED)) and not _is_same(before, status, STALLED):
+        _emit(client, store, "Warning", "Stalled", stalled.message or "")
+    if status.phase == "Ready" and before.phase != "Ready":
+        _emit(client, store, "Normal", "Ready", "Every Deployment has rolled out")
+
+
+def _emit_removal_events(client: Client, store: StorePlan, progress: StoreProgress) -> None:
+    if progress.failure:
+        _emit(client, store, "Warning", "CleanUpFailed", progress.failure.message)
+    elif store.warnings:
+        _emit(client, store, "Warning", "Caution", "\n".join(store.warnings))
+
+
+def _is_same(before: Status, after: Status, type_: str) -> bool:
+    old, new = before.condition(type_), after.condition(type_)
+    return (old and old.message) == (new and new.message)
+
+
+def _emit(client: Client, store: StorePlan, type_: str, reason: str, message: str) -> None:
+    ref, moment = store.owner.ref, now()
+    event = {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": f"{ref.name}.{time.time_ns():x}", "namespace": ref.namespace},
+        "involvedObject": {**ref._asdict(), "apiVersion": KINDS[ref.kind].api_version, "uid": store.owner.uid},
+        "type": type_,
+        "reason": reason,
+        "message": message[:_MAX_MESSAGE],
+        "source": {"component": MANAGER},
+        "count": 1,
+        "firstTimestamp": moment,
+        "lastTimestamp": moment,
+    }
+    with contextlib.suppress(ClusterError):  # Status says the same; an event is never worth a failure.
+        client.create(event)

@@ -5,10 +5,68 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from ..._data import Object
-from .alerts import Alerts
-from .backup import Backup
-from .base import Flag, Int32, Int64, Model, Resources, Rule, Text, TextMap, Texts, optional, required, typed
-from .release import Release
+from .base import Flag, Int32, Int64, Model, Resources, Rule, Text, TextMap, Texts, one_of, optional, required, typed
+
+AlertName = Literal[
+    "FeastStoreDown",
+    "FeastMetricsMissing",
+    "FeastRequestsFailing",
+    "FeastRequestsSlow",
+    "FeastOnlineStoreSlow",
+    "FeastViewStale",
+    "FeastJobFailed",
+    "FeastBackupFailed",
+    "FeastJobOverdue",
+    "FeastRolloutStuck",
+    "FeastPodRestarting",
+    "FeastOutOfMemory",
+    "FeastAutoscalerAtMaximum",
+    "FeastClaimNearlyFull",
+]
+
+
+class Alerts(Model):
+    labels: TextMap = optional("Labels by which Prometheus selects the PrometheusRule.", {})
+    alert_labels: TextMap = optional("Labels on every alert, by which Alertmanager routes it.", {})
+    disabled: list[AlertName] = optional("A list of the alerts to leave out.", [])
+    error_percent: Int32 | None = optional("The share of requests that may fail, below 100; 5 by default.", ge=0, le=99)
+    latency_milliseconds: Int32 | None = optional(
+        "The time within which 99% of reads should be answered, below 10000; 500 by default.", ge=5, le=9999
+    )
+    max_view_age_seconds: Int32 | None = optional(
+        "Alert on a view that was last materialized longer ago. It needs `workerConfigs.maxRequests: 0`.", ge=60
+    )
+    runbook_url: Text = optional("The page with the runbooks, if you keep your own. Each alert adds its anchor.", "")
+
+
+class Backup(Model):
+    schedule: Text = optional("A cron expression. Without it, backups are taken only when asked for.", "")
+    time_zone: Text = optional("The schedule's time zone, such as `Europe/Paris`.", "")
+    keep: Int32 | None = optional("How many backups are kept; 14 by default.", ge=1)
+    claim: Text = optional("An existing claim to keep them on.", "")
+    url: Text = optional("Or a place in S3, as `s3://bucket/path`, which is reached with the servers' credentials.", "")
+    resources: Resources | None = optional("Requests and limits of a backup's Jobs; the online server's by default.")
+
+    rules = (one_of("claim", "url"),)
+
+
+class Check(Model):
+    features: Texts = optional("The features to ask for, each as `view:feature`.", [])
+    feature_service: Text = optional("A feature service to ask for, in place of `features`.", "")
+    entities: Annotated[Object, typed("{}any")] = required("A list of values for each join key and request field.")
+    allow_null: Flag = optional("Ask only for an answer, and let its values be null.", False)
+
+    rules = (one_of("features", "featureService"),)
+
+
+class Release(Model):
+    materialize_from: Text = optional("Fill new and changed views from this date or time on, before the checks.", "")
+    checks: list[Check] = optional("Requests that must give values before any pod is replaced.", [])
+    allow_deletion: Texts = optional("The names of the views and permissions that a release may delete.", [])
+    poll_interval: Text = optional("How often the operator looks at a branch; `5m` by default.", "")
+    resources: Resources | None = optional("Requests and limits of a release's Jobs; the online server's by default.")
+    deadline: Int64 | None = optional("Seconds after which a release's Job is stopped; 3600 by default.", ge=1)
+
 
 VERBATIM = (("spec", "extensions", "featureStoreYaml"), ("spec", "extensions", "podPatch"))
 """The patches, in which a key with no value means "remove this"."""

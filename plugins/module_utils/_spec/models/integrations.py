@@ -1,11 +1,133 @@
-"""The blocks that connect Feast to other systems: batch engines, OpenLineage, MLflow and data quality."""
+"""The blocks that connect Feast to other systems: git, authorization, batch engines, OpenLineage, MLflow and more."""
 
 from __future__ import annotations
 
+import posixpath
+import re
 from typing import Literal
 
-from .base import Flag, Int32, Model, Reference, Rule, Text, TextMap, optional, required
+from ..._data import Object
+from .base import (
+    Env,
+    EnvFrom,
+    Flag,
+    Int32,
+    Model,
+    Reference,
+    Rule,
+    Text,
+    TextMap,
+    Texts,
+    cel_starts,
+    one_of,
+    optional,
+    required,
+    starts,
+)
 from .servers import Server
+
+
+class Git(Model):
+    url: Text = required("What to clone. `${VAR}` is taken from the environment, here and in `ref` and `configs`.")
+    ref: Text = optional("A branch, tag or commit; the default branch if unset.", "")
+    configs: TextMap = optional("Settings for git, as with `git -c`.", {})
+    feature_repo_path: Text = optional("The feature repository's folder in the clone; `feature_repo` by default.", "")
+    env: Env | None = optional("Environment variables for git.")
+    env_from: EnvFrom | None = optional("Secrets and ConfigMaps for git's environment, such as a token.")
+
+    rules = (
+        Rule(
+            lambda git: not starts(git.get("featureRepoPath"), "/"),
+            "must be relative to the clone; remove the leading /",
+            "featureRepoPath",
+            cel=f"!{cel_starts('featureRepoPath', '/')}",
+        ),
+    )
+
+
+class Scaffold(Model):
+    minimal: Flag = optional("Create a project with no example definitions.", False)
+    template: Literal[
+        "local", "gcp", "aws", "snowflake", "spark", "postgres", "hbase", "cassandra", "hazelcast", "couchbase",
+        "clickhouse", "milvus", "ray", "ray_rag", "pytorch_nlp",
+    ] | None = optional("The template of `feast init`.")  # fmt: skip
+
+
+def _tidy_path(packaged: Object) -> str:
+    """Return the path in the one form that is admitted, or an example if nothing is left of it."""
+    tidy = posixpath.normpath("/" + str(packaged.get("featureRepoPath")).lstrip("/"))
+    return "/opt/feature_repo" if tidy == "/" else tidy
+
+
+class Packaged(Model):
+    feature_repo_path: Text = required("The feature repository's absolute path in the image.")
+    image: Text = optional("The image that holds it. It becomes the default of every Feast container.", "")
+
+    rules = (
+        Rule(
+            lambda packaged: (
+                not isinstance(path := packaged.get("featureRepoPath"), str) or path == _tidy_path(packaged)
+            ),
+            lambda packaged: (
+                f"must be an absolute path below /, with no trailing slash, //, . or ..; write {_tidy_path(packaged)}"
+            ),
+            "featureRepoPath",
+            cel="self.featureRepoPath.startsWith('/') && !self.featureRepoPath.matches('/[.]{0,2}(/|$)')",
+            summary="must be an absolute path below /, with no trailing slash, //, . or ..",
+        ),
+    )
+
+
+class ProjectDir(Model):
+    git: Git | None = optional("A git repository, fetched as each pod starts.")
+    init: Scaffold | None = optional("Feast's demo scaffold. This is the default.")
+    packaged: Packaged | None = optional("A folder in the image.")
+
+    rules = (one_of("git", "init", "packaged"),)
+
+
+class KubernetesAuthz(Model):
+    roles: Texts = optional("Roles that Feast's permissions name. Missing ones are created, with no rules.", [])
+
+
+class CaConfigMap(Model):
+    name: Text = required("The ConfigMap.")
+    key: Text = optional("The key that holds the certificate; `ca-bundle.crt` by default.", "")
+
+
+class Oidc(Model):
+    issuer_url: Text = optional("The provider's address. It wins over `auth_discovery_url` in the Secret.", "")
+    secret_ref: Reference | None = optional(
+        "A Secret with any of `auth_discovery_url`, `client_id`, `client_secret`, `username`, `password`, "
+        "`audience` and `issuer`."
+    )
+    secret_key_name: Text = optional("One key that holds those settings as a YAML mapping, in place of a key each.", "")
+    token_env_var: Text | None = optional("The environment variable in which clients find their token.")
+    verify_ssl: Flag | None = optional("Check the provider's certificate.", alias="verifySSL")
+    ca_cert_config_map: CaConfigMap | None = optional("The provider's CA certificate.")
+    jwks_cache_lifespan_seconds: Int32 | None = optional("How long the provider's keys are cached.", ge=1)
+    jwks_request_timeout_seconds: Int32 | None = optional("How long to wait for the provider's keys.", ge=1)
+
+    rules = (
+        Rule(
+            lambda oidc: not isinstance(url := oidc.get("issuerUrl"), str) or bool(re.fullmatch(r"https://\S+", url)),
+            "must start with https:// and hold no space; write one such as https://id.example.com/realms/ml",
+            "issuerUrl",
+            # The class is that of Python's \S, which also leaves out a pasted no-break space.
+            cel=r"!has(self.issuerUrl) || self.issuerUrl.matches(r'^https://[^\t-\r\x1c-\x1f\x85\pZ]+$')",
+        ),
+    )
+
+
+class Authz(Model):
+    kubernetes: KubernetesAuthz | None = optional("Callers show a Kubernetes token. This is the default.")
+    oidc: Oidc | None = optional("Callers show a token from an OpenID Connect provider.")
+    no_auth: Flag | None = optional(
+        "Anyone who reaches a server may use it. Deploying then needs no cluster-wide right."
+    )
+
+    rules = (one_of("kubernetes", "oidc", "noAuth"),)
+
 
 _EXTRA_CONFIG = "Further settings under Feast's own names. `true` and `false` become booleans; the rest stays text."
 

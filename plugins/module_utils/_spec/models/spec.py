@@ -1,19 +1,127 @@
-"""The top level of a FeatureStore's spec."""
+"""The top level of a FeatureStore's spec, with its `services` and its `cronJob`."""
 
 from __future__ import annotations
 
 import re
+from typing import Annotated
 
 from ..._data import Object, dig
 from ..scalars import to_int
-from .authz import Authz
-from .base import Int32, Model, Rule, Text, cel_has, cel_starts, optional, required, starts
-from .cron_job import CronJob
+from .base import (
+    Flag,
+    Int32,
+    Int64,
+    IntOrText,
+    Model,
+    Rule,
+    Text,
+    TextMap,
+    Texts,
+    cel_has,
+    cel_starts,
+    one_of,
+    optional,
+    required,
+    starts,
+    typed,
+)
 from .extensions import Extensions
-from .integrations import BatchEngine, DataQualityMonitoring, Materialization, Mlflow, OpenLineage
-from .project import ProjectDir
-from .services import Services
-from .stores import OBJECT_STORAGE
+from .integrations import Authz, BatchEngine, DataQualityMonitoring, Materialization, Mlflow, OpenLineage, ProjectDir
+from .servers import Container, Server
+from .stores import OBJECT_STORAGE, OfflineStore, OnlineStore, Registry
+
+
+class CronContainers(Container):
+    commands: Texts = optional(
+        "Shell commands, run in turn; `feast apply` and `feast materialize-incremental` by default.", []
+    )
+
+
+class JobSpec(Model):
+    pod_template_annotations: TextMap = optional("Annotations on the Job's pods.", {})
+    parallelism: Int32 | None = optional("Pods that run at once.")
+    completions: Int32 | None = optional("Pods that must succeed.")
+    completion_mode: Text | None = optional("`NonIndexed` or `Indexed`.")
+    active_deadline_seconds: Int64 | None = optional("Seconds after which the Job is stopped.")
+    backoff_limit: Int32 | None = optional("Retries before the Job fails.")
+    backoff_limit_per_index: Int32 | None = optional("Retries for each index of an indexed Job.")
+    max_failed_indexes: Int32 | None = optional("Failed indexes after which an indexed Job fails.")
+    pod_failure_policy: Annotated[Object, typed("PodFailurePolicy")] | None = optional("Which failures count.")
+    pod_replacement_policy: Text | None = optional("`TerminatingOrFailed` or `Failed`.")
+    ttl_seconds_after_finished: Int32 | None = optional("Seconds that a finished Job is kept.")
+    suspend: Flag | None = optional("Create each Job suspended.")
+
+
+class CronJob(Model):
+    schedule: Text = optional(
+        "A cron expression. Without one, the CronJob is a suspended template for manual Jobs.", ""
+    )
+    time_zone: Text | None = optional("The schedule's time zone, such as `Europe/Paris`.")
+    suspend: Flag | None = optional("Start no Jobs.")
+    concurrency_policy: Text = optional("`Allow`, `Forbid` or `Replace`.", "")
+    starting_deadline_seconds: Int64 | None = optional("Seconds within which a missed run still starts.")
+    successful_jobs_history_limit: Int32 | None = optional("Successful Jobs to keep.")
+    failed_jobs_history_limit: Int32 | None = optional("Failed Jobs to keep.")
+    annotations: TextMap = optional("Annotations on the CronJob.", {})
+    job_spec: JobSpec | None = optional("Settings of each Job.")
+    container_configs: CronContainers | None = optional("The kubectl containers that start the commands.")
+
+
+class Autoscaling(Model):
+    min_replicas: Int32 | None = optional("The fewest pods; 1 by default.", ge=1)
+    max_replicas: Int32 = required("The most pods.", ge=1)
+    metrics: Annotated[list[Object], typed("[]MetricSpec")] = optional("What to scale on; 80% CPU by default.", [])
+    behavior: Annotated[Object, typed("HorizontalPodAutoscalerBehavior")] | None = optional("How fast to scale.")
+
+
+class Scaling(Model):
+    autoscaling: Autoscaling | None = optional("A HorizontalPodAutoscaler, in place of `replicas`.")
+
+
+class DisruptionBudget(Model):
+    min_available: IntOrText | None = optional("Pods that must stay, as a number or a percentage.")
+    max_unavailable: IntOrText | None = optional("Pods that may be evicted at once, as a number or a percentage.")
+
+    rules = (one_of("minAvailable", "maxUnavailable"),)
+
+
+class Services(Model):
+    offline_store: OfflineStore | None = optional("Historical features.")
+    online_store: OnlineStore | None = optional("The latest features, for serving.")
+    registry: Registry | None = optional("Feature definitions.")
+    ui: Server | None = optional("The web UI, which runs only if this is set.")
+    disable_init_containers: Flag = optional("Run no init container: the image brings all that Feast needs.", False)
+    run_feast_apply_on_init: Flag | None = optional("Run `feast apply` as each pod starts; true by default.")
+    init_image: Text | None = optional("The image of the init containers, which never take a server's.")
+    scaling: Scaling | None = optional("Autoscaling.")
+    pod_disruption_budgets: DisruptionBudget | None = optional("A PodDisruptionBudget, for a store that is scaled.")
+    deployment_strategy: Annotated[Object, typed("DeploymentStrategy")] | None = optional(
+        "How pods are replaced: `RollingUpdate` by default if the store is scaled, else `Recreate`."
+    )
+    security_context: Annotated[Object, typed("PodSecurityContext")] | None = optional("The pod's security context.")
+    pod_annotations: TextMap = optional("Annotations on the servers' pods.", {})
+    volumes: Annotated[list[Object], typed("[]Volume")] = optional("Volumes that servers may mount.", [])
+    node_selector: TextMap = optional("Node labels for every pod. A server's own selector wins.", {})
+    tolerations: Annotated[list[Object], typed("[]Toleration")] = optional("Tolerations for every pod.", [])
+    affinity: Annotated[Object, typed("Affinity")] | None = optional(
+        "The pod's affinity. A scaled store prefers separate nodes by default; `{}` turns that off."
+    )
+    topology_spread_constraints: Annotated[list[Object], typed("[]TopologySpreadConstraint")] | None = optional(
+        "How pods are spread. A scaled store prefers separate zones by default; `[]` turns that off."
+    )
+    resource_claims: Annotated[list[Object], typed("[]PodResourceClaim", "name")] = optional(
+        "Devices that the pod claims.", []
+    )
+
+    def dump(self) -> Object:
+        """Return the block for `status.applied`.
+
+        An empty spread list has a meaning, but the Go operator leaves it out.
+        """
+        return {
+            key: value for key, value in super().dump().items() if (key, value) != ("topologySpreadConstraints", [])
+        }
+
 
 _SCALED = "several pods cannot share a local file, so with replicas above 1 or autoscaling"
 _CEL_SINGLE = f"(self.replicas <= 1 && !{cel_has('services.scaling.autoscaling')})"

@@ -1,4 +1,4 @@
-"""The pods that back a registry up and restore it. They have the servers' image and credentials."""
+"""The pods that back a registry up and restore it, and their schedule. They have the servers' image and credentials."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from .._data import Object, dig, filled
 from .._labels import BACKUP
 from .._spec.defaults import Facts
 from .._spec.launcher import RUNTIME_DIR
+from .._spec.sharing import has_registry_in_pod
 from .._spec.store import Store
+from .cron_job import cron_job
 from .job import follow_claims, job_spec, main_server, stop_promptly
+from .objects import named
 from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER
-from .runtime.delivery import MOUNT
-from .step_pods import backup_folder, mount_backups, run_program, skip_repository
+from .runtime import MOUNT, PROGRAMS, backup_folder, mount_backups, run_program, runtime_config_map, skip_repository
 
 PROGRAM, FILE_PROGRAM = "feast_backup.py", "feast_programs/registry_file.py"
 """Two files of `runtime/`. The second is all that a serving container has to run for a backup."""
@@ -76,3 +78,19 @@ def mount_registry(spec: Object, store: Store, deployment: Object) -> None:
     claim = next(it for it in deployment["spec"]["template"]["spec"]["volumes"] if it["name"] == name)
     pod["volumes"] = [claim if it["name"] == name else it for it in pod["volumes"]]
     follow_claims(spec, store)
+
+
+_DEADLINE = 1800
+
+
+def scheduled_backups(objects: list[Object], store: Store, facts: Facts) -> None:
+    """Add the CronJob that takes backups, and the code that it runs."""
+    backup = store.extensions.backup
+    if not backup or not backup.schedule or not (deployment := named(objects, "Deployment", store.id.child())):
+        return
+    spec = backup_spec(store, deployment, "scheduled", _DEADLINE, openshift=facts.openshift)
+    if has_registry_in_pod(store):
+        fetch_from_server(spec, store, facts)
+    objects.append(cron_job(store, BACKUP, BACKUP, backup, spec))
+    if not store.extensions.release:
+        objects.append(runtime_config_map(store, PROGRAMS))

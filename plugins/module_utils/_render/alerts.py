@@ -7,13 +7,12 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ..._data import Object
-from ..._spec.defaults import Facts
-from ..._spec.models.alerts import AlertName, Alerts
-from ..._spec.store import Store
-from ..job import claims_of
-from ..objects import child
-from .common import add_metadata, pod_templates
+from .._data import Object
+from .._spec.defaults import Facts
+from .._spec.models.extensions import AlertName, Alerts
+from .._spec.store import Store
+from .job import claims_of
+from .objects import add_metadata, child, pod_templates
 
 RUNBOOKS = "https://github.com/feastops/k8s/blob/main/docs/monitoring.md"
 

@@ -1,0 +1,176 @@
+"""How the files of `runtime/` reach a pod, and how servers and Jobs start through them.
+
+They come in an immutable ConfigMap that is named for its content. The launcher is added after `podPatch`, so that a
+patch cannot lose a part of it.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+from .._data import Object, compact_json, dig, digest
+from .._errors import Problem, SpecError, dotted
+from .._shipped import Shipped, shipped
+from .._spec import launcher
+from .._spec.launcher import RUNTIME_DIR, START
+from .._spec.scalars import magnitude
+from .._spec.store import Store
+from .init_script import configuring_arguments
+from .objects import child
+from .pods import VOLUME_GROUP
+
+RUNTIME = "runtime"
+"""The service-type label of the ConfigMap."""
+
+RUNTIME_VOLUME = "feast-runtime"
+MOUNT = {"name": RUNTIME_VOLUME, "mountPath": RUNTIME_DIR, "readOnly": True}
+
+SERVERS, PROGRAMS, PROBE = "servers", "programs", "probe"
+"""The parts of `runtime/`. Servers mount only theirs, so a change to a Job's program changes no server's template."""
+
+_PARTS = {"feast_launcher.py": SERVERS, "sitecustomize.py": SERVERS, "feast_runtime": SERVERS, "feast_probe": PROBE}
+"""By the first name in a file's path. Any other file is for the Jobs of releases and backups."""
+
+
+def files_of(*parts: str) -> dict[str, str]:
+    """Return the files of those parts, by path."""
+    return _files(shipped(), *parts)
+
+
+def runtime_config_map(store: Store, part: str) -> Object:
+    name = _name(store, part)
+    return child(store, "v1", "ConfigMap", name, RUNTIME, immutable=True, data=runtime_data(name))
+
+
+def runtime_data(name: str) -> Object | None:
+    """Return the data of the ConfigMap of that name, or None if the name is not of this collection's files."""
+    for part in (SERVERS, PROGRAMS):
+        files, suffix = _mounted(shipped(), part)
+        if name.endswith(suffix):
+            return {_key(path): text for path, text in files.items()}
+    return None
+
+
+def runtime_volume(store: Store, part: str) -> Object:
+    items = [{"key": _key(path), "path": path} for path in _mounted(shipped(), part)[0]]
+    return {"name": RUNTIME_VOLUME, "configMap": {"name": _name(store, part), "items": items}}
+
+
+def _name(store: Store, part: str) -> str:
+    return store.id.child(f"{RUNTIME}-{_mounted(shipped(), part)[1]}")
+
+
+@cache
+def _mounted(collection: Shipped, part: str) -> tuple[dict[str, str], str]:
+    """Return the files that a pod mounts, and their digest. Jobs start through the servers' launcher too."""
+    files = _files(collection, SERVERS) | _files(collection, part)
+    return files, digest(files)
+
+
+def _files(collection: Shipped, *parts: str) -> dict[str, str]:
+    return {
+        path: text for path, text in collection.runtime.items() if _PARTS.get(path.split("/")[0], PROGRAMS) in parts
+    }
+
+
+def _key(path: str) -> str:
+    """Turn a path into a ConfigMap's key, which cannot have a slash."""
+    return path.replace("/", ".")
+
+
+_DRAIN = 10
+"""Seconds for which a server goes on after SIGTERM, while Services and ingress controllers stop sending to it."""
+
+# After draining, a server gives the requests that it has begun 30 s.
+_GRACE = _DRAIN + 35
+
+
+def launch_servers(objects: list[Object], store: Store) -> None:
+    """Add the runtime to the objects, and change their Deployments in place."""
+    if not launcher.is_on(store):
+        return
+    for item in objects:
+        if item["kind"] == "Deployment":
+            is_main = item["metadata"]["name"] == store.id.child()
+            _launch(item["spec"]["template"]["spec"], list(store.servers) if is_main else ["lineage"], store)
+    objects.append(runtime_config_map(store, SERVERS))
+
+
+def _launch(pod: Object, roles: list[str], store: Store) -> None:
+    servers = [container for container in pod["containers"] if container["name"] in roles]
+    _check_room(pod, servers)
+    ours = [server for server in servers if server["name"] not in launcher.own_commands(store)]
+    # A server that ignores SIGTERM would only sit out a longer grace period.
+    if len(ours) == len(servers):
+        pod.setdefault("terminationGracePeriodSeconds", _GRACE)
+    drain = min(_DRAIN, pod.get("terminationGracePeriodSeconds", _GRACE) // 3)
+    pod["volumes"] = [*pod.get("volumes", ()), runtime_volume(store, SERVERS)]
+    for server in servers:
+        server["volumeMounts"] = [*server.get("volumeMounts", ()), MOUNT]
+    for server in ours:
+        server["command"] = [*launcher.START, *_options(store, server, drain), *server["command"]]
+
+
+def _options(store: Store, server: Object, drain: int) -> list[str]:
+    options = [f"--drain={drain}"]
+    if server["name"] != "lineage" and launcher.needs_token_check(store):
+        options.append(launcher.CHECK_TOKENS)
+    # A container can read its own CPU limit, but not its request.
+    if server["name"] == "online" and (request := dig(server, "resources", "requests", "cpu")):
+        options.append(f"--cpus={magnitude(request):g}")
+    return options
+
+
+def _check_room(pod: Object, servers: list[Object]) -> None:
+    paths = (mount["mountPath"].rstrip("/") for server in servers for mount in server.get("volumeMounts", ()))
+    if launcher.RUNTIME_DIR in paths or any(volume["name"] == RUNTIME_VOLUME for volume in pod.get("volumes", ())):
+        text = f"the volume name {RUNTIME_VOLUME} and the path {launcher.RUNTIME_DIR} are the launcher's; choose others"
+        raise SpecError([Problem(dotted("spec.services.volumes"), text)])
+
+
+_KEEP = 14
+_BACKUPS_VOLUME, _BACKUPS_DIR = "feast-backups", "/mnt/feast-backups"
+
+
+def run_program(pod: Object, store: Store, name: str, command: list[str], **variables: object) -> None:
+    """Have the pod's container, under that name, run one of those files. The variables are given as JSON."""
+    worker = pod["containers"][0]
+    # The kubelet would expand $(VAR) in a value, and halves a doubled dollar sign.
+    given = ({"name": key, "value": compact_json(value).replace("$", "$$")} for key, value in variables.items())
+    worker |= {
+        "name": name,
+        "command": [*START, "python3", f"{RUNTIME_DIR}/{command[0]}", *command[1:]],
+        "env": [*worker.get("env", ()), *given],
+        "volumeMounts": [
+            *(mount for mount in worker.get("volumeMounts", ()) if mount["name"] != RUNTIME_VOLUME),
+            MOUNT,
+        ],
+    }
+    pod["volumes"] = [
+        *(it for it in pod.get("volumes", ()) if it["name"] != RUNTIME_VOLUME),
+        runtime_volume(store, PROGRAMS),
+    ]
+
+
+def skip_repository(pod: Object, store: Store) -> None:
+    """Give the pod only `feature_store.yaml`. Work that needs no code must go on while git is down."""
+    for container in pod.get("initContainers", ()):
+        if container["name"] == "feast-init":
+            container["args"] = configuring_arguments(store)
+
+
+def backup_folder(store: Store) -> Object | None:
+    """Return where the store keeps its backups, as `runtime/feast_programs/backup_folder.py` takes it."""
+    if not (backup := store.extensions.backup):
+        return None
+    return {"root": backup.url or _BACKUPS_DIR, "store": str(store.id), "keep": backup.keep or _KEEP}
+
+
+def mount_backups(pod: Object, store: Store, *, openshift: bool) -> None:
+    """Mount the claim of `extensions.backup`, if there is one."""
+    if not (claim := store.extensions.backup and store.extensions.backup.claim):
+        return
+    pod["volumes"].append({"name": _BACKUPS_VOLUME, "persistentVolumeClaim": {"claimName": claim}})
+    pod["containers"][0]["volumeMounts"].append({"name": _BACKUPS_VOLUME, "mountPath": _BACKUPS_DIR})
+    if not openshift and "fsGroup" not in pod.get("securityContext", {}):
+        pod["securityContext"] = VOLUME_GROUP | pod.get("securityContext", {})
