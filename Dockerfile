@@ -1,4 +1,4 @@
-# The operator's image: docker build --tag feast-ansible-operator:1.1.0 .
+# The operator's image: docker build --tag feast-ansible-operator:2.0.0 .
 ARG BASE_IMAGE=quay.io/operator-framework/ansible-operator:v1.42.3
 FROM ${BASE_IMAGE}
 

@@ -1,7 +1,7 @@
 ---
 namespace: feastops
 name: k8s
-version: 1.1.0
+version: 2.0.0
 readme: README.md
 authors:
   - The feastops.k8s maintainers

@@ -14,8 +14,8 @@ dependencies:
     package_pip: ansible-runner
   galaxy:
     collections:
-      - name: collection/feastops-k8s-1.1.0.tar.gz
+      - name: collection/feastops-k8s-2.0.0.tar.gz
         type: file
 additional_build_files:
-  - src: feastops-k8s-1.1.0.tar.gz
+  - src: feastops-k8s-2.0.0.tar.gz
     dest: collection

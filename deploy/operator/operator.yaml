@@ -56,7 +56,7 @@ spec:
       terminationGracePeriodSeconds: 40
       containers:
       - name: operator
-        image: feast-ansible-operator:1.1.0
+        image: feast-ansible-operator:2.0.0
         args:
         - --leader-elect
         - --leader-election-id=feast-ansible-operator

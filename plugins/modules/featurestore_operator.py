@@ -79,7 +79,7 @@ seealso:
 EXAMPLES = r"""
 - name: Install the operator for two namespaces, with a mirror of Feast's image
   feastops.k8s.featurestore_operator:
-    image: registry.example.com/feast-ansible-operator:1.1.0
+    image: registry.example.com/feast-ansible-operator:2.0.0
     watch_namespaces: [fraud, ranking]
     env:
       RELATED_IMAGE_FEATURE_SERVER: registry.example.com/feature-server:0.66.0

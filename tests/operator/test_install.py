@@ -67,7 +67,7 @@ def test_kustomize_installs_the_same_and_overrides_an_image_by_name(kube, tmp_pa
     kube.kubectl("apply", "-k", ROOT / "deploy" / "crd")
     kube.kubectl("apply", "-k", ROOT / "deploy" / "operator")
     kube.kubectl("apply", "-k", ROOT / "deploy" / "policy")
-    assert operator(kube, image=f"{NAME}:1.1.0")["changes"] == []
+    assert operator(kube, image=f"{NAME}:2.0.0")["changes"] == []
 
     (tmp_path / "base").symlink_to(ROOT / "deploy" / "operator")
     container = {"name": "operator", "env": [{"name": "RELATED_IMAGE_CRON_JOB", "value": "mirror/cli"}]}

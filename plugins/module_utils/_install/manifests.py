@@ -93,7 +93,7 @@ def _expression(term: str) -> Object:
 class Installation:
     name: str = "feast-ansible-operator"
     namespace: str = "feast-operator-system"
-    image: str = "feast-ansible-operator:1.1.0"
+    image: str = "feast-ansible-operator:2.0.0"
     workers: int = 2
     shard: Shard = field(default_factory=Shard)
     env: Mapping[str, str] = field(default_factory=dict)
