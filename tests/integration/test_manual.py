@@ -63,7 +63,7 @@ def test_the_inventory_and_the_task_of_the_deploying_page_work(kube, tmp_path):
 
 
 def test_the_troubleshooting_page_quotes_messages_that_exist():
-    sources = [*(ROOT / "plugins").rglob("*.py"), *(ROOT / "operator").rglob("*.py")]
+    sources = [path for folder in ("plugins", "operator", "runtime") for path in (ROOT / folder).rglob("*.py")]
     nodes = (node for path in sources for node in ast.walk(ast.parse(path.read_text())))
     texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
     messages = "\n".join([*texts, missing_required_lib("pydantic")])

@@ -270,7 +270,7 @@ def test_a_call_that_fails_early_does_not_leave_the_result_of_the_one_before(pla
 
 
 def test_stages_with_no_plan_say_so_once(play, tmp_path):
-    late = play(DEPLOY, "--start-at-task", "Apply Deployments", definition=store(), fails=True).output
+    late = play(DEPLOY, "--start-at-task", "Write status, and wait", definition=store(), fails=True).output
     ignoring = site(tmp_path, roles=["feastops.k8s.featurestore"], ignore_errors=True)
     ignored = play(ignoring, definition=store(), context="no-such").output
     for output, count in ((late, 1), (ignored, 2)):
