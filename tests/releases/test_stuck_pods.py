@@ -27,7 +27,8 @@ def good(runner, site):
     return commit
 
 
-def test_a_job_that_a_quota_refuses_owes_no_rollback_and_does_not_block_the_store(runner, site, good):
+def test_a_job_that_a_quota_refuses_owes_no_rollback_and_does_not_block_the_store(runner, site, good, patience):
+    patience(0, FOR_EVER)
     manifest, schedules = site.released(site.push(), FILLING), runner.schedules
     set_quota(runner.space, "count/jobs.batch", 0)
 

@@ -231,8 +231,9 @@ class Pod:
                 continue
             name, is_worker = container["name"], container is self.worker
             with containers.started(container, self._folder, self.log_file(name)) as process:
+                if is_worker or not self.has_started:  # After a fault, the init containers have ended already.
+                    self._set_states("Running" if is_worker else "Pending", {name: _running()})
                 self.has_started |= is_worker
-                self._set_states("Running" if is_worker else "Pending", {name: _running()})
                 self.wait_for(lambda process=process: process.poll() is not None)
             code = process.returncode if process.returncode >= 0 else 128 - process.returncode
             if code or is_worker:

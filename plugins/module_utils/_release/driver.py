@@ -96,6 +96,7 @@ class Release:
 
         def look() -> Waiting | None:
             nonlocal shown
+            was_overdue = self._clock.expired  # Only then has the move below known that the time is up.
             if not (waiting := self._advance()):
                 return None
             attempt = self._ledger.attempt
@@ -103,7 +104,7 @@ class Release:
                 self._note_status()
                 report(self._client, [(self.store, self.progress)])
             doing = f"is {DOING[attempt.step] if attempt else 'preparing its release'}, and"
-            if self._clock.expired:
+            if was_overdue and self._clock.expired:
                 late = f"after {self._clock.limit} s it was still waiting for {waiting.text}"
                 raise StoreError(f"it {doing} {late}; run again to go on, or raise wait_timeout")
             return Waiting(f"FeatureStore {self.store.id} {doing} waiting for {waiting.text}")

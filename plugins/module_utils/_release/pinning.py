@@ -227,16 +227,20 @@ def _cron_jobs_for_now(draft: Draft, rendered: Rendered, snapshot: Snapshot, pin
     wanted = {Ref.of(it): it for it in rendered.objects if it["kind"] == "CronJob"}
     in_pod = Ref("CronJob", draft.id.namespace, draft.id.child())
     found: dict[Ref, Object] = {in_pod: wanted[in_pod]} if in_pod in wanted else {}
-    for live in lock.writing_cron_jobs(snapshot, draft.owner):
-        if (ref := Ref.of(live)) not in found and not _writes(live):
+    writing = set(map(Ref.of, lock.writing_cron_jobs(snapshot, draft.owner)))
+    for ref, live in snapshot.labelled(draft.id, "CronJob").items():
+        # Version 1.1.0 suspended the backups too.
+        is_due = ref in writing or (annotation(live, SUSPENDED) and is_ours(live, draft.owner))
+        if is_due and ref not in found and not _writes(live):
             own = dig(draft.owner.status.applied, "cronJob", "suspend") if ref == in_pod else None
             annotations = without(live["metadata"].get("annotations", {}), DIGEST, SUSPENDED)
             metadata = filled(name=ref.name, namespace=ref.namespace, labels=live["metadata"]["labels"])
             spec = filled(**live["spec"] | {"suspend": own})
             copy = {"apiVersion": live["apiVersion"], "kind": ref.kind, "metadata": metadata, "spec": spec}
             found[ref] = with_annotations(copy, annotations)
-    suspension = {"spec": {"suspend": True}} if pin.suspends else {}
-    return dict.fromkeys(wanted) | {ref: stamped(merge_patch(it, suspension)) for ref, it in found.items()}
+    for ref in found.keys() & {in_pod, *writing} if pin.suspends else ():
+        found[ref] = merge_patch(found[ref], {"spec": {"suspend": True}})
+    return dict.fromkeys(wanted) | {ref: stamped(it) for ref, it in found.items()}
 
 
 def _applying(owner: Owner, live: Object | None, snapshot: Snapshot, pin: Pin) -> list[Object]:
