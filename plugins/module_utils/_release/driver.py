@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import secrets
 from dataclasses import replace
+from typing import cast
 
 from .._clock import Clock, Waiting, wait
 from .._cluster.client import Client, concurrently
@@ -17,7 +18,7 @@ from .._labels import RELEASE
 from .._live.metadata import with_owner
 from .._live.owners import is_named_for_content, reference
 from .._reconcile.applying.stages import run_stage
-from .._reconcile.plan import Deploy, Refuse, Settings
+from .._reconcile.plan import Deploy, Recipe, Refuse, Settings
 from .._reconcile.planning.holding import TO_UPGRADE
 from .._reconcile.planning.planner import plan_again
 from .._reconcile.progress import Pass
@@ -62,8 +63,8 @@ class Release:
         self.progress, self.store = whole.progress_of[identity], whole.plan_of[identity]
         self.steps: list[Step] = []
         self._whole, self._first = whole, self.store
-        assert isinstance(self.store.intent, Deploy) and self.store.intent.recipe  # noqa: PT018
-        self._recipe, self._spec = self.store.intent.recipe, self.store.intent.store(identity)
+        deploy = cast(Deploy, self.store.intent)  # No other store has a release that is due.
+        self._recipe, self._spec = cast(Recipe, deploy.recipe), deploy.store(identity)
         self._owner = self.store.owner.model_copy(update={"uid": self.progress.owner_uid})
         self._books, self._observer = LedgerClient(client, self._owner), Observer(client, self._owner)
         self._lock = lock.Lock(client, self._owner, "release")
