@@ -50,7 +50,8 @@ def install(store: Any) -> None:
     def parsed(content: bytes) -> Any:
         message = message_type.FromString(content)
         # Feast keeps what it has derived from a message by this and by its address, which a later one may get.
-        message.version_id = hashlib.sha256(content).hexdigest()
+        # An empty one stays empty, as Feast then reads anew for each request, and so sees a restore at once.
+        message.version_id = hashlib.sha256(content).hexdigest() if content else ""
         return message
 
     def fill_cache(content: bytes) -> None:
