@@ -93,7 +93,7 @@ def test_a_registry_stays_while_any_store_uses_it(kube, space):
     space.deploy(member("hub", HUB), member("a", uses("hub")), fleet="blue")
     far.deploy(member("far", uses("hub", namespace=space.name)))
 
-    assert f"{far.name}/far uses" in kept(space.deploy(member("a", uses("hub")), **PRUNING))["hub"]
+    assert f"{far.name}/far uses" in kept(space.deploy(member("a"), **PRUNING))["hub"]
     far.remove("far")
     assert f"{space.name}/a uses" in kept(space.deploy(member("a", uses("hub")), **PRUNING))["hub"]
     assert pruned(space.deploy(member("a"), **PRUNING)) == ["hub"]

@@ -4,12 +4,21 @@ import os
 
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils._live import pods
 from lab import cache, clusters
 from lab.node import images
 from tests.support.cluster import DISCOVERY
 from tests.support.paths import api
 from tests.support.pods import PodSpace, lab_cluster
 from tests.support.resources import OUR_CRD
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _short_patience():
+    """The missing image's registry refuses connections, which a run would otherwise give minutes to pass."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pods, "LONG_PATIENCE", 5)
+        yield
 
 
 @pytest.fixture(scope="session")

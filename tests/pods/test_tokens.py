@@ -164,14 +164,17 @@ def test_many_bad_tokens_leave_memory_flat_and_a_valid_caller_served(space):
         order = json.dumps(["feast-demo-online", valid, count, size])
         return json.loads(space.python((tokens.CALLERS / "flood.py").read_text(), order))
 
-    # The first flood takes the server's threads and buffers to their peak. A leak grows with every flood.
+    def is_flat():
+        return len(sizes) >= 3 and (sizes[-1] - sizes[-3]) / 2 < count * size / 4
+
+    # The server's heap takes up to six floods to reach its peak. A leak grows with every flood.
     sizes = []
-    for _ in range(3):
+    while not is_flat() and len(sizes) < 9:
         outcomes = flood(count)
         assert (outcomes["bad"], list(outcomes["good"])) == ({"401": count}, ["200"])
         sizes.append(int(in_online(space, MEMORY)))
 
-    assert (sizes[2] - sizes[0]) / 2 < count * size / 4
+    assert is_flat(), sizes
 
 
 def test_every_container_ends_by_itself_when_the_pod_is_deleted(space):

@@ -1,5 +1,10 @@
 """One way to deploy, remove and read a store, in direct mode and in operator mode."""
 
+import re
+from functools import reduce
+
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError
+from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from tests.support.cluster import eventually
 from tests.support.modules import call
 from tests.support.resources import reconcile, status
@@ -33,8 +38,20 @@ class Operator(Direct):
         for item in documents:
             held = {"finalizers": ["feast.dev/cleanup"]} if item["kind"] == "FeatureStore" else {}
             metadata = {**item["metadata"], "namespace": self.space.name, **held}
-            self.space.kube.client.apply({**item, "metadata": metadata}, "gitops")
+            self._apply({**item, "metadata": metadata})
         return reconcile(self.space, **options)
+
+    def _apply(self, item):
+        """Server-side apply makes null of a mapping that it empties, such as `ui: {}`. That must be removed first."""
+        client = self.space.kube.client
+        try:
+            client.apply(item, "gitops")
+        except ApiError as error:
+            if not (emptied := re.findall(r'(spec[.\w]+): Invalid value: "null"', str(error))):
+                raise
+            for path in emptied:
+                client.patch(Ref.of(item), reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), None))
+            client.apply(item, "gitops")
 
     def remove(self, name="demo", *, delete_data=False, **options):
         client, ref = self.space.kube.client, self.space.ref("FeatureStore", name)
