@@ -41,7 +41,7 @@ test-fleets: setup
 
 # Whole releases, with a stand-in for the kubelet.
 .PHONY: test-releases
-test-releases: setup .cache/feast/ready
+test-releases: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newest/ready
 	pytest --numprocesses 3 tests/releases $(ARGS)
 
 # The core tests on the oldest and on the newest versions that we support.
@@ -112,10 +112,14 @@ test-operator: setup
 
 # In CI these take a sample of the specs, and of the writes at which a run is stopped or refused.
 .PHONY: test-walks
-test-walks: setup .cache/feast/ready
+test-walks: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newest/ready
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/operator/test_walks.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/integration/faults/test_{transitions,interruptions}.py $(ARGS)
-	FAULTS_ALL=1 pytest --numprocesses 3 tests/releases $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 3 tests/releases --ignore tests/releases/test_oracle.py $(ARGS)
+
+.PHONY: test-oracle
+test-oracle: setup .cache/feast/ready
+	FAULTS_ALL=1 pytest --numprocesses 2 tests/releases/test_oracle.py $(ARGS)
 
 bench-operator: setup
 	@python -m bench.operator_costs $(ARGS)

@@ -41,6 +41,7 @@ feast_awx_restore_survey: &restore_survey
     - *namespace
     - {type: text, variable: featurestore_backup, required: true, default: latest, question_name: Backup}
     - {type: text, variable: featurestore_start, required: false, default: "", question_name: Start (ISO 8601)}
+    - {type: text, variable: featurestore_allow_rebuild, required: false, default: "", question_name: Views to rebuild}
 
 feast_awx_templates:
   - name: "Feast: plan"

@@ -14,6 +14,7 @@
             backup: "{{ featurestore_backup_planned | default(featurestore_backup, true) | default(omit) }}"
             src: "{{ omit if featurestore_backup | default('') else featurestore_src | default(omit) }}"
             start: "{{ featurestore_start | default(omit) }}"
+            allow_rebuild: "{{ featurestore_allow_rebuild | default(omit, true) }}"
             deadline: "{{ featurestore_deadline | default(omit) }}"
           register: __featurestore_restore
 

@@ -6,20 +6,18 @@ import json
 import os
 import sys
 
-from feast_programs import ProgramError, Report, failing_as
+from feast_programs import ProgramError, Report, Request, failing_as
 
 
 def main() -> int:
     report = Report()
     try:
         with failing_as("the image's python3 cannot import Feast"):
-            from feast_programs import redis_store
-            from feast_programs.release import Release, Request
+            from feast_programs.release import Release
         with failing_as("the release's Job has failed"):
             request = Request(**json.loads(os.environ["FEAST_RELEASE"]))
             # As with the command `feast`, the repository's modules come after the installed ones.
             sys.path.append(os.getcwd())  # noqa: PTH109
-            redis_store.install()
             getattr(Release(request, report), request.step)()
     except ProgramError as error:
         report.error = str(error)

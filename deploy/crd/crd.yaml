@@ -5091,7 +5091,13 @@ spec:
                           - rule: '[has(self.features), has(self.featureService)].exists_one(it, it)'
                             message: needs exactly one of features or featureService
                       allowDeletion:
-                        description: The names of the views and permissions that a release may delete.
+                        description: 'What a release may delete: views, services, push sources, permissions, and columns as
+                          `view:column`.'
+                        type: array
+                        items:
+                          type: string
+                      allowRebuild:
+                        description: The views whose online rows a release may replace, pushed ones too.
                         type: array
                         items:
                           type: string
@@ -5387,6 +5393,31 @@ spec:
                   message:
                     description: What it is doing, or why it has failed and what serves instead.
                     type: string
+                  history:
+                    description: The last ten releases that have ended, with the newest first.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        revision:
+                          description: Its revision.
+                          type: string
+                        commit:
+                          description: Its commit, if the repository is in git.
+                          type: string
+                        image:
+                          description: The image of the online server, or else of the first server.
+                          type: string
+                        feastVersion:
+                          description: The version of Feast in that image, if a Job got as far as telling it.
+                          type: string
+                        time:
+                          description: When it ended.
+                          type: string
+                          format: date-time
+                        outcome:
+                          description: '`Released`, `Failed`, or `Abandoned` if the spec had moved on.'
+                          type: string
               backup:
                 description: Set once a backup has been taken, or has failed.
                 type: object
@@ -8426,6 +8457,31 @@ spec:
                   message:
                     description: What it is doing, or why it has failed and what serves instead.
                     type: string
+                  history:
+                    description: The last ten releases that have ended, with the newest first.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        revision:
+                          description: Its revision.
+                          type: string
+                        commit:
+                          description: Its commit, if the repository is in git.
+                          type: string
+                        image:
+                          description: The image of the online server, or else of the first server.
+                          type: string
+                        feastVersion:
+                          description: The version of Feast in that image, if a Job got as far as telling it.
+                          type: string
+                        time:
+                          description: When it ended.
+                          type: string
+                          format: date-time
+                        outcome:
+                          description: '`Released`, `Failed`, or `Abandoned` if the spec had moved on.'
+                          type: string
               backup:
                 description: Set once a backup has been taken, or has failed.
                 type: object

@@ -38,3 +38,4 @@ spec:
       checks:
         - features: [driver_hourly_stats:conv_rate]
           entities: {driver_id: [1001]}
+      allowDeletion: []

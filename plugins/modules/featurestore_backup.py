@@ -55,6 +55,15 @@ options:
       - After a restore, create the online tables and materialize every view from this time on.
       - An ISO 8601 time, in UTC unless it has an offset.
     type: str
+  allow_rebuild:
+    description:
+      - The views whose online rows O(start) may replace, pushed ones too.
+      - The store's C(release.allowRebuild) counts as well.
+      - A restore needs this if the backup gives a view another source, key, function or column type.
+    type: list
+    elements: str
+    default: []
+    version_added: 2.0.0
   deadline:
     description: Seconds after which the work is stopped, and the task fails. Waiting for a release counts too.
     type: int

@@ -1,6 +1,6 @@
 """The programs that the Jobs of releases and backups run, with the Feast of the store's own image.
 
-This file has how they fail, and what a release's Job reports. It imports no Feast, since that can be what fails.
+This file has how they fail, and what a release's Job is asked and reports. It imports no Feast, which may be at fault.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 MARK = "feast-release: "
 """Starts the one line of the log that the run reads."""
@@ -20,15 +21,31 @@ class ProgramError(Exception):
     """A reason to stop, in words for the user."""
 
 
+@dataclass(frozen=True)
+class Request:
+    step: str
+    """The method of `Release` to call."""
+    attempt: str = ""
+    """Tells this attempt's saved copy from an earlier one's."""
+    outgoing: str = ""
+    """The revision whose pods are to keep the definitions that this phase replaces."""
+    materialize_from: str | None = None
+    checks: list[dict[str, Any]] = field(default_factory=list)
+    allow_deletion: list[str] = field(default_factory=list)
+    allow_rebuild: list[str] = field(default_factory=list)
+    obsolete: list[list[str]] = field(default_factory=list)
+    backups: dict[str, Any] | None = None
+    """Where the store keeps its backups, if it does."""
+
+
 @dataclass
 class Report:
+    feast_version: str = ""
     changes: list[str] = field(default_factory=list)
     """A line for each definition that is created, updated or deleted."""
     notes: list[str] = field(default_factory=list)
     obsolete: list[tuple[str, str]] = field(default_factory=list)
-    """The kind and name of each definition that the repository no longer has."""
-    online_store: str = ""
-    """A digest of the online store's address."""
+    """The kind and name of each thing that the last phase deletes."""
     wrote: bool = False
     """Whether the registry may have changed."""
     error: str = ""

@@ -7,14 +7,16 @@ import hashlib
 import io
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from feast import RepoConfig
 from google.protobuf.message import DecodeError
 
-from . import ProgramError, changes, failing_as, filling, project_copy
+from . import ProgramError, changes, failing_as, project_copy, refilling
 from .backup_folder import BACKUP, Backup, BackupFolder, name_for
+from .fill_notes import read_notes
 from .project_copy import Extras, ProjectCopy
 from .registries import open_registry
 from .registry_file import RegistryFile, read_settings
@@ -65,10 +67,11 @@ class Backups:
         else:
             backup = Backup.parse((content or "").encode(), title)
         backup.check_fits(read_settings()["project"], title)
+        damaged: list[str] = []
         with failing_as("the registry cannot be read"):
             self._registry = registry = LiveRegistry(fetched)
             registry.check_writable()
-            self._live = live, extras = registry.read()
+            self._live = live, extras = registry.read(damaged)
         wanted, notes = project_copy.at_rest(backup.registry), []
         project_copy.keep_protection(wanted, live)
         if backup.extras.user_metadata and not registry.is_sql:
@@ -80,9 +83,11 @@ class Backups:
             )
         backup.extras.metadata = backup.extras.metadata or extras.metadata
         self._wanted = wanted, backup.extras
-        found = list(changes.to_restore(self._live, self._wanted))
+        found = [*(f"discard the damaged {it}" for it in damaged), *changes.to_restore(self._live, self._wanted)]
+        with failing_as("the registry cannot be read"):
+            stale = registry.stale_views(live, wanted)
         self._is_repeat = changes.differ_in_marks_alone(live, wanted)
-        return {"name": self._name, "created": _time(backup), "changes": found, "notes": notes}
+        return {"name": self._name, "created": _time(backup), "changes": found, "notes": notes, "stale": stale}
 
     def save(self) -> Answer:
         """Keep what the restore is about to replace, if there is anything."""
@@ -94,13 +99,14 @@ class Backups:
 
     def write(self) -> Answer:
         with failing_as("the registry cannot be written"):
-            if any(changes.to_restore(self._live, self._registry.read())):
+            if any(changes.to_restore(self._live, self._registry.read([]))):
                 raise ProgramError("something else has just written to the registry; run again when it has ended")
+            self._registry.note_shapes(self._live[0], self._wanted[0])
             file = self._registry.write(*self._wanted)
         return {"put": file[0], "content": base64.b64encode(file[1]).decode()} if file else {}
 
-    def refill(self, start: str) -> Answer:
-        return {"views": filling.refill(start)}
+    def refill(self, start: str, stale: Sequence[str] = ()) -> Answer:
+        return {"views": refilling.refill(start, stale)}
 
     def _keep(self, backup: Backup, kind: str, *, to_folder: bool, spare: str = "", prunes: bool = True) -> Answer:
         answer = {"name": name_for(backup, kind), "created": _time(backup)}
@@ -135,16 +141,24 @@ class LiveRegistry:
             self._take_copy(self._file, fetched)
             registry = {**registry, "path": f"sqlite:///{self._copy}" if self.is_sql else str(self._copy)}
         # The other stores are left out, as their classes may be the repository's own.
-        config = RepoConfig(
+        self._config = RepoConfig(
             project=self.project, provider="local", registry=registry, entity_key_serialization_version=3
         )
-        self._registry = open_registry(config)
+        self._registry = open_registry(self._config)
 
-    def read(self) -> tuple[ProjectCopy, Extras]:
-        return self._registry.read_all()
+    def read(self, damaged: list[str] | None = None) -> tuple[ProjectCopy, Extras]:
+        return self._registry.read_all(damaged)
 
     def other_projects(self) -> list[str]:
         return self._registry.other_projects()
+
+    def stale_views(self, live: ProjectCopy, wanted: ProjectCopy) -> list[str]:
+        return refilling.stale_views(self._config, read_notes(self._registry), live, wanted)
+
+    def note_shapes(self, live: ProjectCopy, wanted: ProjectCopy) -> None:
+        """Leave notes for a later refill. Beside a file on a disk they would be lost, as only it is put back."""
+        if self.is_sql or not self._file:
+            refilling.note_shapes(self._config, self._registry, live, wanted)
 
     def check_writable(self) -> None:
         """Fail if a write would touch another project."""

@@ -15,7 +15,6 @@ from .project_copy import DEFINITIONS, DUMMY, Extras, Key, ProjectCopy
 # Times, and the pickle of a function whose text is beside it, differ from one apply to the next. Only some of
 # Feast's ways to write a source note its class.
 _UNSTABLE = ("meta", "project", "body", "data_source_class_type")
-_COSMETIC = {"description", "tags", "owner", "org", "ttl"}
 _LONGEST_VALUE, _MOST_FIELDS = 60, 8
 _TITLES = {**DEFINITIONS, "saved_datasets": "saved dataset", "validation_references": "validation reference"}
 
@@ -34,18 +33,9 @@ class Change:
     @property
     def fields(self) -> list[tuple[tuple[str, ...], str]]:
         """The path of each field that changes, and how it does."""
-        return list(_differences(plain(self.before), plain(self.after))) if self.before and self.after else []
-
-    @property
-    def alters_values(self) -> bool:
-        """Whether an object is new, or changes in more than its description."""
-        return self.before is None or any(_COSMETIC.isdisjoint(_field_names(path)) for path, _how in self.fields)
-
-    @property
-    def needs_consent(self) -> bool:
-        """Whether it deletes a view, anything else that holds data, or a permission."""
-        kind, holds_data = self.key[0], getattr(project_copy.spec_of(self.before), "precompute_online", False)
-        return self.after is None and (kind.endswith("views") or kind == "permissions" or holds_data)
+        found = list(_differences(plain(self.before), plain(self.after))) if self.before and self.after else []
+        # Columns that come or go change the order too.
+        return [it for it in found if it[0] != ("order",)] if any(it[0][0] == "features" for it in found) else found
 
     def __str__(self) -> str:
         if self.before is None or self.after is None:
@@ -69,7 +59,11 @@ def plain(entry: Any) -> Any:
     """Return what an entry defines, as plain data that is the same for the same definition."""
     spec = project_copy.clone(project_copy.spec_of(entry))
     _clear_unstable(spec)
-    return _by_name(MessageToDict(spec, preserving_proto_field_name=True))
+    found = MessageToDict(spec, preserving_proto_field_name=True)
+    # A model may read a service's columns by position.
+    parts = (it for it in found.get("features", ()) if "feature_view_name" in it)
+    order = [f"{it['feature_view_name']}:{column['name']}" for it in parts for column in it.get("feature_columns", ())]
+    return _by_name(found) | ({"order": ", ".join(order)} if order else {})
 
 
 def _clear_unstable(message: Any) -> None:
@@ -112,12 +106,6 @@ def _shown(value: Any) -> str:
     """Return a short value as text. A long one is left out whole, as a part of a password could not be masked."""
     text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
     return "" if isinstance(value, dict) or len(text) > _LONGEST_VALUE or "\n" in text else text
-
-
-def _field_names(path: tuple[str, ...]) -> list[str]:
-    """Leave out the names of columns, as one may well be called `owner`."""
-    holders = ("features", "entity_columns", "feature_columns", "field_mapping")
-    return [step for before, step in zip(("", *path), path, strict=False) if before not in holders]
 
 
 def to_restore(live: tuple[ProjectCopy, Extras], wanted: tuple[ProjectCopy, Extras]) -> Iterator[str]:

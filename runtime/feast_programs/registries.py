@@ -1,7 +1,7 @@
 """Take a copy of a project from a registry, and put one in its place.
 
 Feast's own registry classes write as soon as they are opened, and change a SQL registry one object at a time. These
-read without writing, and write all at once. Each also keeps one copy aside, from which a release is undone.
+read without writing, and write all at once. Each also keeps things aside, such as the copy that undoes a release.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ _ASIDE = "before-release"
 _HISTORY = "feature_view_version_history"
 _METADATA, _UUID, _UPDATED = "feast_metadata", "project_uuid", "last_updated_timestamp"
 _READS = 20
+_BLOB, _MEDIUMBLOB = 2**16 - 1, 2**24 - 1
 
 
 def open_registry(config: Any) -> SqlRegistry | FileRegistry:
@@ -35,6 +36,18 @@ def open_registry(config: Any) -> SqlRegistry | FileRegistry:
             f"a registry of the type {kind} cannot be copied or rolled back; use one in SQL or in a bucket"
         )
     return (SqlRegistry if kind == "sql" else FileRegistry)(config)
+
+
+def read_json(registry: Any, name: str) -> dict[str, Any]:
+    """Return data that was set aside. It is kept as a copy of a project is, in a list that a copy has no use for."""
+    kept = registry.read_aside(name)
+    return json.loads(kept.project_metadata[0].project_uuid) if kept else {}
+
+
+def write_json(registry: Any, name: str, data: dict[str, Any]) -> None:
+    kept = project_copy.new()
+    kept.project_metadata.add(project_uuid=json.dumps(data, sort_keys=True))
+    registry.set_aside(kept, name)
 
 
 class SqlRegistry:
@@ -48,15 +61,16 @@ class SqlRegistry:
     def read(self) -> ProjectCopy:
         return self.read_all()[0]
 
-    def read_all(self) -> tuple[ProjectCopy, Extras]:
+    def read_all(self, damaged: list[str] | None = None) -> tuple[ProjectCopy, Extras]:
+        """A row that is damaged is an error, unless there is a list to name it in."""
         taken, extras = project_copy.new(), Extras()
         with self._engine.connect() as connection:
             if connection.dialect.name != "sqlite":
                 connection.execution_options(isolation_level="REPEATABLE READ")
             for kind in project_copy.KINDS:
                 for row in self._rows(connection, kind):
-                    entry = getattr(taken, kind).add()
-                    entry.ParseFromString(bytes(row[_columns(kind)[1]]))
+                    if not (entry := _parsed(taken, kind, row, damaged)):
+                        continue
                     if kind != "projects":
                         project_copy.spec_of(entry).project = self._project
                     if noted := row.get("user_metadata"):
@@ -90,14 +104,25 @@ class SqlRegistry:
         with self._engine.connect() as connection:
             return sorted(set(connection.scalars(sqlalchemy.select(column).distinct())) - {self._project})
 
-    def set_aside(self, kept: ProjectCopy) -> None:
+    def other_views(self) -> list[tuple[str, str]]:
+        """Return the project and the name of each view of the other projects."""
+        found: list[tuple[str, str]] = []
+        with self._engine.connect() as connection:
+            for kind in (it for it in project_copy.KINDS if it.endswith("views")):
+                table = metadata.tables[kind]
+                if sqlalchemy.inspect(connection).has_table(kind):
+                    query = sqlalchemy.select(table.c.project_id, table.c[_columns(kind)[0]])
+                    found += map(tuple, connection.execute(query.where(table.c.project_id != self._project)))
+        return found
+
+    def set_aside(self, kept: ProjectCopy, name: str = _ASIDE) -> None:
         """Keep it in a row of `managed_infra`, of which Feast reads only the row that it has named itself."""
         with self._engine.begin() as connection:
-            self._put(connection, "managed_infra", {_ASIDE: kept.SerializeToString()}, only=True)
+            self._put(connection, "managed_infra", {name: kept.SerializeToString()}, only=True)
 
-    def read_aside(self) -> ProjectCopy | None:
+    def read_aside(self, name: str = _ASIDE) -> ProjectCopy | None:
         with self._engine.connect() as connection:
-            rows = [row for row in self._rows(connection, "managed_infra") if row["infra_name"] == _ASIDE]
+            rows = [row for row in self._rows(connection, "managed_infra") if row["infra_name"] == name]
         return project_copy.new().FromString(bytes(rows[0]["infra_proto"])) if rows else None
 
     def _rows(self, connection: Any, name: str) -> list[Any]:
@@ -122,6 +147,7 @@ class SqlRegistry:
     def _put(self, connection: Any, kind: str, messages: dict[str, bytes], *, only: bool) -> None:
         """Write the rows that differ, by name. Unless it is `only` these, the project's other rows are deleted."""
         table, (name_column, message_column) = metadata.tables[kind], _columns(kind)
+        _check_room(connection, kind, message_column, max(map(len, messages.values()), default=0))
         stored = {row[name_column]: bytes(row[message_column]) for row in self._rows(connection, kind)}
         for name in messages if only else {**stored, **messages}:
             row = (table.c.project_id == self._project) & (table.c[name_column] == name)
@@ -134,6 +160,32 @@ class SqlRegistry:
                 connection.execute(table.update().where(row).values(values))
 
 
+def _parsed(taken: ProjectCopy, kind: str, row: Any, damaged: list[str] | None) -> Any:
+    """Add a row's message to the copy, and return that entry."""
+    name, message = (row[it] for it in _columns(kind))
+    try:
+        (entry := getattr(taken, kind).add()).ParseFromString(bytes(message))
+    except DecodeError:
+        place = f"row {name} of the registry's table {kind}"
+        if damaged is None:
+            raise ProgramError(f"the {place} is damaged; restore a backup, or delete the row") from None
+        damaged.append(place)
+        del getattr(taken, kind)[-1]
+        return None
+    return entry
+
+
+def _check_room(connection: Any, table: str, column: str, size: int) -> None:
+    """Fail if MySQL would refuse or cut a value. Before 0.65, Feast made its columns too small for a whole project."""
+    if size > _BLOB and connection.dialect.name in ("mysql", "mariadb"):
+        found = next(it["type"] for it in sqlalchemy.inspect(connection).get_columns(table) if it["name"] == column)
+        if size > {"BLOB": _BLOB, "MEDIUMBLOB": _MEDIUMBLOB}.get(type(found).__name__, size):
+            raise ProgramError(
+                f"the registry's column {table}.{column} is too small for {size:,} bytes; in its database, run: "
+                f"ALTER TABLE {table} MODIFY {column} LONGBLOB NOT NULL"
+            )
+
+
 def _columns(kind: str) -> tuple[str, str]:
     """Return the columns with a row's name and with its message."""
     names = [column.name for column in metadata.tables[kind].columns]
@@ -144,14 +196,13 @@ class FileRegistry:
     """A registry in one file, on a disk or in a bucket."""
 
     def __init__(self, config: Any) -> None:
-        self._project = config.project
-        self._file, self._aside = (_file(config, suffix) for suffix in ("", f".{_ASIDE}"))
+        self._project, self._config, self._file = config.project, config, _file(config, "")
 
     def read(self) -> ProjectCopy:
         """Return the project in order to change it, which is refused if the file holds another."""
         return self._part(self._alone(self._whole()))
 
-    def read_all(self) -> tuple[ProjectCopy, Extras]:
+    def read_all(self, _damaged: list[str] | None = None) -> tuple[ProjectCopy, Extras]:
         whole = self._whole()
         # Feast has no field for other notes on a project, and so writes them as JSON in place of the UUID.
         noted = next((it.project_uuid for it in whole.project_metadata if it.project == self._project), "")
@@ -174,11 +225,15 @@ class FileRegistry:
     def other_projects(self) -> list[str]:
         return self._others(self._whole())
 
-    def set_aside(self, kept: ProjectCopy) -> None:
-        self._aside.update_registry_proto(kept)
+    def other_views(self) -> list[tuple[str, str]]:
+        """Return none, as `read` refuses a file that has another project."""
+        return []
 
-    def read_aside(self) -> ProjectCopy | None:
-        return _read_file(self._aside)
+    def set_aside(self, kept: ProjectCopy, name: str = _ASIDE) -> None:
+        _file(self._config, f".{name}").update_registry_proto(kept)
+
+    def read_aside(self, name: str = _ASIDE) -> ProjectCopy | None:
+        return _read_file(_file(self._config, f".{name}"))
 
     def _part(self, whole: ProjectCopy) -> ProjectCopy:
         taken = project_copy.new()

@@ -6,28 +6,44 @@ the servers still know only the old ones.
 
 from __future__ import annotations
 
+import copy
+import os
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import yaml
 from feast import FeatureStore, Project, RepoConfig
+from feast.infra.offline_stores.offline_utils import get_offline_store_from_config
+from feast.repo_config import load_repo_config
 from feast.repo_operations import parse_repo
 
 from . import ProgramError, failing_as, project_copy
 from .project_copy import DEFINITIONS, ProjectCopy
 from .registries import FileRegistry
 from .registry_file import read_settings
+from .views import views_in
 
 # These would tell other systems of definitions that may never be released.
 _ANNOUNCERS = ("openlineage", "mlflow")
 
 
-def read_repository(config: Any) -> list[Any]:
-    """Import the repository, and return its objects."""
+def read_repository(config: Any, live: ProjectCopy) -> list[Any]:
+    """Import the repository, and return its objects. Code that opens the store as it is imported gets a copy."""
     sys.dont_write_bytecode = True
-    contents = parse_repo(Path.cwd())
+    folder = Path(tempfile.mkdtemp())
+    stand_in = Rehearsal(live, online_store={"type": "sqlite", "path": str(folder / "online.db")})
+    (file := folder / "feature_store.yaml").write_text(yaml.safe_dump(stand_in.settings))
+    offline_store = type(get_offline_store_from_config(config.offline_store))
+    refusal = PermissionError("a release imports the repository, which must not write to the offline store meanwhile")
+    with (
+        mock.patch.dict(os.environ, FEAST_FS_YAML_FILE_PATH=str(file)),
+        mock.patch("feast.feature_store.load_repo_config", lambda path, _file: load_repo_config(path, file)),
+        mock.patch.object(offline_store, "offline_write_batch", side_effect=refusal),
+    ):
+        contents = parse_repo(Path.cwd())
     if others := [project.name for project in contents.projects if project.name != config.project]:
         raise ProgramError(f"the repository defines the project {others[0]}; make it agree with spec.feastProject")
     default = [] if contents.projects else [Project(name=config.project, description=config.project_description or "")]
@@ -35,13 +51,14 @@ def read_repository(config: Any) -> list[Any]:
 
 
 class Rehearsal:
-    def __init__(self, start: ProjectCopy) -> None:
-        settings = read_settings()
+    def __init__(self, start: ProjectCopy, **changed: Any) -> None:
+        settings = read_settings() | changed
         real = settings["registry"]
         # A view's version can be part of the name of its online table.
         registry = {key: value for key, value in real.items() if key == "enable_online_feature_view_versioning"}
         settings["registry"] = {**registry, "path": f"{tempfile.mkdtemp()}/registry.db"}
-        self._config = RepoConfig(**{key: value for key, value in settings.items() if key not in _ANNOUNCERS})
+        self.settings = {key: value for key, value in settings.items() if key not in _ANNOUNCERS}
+        self._config = RepoConfig(**copy.deepcopy(self.settings))
         self._config.repo_path = Path.cwd()
         self.registry = FileRegistry(self._config)
         # Feast before 0.62 deletes a view and not its history, which would clash with that of a new one of its name.
@@ -52,15 +69,29 @@ class Rehearsal:
         return FeatureStore(config=self._config)
 
     def apply(self, objects: list[Any], defined: ProjectCopy) -> None:
-        """Apply the objects over what is there, and create their online tables. Nothing is deleted."""
-        self.store().apply(objects)
+        """Apply the objects over what is there. Nothing is deleted, and no online table is created yet."""
+        store, start = self.store(), self.registry.read()
+        with mock.patch.object(store._get_provider(), "update_infra") as self._held_back:
+            store.apply(objects)
         # Of an object that a file registry knows already, Feast updates only some of the fields.
         applied, wanted = self.registry.read(), project_copy.entries(defined)
+        known = project_copy.entries(start)
         for key, entry in project_copy.entries(applied).items():
             spec = project_copy.spec_of(entry)
             if key in wanted and getattr(spec, "version", "") in ("", "latest"):
                 spec.CopyFrom(project_copy.spec_of(wanted[key]))
+                # It also sets a view whose version stays back to the first one, and so to an old table.
+                if key in known and getattr(getattr(entry, "meta", None), "current_version_number", None) == 0:
+                    entry.meta.current_version_number = known[key].meta.current_version_number
         self.registry.write(applied)
+        entries = views_in(applied)
+        for view in (it for it in objects if hasattr(it, "current_version_number")):  # This names its table.
+            view.current_version_number = entries[view.name].meta.current_version_number
+
+    def create_tables(self) -> None:
+        """Create the online tables of what was applied, on a connection of its own."""
+        for call in self._held_back.call_args_list:
+            self.store()._get_provider().update_infra(*call.args, **call.kwargs)
 
 
 def defined_by(objects: list[Any], live: ProjectCopy) -> ProjectCopy:

@@ -2,119 +2,166 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+import random
+import time
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
+import feast
 from feast import FeatureStore
 from feast.repo_config import load_repo_config
 
-from . import ProgramError, Report, changes, failing_as, filling, project_copy
+from feast_runtime import OUTGOING
+
+from . import ProgramError, Report, Request, changes, failing_as, guards, modules, project_copy, views
 from .backup_folder import Backup, BackupFolder
 from .changes import Change
+from .filling import Filler
+from .online_work import OnlineWork
 from .project_copy import DEFINITIONS, Key, ProjectCopy
 from .registries import open_registry
 from .rehearsal import Rehearsal, call_functions, defined_by, read_repository, run_checks
 
+_COLUMN, _ROWS = "columns", "rows"
+"""Beside definitions, the last phase deletes columns, named as `view:column`, and the stale rows of views."""
+
 # Their workers look a view up in the real registry, so it must be there before it can be filled.
 _REMOTE_ENGINES = ("k8s", "spark_application")
-_GETTERS = {
-    "feature_views": "get_feature_view",
-    "stream_feature_views": "get_stream_feature_view",
-    "label_views": "get_label_view",
-}
-
-
-@dataclass(frozen=True)
-class Request:
-    step: str
-    """The method of `Release` to call."""
-    attempt: str = ""
-    """Tells this attempt's saved copy from an earlier one's."""
-    online_store: str = ""
-    """The digest that the last good release has reported."""
-    materialize_from: str | None = None
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    allow_deletion: list[str] = field(default_factory=list)
-    obsolete: list[list[str]] = field(default_factory=list)
-    backups: dict[str, Any] | None = None
-    """Where the store keeps its backups, if it does."""
+_TRIES = 5
 
 
 class Release:
     def __init__(self, request: Request, report: Report) -> None:
         self._request, self._report = request, report
+        report.feast_version = getattr(feast, "__version__", "")
         with failing_as("Feast refuses its configuration"):
             self._config = load_repo_config(Path.cwd(), Path("feature_store.yaml"))
             self._registry = open_registry(self._config)
+        self._engine = getattr(self._config.batch_engine, "type", "")
 
     def plan(self) -> None:
         """Say what `apply` would do, and write nothing."""
-        self._compare(self._read())
+        self._rehearse(self._read())
 
     def apply(self) -> None:
-        """Fill and check the repository's definitions, and only then put them in the registry. It deletes nothing."""
+        """Check and fill the repository's definitions, and only then put them in the registry. It deletes nothing."""
         before = self._set_aside_earlier()
         self._report.wrote = before is not None
         before = before or self._read()
-        objects, defined, fills = self._compare(before)
-        with failing_as("the definitions cannot be applied"):
-            rehearsal = Rehearsal(before)
-            rehearsal.apply(objects, defined)
-        is_remote = getattr(self._config.batch_engine, "type", "") in _REMOTE_ENGINES
-        if not is_remote:
-            self._report.notes += filling.fill(rehearsal.store(), fills)
-        after = rehearsal.registry.read()
-        # The checks must still pass once the obsolete objects have gone.
-        rehearsal.registry.write(project_copy.without(after, self._report.obsolete))
-        call_functions(rehearsal.store())
-        run_checks(rehearsal.store(), [] if is_remote else self._request.checks)
-        if (
-            self._request.backups
-            and self._report.changes
-            and not self._report.wrote
-            and not project_copy.is_empty(before)
-        ):
-            self._save_copy(self._request.backups)
+        objects, rehearsal, work = self._rehearse(before)
+        with failing_as("the online tables cannot be created"):
+            _racing(rehearsal.create_tables)
+        filler, is_remote = Filler(rehearsal.store()), self._engine in _REMOTE_ENGINES
+        self._report.notes += work.look(filler)
+        # The functions and the checks must still work once the obsolete objects have gone.
+        final = project_copy.without(rehearsal.registry.read(), self._report.obsolete)
+        call_functions(Rehearsal(final).store())
+        work.try_checks(filler, final)
 
         with failing_as("the registry cannot be written"):
-            store = FeatureStore(config=self._config)
-            store.refresh_registry()  # This creates the tables of a new registry.
+            store = _racing(self._open_store)
+        if not is_remote:
+            work.fill(filler, final)
+        if self._request.backups and self._report.changes and not self._report.wrote:
+            self._save_copy(self._request.backups, before)
+        with failing_as("the registry cannot be written"):
+            after = rehearsal.registry.read()
             if not self._report.wrote:
-                self._registry.set_aside(_marked(before, self._request.attempt, defined))
+                self._registry.set_aside(_marked(before, self._request.attempt, after))
             self._report.wrote = True
-            self._put(after)
+            self._keep_for_outgoing(before)
+            work.note_release()
+            modules.note_release(self._registry, self._request.attempt)
+            columns = (name for kind, name in self._report.obsolete if kind == _COLUMN)
+            self._put(_with_columns(after, before, [it for it in columns if it.partition(":")[0] not in work.new]))
             store.refresh_registry()
         if is_remote:
-            self._report.notes += filling.fill(store, fills)
-            run_checks(store, self._request.checks)
+            work.fill(Filler(store), final)
+            work.note_release()
         for announce in ("_emit_openlineage_apply", "_mlflow_log_apply"):
             if hasattr(store, announce):
                 getattr(store, announce)(objects)
 
     def delete(self) -> None:
-        """Delete the obsolete objects. Their online data goes first, as only their definitions tell where it is."""
-        live, listed = self._read(), set(map(tuple, self._request.obsolete))
+        """Delete what is obsolete, and rebuild stale rows. Data goes first, as only definitions tell where it is."""
+        live, listed = self._read(), {(kind, name) for kind, name in self._request.obsolete}
         going = [Change(key, entry, None) for key, entry in project_copy.entries(live).items() if key in listed]
-        self._refuse_unless_allowed(going)
-        with failing_as("the online data of the deleted views cannot be removed"):
-            store = FeatureStore(config=self._config)
-            keys = [change.key for change in going]
-            views = [
-                getattr(store.registry, _GETTERS[kind])(name, store.project) for kind, name in keys if kind in _GETTERS
-            ]
-            store._get_provider().update_infra(store.project, views, [], [], [], partial=True)
+        columns, stale = (sorted(name for kind, name in listed if kind == it) for it in (_COLUMN, _ROWS))
+        guards.refuse_deletions(guards.needing_consent(going, columns), self._request.allow_deletion)
+        final = _without_columns(project_copy.without(live, listed), columns)
+        work = OnlineWork(self._request, self._config, self._registry, live, final)
+        with failing_as("the online data of what is deleted cannot be removed"):
+            work.drop(Filler(Rehearsal(live).store()), going, columns)
         with failing_as("the registry cannot be written"):
-            self._registry.write(project_copy.without(self._registry.read(), keys))
+            self._registry.write(_without_columns(project_copy.without(self._registry.read(), listed), columns))
+        work.forget_dropped()
+        if stale:
+            rehearsal = Rehearsal(final)
+            store = self._open_store() if self._engine in _REMOTE_ENGINES else rehearsal.store()
+            work.rebuild(Filler(store), final, stale)
+            with failing_as("the registry cannot be written"):
+                self._put(rehearsal.registry.read())
+            run_checks(store, self._request.checks)
 
     def undo(self) -> None:
         """Put back the definitions from before this attempt, if it got as far as changing them."""
         if (before := self._set_aside_earlier()) is not None:
             with failing_as("the registry cannot be written"):
+                live = self._registry.read()
                 self._put(before, dropping={(mark.project, mark.project_uuid) for mark in before.project_metadata})
+                self._keep_for_outgoing(live)
+                modules.note_undoing(self._registry, self._request.attempt)
+            OnlineWork(self._request, self._config, self._registry, before, before).note_undoing()
 
-    def _save_copy(self, backups: dict[str, Any]) -> None:
+    def _rehearse(self, before: ProjectCopy) -> tuple[list[Any], Rehearsal, OnlineWork]:
+        """Report what the repository changes, and refuse what it must not. Apply its objects to a copy."""
+        request, report = self._request, self._report
+        if self._engine == "lambda":
+            raise ProgramError("Feast cannot apply with the batch engine lambda; choose another in spec.batchEngine")
+        with failing_as("the repository does not import"):
+            objects = read_repository(self._config, before)
+        with failing_as("Feast refuses the definitions"):
+            defined = defined_by(objects, before)
+        found = changes.between(before, defined)
+        columns = guards.removed_columns(found)
+        report.changes = list(map(str, found))
+        report.obsolete = [*(it.key for it in found if it.after is None), *((_COLUMN, it) for it in columns)]
+        guards.refuse_breaks(found, before)
+        guards.refuse_deletions(going := guards.needing_consent(found, columns), request.allow_deletion)
+        with failing_as("the definitions cannot be applied"):
+            rehearsal = Rehearsal(before)
+            rehearsal.apply(objects, defined)
+        after = rehearsal.registry.read()
+        with failing_as("the registry cannot be read"):
+            others = self._registry.other_views()
+            report.notes += modules.changed(self._registry)
+        guards.refuse_shared_tables(self._config, before, after, report.obsolete, others)
+        work = OnlineWork(request, self._config, self._registry, before, after)
+        report.notes += work.sort(found)
+        report.obsolete += [(_ROWS, name) for name in work.stale]
+        report.notes += guards.idle_consents("allowDeletion", request.allow_deletion, dict(going))
+        report.notes += guards.idle_consents("allowRebuild", request.allow_rebuild, {*work.stale, *work.new})
+        return objects, rehearsal, work
+
+    def _keep_for_outgoing(self, definitions: ProjectCopy) -> None:
+        """Set aside what the pods that are being replaced are to serve until they end."""
+        kept = (
+            project_copy.at_rest(project_copy.without(definitions, ()))
+            if self._request.outgoing
+            else project_copy.new()
+        )
+        kept.project_metadata.add(project_uuid=self._request.outgoing)
+        self._registry.set_aside(kept, OUTGOING)
+
+    def _open_store(self) -> Any:
+        store = FeatureStore(config=self._config)
+        store.refresh_registry()  # This creates the tables of a new registry.
+        return store
+
+    def _save_copy(self, backups: dict[str, Any], before: ProjectCopy) -> None:
+        if project_copy.is_empty(before):
+            return
         with failing_as("the registry cannot be saved to spec.extensions.backup first"):
             copy = Backup.of(self._config.project, *self._registry.read_all())
             name = BackupFolder(project=self._config.project, **backups).add(copy, "before-release")
@@ -130,38 +177,13 @@ class Release:
         is_ours = kept and any(mark.project_uuid == self._request.attempt for mark in kept.project_metadata)
         return kept if is_ours else None
 
-    def _compare(self, before: ProjectCopy) -> tuple[list[Any], ProjectCopy, list[filling.Fill]]:
-        """Report what the repository changes. Return its objects, their definitions, and the views to fill."""
-        with failing_as("the repository does not import"):
-            objects = read_repository(self._config)
-        with failing_as("Feast refuses the definitions"):
-            defined = defined_by(objects, before)
-        found = changes.between(before, defined)
-        self._report.online_store = filling.address_of(self._config.online_store)
-        has_moved = self._request.online_store not in ("", self._report.online_store)
-        fills = filling.needed(before, defined, self._request.materialize_from, has_moved=has_moved)
-        self._report.notes += ["the online store has a new address, so every view is filled anew"] * has_moved
-        self._report.changes = list(map(str, found))
-        self._report.notes += filter(None, (fill.note for fill in fills))
-        self._report.obsolete = [change.key for change in found if change.after is None]
-        _refuse_change_of_kind(found)
-        self._refuse_unless_allowed(found)
-        return objects, defined, fills
-
-    def _refuse_unless_allowed(self, found: list[Change]) -> None:
-        if refused := [it for it in found if it.needs_consent and it.key[1] not in self._request.allow_deletion]:
-            raise ProgramError(
-                f"it would delete {', '.join(change.title for change in refused)}, which the repository no longer "
-                "has; put that back, or add to spec.extensions.release.allowDeletion: "
-                f"[{', '.join(change.key[1] for change in refused)}]"
-            )
-
     def _put(self, wanted: ProjectCopy, dropping: Collection[Key] = ()) -> None:
         """Write the definitions. What others have added meanwhile stays, and so do their materialization marks."""
         now = self._registry.read()
         live, found = project_copy.entries(now), project_copy.entries(wanted, DEFINITIONS)
         for key, entry in found.items():
-            if key in live and hasattr(entry, "meta") and changes.plain(entry) == changes.plain(live[key]):
+            is_same = key in live and hasattr(entry, "meta") and changes.plain(entry) == changes.plain(live[key])
+            if is_same and len(views.marks(entry)) <= len(views.marks(live[key])):
                 entry.meta.CopyFrom(live[key].meta)
         others = {key: entry for key, entry in live.items() if key not in found and key not in dropping}
         records = [
@@ -172,23 +194,39 @@ class Release:
         self._registry.write(project_copy.at_rest(project_copy.assemble(others | found, distinct.values())))
 
 
-def _refuse_change_of_kind(found: list[Change]) -> None:
-    """Views of all kinds share their names, and the old one is deleted only after the new one has been applied."""
-    views = [change for change in found if change.key[0].endswith("views")]
-    going = {change.key[1]: change for change in views if change.after is None}
-    for change in views:
-        if change.before is None and (old := going.get(change.key[1])):
-            raise ProgramError(
-                f"{old.title} would become {change.title}; give the new one another name, or delete the old one "
-                "in a release of its own"
-            )
+def _racing(create: Callable[[], Any]) -> Any:
+    """Create tables in a database in which other projects' first releases may be creating the same ones."""
+    for _try in range(_TRIES - 1):
+        try:
+            return create()
+        except Exception as error:
+            if "already exists" not in str(error):
+                raise
+            time.sleep(random.random())
+    return create()
 
 
-def _marked(before: ProjectCopy, attempt: str, defined: ProjectCopy) -> ProjectCopy:
+def _with_columns(after: ProjectCopy, before: ProjectCopy, columns: Collection[str]) -> ProjectCopy:
+    """Give the views back the stored columns that they lose, as clients may ask for those until the last phase."""
+    old, new = views.views_in(before), views.views_in(after)
+    for name, _colon, column in (it.partition(":") for it in columns):
+        if views.is_plain(new[name]):
+            new[name].spec.features.extend(it for it in old[name].spec.features if it.name == column)
+    return after
+
+
+def _without_columns(project: ProjectCopy, columns: Collection[str]) -> ProjectCopy:
+    for name, entry in views.views_in(project).items():
+        for column in [it for it in entry.spec.features if f"{name}:{it.name}" in columns]:
+            entry.spec.features.remove(column)
+    return project
+
+
+def _marked(before: ProjectCopy, attempt: str, after: ProjectCopy) -> ProjectCopy:
     """Return the copy to set aside. A list that it has no use for names the attempt, and all that this creates."""
     marked = project_copy.clone(before)
     marked.project_metadata.add(project_uuid=attempt)
-    for kind, name in project_copy.entries(defined).keys() - project_copy.entries(before).keys():
+    for kind, name in project_copy.entries(after).keys() - project_copy.entries(before).keys():
         if kind != "projects":
             marked.project_metadata.add(project=kind, project_uuid=name)
     return marked

@@ -17,6 +17,12 @@ REHEARSAL = "FEAST_LAUNCHER_REHEARSAL"
 DRAINING = "FEAST_LAUNCHER_DRAINING"
 """The path of a file that exists once the container has been told to stop."""
 
+REVISION = "FEAST_LAUNCHER_REVISION"
+"""The revision that a released store's pod runs."""
+
+OUTGOING = "outgoing"
+"""The name under which a release keeps definitions for the pods that it is replacing."""
+
 
 def say(text: str) -> None:
     print(f"feast-launcher: {text}", file=sys.stderr, flush=True)

@@ -21,7 +21,14 @@ from . import CHECK_TOKENS, REHEARSAL, refuse_to_start, say
 _CORRECTIONS = {
     "serve": (
         ["tokens.verify"],
-        ["stopping.http", "connections.sql", "connections.sqlite", "registry_outage.install", "permissions.install"],
+        [
+            "stopping.http",
+            "connections.sql",
+            "connections.sqlite",
+            "own_definitions.install",
+            "registry_outage.install",
+            "permissions.install",
+        ],
     ),
     "serve_offline": (["tokens.verify", "tokens.guard_flight"], ["stopping.flight"]),
     "serve_registry": (["tokens.verify", "tokens.guard_grpc"], ["stopping.http", "stopping.grpc"]),

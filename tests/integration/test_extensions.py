@@ -7,7 +7,7 @@ import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
 from tests.support.cluster import eventually, running
-from tests.support.manifests import SHARED_STORES, secret, services, store
+from tests.support.manifests import REDIS, SHARED_STORES, secret, services, store
 from tests.support.modules import changes, pod_of
 from tests.support.paths import CASES, api
 
@@ -301,6 +301,28 @@ def test_restart_on_change_rolls_the_pods_once_for_a_changed_source(space, resta
     )
     space.deploy(secret("cloud", KEY="canary-one"), spec)
     assert changes(space.deploy(secret("cloud", KEY="canary-two"), spec)) == expected
+    assert not space.deploy(spec)["changed"]
+
+
+@pytest.mark.parametrize(
+    "server",
+    [
+        {"envFrom": [{"secretRef": {"name": "login"}, "prefix": "DB_"}]},
+        {"env": [{"name": "DB_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "login", "key": "PASSWORD"}}}]},
+    ],
+    ids=["envFrom", "env"],
+)
+def test_the_pods_roll_for_a_secret_behind_a_variable_of_the_configuration(space, server):
+    spec = store(services(onlineStore=REDIS | {"server": server}))
+    settings = secret(redis="connection_string: redis:6379,password=${DB_PASSWORD}\n")
+    space.deploy(settings, secret("login", PASSWORD="canary-one", OTHER="1"), spec)
+    first = space.get("Deployment")["spec"]["template"]
+
+    space.deploy(secret("login", PASSWORD="canary-one", OTHER="2"), spec)
+    assert space.get("Deployment")["spec"]["template"] == first
+    space.deploy(secret("login", PASSWORD="canary-two", OTHER="2"), spec)
+
+    assert space.get("Deployment")["spec"]["template"] != first
     assert not space.deploy(spec)["changed"]
 
 

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support import backends, tokens
-from tests.support.features import features, function, view
+from tests.support.features import function, view
 from tests.support.paths import ROOT
-from tests.support.projects import PERMISSION, WIDER, Project, forking
+from tests.support.projects import ASK, MATERIALIZE, PERMISSION, WIDER, BackedUp, forking
 from tests.support.releases import ADDED, RATE, STATS
 
 pytestmark = tokens.needs_node
@@ -22,19 +22,6 @@ MODULES = (
     "feast.infra.online_stores.redis",
     "boto3",
 )
-ASK = """
-import json, os, feast_backup
-for request in json.loads(os.environ["REQUESTS"]):
-    if "error" in (answer := feast_backup._answer(request)):
-        break
-print("answer:", json.dumps(answer))
-"""
-APPLY = """
-import pathlib, feast.repo_config as c, feast.repo_operations as o
-o.apply_total(c.load_repo_config(pathlib.Path(), "feature_store.yaml"), pathlib.Path.cwd(), True)
-print(0)
-"""
-MATERIALIZE = "import datetime as d; store.materialize(d.datetime(2025, 1, 1), d.datetime(2025, 3, 1)); print(0)"
 AS_FEAST_SEES_IT = """
 found = [*store.list_entities(), *store.list_data_sources(), *store.list_all_feature_views(), *store.list_permissions()]
 views, versions = store.list_batch_feature_views(), store.registry.list_feature_view_versions
@@ -44,42 +31,6 @@ print(json.dumps({
     "history": [[it["version_id"] for it in versions(view.name, store.project)] for view in views],
 }))
 """
-
-
-class BackedUp(Project):
-    backups = None
-
-    def ask(self, *requests, fails=False, before=""):
-        """The answer to the last request, or to the first that has failed."""
-        output = self.run(
-            self.folder, before + ASK, REQUESTS=json.dumps(requests), FEAST_BACKUPS=json.dumps(self.backups)
-        )
-        answer = json.loads(output.rpartition("answer:")[2] or "null")
-        assert ("error" in answer) == fails, answer
-        return answer
-
-    def take(self, **options):
-        return self.ask({"request": "take", "to_folder": bool(self.backups)}, **options)
-
-    def compare(self, content=None, *more, name=None, **options):
-        return self.ask({"request": "compare", "name": name, "content": content}, *more, **options)
-
-    def restore(self, content=None, *more, **options):
-        return self.compare(content, {"request": "save"}, {"request": "write"}, *more, **options)
-
-    def names(self, kind="backup"):
-        return [it["name"] for it in self.ask({"request": "listing"})["backups"] if it["kind"] == kind]
-
-    def apply(self, *parts):
-        (self.folder / "features.py").write_text(features(*parts))
-        self.python(APPLY)
-
-    def fill(self):
-        """Give it two versions of a view, a function, a permission, marks and values."""
-        self.apply(view())
-        self.apply(WIDER, function("rate * 2"), PERMISSION)
-        self.python(MATERIALIZE)
-        return self
 
 
 @pytest.fixture(scope="module")
@@ -226,6 +177,21 @@ def test_a_registry_with_nothing_of_the_project_gives_no_backup(new, kind):
     assert "nothing to back up" in project.take(fails=True)["error"]
     assert project.views() == []
     assert "nothing to back up" in project.take(fails=True)["error"]
+
+
+def test_a_damaged_row_is_named_and_a_restore_mends_it(new):
+    project = new("sql").fill()
+    content = project.take()["content"]
+    cut = "UPDATE feature_views SET feature_view_proto = substr(feature_view_proto, 1, 40)"
+    cut += f" WHERE project_id = '{project.name}'"
+    project.python(f"with store.registry.write_engine.begin() as it: print(it.exec_driver_sql({cut!r}).rowcount)")
+    place = f"row {STATS} of the registry's table feature_views"
+
+    assert f"the {place} is damaged; restore a backup" in project.take(fails=True)["error"]
+    assert f"discard the damaged {place}" in project.compare(content)["changes"]
+    project.restore(content)
+
+    assert (project.compare(content)["changes"], project.values(RATE)) == ([], [0.75])
 
 
 def test_a_damaged_registry_gives_no_backup_and_is_kept_beside_the_restored_one(new, tmp_path):

@@ -14,11 +14,11 @@ from pathlib import Path
 import pytest
 
 from tests.support import releases
-from tests.support.features import check, function, view
+from tests.support.features import check, helped, helper, view
 from tests.support.manifests import extensions
 from tests.support.modules import ansible_environment, leaks
 from tests.support.pods import is_ready, until
-from tests.support.releases import ADDED, RATE, STATS, commits, definitions, ledger, plain, push, released, views
+from tests.support.releases import ADDED, RATE, STATS, commits, ledger, plain, push, released, stored_views, views
 
 GOOD = (view(STATS, "conv_rate", "acc_rate"), view("fresh"))
 NEVER_READY = extensions(podPatch={"spec": {"readinessGates": [{"conditionType": "example.com/never"}]}})
@@ -103,7 +103,7 @@ def test_a_release_fills_a_new_view_and_a_new_column_and_the_cron_job_changes_no
 
 
 def test_a_stuck_rollout_is_undone_once_the_database_is_back(space, good):
-    before, pods, commit = definitions(space), set(space.pods()), push(space, *GOOD, view("extra"))
+    before, pods, commit = stored_views(space), set(space.pods()), push(space, *GOOD, view("extra"))
     manifest = released(NEVER_READY, {"feastProjectDir": {"git": {"ref": commit}}})
     until(lambda: release(space, manifest, wait=False)["release"].get("step") == "roll", pause=2)
     # A server that is still starting when the database goes would crash, which is another cause of failure.
@@ -125,13 +125,14 @@ def test_a_stuck_rollout_is_undone_once_the_database_is_back(space, good):
     assert "A rollback is owed" in owed["message"]
     assert "not currently accepting connections" in owed["message"]
     assert "it was still waiting for Deployment feast-demo" in ended["message"]
-    assert (ended["phase"], definitions(space), is_settled(space)) == ("Failed", before, True)
+    assert (ended["phase"], stored_views(space), is_settled(space)) == ("Failed", before, True)
     until(lambda: set(space.pods()) == pods)
     assert commits(space) == [good]
 
 
 def test_a_release_ends_though_its_job_and_its_playbook_are_killed_and_it_deletes_last(space, good):
-    manifest, commit = released(allowDeletion=["fresh"]), push(space, GOOD[0], function("rate * 2"))
+    manifest = released(allowDeletion=["fresh"])
+    commit = push(space, GOOD[0], helped("to_band"), bands=helper("to_band", 2))
 
     with playbook_that_is_killed(space, manifest) as reach:
         releases.kill_job(space)
@@ -142,3 +143,16 @@ def test_a_release_ends_though_its_job_and_its_playbook_are_killed_and_it_delete
     assert (ended["phase"], ended["release"]["commit"]) == ("Ready", commit)
     assert (views(space), commits(space), is_settled(space)) == ([STATS], [commit], True)
     assert space.value("scored:score") == 1.5
+
+
+def test_no_request_is_lost_while_a_helper_is_renamed(space):
+    manifest = released(allowDeletion=["fresh"])
+    if not releases.sql(space, "SELECT 1 FROM on_demand_feature_views"):
+        push(space, GOOD[0], helped("to_band"), bands=helper("to_band", 2))
+        release(space, manifest)
+    commit = push(space, GOOD[0], helped("band_of"), bands=helper("band_of", 2))
+
+    with space.losing_no_request("scored:score"):
+        ended = release(space, manifest)
+
+    assert (ended["phase"], commits(space), space.value("scored:score")) == ("Ready", [commit], 1.5)

@@ -1,16 +1,19 @@
 """Whole releases on a cluster with no nodes, where `tests/support/kubelet.py` runs the pods."""
 
 import json
+import secrets
 
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._live import pods
 from tests.fleets.conftest import _eager_waits  # noqa: F401 - This is a fixture.
 from tests.support.cluster import running
+from tests.support.databases import postgres, redis
 from tests.support.kubelet import Kubelet
 from tests.support.modules import leaks
+from tests.support.projects import BackedUp, forking
 from tests.support.proxy import Proxy
-from tests.support.releasing import RUNNERS, Site, redis
+from tests.support.releasing import RUNNERS, Site
 from tests.support.resources import OUR_CRD, install
 
 
@@ -74,3 +77,33 @@ def patience(monkeypatch):
         monkeypatch.setattr(pods, "LONG_PATIENCE", long)
 
     return set_to
+
+
+@pytest.fixture(scope="session")
+def stores(tmp_path_factory):
+    """The settings of a SQL registry and of each online store, for tests that run a Job's program with no cluster."""
+    with redis(tmp_path_factory.mktemp("redis")) as address, postgres(tmp_path_factory.mktemp("postgres")) as port:
+        login = {"host": "127.0.0.1", "port": port, "user": "feast", "password": "any", "sslmode": "disable"}
+        yield {
+            "sql": {"registry_type": "sql", "path": f"postgresql+psycopg://feast@127.0.0.1:{port}/postgres"},
+            "redis": {"type": "redis", "connection_string": address},
+            "postgres": {"type": "postgres", "database": "postgres", **login},
+        }
+
+
+@pytest.fixture(scope="session")
+def run():
+    drivers = (f"feast.infra.online_stores.{it}" for it in ("redis", "sqlite", "postgres_online_store.postgres"))
+    with forking("feast", "feast_programs.backups", "sqlalchemy.dialects.postgresql", *drivers) as run:
+        yield run
+
+
+@pytest.fixture
+def new(run, stores, tmp_path):
+    """A function that makes a project, by default on Redis and a registry in PostgreSQL."""
+
+    def new(name=None, registry=stores["sql"], online="redis"):
+        name = name or f"p{secrets.token_hex(4)}"
+        return BackedUp(run, tmp_path / name, name, registry, stores[online])
+
+    return new

@@ -6,15 +6,9 @@ import pytest
 
 from tests.support.features import check, view
 from tests.support.pod_faults import crash_loop, hanging
-from tests.support.projects import WIDER, Project, forking
+from tests.support.projects import WIDER, Project
 from tests.support.releases import ADDED, RATE, STATS
 from tests.support.releasing import only, servers_of
-
-
-@pytest.fixture(scope="module")
-def run():
-    with forking("feast", "feast.infra.online_stores.redis") as run:
-        yield run
 
 
 @pytest.fixture
@@ -57,7 +51,6 @@ def test_a_preview_a_failed_check_and_a_repository_that_does_not_import_change_n
         f"update feature view {STATS}: features.acc_rate added",
         "create feature view fresh",
     ]
-    assert f"feature view {STATS} changes in place" in " ".join(preview["notes"])
     assert "release.checks[0] failed: fresh:conv_rate is null for driver_id=1001" in checked["message"]
     assert "the repository does not import (features.py, line 10): RuntimeError" in imported["message"]
     assert "password=***" in imported["message"]

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.support.cluster import eventually
 from tests.support.manifests import extensions
 from tests.support.modules import changes, pod_of
-from tests.support.pod_faults import hanging, reporting
-from tests.support.releasing import only, retried
+from tests.support.pod_faults import crash_loop, hanging, reporting
+from tests.support.releasing import only, retried, servers_of
 
 OBSOLETE = [["feature_views", "old"]]
 VERSIONS = "-o=jsonpath={.items[*].metadata.resourceVersion}"
@@ -171,3 +171,28 @@ def test_of_two_runs_at_once_only_one_applies(runner, site, good):
     assert (runner.release(site.released(commit))["commit"], runner.commit) == (commit, commit)
     assert (runner.steps, runner.is_settled) == (["apply"], True)
     assert runner.is_operator or changes({"stores": results}).count("created Job/feast-demo-release") == 1
+
+
+def test_the_history_has_each_release_with_its_outcome(runner, site, kubelet):
+    kubelet.script("apply", reporting(feast_version="0.66.0"), times=1)
+    runner.release(site.released(first := site.push()))
+    kubelet.script("apply", reporting(error="a check has failed"), times=1)
+
+    history = runner.release(site.released(second := site.push()), "Failed")["history"]
+
+    assert [(it["commit"], it["outcome"]) for it in history] == [(second, "Failed"), (first, "Released")]
+    assert (history[1]["image"], history[1]["feastVersion"]) == (
+        runner.template["spec"]["containers"][0]["image"],
+        "0.66.0",
+    )
+    assert history[0]["time"] >= history[1]["time"]
+
+
+@only("passes")
+def test_the_pods_that_are_replaced_are_named_to_the_jobs_that_write(runner, site, kubelet, good):
+    old, commit = runner.status["release"]["revision"], site.push()
+    kubelet.script(servers_of(commit), crash_loop)
+
+    new = runner.release(site.released(commit), "Failed")["revision"]
+
+    assert [it.request.get("outgoing") for it in kubelet.jobs("apply", "undo")] == [None, old, new]

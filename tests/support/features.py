@@ -29,6 +29,16 @@ def scored(inputs):
 """
 
 
+def helper(name, factor):
+    """The text of the module `bands`."""
+    return f"def {name}(rate):\n    return rate * {factor}\n"
+
+
+def helped(name):
+    """An on-demand view that imports that helper as it runs."""
+    return function(f"{name}(rate)").replace("    return", f"    from bands import {name}\n    return")
+
+
 def features(*parts):
     return _HEAD + "".join(parts)
 

@@ -9,7 +9,6 @@ LONGEST_FIRST = [
     "pods/test_feast_versions.py",
     "pods/test_tokens.py",
     "pods/test_quickstart.py",
-    "pods/test_release_steps.py",
     "pods/test_init_script.py",
     "pods/test_release_manual.py",
     # Only one operator can run at a time, so the fleet's turn comes when the runtime's tests have ended.
@@ -22,6 +21,7 @@ LONGEST_FIRST = [
     "operator/test_fleet.py",
     "operator/test_takeover.py",
     "operator/test_cases.py",
+    "releases/test_oracle.py",
     "releases/test_real_feast.py",
     "integration/test_playbook.py",
     "integration/test_recordings.py",

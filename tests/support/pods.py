@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -159,16 +160,18 @@ class PodSpace(Space):
         return answer
 
     @contextmanager
-    def losing_no_request(self):
+    def losing_no_request(self, feature="driver_hourly_stats:conv_rate"):
         """A client that never retries asks throughout the block, and must get a value each time."""
-        self.kubectl("exec", "client", "--", "rm", "-f", "/tmp/stop", "/tmp/asking")
+        name = secrets.token_hex(4)
         with ThreadPoolExecutor() as pool:
-            asking = pool.submit(self.python, (CALLERS / "steady.py").read_text(), "feast-demo-online")
+            asking = pool.submit(
+                self.python, (CALLERS / "steady.py").read_text(), "feast-demo-online", feature, f"/tmp/{name}"
+            )
             try:
-                until(lambda: asking.done() or "asking" in self.kubectl("exec", "client", "--", "ls", "/tmp"))
+                until(lambda: asking.done() or name in self.kubectl("exec", "client", "--", "ls", "/tmp"))
                 yield
             finally:
-                self.kubectl("exec", "client", "--", "touch", "/tmp/stop")
+                self.kubectl("exec", "client", "--", "touch", f"/tmp/{name}.stop")
         outcomes = json.loads(asking.result())
         assert list(outcomes) == ["200"], outcomes
 

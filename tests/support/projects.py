@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 import yaml
 
+from ansible_collections.feastops.k8s.plugins.module_utils._data import merge_patch
 from tests.support import tokens
-from tests.support.features import DATA, features, view
+from tests.support.features import DATA, features, function, view
 from tests.support.paths import ROOT
 from tests.support.releases import STATS
 
@@ -20,6 +21,19 @@ from feast.permissions.permission import Permission
 from feast.permissions.policy import RoleBasedPolicy
 readers = Permission(name="readers", policy=RoleBasedPolicy(roles=["reader"]))
 """
+ASK = """
+import json, os, feast_backup
+for request in json.loads(os.environ["REQUESTS"]):
+    if "error" in (answer := feast_backup._answer(request)):
+        break
+print("answer:", json.dumps(answer))
+"""
+APPLY = """
+import pathlib, feast.repo_config as c, feast.repo_operations as o
+o.apply_total(c.load_repo_config(pathlib.Path(), "feature_store.yaml"), pathlib.Path.cwd(), True)
+print(0)
+"""
+MATERIALIZE = "import datetime as d; store.materialize(d.datetime(2025, 1, 1), d.datetime(2025, 3, 1)); print(0)"
 
 
 @contextmanager
@@ -50,16 +64,30 @@ class Project:
         (folder / "feature_store.yaml").write_text(yaml.safe_dump(config | {"entity_key_serialization_version": 3}))
         run(folder, DATA.replace("/repos/", ""))
 
-    def step(self, step, *parts, fails=False, **request):
+    def start(self, step, *parts, **request):
+        """Run a Job's program, and return its output."""
         if parts:
             (self.folder / "features.py").write_text(features(*parts))
         asked = {"step": step, "attempt": secrets.token_hex(6), "materialize_from": "2025-01-01T00:00:00+00:00"}
-        output = self.run(
-            self.folder, "import feast_step; feast_step.main()", FEAST_RELEASE=json.dumps(asked | request)
-        )
+        return self.run(self.folder, "import feast_step; feast_step.main()", FEAST_RELEASE=json.dumps(asked | request))
+
+    def step(self, step, *parts, fails=False, **request):
+        output = self.start(step, *parts, **request)
         report = json.loads(output.rpartition("feast-release: ")[2])
         assert bool(report["error"]) == fails, report["error"] or report
         return report
+
+    def release(self, *parts, **request):
+        """Take a release through its Jobs, and return the first one's report."""
+        request = {"attempt": secrets.token_hex(6)} | request
+        report = self.step("apply", *parts, **request)
+        if report["obsolete"]:
+            self.step("delete", obsolete=report["obsolete"], **request)
+        return report
+
+    def configure(self, **settings):
+        file = self.folder / "feature_store.yaml"
+        file.write_text(yaml.safe_dump(merge_patch(yaml.safe_load(file.read_text()), settings)))
 
     def python(self, code):
         output = self.run(self.folder, OPEN + code)
@@ -82,3 +110,39 @@ class Project:
             "taken = registries.open_registry(c.load_repo_config(pathlib.Path(), 'feature_store.yaml')).read()\n"
             "print(sorted(map(str, [*project_copy.entries(taken).values(), *project_copy.history(taken)])))",
         )
+
+
+class BackedUp(Project):
+    backups = None
+
+    def ask(self, *requests, fails=False, before=""):
+        """The answer to the last request, or to the first that has failed."""
+        output = self.run(
+            self.folder, before + ASK, REQUESTS=json.dumps(requests), FEAST_BACKUPS=json.dumps(self.backups)
+        )
+        answer = json.loads(output.rpartition("answer:")[2] or "null")
+        assert ("error" in answer) == fails, answer
+        return answer
+
+    def take(self, **options):
+        return self.ask({"request": "take", "to_folder": bool(self.backups)}, **options)
+
+    def compare(self, content=None, *more, name=None, **options):
+        return self.ask({"request": "compare", "name": name, "content": content}, *more, **options)
+
+    def restore(self, content=None, *more, **options):
+        return self.compare(content, {"request": "save"}, {"request": "write"}, *more, **options)
+
+    def names(self, kind="backup"):
+        return [it["name"] for it in self.ask({"request": "listing"})["backups"] if it["kind"] == kind]
+
+    def apply(self, *parts):
+        (self.folder / "features.py").write_text(features(*parts))
+        self.python(APPLY)
+
+    def fill(self):
+        """Give it two versions of a view, a function, a permission, marks and values."""
+        self.apply(view())
+        self.apply(WIDER, function("rate * 2"), PERMISSION)
+        self.python(MATERIALIZE)
+        return self

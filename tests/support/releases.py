@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import subprocess
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import child_labels
@@ -9,6 +10,7 @@ from tests.support import backends
 from tests.support.backends import GIT_TOKEN, REDIS_PASSWORD, SQL_PASSWORD
 from tests.support.features import features
 from tests.support.manifests import REDIS, SQL, secret, services, store
+from tests.support.paths import ROOT
 from tests.support.pods import until
 
 STATS = "driver_hourly_stats"
@@ -31,9 +33,18 @@ _PUSH = """
 export HOME=/tmp
 cd /repos/clone
 printf %s "$1" >feature_repo/features.py
+printf %s "$2" >feature_repo/bands.py
+git add feature_repo/bands.py
 git -c user.name=Tester -c user.email=tester@example.com commit --quiet --all --allow-empty --message=next
 git push --quiet /repos/served/features.git main
 git rev-parse HEAD
+"""
+_AS_TEXT = """
+import sys
+from feast.protos.feast.core.FeatureView_pb2 import FeatureView
+for view in (FeatureView.FromString(bytes.fromhex(row)) for row in sys.argv[1:]):
+    view.spec.ClearField("project")
+    print(view)
 """
 
 
@@ -49,9 +60,10 @@ def released(*patches, **settings):
     return plain({"extensions": {"release": {"materializeFrom": "2025-01-01", **settings}}}, *patches)
 
 
-def push(space, *parts):
+def push(space, *parts, bands=""):
     """Commit a repository with those definitions to the branch `main`, and return the commit."""
-    return space.kubectl("exec", "git", "--container=daemon", "--", "bash", "-ec", _PUSH, "-", features(*parts)).strip()
+    script = ["bash", "-ec", _PUSH, "-", features(*parts), bands]
+    return space.kubectl("exec", "git", "--container=daemon", "--", *script).strip()
 
 
 def sql(space, statement, database="postgres"):
@@ -70,6 +82,12 @@ def definitions(space):
         for table in ("feature_views", "on_demand_feature_views")
     )
     return sql(space, f"{' UNION '.join(queries)} ORDER BY 1")
+
+
+def stored_views(space):
+    """All that the registry has of each view, as text. Feast leaves the project out of a row that it rewrites."""
+    rows = sql(space, "SELECT encode(feature_view_proto, 'hex') FROM feature_views ORDER BY feature_view_name")
+    return subprocess.check_output([ROOT / ".cache/feast/bin/python", "-c", _AS_TEXT, *rows], text=True)
 
 
 def ledger(space):

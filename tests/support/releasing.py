@@ -3,18 +3,13 @@
 Tests see it only from outside: through results, status, the cluster's objects, and the values that Feast reads.
 """
 
-import socket
 import subprocess
 import time
-from contextlib import contextmanager
 
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
-from lab import programs
-from lab.processes import Servers
 from tests.support import releases
-from tests.support.backends import REDIS_PASSWORD
 from tests.support.cluster import eventually
 from tests.support.features import features
 from tests.support.manifests import REDIS, SQL, extensions, secret, services, store
@@ -27,23 +22,6 @@ A_HANG = 300
 """Seconds. It only ends a hang."""
 
 _BETWEEN_RUNS = 0.2
-
-
-@contextmanager
-def redis(folder):
-    """Yield the connection string of a Redis on loopback."""
-
-    def listens():
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", port)) == 0
-
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", REDIS_PASSWORD]
-    with Servers(folder) as servers:
-        servers.start(programs.redis(), *options)
-        servers.wait_for("redis-server", listens)
-        yield f"127.0.0.1:{port},password={REDIS_PASSWORD}"
 
 
 class Site:

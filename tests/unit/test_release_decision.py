@@ -153,13 +153,13 @@ def stored(ledger, format_="2"):
 
 
 def test_what_a_later_version_has_added_outlasts_a_move():
-    later = json.loads(at("disarm").data()["ledger"]) | {"history": [{"outcome": "Released"}]}
+    later = json.loads(at("disarm").data()["ledger"]) | {"approvals": [{"by": "someone"}]}
     later["attempt"]["fills"] = {"view": "2025"}
 
     written = json.loads(next_step(Ledger.of(stored(later)), WANTED, Observed(now=0)).ledger.data()["ledger"])
 
     assert (written["attempt"]["step"], written["attempt"]["fills"]) == ("apply", {"view": "2025"})
-    assert written["history"] == later["history"]
+    assert written["approvals"] == later["approvals"]
 
 
 def test_a_phase_of_a_later_version_is_not_called_damage():

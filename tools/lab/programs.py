@@ -25,6 +25,8 @@ _COREDNS = "coredns ==1.8.4"
 _ACTIONLINT = "actionlint ==1.7.12"
 _LUA = "lua 5.4.*"
 _REDIS = "redis-server ==8.8.0"
+_POSTGRES = "postgresql ==18.6"
+_MYSQL = "mysql-server 9.*"
 _FAILURES = (exceptions.GatewayError, exceptions.SolverError, exceptions.InstallerError)
 
 
@@ -66,6 +68,15 @@ def lua() -> Path:
 
 def redis() -> Path:
     return _environment("redis", [_REDIS]) / "redis-server"
+
+
+def postgres() -> Path:
+    """Return the folder that holds `initdb` and `postgres`."""
+    return _environment("postgres", [_POSTGRES])
+
+
+def mysql() -> Path:
+    return _environment("mysql", [_MYSQL]) / "mysqld"
 
 
 def promtool() -> Path:

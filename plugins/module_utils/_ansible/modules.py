@@ -95,6 +95,7 @@ FEATURESTORE_BACKUP = Module(
         "src": {"type": "str"},
         "backup": {"type": "str"},
         "start": {"type": "str"},
+        "allow_rebuild": {"type": "list", "elements": "str", "default": []},
         "deadline": {"type": "int", "default": 3600},
     },
     _run("featurestore_backup"),

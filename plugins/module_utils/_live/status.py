@@ -81,12 +81,22 @@ class LastReady(SpecVersion):
     spec: Object | None = _field("That spec with its defaults. It is left out while `applied` is the same.")
 
 
+class PastRelease(Part):
+    revision: str | None = _field("Its revision.")
+    commit: str | None = _field("Its commit, if the repository is in git.")
+    image: str | None = _field("The image of the online server, or else of the first server.")
+    feast_version: str | None = _field("The version of Feast in that image, if a Job got as far as telling it.")
+    time: str | None = _field("When it ended.", format_="date-time")
+    outcome: str | None = _field("`Released`, `Failed`, or `Abandoned` if the spec had moved on.")
+
+
 class ReleaseStatus(Part):
     revision: str | None = _field("The revision that was last tried: a digest of repository, image and configuration.")
     commit: str | None = _field("Its commit, if the repository is in git.")
     phase: str | None = _field("`Releasing`, `Released` or `Failed`.")
     step: str | None = _field("While it lasts: `disarm`, `apply`, `roll`, `delete` or `undo`.")
     message: str | None = _field("What it is doing, or why it has failed and what serves instead.")
+    history: list[PastRelease] | None = _field("The last ten releases that have ended, with the newest first.")
 
 
 class BackupStatus(Part):

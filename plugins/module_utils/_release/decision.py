@@ -17,9 +17,10 @@ from .._data import digest
 from .._live.jobs import Lost, NotStarted, Running
 from .._live.pods import Cause, lasting
 from .._work.rollouts import Unfinished
-from .ledger import Attempt, Ledger, Phase, Pin, Resolved, Revision, Setback, Wanted, pin_for
+from .ledger import Attempt, Ended, Ledger, Phase, Pin, Resolved, Revision, Setback, Wanted, pin_for
 
 MOST_STARTS = 5
+_HISTORY = 10
 
 Program = Literal["resolve", "plan", "apply", "delete", "undo"]
 """What a release's Job can run."""
@@ -31,10 +32,10 @@ class Report(BaseModel):
     commit: str = Field("", pattern="^([0-9a-f]{40}|[0-9a-f]{64}|)$")
     moves: bool = False
     """Whether the ref is a branch, whose commit has to be looked up again."""
+    feast_version: str = Field("", max_length=100)
     changes: list[str] = []
     notes: list[str] = []
     obsolete: list[tuple[str, str]] = []
-    online_store: str = Field("", max_length=64)
     wrote: bool = False
     """Whether the registry may have changed."""
     error: str = ""
@@ -129,6 +130,7 @@ class _Turn:
             inputs=wanted.inputs,
             step="disarm",
             setup=wanted.setup,
+            image=wanted.image,
         )
         return Move(ledger.but(attempt=attempt, attempts=ledger.attempts + 1, failed=None, retries=wanted.retries))
 
@@ -155,9 +157,9 @@ class _Turn:
     def _apply(self, attempt: Attempt) -> Move:
         if isinstance(report := self._run("apply", attempt), Move):
             return report
+        attempt = attempt.but(feast_version=report.feast_version)
         if not report.error:
-            found = {"obsolete": report.obsolete, "online_store": report.online_store, "replaced": self.seen.servers}
-            return self._enter("roll", attempt.but(**found))
+            return self._enter("roll", attempt.but(obsolete=report.obsolete, replaced=self.seen.servers))
         cause = _failure_of(attempt.revision, report.error)
         has_job = not isinstance(self.seen.job, NoJob)
         if report.wrote or attempt.starts > has_job:
@@ -167,7 +169,7 @@ class _Turn:
     def _roll(self, attempt: Attempt) -> Move:
         rollout, overdue = self.seen.rollout, self.seen.overdue
         if not rollout:
-            return self._enter("delete", attempt, released=attempt.revision, online_store=attempt.online_store)
+            return self._enter("delete", attempt, released=attempt.revision)
         if not (self.cause or overdue):
             return self._stay(attempt, rollout.doing)
         late = f"{overdue} it was still waiting for {rollout.doing}; mend the cause, or raise wait_timeout"
@@ -225,7 +227,15 @@ class _Turn:
         failed = Setback(revision=attempt.revision, inputs=attempt.inputs, cause=cause, in_rollout=in_rollout)
         # A run that finishes another's attempt may have other inputs, and then still makes an attempt of its own.
         is_last = bool(cause) and attempt.inputs == self.wanted.inputs
-        return Move(self.ledger.but(attempt=None, troubles={}, failed=failed if cause else None), is_last=is_last)
+        ended = Ended(
+            revision=attempt.revision,
+            image=attempt.image,
+            feast_version=attempt.feast_version,
+            time=self.seen.now,
+            outcome="Failed" if cause else "Released" if attempt.step == "delete" else "Abandoned",
+        )
+        ledger = self.ledger.but(history=[ended, *self.ledger.history][:_HISTORY], troubles={})
+        return Move(ledger.but(attempt=None, failed=failed if cause else None), is_last=is_last)
 
 
 def _failure_of(revision: Revision, cause: str) -> str:

@@ -31,7 +31,7 @@ from .._spec.store import Identity
 from .._stages import WRITING_STAGES
 from .._work import jobs, lock
 from .decision import Move, Program, Report, next_step, program_due
-from .ledger import DOING, Attempt, Ledger, LedgerClient, Pin, Revision, pin_for, status_for, status_of
+from .ledger import DOING, Attempt, Ledger, LedgerClient, Pin, Revision, pin_for, status_for, status_of, with_history
 from .observing import Observer, marked
 from .pinning import Due, Pinner
 
@@ -184,8 +184,9 @@ class Release:
         self._ledger = move.ledger
         if (before and (before.id, before.step)) != (after and (after.id, after.step)):
             self._clock.restart()
-            if manifest:
-                self._clear(Ref.of(manifest))
+            for ref in {*self._looks, *([Ref.of(manifest)] if manifest else ())}:
+                self._clear(ref)
+            self._looks.clear()
         if move.starts and manifest:
             jobs.ensure(self._client, manifest)
             if after:
@@ -229,7 +230,7 @@ class Release:
     def _note_status(self) -> None:
         status = status_of(self._ledger, self.due.wanted)
         if self._locked_out and not self._ledger.attempt:
-            status = status_for(None, "Releasing", f"Waiting for {self._locked_out} to end")
+            status = with_history(status_for(None, "Releasing", f"Waiting for {self._locked_out} to end"), self._ledger)
         self.progress.release = status
 
     def _job_due(self) -> Object | None:
@@ -245,10 +246,13 @@ class Release:
 
     def _program_job(self, program: Program, revision: Revision, attempt: Attempt | None = None) -> Object:
         deployment = pinned(self.due.deployment, revision.base, revision.commit)
-        request: Object = {"online_store": self._ledger.online_store} | ({"attempt": attempt.id} if attempt else {})
+        request: Object = {"attempt": attempt.id} if attempt else {}
         if attempt and program == "delete":
             request["obsolete"] = attempt.obsolete
-        setup = attempt.setup if attempt and program == "undo" else None
+        if attempt and (released := self._ledger.released) and released.id != revision.id:
+            request["outgoing"] = revision.id if program == "undo" else released.id
+        # The spec's own configuration has the newest credentials, and will do unless it has moved on.
+        setup = attempt.setup if attempt and program == "undo" and revision.base != self.due.wanted.base else None
         if setup and is_named_for_content(Ref("Secret", self.store.id.namespace, setup.config), self.store.id):
             deployment = with_setup(deployment, setup.images, setup.config)
         return program_job(self._spec, deployment, program, openshift=self._recipe.facts.openshift, **request)

@@ -7,6 +7,7 @@ A run notes each step there before it takes it. So any later run can go on from 
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import ConfigDict, Field, ValidationError
@@ -19,7 +20,7 @@ from .._kinds import Ref
 from .._labels import RELEASE, child_labels
 from .._live.metadata import with_owner
 from .._live.owners import Owner, is_ours, not_ours, reference
-from .._live.status import ReleaseStatus
+from .._live.status import PastRelease, ReleaseStatus
 from .._reconcile.applying.writer import ABSENT
 from .._reconcile.steps import Frozen
 from .._render.releases import revision_id
@@ -42,6 +43,8 @@ class Revision(_Entry):
     commit: str
     source: str
     """A digest of the URL and the ref that led to the commit."""
+    settings: str = ""
+    """As `base`, without the credentials. Format 1 has none."""
 
     @property
     def id(self) -> str:
@@ -70,13 +73,14 @@ class Attempt(_Entry):
     step: Phase
     setup: Setup | None = None
     """Format 1 has none."""
+    image: str = ""
+    feast_version: str = ""
     starts: int = 0
     """How many Jobs of this phase may have done some of its work."""
     obsolete: list[tuple[str, str]] = Field(default_factory=list)
-    """The kind and name of each definition to delete after the rollout."""
+    """The kind and name of each thing to delete after the rollout: a definition, a column, or a view's stale rows."""
     replaced: str | None = None
     """The revision of the pods that the rollout replaces, once it has begun."""
-    online_store: str = ""
     cause: str = ""
     """Why it is undone. Empty if the spec has moved on."""
     obstacle: str = ""
@@ -91,6 +95,27 @@ class Setback(_Entry):
     """Whether its pods failed. The cause may then be a part of the spec that needs no release, such as a probe."""
 
 
+class Ended(_Entry):
+    """An attempt that has ended."""
+
+    revision: Revision
+    image: str
+    feast_version: str
+    time: float
+    outcome: str
+
+    def status(self) -> PastRelease:
+        time = datetime.fromtimestamp(self.time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return PastRelease(
+            revision=self.revision.id,
+            commit=self.revision.commit or None,
+            image=self.image or None,
+            feast_version=self.feast_version or None,
+            time=time,
+            outcome=self.outcome,
+        )
+
+
 class Resolved(_Entry):
     """The commit of a tag, or of a short id. These are looked up once."""
 
@@ -100,8 +125,6 @@ class Resolved(_Entry):
 
 class Ledger(_Entry):
     released: Revision | None = None
-    online_store: str = ""
-    """A digest of the address of that release's online store. One at another address has to be filled."""
     retries: tuple[str, ...] = ()
     """Digests of the values that `feast.dev/retry` had when the last attempt began."""
     attempt: Attempt | None = None
@@ -111,6 +134,8 @@ class Ledger(_Entry):
     unresolved: Setback | None = None
     """Why the commit could not be looked up."""
     resolved: Resolved | None = None
+    history: list[Ended] = Field(default_factory=list)
+    """The newest is first."""
     troubles: dict[str, float] = Field(default_factory=dict)
     """Since when, by the API server's clock, each kind of cause has kept pods from starting."""
 
@@ -179,8 +204,10 @@ class Wanted(Frozen):
 
     base: str
     source: str
+    settings: str = ""
     inputs: str
     retries: tuple[str, ...] = ()
+    image: str = ""
     setup: Setup = Setup()
     commit: str | None = None
     """None if it has to be looked up."""
@@ -201,7 +228,7 @@ class Wanted(Frozen):
     def revision(self, ledger: Ledger, commit: str) -> Revision:
         if ledger.released and self.covers(ledger.released) and ledger.released.commit == commit:
             return ledger.released
-        return Revision(base=self.base, commit=commit, source=self.source)
+        return Revision(base=self.base, commit=commit, source=self.source, settings=self.settings)
 
     def is_asked_again(self, ledger: Ledger) -> bool:
         return not set(self.retries) <= set(ledger.retries)
@@ -242,6 +269,14 @@ def pin_for(ledger: Ledger, wanted: Wanted) -> Pin:
 
 
 def status_of(ledger: Ledger, wanted: Wanted) -> ReleaseStatus:
+    return with_history(_latest(ledger, wanted), ledger)
+
+
+def with_history(status: ReleaseStatus, ledger: Ledger) -> ReleaseStatus:
+    return status.model_copy(update={"history": [it.status() for it in ledger.history] or None})
+
+
+def _latest(ledger: Ledger, wanted: Wanted) -> ReleaseStatus:
     serving = f"The pods serve {ledger.released}" if ledger.released else "No revision has been released"
     if attempt := ledger.attempt:
         if not attempt.obstacle:
@@ -263,5 +298,5 @@ def status_for(
     message: str,
     step: Phase | None = None,
 ) -> ReleaseStatus:
-    named = {"revision": revision.id, "commit": revision.commit or None} if revision else {}
-    return ReleaseStatus(**named, phase=phase, step=step, message=message)
+    id_, commit = (revision.id, revision.commit or None) if revision else (None, None)
+    return ReleaseStatus(revision=id_, commit=commit, phase=phase, step=step, message=message)

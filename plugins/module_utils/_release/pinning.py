@@ -10,7 +10,7 @@ from .._kinds import Ref
 from .._labels import DIGEST, RENDERED, REVISION, SUSPENDED
 from .._live import templates
 from .._live.metadata import annotation, owned_by, with_annotations
-from .._live.owners import Owner, Record, Resource, is_ours
+from .._live.owners import Owner, Record, Resource, is_named_for_content, is_ours
 from .._live.status import Reason
 from .._observe import workloads
 from .._observe.snapshot import Snapshot
@@ -19,9 +19,12 @@ from .._reconcile.planning.compare import stamped
 from .._reconcile.planning.context import Context, Draft, Pinned
 from .._reconcile.resolve import Rendered
 from .._reconcile.steps import Frozen
+from .._render.job import main_server
 from .._render.objects import named, pod_templates
-from .._render.releases import base_of, given_commit, pinned, revision_in, source_of
+from .._render.pods import SOURCES_DIGEST
+from .._render.releases import SETTINGS_DIGEST, base_of, given_commit, pinned, revision_in, settings_of, source_of
 from .._render.server_config import config_secret_name
+from .._spec.references import named_in, renamed
 from .._spec.release import APPLY_ON_INIT, writes_definitions
 from .._spec.sharing import has_shared_registry
 from .._spec.store import RETRY, UPGRADE, Identity
@@ -68,7 +71,7 @@ class Pinner:
         return found
 
     def _released(self, draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) -> Pinned:
-        ref, wanted = _servers(draft.id), _wanted(draft, rendered, context)
+        ref, wanted = _servers(draft.id), _wanted(draft, rendered, context, ledger)
         live = holding.running_deployments(draft.owner, context.snapshot).get(ref)
         rolling = ledger.attempt and ledger.attempt.step in ("roll", "delete") and ledger.attempt.revision
         serving = rolling or ledger.released
@@ -80,7 +83,7 @@ class Pinner:
 
         deployment, pin = _deployment(rendered), pin_for(ledger, wanted)
         is_partial, is_served = not pin.is_whole, wanted.is_served(ledger)
-        interim = _cron_jobs_for_now(draft, rendered, context.snapshot, pin) if is_partial else {}
+        interim = _cron_jobs_for_now(draft, rendered, context.snapshot, pin, live) if is_partial else {}
         # Servers that someone has deleted come back at once, if the spec can still give their revision.
         if not pin.revision and (live or not (serving and serving.base == wanted.base)):
             interim[ref] = live and _kept_servers(draft.owner, deployment, live, context.snapshot, pin.kept)
@@ -137,18 +140,22 @@ def _check_turning_off(draft: Draft, ledger: Ledger) -> None:
         )
 
 
-def _wanted(draft: Draft, rendered: Rendered, context: Context) -> Wanted:
+def _wanted(draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) -> Wanted:
     store, deployment = rendered.store, _deployment(rendered)
     base, source, backup = base_of(store, deployment), source_of(store), store.extensions.backup
     template = templates.of(pinned(deployment, base, "any"))
     retries = tuple(sorted(set(map(digest, switches.requests(RETRY, draft.manifest, draft.live_owner)))))
     settings = dig(rendered.applied, "extensions", "release")
     containers = (*template["spec"].get("initContainers", ()), *template["spec"]["containers"])
+    # New credentials make no new revision, so one that differs in nothing else keeps its base.
+    plain, known = settings_of(store, deployment), (ledger.attempt and ledger.attempt.revision, ledger.released)
     return Wanted(
-        base=base,
+        base=next((it.base for it in known if it and it.settings == plain), base),
+        settings=plain,
         source=source,
         inputs=digest([template, source, settings, retries, *([backup.claim, backup.url] if backup else ())]),
         retries=retries,
+        image=next(it["image"] for it in containers if it["name"] == main_server(store)),
         setup=Setup(images={it["name"]: it["image"] for it in containers}, config=config_secret_name(deployment) or ""),
         commit=given_commit(store),
         tries_again=context.settings.wait or context.settings.check_mode or isinstance(draft.owner, Record),
@@ -193,7 +200,7 @@ def _held(
 def _kept_servers(owner: Owner, wanted: Object, live: Object, snapshot: Snapshot, kept: str | None) -> Object | None:
     """Return the servers with their pods of that revision, less any `feast apply`; or None if they are so already.
 
-    All that is not the pod template, such as the number of replicas, follows the spec.
+    Their credentials follow the spec, and so does all that is not the pod template, such as the number of replicas.
     """
     own, harms = templates.of(live), applying_harms(owner)
     # Before the first release, the newest template may be a broken one, and the reason for that release.
@@ -202,6 +209,9 @@ def _kept_servers(owner: Owner, wanted: Object, live: Object, snapshot: Snapshot
     if harms and applies(template):
         others = [it for it in template["spec"]["initContainers"] if not writes_definitions([it])]
         template = merge_patch(template, {"spec": {"initContainers": others or None}})
+    if _has_settings(template, wanted):
+        sources = {SOURCES_DIGEST: annotation(templates.of(wanted), SOURCES_DIGEST)}
+        template = merge_patch(_with_config(template, wanted, owner.id), {"metadata": {"annotations": sources}})
     if template == own and wanted["spec"].get("replicas") in (None, live["spec"]["replicas"]):
         return None
     # It is still what the deployed spec gives, which `featurestore_job` tells by this digest.
@@ -212,6 +222,19 @@ def _kept_servers(owner: Owner, wanted: Object, live: Object, snapshot: Snapshot
     return manifest | {"spec": wanted["spec"] | {"template": template}}
 
 
+def _has_settings(template: Object, wanted: Object) -> bool:
+    """Say whether pods have the configuration of the wanted servers, apart from its credentials."""
+    found = annotation(template, SETTINGS_DIGEST)
+    return found is not None and found == annotation(templates.of(wanted), SETTINGS_DIGEST)
+
+
+def _with_config(node: Object, wanted: Object, identity: Identity) -> Object:
+    """Return a pod template or a CronJob with the configuration Secret of the wanted servers."""
+    own = (it for it in named_in(node) if it[0] == "Secret" and is_named_for_content(Ref(it[0], "", it[1]), identity))
+    changed: Object = renamed(node, dict.fromkeys(own, config_secret_name(wanted) or ""))
+    return changed
+
+
 def _template(replica_set: Object) -> Object:
     """Return a ReplicaSet's pod template as its Deployment had it."""
     template = replica_set["spec"]["template"]
@@ -219,18 +242,24 @@ def _template(replica_set: Object) -> Object:
     return {**template, "metadata": filled(labels=labels, annotations=template["metadata"].get("annotations"))}
 
 
-def _cron_jobs_for_now(draft: Draft, rendered: Rendered, snapshot: Snapshot, pin: Pin) -> dict[Ref, Object | None]:
+def _cron_jobs_for_now(
+    draft: Draft, rendered: Rendered, snapshot: Snapshot, pin: Pin, servers: Object | None
+) -> dict[Ref, Object | None]:
     """Return the CronJobs of a store whose spec is not yet released: the ones that it has, suspended if need be.
 
-    Only the one that works inside the servers' pod has no revision, and follows the spec at once.
+    Only the one that works inside the servers' pod has no revision, and follows the spec at once. The others
+    get new credentials when the live servers do.
     """
     wanted = {Ref.of(it): it for it in rendered.objects if it["kind"] == "CronJob"}
     in_pod = Ref("CronJob", draft.id.namespace, draft.id.child())
     found: dict[Ref, Object] = {in_pod: wanted[in_pod]} if in_pod in wanted else {}
     writing = set(map(Ref.of, lock.writing_cron_jobs(snapshot, draft.owner)))
-    for ref, live in snapshot.labelled(draft.id, "CronJob").items():
+    deployment = _deployment(rendered)
+    rotates = bool(servers and not pin.revision and _has_settings(templates.of(servers), deployment))
+    for ref, stored in snapshot.labelled(draft.id, "CronJob").items():
+        live = _with_config(stored, deployment, draft.id) if rotates else stored
         # Version 1.1.0 suspended the backups too.
-        is_due = ref in writing or (annotation(live, SUSPENDED) and is_ours(live, draft.owner))
+        is_due = ref in writing or ((annotation(live, SUSPENDED) or live != stored) and is_ours(live, draft.owner))
         if is_due and ref not in found and not _writes(live):
             own = dig(draft.owner.status.applied, "cronJob", "suspend") if ref == in_pod else None
             annotations = without(live["metadata"].get("annotations", {}), DIGEST, SUSPENDED)

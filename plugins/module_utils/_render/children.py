@@ -22,7 +22,7 @@ from .pods import extra_arguments, pod_patch, pull_secrets_and_priority, restart
 from .rbac import access, service_account
 from .releases import pin_servers
 from .runtime import launch_servers
-from .server_config import config_secret, extended_config, server_config
+from .server_config import config_secret, extended_config, server_config, settings_digest
 from .services import exposure, network_policy, routes, service_monitors, services
 from .volumes import claims, repository_config_maps
 
@@ -30,7 +30,7 @@ from .volumes import claims, repository_config_maps
 def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     """`store` has its defaults. The objects have no owner yet, and share no part with each other."""
     config = servers_config(store, facts, referenced)
-    secret = config_secret(store, config)
+    secret = config_secret(store, config, referenced)
     objects = [
         *access(store, referenced),
         *claims(store),
@@ -54,7 +54,7 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
 def config_secrets(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     """Return the store's Secrets alone, with the names and data that `render` gives them."""
     lineage = lineage_objects(store, facts, referenced)
-    servers = config_secret(store, servers_config(store, facts, referenced))
+    servers = config_secret(store, servers_config(store, facts, referenced), referenced)
     return [servers, *(item for item in lineage if item["kind"] == "Secret")]
 
 
@@ -92,7 +92,7 @@ def extended(given: list[Object], store: Store, facts: Facts, referenced: Refere
     pod_patch(objects, store, facts)
     launch_servers(objects, store)
     restart_on_change(objects, store, referenced)
-    pin_servers(objects, store)
+    pin_servers(objects, store, settings_digest(servers_config(store, facts, referenced), referenced))
     scheduled_jobs(objects, store)
     scheduled_backups(objects, store, facts)
     prometheus_rule(objects, store, facts)

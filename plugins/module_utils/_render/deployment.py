@@ -142,7 +142,7 @@ def lineage_objects(store: Store, facts: Facts, referenced: Referenced) -> list[
     )
     # Settings for a registry's storage would not suit a client of its server.
     blocks = ("auth", "openlineage", *(("registry",) if registry == registry_block(store, facts, referenced) else ()))
-    secret = config_secret(store, extended_config(config, store, blocks))
+    secret = config_secret(store, extended_config(config, store, blocks), referenced)
     labels = child_labels(store.id.name, "lineage")
     pod = _pod(store, facts, store.lineage_server.server or Server.of(), secret, registry)
     spec = {

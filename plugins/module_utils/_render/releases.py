@@ -1,7 +1,7 @@
 """The revision that a release's pods are pinned to, and the Jobs that release it.
 
-A revision is a commit, with the rest of the repository, image and configuration. The Jobs are made from the Deployment
-that is to come, and so have its image and configuration.
+A revision is a commit, with the rest of the repository, image and configuration, but for its credentials. The Jobs are
+made from the Deployment that is to come, and so have its image and configuration.
 
 A commit is known only once a Job has looked it up. So pinning is a step of its own, on objects that are rendered.
 """
@@ -14,6 +14,7 @@ from collections.abc import Mapping
 
 from .._data import Object, dig, digest, filled, without
 from .._labels import RELEASE, SERVICE_TYPE
+from .._spec import launcher
 from .._spec.models.extensions import Release
 from .._spec.references import renamed
 from .._spec.release import fill_start
@@ -29,19 +30,37 @@ from .volumes import REPOSITORY_VOLUME
 REVISION = "feast.dev/revision"
 """The annotation on the servers' pods."""
 
+SETTINGS_DIGEST = "feast.dev/settings-digest"
+"""Another. Pods in which it is the same have configurations that differ at most in their credentials."""
+
+# By this the online server finds its own revision's definitions, while the registry has another's.
+_OWN_REVISION = {
+    "name": "FEAST_LAUNCHER_REVISION",
+    "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": f"metadata.annotations['{REVISION}']"}},
+}
+
 
 def base_of(store: Store, deployment: Object) -> str:
-    """Return a digest of all that makes a revision, but for the commit."""
-    template = deployment["spec"]["template"]
-    pod = template["spec"]
+    """Return a digest of all that a new revision is made from, but for the commit."""
+    return _digest_of(store, deployment["spec"]["template"], SOURCES_DIGEST)
+
+
+def settings_of(store: Store, deployment: Object) -> str:
+    """Return the same without the credentials. While this stays, so does the revision."""
+    template = renamed(deployment["spec"]["template"], {("Secret", config_secret_name(deployment) or ""): ""})
+    return _digest_of(store, template, SETTINGS_DIGEST)
+
+
+def _digest_of(store: Store, template: Object, annotation: str) -> str:
+    pod, own = template["spec"], (COMMIT, _OWN_REVISION["name"])
     containers = [
-        [it.get("image"), it.get("envFrom"), [variable for variable in it.get("env", ()) if variable["name"] != COMMIT]]
+        [it.get("image"), it.get("envFrom"), [entry for entry in it.get("env", ()) if entry["name"] not in own]]
         for it in (*pod.get("initContainers", ()), *pod["containers"])
         if it["name"] in ("feast-init", *store.servers)
     ]
     source = {kind: without(settings, "ref") for kind, settings in store.source.dump().items()}
     folder = [volume for volume in pod.get("volumes", ()) if volume["name"] == REPOSITORY_VOLUME]
-    return digest([containers, source, folder, dig(template, "metadata", "annotations", SOURCES_DIGEST)])
+    return digest([containers, source, folder, dig(template, "metadata", "annotations", annotation)])
 
 
 def source_of(store: Store) -> str:
@@ -78,9 +97,14 @@ def pinned(workload: Object, base: str, commit: str) -> Object:
     return workload
 
 
-def pin_servers(objects: list[Object], store: Store) -> None:
+def pin_servers(objects: list[Object], store: Store, settings_digest: str) -> None:
     """Give the servers their revision, less the commit, and add the code that the release's Jobs run."""
     if store.extensions.release and (deployment := named(objects, "Deployment", store.id.child())):
+        template = deployment["spec"]["template"]
+        template["metadata"].setdefault("annotations", {})[SETTINGS_DIGEST] = settings_digest
+        for container in template["spec"]["containers"]:
+            if container["name"] == "online" and launcher.is_on(store):
+                container["env"] = [*container.get("env", ()), _OWN_REVISION]
         deployment |= pinned(deployment, base_of(store, deployment), "")
         objects.append(runtime_config_map(store, PROGRAMS))
 
@@ -105,6 +129,7 @@ def program_job(
         "materialize_from": start and start.isoformat(),
         "checks": [check.dump() for check in release.checks],
         "allow_deletion": release.allow_deletion,
+        "allow_rebuild": release.allow_rebuild,
         **request,
     }
     saves_copy = program == "apply" and store.extensions.backup is not None

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 from collections.abc import Collection
 from typing import Any
 
-from .._data import Object, compact_json, dig, digest, filled, merge_patch, present, to_base64, without
-from .._input.settings_text import as_number, quoting_credentials, read_settings, write_settings
+from .._data import Object, compact_json, dig, digest, filled, leaves, merge_patch, present, to_base64, without
+from .._input.settings_text import as_number, is_credential, quoting_credentials, read_settings, write_settings
 from .._spec.defaults import ONLINE_FILE, REGISTRY_FILE, Facts
 from .._spec.feast_versions import KEYS, Keys
 from .._spec.models.integrations import Mlflow
@@ -27,6 +28,10 @@ LINEAGE_ENDPOINT = "api/v1/lineage"
 KEY_SERIALIZATION = {"entity_key_serialization_version": 3}
 # Other stores take a port as text too, and HBase takes nothing else.
 _WITH_STRICT_PORT = ("cassandra", "scylladb")
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?", re.ASCII)
+_LOGIN_KEY = re.compile(r"(.*_)?(secret|token|user|username|client_id|access_key_id)", re.IGNORECASE)
+# Credentials inside a URL or a connection string.
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@|(?:password|passwd|pwd|token|secret|username|user)=[^,;&\s]*", re.IGNORECASE)
 
 
 def server_config(store: Store, facts: Facts, referenced: Referenced) -> Object:
@@ -54,11 +59,31 @@ def server_config(store: Store, facts: Facts, referenced: Referenced) -> Object:
     )
 
 
-def config_secret(store: Store, config: Object) -> Object:
-    """Named for its content and immutable, so a change rolls the pods and old pods keep what they started with."""
-    content = to_base64(write_settings(config))
-    name = store.id.child(f"config-{digest(content)}")
+def config_secret(store: Store, config: Object, referenced: Referenced) -> Object:
+    """Return the Secret that carries a configuration.
+
+    It is immutable, and named for its content and for the Secrets' values behind its variables. So a change of either
+    rolls the pods, and old pods keep what they started with.
+    """
+    content = to_base64(text := write_settings(config))
+    behind = [referenced.variables[it] for it in _VARIABLE.findall(text) if it in referenced.variables]
+    name = store.id.child(f"config-{digest([content, behind] if behind else content)}")
     return child(store, "v1", "Secret", name, "config", immutable=True, data={CONFIG_KEY: to_base64(content)})
+
+
+def settings_digest(config: Object, referenced: Referenced) -> str:
+    """Return a digest of a configuration, with the Secrets' values behind its variables, but for its credentials.
+
+    With `restartOnChange`, the ConfigMaps that the pods read count too. Their other Secrets count as credentials.
+    """
+
+    def plain(text: str) -> str:
+        text = _VARIABLE.sub(lambda it: " ".join(referenced.variables.get(it[1], [it[0]])), _LOGIN.sub("", text))
+        return _LOGIN.sub("", text)
+
+    kept = (it for it in leaves(config) if not (is_credential(key := str(it[0][-1])) or _LOGIN_KEY.fullmatch(key)))
+    config_maps = [found for (kind, _name), found in referenced.mounted.items() if kind == "ConfigMap"]
+    return digest([config_maps, *([path, plain(value) if isinstance(value, str) else value] for path, value in kept)])
 
 
 def config_secret_name(deployment: Object) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,6 +54,8 @@ class Referenced:
     consumer_connection_string: str | None = None
     mounted: dict[tuple[str, str], str] = field(default_factory=dict)
     """With `restartOnChange`, a digest of each Secret and ConfigMap that the pods read and that exists."""
+    variables: dict[str, list[str]] = field(default_factory=dict)
+    """The environment variables that come from Secrets, each with the values that the containers get."""
     warnings: list[Problem] = field(default_factory=list)
     """About settings that may not mean what their author meant. These hold no secret value, and are fit to show."""
 
@@ -61,6 +63,7 @@ class Referenced:
 def sources(store: Store) -> set[tuple[str, str]]:
     """Return the kinds and names of the objects, in the store's namespace, that its own objects change with."""
     found = {*read_for_config(store).values(), ("ConfigMap", TRUSTED_BUNDLE), *_mounted(store)}
+    found |= named_in({"entries": list(_from_secrets(store))})
     return {source for source in found if source[1]}
 
 
@@ -117,6 +120,28 @@ def _mounted(store: Store) -> set[tuple[str, str]]:
     return {source for source in found - own if source[1]}
 
 
+def _from_secrets(store: Store) -> Iterator[Object]:
+    """Yield the entries of `env` and `envFrom` by which the servers' and the lineage server's pods read a Secret."""
+    servers = [*store.servers.values(), store.lineage_server and store.lineage_server.server]
+    patched = dig(store.extensions.pod_patch, "spec", "containers")
+    for container in (*(it.dump() for it in servers if it), *(patched if isinstance(patched, list) else ())):
+        for entry in (*(dig(container, "envFrom") or ()), *(dig(container, "env") or ())):
+            if any(kind == "Secret" and name for kind, name in named_in(entry)):
+                yield entry
+
+
+def _variables(store: Store, lookup: Lookup) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for entry in _from_secrets(store):
+        single = dig(entry, "valueFrom", "secretKeyRef")
+        secret = lookup("Secret", (single or entry["secretRef"])["name"])
+        for key, encoded in (dig(secret, "data") or {}).items():
+            if not single or key == single.get("key"):
+                name = entry.get("name", "") if single else entry.get("prefix", "") + key
+                found.setdefault(name, []).append(base64.b64decode(encoded).decode(errors="replace"))
+    return found
+
+
 def read_references(store: Store, facts: Facts, lookup: Lookup) -> Referenced:
     """Read what the store refers to. Raise SpecError with all that is missing or cannot be understood."""
     reader = _Reader(store, lookup)
@@ -141,6 +166,7 @@ def read_references(store: Store, facts: Facts, lookup: Lookup) -> Referenced:
             for source in sorted(_mounted(store))
             if (found := lookup(*source)) and not dig(found, "metadata", "annotations", _ISSUED_FOR)
         },
+        variables=_variables(store, lookup),
         warnings=capped(reader.warnings, "warnings"),
     )
     if reader.problems:

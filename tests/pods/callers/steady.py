@@ -1,4 +1,6 @@
-"""Ask the online server steadily and with no retry, until /tmp/stop appears. Print how each request ended.
+"""Ask the online server steadily and with no retry, until told to stop. Print how each request ended.
+
+The arguments are the server, a feature, and a file that shows that it is asking. It stops once `<file>.stop` appears.
 
 Half of the callers keep their connection for as long as the server lets them, and half open one for each request.
 """
@@ -11,14 +13,14 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-QUESTION = json.dumps({"features": ["driver_hourly_stats:conv_rate"], "entities": {"driver_id": [1001]}})
+QUESTION = json.dumps({"features": [sys.argv[2]], "entities": {"driver_id": [1001]}})
 TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token").read_text()
 HEADERS = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
 
 
 def keep_asking(keeps_alive):
     outcomes, connection = Counter(), http.client.HTTPConnection(sys.argv[1], timeout=60)
-    while not Path("/tmp/stop").exists():
+    while not Path(f"{sys.argv[3]}.stop").exists():
         try:
             connection.request("POST", "/get-online-features", QUESTION, HEADERS)
             response = connection.getresponse()
@@ -30,7 +32,7 @@ def keep_asking(keeps_alive):
             connection.close()
         if not keeps_alive:
             connection.close()
-        Path("/tmp/asking").touch()
+        Path(sys.argv[3]).touch()
         time.sleep(0.1)
     return outcomes
 

@@ -24,14 +24,24 @@ from .target import BackupTarget, Worker
 
 class Restore:
     def __init__(
-        self, target: BackupTarget, src: Path | None, backup: str | None, start: str | None, content: str | None
+        self,
+        target: BackupTarget,
+        src: Path | None,
+        backup: str | None,
+        start: str | None,
+        content: str | None,
+        allow_rebuild: list[str],
     ) -> None:
         """`content` is the text of `src`."""
         self._target, self._content, self._store = target, content, target.store
         self._src, self._backup, self._start = src, backup, start
+        release = target.store.extensions.release
+        self._may_rebuild = {*allow_rebuild, *(release.allow_rebuild if release else ())}
         self._fills_in_pod = bool(private_stores(target.store, ["materialize"]))
         self._result: Object = {"changed": False}
         self._title = ""
+        self._stale: list[str] = []
+        """The views whose online rows are of another definition than the backup's."""
         self._stage = "nothing was changed"
         """What a failure from here on means for the registry."""
 
@@ -83,19 +93,35 @@ class Restore:
                 return done
             self._stage = f"{done}, but the online store is not filled; mend this, and run again"
             self._result["changed"] = True
-            views = (target.ask_server if self._fills_in_pod else worker.ask)("refill", start=start)["views"]
+            ask = target.ask_server if self._fills_in_pod else worker.ask
+            views = ask("refill", start=start, stale=self._stale)["views"]
         return f"{done}, and {views} view{' was' if views == 1 else 's were'} materialized from {start}"
 
     def _compare(self, worker: Worker) -> bool:
         """Have the backup checked, note what it would change, and say whether that is anything."""
         found = worker.ask("compare", name=self._backup, content=self._content, fetched=self._target.fetch())
         self._title = f"the backup {found['name']}" if found["name"] else f"the backup of {found['created']}"
+        self._stale = found["stale"]
         self._result |= {
             "definitions": capped(found["changes"]),
             "notes": found["notes"],
             **filled(backup=found["name"]),
         }
+        if self._stale and self._store.online:
+            self._check_stale()
         return bool(found["changes"])
+
+    def _check_stale(self) -> None:
+        what = f"the online rows of {', '.join(self._stale)} follow another definition than {self._title} has"
+        refused = ",".join(it for it in self._stale if it not in self._may_rebuild)
+        if self._start and refused:
+            raise StoreError(
+                f"{what}; to have all of them replaced, pushed ones too, set allow_rebuild "
+                f"(-e featurestore_allow_rebuild={refused})"
+            )
+        self._result["notes"].append(
+            f"{what}, " + ("and are replaced" if self._start else "and stay wrong until you restore with a start")
+        )
 
     def _save(self, worker: Worker) -> None:
         saved, src = worker.ask("save"), self._src

@@ -22,7 +22,7 @@ from ..job.request import time_of
 from .restoring import Restore
 from .target import BackupTarget
 
-_OPTIONS = {"dest": "take", "src": "restore", "backup": "restore", "start": "restore"}
+_OPTIONS = {"dest": "take", "src": "restore", "backup": "restore", "start": "restore", "allow_rebuild": "restore"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Request:
     src: Path | None
     backup: str | None
     start: str | None
+    allow_rebuild: list[str]
 
     @classmethod
     def of(cls, params: Object) -> Request:
@@ -51,7 +52,8 @@ class Request:
             raise InputError("start: is not in the past; give the time of the oldest data to materialize")
         # An inventory may well set featurestore_src, for deploying.
         src = absolute(params["src"]) if params["src"] and not backup else None
-        return cls(action, params["deadline"], params["dest"], src, backup, start.isoformat() if start else None)
+        since = start.isoformat() if start else None
+        return cls(action, params["deadline"], params["dest"], src, backup, since, params["allow_rebuild"])
 
 
 def run(
@@ -62,7 +64,9 @@ def run(
         content = read_backup(request.src) if request.src else None
         target = BackupTarget(client, identity, Clock(request.deadline, lambda line: progress(f"{line} ({title})")))
         if request.action == "restore":
-            result = Restore(target, request.src, request.backup, request.start, content).run(check_mode)
+            result = Restore(target, request.src, request.backup, request.start, content, request.allow_rebuild).run(
+                check_mode
+            )
         else:
             result = _take(target, request, check_mode) if request.action == "take" else _list(target)
     except FeastOpsError as error:

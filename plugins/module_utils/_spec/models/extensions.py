@@ -62,7 +62,10 @@ class Check(Model):
 class Release(Model):
     materialize_from: Text = optional("Fill new and changed views from this date or time on, before the checks.", "")
     checks: list[Check] = optional("Requests that must give values before any pod is replaced.", [])
-    allow_deletion: Texts = optional("The names of the views and permissions that a release may delete.", [])
+    allow_deletion: Texts = optional(
+        "What a release may delete: views, services, push sources, permissions, and columns as `view:column`.", []
+    )
+    allow_rebuild: Texts = optional("The views whose online rows a release may replace, pushed ones too.", [])
     poll_interval: Text = optional("How often the operator looks at a branch; `5m` by default.", "")
     resources: Resources | None = optional("Requests and limits of a release's Jobs; the online server's by default.")
     deadline: Int64 | None = optional("Seconds after which a release's Job is stopped; 3600 by default.", ge=1)

@@ -1,44 +1,13 @@
-"""The steps of a release, on the real Feast, Redis and PostgreSQL. They run as processes, which is quick."""
+"""The programs of a release's Jobs, on the real Feast, Redis and PostgreSQL. They run as processes, which is quick."""
 
-import secrets
 from pathlib import Path
 
 import pytest
 
-from tests.support import backends, tokens
+from tests.support.databases import mysql
 from tests.support.features import check, features, function, view
 from tests.support.projects import PERMISSION, WIDER, Project, forking
 from tests.support.releases import ADDED, RATE, STATS
-
-pytestmark = tokens.needs_node
-
-
-@pytest.fixture(scope="module")
-def stores(shared_space):
-    backends.start(shared_space, *backends.redis(), *backends.postgres())
-    redis, postgres = (shared_space.get("Pod", name)["status"]["podIP"] for name in ("redis", "postgres"))
-    return {
-        "sql": {
-            "registry_type": "sql",
-            "path": f"postgresql+psycopg://feast:{backends.SQL_PASSWORD}@{postgres}/postgres",
-        },
-        "redis": {"type": "redis", "connection_string": f"{redis}:6379,password={backends.REDIS_PASSWORD}"},
-    }
-
-
-@pytest.fixture(scope="module")
-def run():
-    with forking("feast", "psycopg", "sqlalchemy.dialects.postgresql", "feast.infra.online_stores.redis") as run:
-        yield run
-
-
-@pytest.fixture
-def new(run, stores, tmp_path):
-    def new(name=None, registry=stores["sql"]):
-        name = name or f"p{secrets.token_hex(4)}"
-        return Project(run, tmp_path / name, name, registry, stores["redis"])
-
-    return new
 
 
 @pytest.fixture(params=["sql", "file"])
@@ -52,7 +21,9 @@ def project(request, new, tmp_path):
 @pytest.fixture(scope="module")
 def untouched(run, stores, tmp_path_factory):
     """A project that no test changes, and its registry."""
-    project = Project(run, tmp_path_factory.mktemp("projects") / "untouched", "untouched", *stores.values())
+    project = Project(
+        run, tmp_path_factory.mktemp("projects") / "untouched", "untouched", stores["sql"], stores["redis"]
+    )
     project.step("apply", view())
     return project, project.registry()
 
@@ -68,7 +39,7 @@ def test_a_plan_has_a_line_for_each_object_and_writes_nothing(project):
         f"update feature view {STATS}: features.acc_rate added; owner set to ml",
         "create feature view fresh",
     ]
-    assert [note.partition(";")[0] for note in planned["notes"]] == [f"feature view {STATS} changes in place"]
+    assert planned["notes"] == ["changed modules: features.py"]
     assert project.registry() == before
 
 
@@ -97,29 +68,14 @@ def test_feast_itself_leaves_an_added_column_null_and_a_release_fills_it(new):
     assert released.values(RATE, ADDED) == [0.75, 0.5]
 
 
-def test_a_newer_pushed_row_is_not_overwritten_and_the_release_says_why_it_cannot_fill_it(new):
-    project = new()
-    project.step("apply", view())
-    project.python(
-        "import pandas as pd\n"
-        "row = dict(driver_id=[1001], conv_rate=[1.0], event_timestamp=[pd.Timestamp('2025-06-01')])\n"
-        f"store.write_to_online_store('{STATS}', pd.DataFrame(row)); print(0)"
-    )
-
-    report = project.step("apply", WIDER, fails=True)
-
-    assert f"the new column acc_rate of feature view {STATS} is empty after materializing" in report["error"]
-    assert project.values(RATE) == [1.0]
-
-
 def test_a_changed_source_reaches_the_registry_and_a_changed_description_fills_nothing(project):
     marks = f"print(len(store.get_feature_view('{STATS}').materialization_intervals))"
     described = project.step("apply", view(more='description="Rates"'))
-    assert (described["notes"], project.python(marks)) == ([], 1)
+    assert (described["notes"], project.python(marks)) == (["changed modules: features.py"], 1)
 
     (project.folder / "drivers.parquet").rename(project.folder / "moved.parquet")
     (project.folder / "features.py").write_text(features(view()).replace("drivers.parquet", "moved.parquet"))
-    moved = project.step("apply")
+    moved = project.release(allow_rebuild=[STATS])
 
     assert "update data source drivers: file_options.uri drivers.parquet -> moved.parquet" in moved["changes"]
     assert project.python(f"print(json.dumps(store.get_feature_view('{STATS}').batch_source.path))") == "moved.parquet"
@@ -134,7 +90,7 @@ def test_a_changed_source_reaches_the_registry_and_a_changed_description_fills_n
         ([view("driver_hourly_stat")], {}, f"would delete feature view {STATS}, which the repository no longer has"),
         ([view(), function("math.sqrt(rate)")], {}, "scored fails as a server would load it: NameError"),
         ([view(), function("1 / (rate - 0.75)")], {"checks": [check("scored:score")]}, "got no answer: ZeroDivision"),
-        ([view(), view("fresh", "no_such_column")], {}, "feature view fresh could not be filled"),
+        ([view(), view("fresh", "no_such_column")], {}, "view fresh could not be filled"),
         (
             [view(), view("empty")],
             {"checks": [check(RATE), check("empty:conv_rate")], "materialize_from": None},
@@ -180,7 +136,11 @@ def test_undo_brings_back_the_registry_of_its_own_attempt_alone(project):
 
 
 def test_what_someone_else_registers_meanwhile_outlasts_a_release_and_its_undoing(project):
-    meanwhile = "import feast; feast.FeatureStore('.').apply(feast.Entity(name='rider', value_type=ValueType.INT64))\n"
+    meanwhile = (
+        "import feast, pathlib, feast.repo_config as c\n"
+        "real = feast.FeatureStore(config=c.load_repo_config(pathlib.Path(), 'feature_store.yaml'))\n"
+        "real.apply(feast.Entity(name='rider', value_type=ValueType.INT64))\n"
+    )
     entities = "print(json.dumps(sorted(it.name for it in store.list_entities())))"
 
     project.step("apply", view(), view("fresh"), meanwhile, attempt="one")
@@ -201,22 +161,6 @@ def test_a_view_comes_back_whose_history_was_left_when_it_was_deleted(new):
     assert (report["changes"], project.views()) == (["create feature view fresh"], [STATS, "fresh"])
 
 
-def test_an_online_store_at_a_new_address_is_filled_and_a_new_password_is_no_new_address(new):
-    project = new()
-    known = {"online_store": project.step("apply", view())["online_store"]}
-    config = project.folder / "feature_store.yaml"
-    text = config.read_text()
-
-    config.write_text(text.replace(backends.REDIS_PASSWORD, "another"))
-    assert project.step("plan", **known)["notes"] == []
-    config.write_text(text.replace(":6379,", ":6379,db=1,"))
-    assert project.values(RATE) == [None]
-    moved = project.step("apply", materialize_from=None, **known)
-
-    assert (moved["changes"], project.values(RATE)) == ([], [0.75])
-    assert moved["notes"] == ["the online store has a new address, so every view is filled anew"]
-
-
 def test_a_view_that_becomes_another_kind_is_refused_in_the_plan(new):
     project = new()
     project.step("apply", view(), view("scored"))
@@ -230,7 +174,7 @@ def test_what_may_go_goes_only_in_the_last_step(project):
     service = 'unused = FeatureService(name="unused", features=[old])\n'
     project.step("apply", view(), view("old"), service, PERMISSION)
     refused = project.step("plan", view(), fails=True)
-    allowed = {"allow_deletion": ["old", "readers"]}
+    allowed = {"allow_deletion": ["old", "unused", "readers"]}
 
     applied = project.step("apply", **allowed)
     assert project.values("old:conv_rate") == [0.75]
@@ -238,7 +182,7 @@ def test_what_may_go_goes_only_in_the_last_step(project):
     for _again in range(2):
         project.step("delete", obsolete=applied["obsolete"], **allowed)
 
-    assert refused["error"].endswith("allowDeletion: [old, readers]")
+    assert refused["error"].endswith("allowDeletion: [old, unused, readers]")
     assert applied["changes"] == [
         "delete feature view old",
         "delete feature service unused",
@@ -272,6 +216,38 @@ def test_a_file_that_holds_another_project_or_nothing_is_refused(new, tmp_path):
     assert path.read_bytes() == before
     path.write_bytes(b"")
     assert "the registry's file is empty" in second.step("apply", fails=True)["error"]
+
+
+def test_a_mysql_column_that_is_too_small_is_refused_with_its_remedy(new, tmp_path):
+    def execute(statement):
+        project.python(f"with store.registry.write_engine.begin() as it: it.exec_driver_sql({statement!r}); print(0)")
+
+    large = [view(name, more="description='x' * 40_000") for name in (STATS, "other")]
+    with mysql(tmp_path) as url:
+        project = new(registry={"registry_type": "sql", "path": url})
+        project.step("apply", *large)
+        execute("ALTER TABLE managed_infra MODIFY infra_proto BLOB NOT NULL")  # As Feast before 0.65 made it.
+        before = project.registry()
+
+        refused = project.step("apply", *large, view("fresh"), fails=True)
+        assert project.registry() == before
+        execute(refused["error"].partition("in its database, run: ")[2])
+        project.step("apply", attempt="one")
+        project.step("undo", attempt="one")
+
+        assert project.registry() == before
+
+
+def test_a_newer_feast_rebuilds_no_view(tmp_path):
+    project = None
+    for feast in ("feast-oldest", "feast", "feast-newest"):
+        with forking(feast) as run:
+            project = project or Project(run, tmp_path / "p", "p", str(tmp_path / "registry.db"), {"path": "online.db"})
+            project.run = run
+
+            report = project.step("apply", view(), function("rate * 2"))
+
+            assert (report["obsolete"], report["notes"], project.values("scored:score")) == ([], [], [1.5])
 
 
 @pytest.mark.parametrize("feast", ["feast-oldest", "feast-newest"])

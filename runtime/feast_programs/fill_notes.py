@@ -1,0 +1,59 @@
+"""What releases have noted of each table's rows. The notes are kept with the registry, and so outlast the cluster."""
+
+from __future__ import annotations
+
+import base64
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+from feast.protos.feast.types.EntityKey_pb2 import EntityKey
+
+from .online_stores import Row, in_utc
+from .registries import read_json, write_json
+from .views import Shape
+
+_ASIDE = "fills"
+
+
+@dataclass
+class Note:
+    shape: Shape = field(default_factory=dict)
+    """That of the definition which the rows follow."""
+    witnesses: list[list[str]] = field(default_factory=list)
+    """The keys and times of a few rows that the table has had. While the online store has those, it has the fill."""
+    empty_until: str = ""
+    """With no witness, the view's last mark when its source was found to have no row."""
+    settings: str = ""
+    """A digest of the stores' settings at that time. With others, the witnesses may be those of an old copy."""
+    is_lacking: bool = False
+    """Whether a fill or a deletion has begun, and may not have ended."""
+    made_by: str = ""
+    """The attempt that has created the view, and found no rows of it."""
+    is_unreleased: bool = False
+    """Whether the rows are those of an attempt that has not succeeded, so that they may go."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [
+            Row(EntityKey.FromString(base64.b64decode(key)), {}, datetime.fromisoformat(time))
+            for key, time in self.witnesses
+        ]
+
+    def witness(self, rows: Iterable[Row]) -> None:
+        self.witnesses = [
+            [base64.b64encode(it.key.SerializeToString()).decode(), in_utc(it.time).isoformat()] for it in rows
+        ]
+
+
+def read_notes(registry: Any) -> defaultdict[str, Note]:
+    """Return the notes by the name of the table."""
+    found, known = read_json(registry, _ASIDE), {it.name for it in fields(Note)}
+    return defaultdict(Note, {name: Note(**{key: it[key] for key in it.keys() & known}) for name, it in found.items()})
+
+
+def write_notes(registry: Any, notes: dict[str, Note]) -> None:
+    said = {name: {key: value for key, value in asdict(note).items() if value} for name, note in notes.items()}
+    write_json(registry, _ASIDE, {name: it for name, it in said.items() if it})

@@ -1,0 +1,136 @@
+"""What a release refuses before it writes: changes that would lose data, break clients or serve wrong values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from feast.protos.feast.core.DataSource_pb2 import DataSource
+
+from . import ProgramError, views
+from .changes import Change
+from .online_stores import traits_of
+from .project_copy import Key, ProjectCopy
+
+
+def removed_columns(found: Iterable[Change]) -> list[str]:
+    changed = (it for it in found if it.key[0].endswith("views") and it.before and it.after)
+    return [
+        f"{it.key[1]}:{column}"
+        for it in changed
+        for column in views.columns(it.before)
+        if column not in views.columns(it.after)
+    ]
+
+
+def needing_consent(found: Collection[Change], columns: Iterable[str]) -> list[tuple[str, str]]:
+    """Return the name and the title of each thing that goes, and that holds data or that clients ask for."""
+
+    def is_guarded(change: Change) -> bool:
+        kind = change.key[0]
+        is_pushed_to = kind == "data_sources" and change.before.type == DataSource.PUSH_SOURCE
+        return kind.endswith("views") or kind in ("feature_services", "permissions") or is_pushed_to
+
+    going = [(it.key[1], it.title) for it in found if it.after is None and is_guarded(it)]
+    return [*going, *((name, f"column {name}") for name in columns)]
+
+
+def refuse_deletions(going: Collection[tuple[str, str]], allowed: Collection[str]) -> None:
+    if refused := [it for it in going if it[0] not in allowed]:
+        names = dict.fromkeys(f'"{name}"' if ":" in name else name for name, _title in refused)
+        raise ProgramError(
+            f"it would delete {', '.join(title for _name, title in refused)}, which the repository no longer has; "
+            f"put that back, or add to spec.extensions.release.allowDeletion: [{', '.join(names)}]"
+        )
+
+
+def refuse_rebuilds(reasons: dict[str, str], allowed: Collection[str]) -> None:
+    """Refuse to replace the rows of views. `reasons` says why each would need that."""
+    if refused := [name for name in reasons if name not in allowed]:
+        raise ProgramError(
+            f"{'; '.join(f'view {name} {reasons[name]}' for name in refused)}. Add a view of another name, and move "
+            "its clients to that. Or have all rows replaced, pushed ones too, with "
+            f"spec.extensions.release.allowRebuild: [{', '.join(refused)}]"
+        )
+
+
+def refuse_breaks(found: Collection[Change], before: ProjectCopy) -> None:
+    """Refuse what the old definitions could not stand beside. They are deleted only once the pods have rolled."""
+    going = {it.key[1]: it for it in found if it.key[0].endswith("views") and it.after is None}
+    for change in found:
+        kind, name = change.key
+        if kind.endswith("views") and change.before is None and name in going:
+            raise ProgramError(
+                f"{going[name].title} would become {change.title}; give the new one another name, or delete the old "
+                "one in a release of its own"
+            )
+        changed = {path[0] for path, _how in change.fields}
+        users = (it for it in going if name in views.views_in(before)[it].spec.entities)
+        if kind == "entities" and changed & {"join_key", "value_type"} and (user := next(users, None)):
+            raise ProgramError(
+                f"{change.title} gets another key, which would break view {user} while it still serves; give the new "
+                "entity another name"
+            )
+        if kind == "feature_services" and changed and len({_vector(change.before), _vector(change.after)} - {None}) > 1:
+            raise ProgramError(
+                f"{change.title} is precomputed, and its stored vectors would not fit its new columns; add a service "
+                "of another name, or turn precompute_online off in a release of its own"
+            )
+
+
+def _vector(service: Any) -> tuple[tuple[str, str], ...] | None:
+    """Return the columns of a precomputed service's vectors, or None if it has none."""
+    if not getattr(service.spec, "precompute_online", False):
+        return None
+    parts = service.spec.features
+    return tuple(
+        (it.feature_view_name_alias or it.feature_view_name, one.name) for it in parts for one in it.feature_columns
+    )
+
+
+def refuse_shared_tables(
+    config: Any, before: ProjectCopy, after: ProjectCopy, going: Collection[Key], others: Iterable[tuple[str, str]]
+) -> None:
+    """Refuse a view whose rows would be in another's table, or go with it. `others` are other projects' views."""
+    traits, old = traits_of(config), views.views_in(before)
+
+    def place(project: str, table: str) -> object:
+        return f"{project}_{table}".encode()[: traits.longest_name] if traits.has_tables else (project, table)
+
+    owners = {place(project, name): f"view {name} of the project {project}" for project, name in others}
+    own = {name: it for name, it in views.views_in(after).items() if views.has_table(it)}
+    deleted = {name for kind, name in going if kind.endswith("views")}
+    # The views that were there before come first, so that a new one gets the blame.
+    for name in sorted(own, key=lambda it: it not in old):
+        table = views.table_of(own[name], config).name
+        other = owners.setdefault(place(config.project, table), f"view {name}")
+        is_new = name not in old or views.table_of(old[name], config).name != table
+        if other != f"view {name}" and (is_new or name in deleted or other.removeprefix("view ") in deleted):
+            cut = f", which cuts names at {traits.longest_name} bytes" if traits.longest_name else ""
+            raise ProgramError(f"view {name} and {other} would share a table in the online store{cut}; rename it")
+
+
+def refuse_lookalikes(config: Any, dropped: Collection[str], staying: Iterable[str]) -> None:
+    """Refuse to have Feast drop the table of `x` while `x_v2` stays. In some stores it takes that for a version."""
+    for name in () if traits_of(config).is_reachable else sorted(staying):
+        if (match := re.fullmatch(r"(.+)_v[0-9]+", name)) and match[1] in dropped:
+            raise ProgramError(
+                f"removing the rows of view {match[1]} could also drop the table of view {name}, which Feast takes for "
+                "a version of it; move the clients to a view whose name does not end in _v and a number"
+            )
+
+
+def refuse_trimmed_marks(config: Any, start: str | None) -> None:
+    """Refuse to take the first mark for the start of a view's data. From Feast 0.69 on, a registry can drop marks."""
+    mode = getattr(config.registry, "materialization_intervals_retention_mode", "")
+    if mode in ("max_count", "max_age_days") and not start:
+        raise ProgramError(
+            f"with the retention mode {mode}, the registry forgets how far back a view was materialized; set "
+            "spec.extensions.release.materializeFrom"
+        )
+
+
+def idle_consents(setting: str, named: Iterable[str], used: Collection[str]) -> Iterator[str]:
+    if idle := [name for name in named if name not in used]:
+        yield f"release.{setting} names {', '.join(idle)} with no need; remove that, or a later mistake would pass"

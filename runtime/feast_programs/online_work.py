@@ -1,0 +1,230 @@
+"""What a release does in the online store: which views it fills, in which way, and whose rows it deletes.
+
+A view is in one of four cases:
+- New: no pod reads its table. It is emptied, and filled.
+- Wider: it gains a column, which is put into the rows that the pods serve.
+- Stale: its rows are of another definition. That needs consent, and they are replaced last, after the rollout.
+- As it was: it is filled only if the online store lacks its rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timezone
+from typing import Any
+
+from . import ProgramError, Request, failing_as, filling, guards, project_copy, views
+from .changes import Change
+from .fill_notes import Note, read_notes, write_notes
+from .filling import Fill, Filler
+from .online_stores import Table, traits_of
+from .project_copy import ProjectCopy
+from .rehearsal import Rehearsal, run_checks
+
+_VECTORS = "__precomputed__"
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+
+class OnlineWork:
+    """Sorts the views of `after` into those cases. Its methods are in the order in which a release calls them."""
+
+    def __init__(self, request: Request, config: Any, registry: Any, before: ProjectCopy, after: ProjectCopy) -> None:
+        self._request, self._config, self._registry, self._before = request, config, registry, before
+        self._old, self._entries = views.views_in(before), views.views_in(after)
+        self._traits = traits_of(config)
+        with failing_as("the registry cannot be read"):
+            self._notes = read_notes(registry)
+        self._is_recovering = not self._old and not all(it.get("allowNull") for it in request.checks)
+        """Whether checks ask for values of a registry that is empty, as after a disaster."""
+        self._fills: dict[str, Fill] = {}
+        self._unchanged: list[Fill] = []
+        self._dropped: list[str] = []
+        self.new: set[str] = set()
+        self.stale: dict[str, str] = {}
+        """Why each is."""
+
+    def sort(self, found: Collection[Change]) -> Iterator[str]:
+        """Sort the views by those changes, refuse what lacks consent, and yield notes for the user."""
+        guards.refuse_trimmed_marks(self._config, self._request.materialize_from)
+        gone = {it.key[1] for it in found if it.key[0].endswith("views") and it.after is None}
+        staying = [name for name, it in self._entries.items() if views.has_table(it) and name not in gone]
+        for name in staying:
+            self._sort_one(name)
+        for name, fill in self._fills.items():
+            if name in self.stale:
+                yield f"view {name} is rebuilt once the pods have rolled, and loses the values that were pushed"
+            if views.is_materialized(fill.entry) and not (fill.start or self._is_recovering):
+                yield f"view {name} is not filled, as release.materializeFrom is not set; materialize it in full"
+        moved = (it for it in staying if it in self._old and views.has_table(self._old[it]) and not self._served(it))
+        reasons = dict.fromkeys(moved, "gets a new version, whose table lacks the values that were pushed")
+        guards.refuse_rebuilds(reasons | self.stale, self._request.allow_rebuild)
+        guards.refuse_lookalikes(self._config, [*gone, *self.stale, *self._emptied()], self._entries.keys() - gone)
+
+    def _sort_one(self, name: str) -> None:
+        entry, note, served = self._entries[name], self._note(name), self._served(name)
+        shapes = [it for it in (served, not note.is_unreleased and note.shape) if it]
+        fill, shape = Fill.of(entry, self._request.materialize_from, shapes), views.shape_of(entry)
+        writes_here = filling.writes_here(self._config)
+        if not shapes:
+            self.new.add(name)
+        elif served and (fields := views.stale_fields(served, shape)):
+            self.stale[name] = f"changes its {' and '.join(fields)}, which makes its stored rows wrong"
+        elif views.stale_fields(shapes[-1], shape):
+            self.stale[name] = "still has the rows of an earlier definition"
+        elif fill.added and fill.start and not (self._traits.writes_columns and writes_here):
+            self.stale[name] = "gains a column, which cannot be put into its rows with this online store and engine"
+        elif not fill.added and (served or not writes_here):
+            self._unchanged.append(fill)
+            return
+        self._fills[name] = fill
+
+    def look(self, filler: Filler) -> Iterator[str]:
+        """Find the views whose rows the online store lacks, and the new ones for which it has rows already."""
+        for fill in (it for it in self._unchanged if views.is_materialized(it.entry)):
+            with failing_as(f"the online store could not be compared with the source of view {fill.name}"):
+                if not filler.holds(fill, self._note(fill.name)):
+                    self._fills[fill.name], self._note(fill.name).is_lacking = fill, True
+                    yield f"the online store lacks rows of view {fill.name}, so it is filled anew"
+        doubtful = {name: self._table(self._entries[name]) for name in sorted(self.new) if not self._is_ours(name)}
+        with failing_as("the online store cannot be read"):
+            occupied = filler.online.occupied(list(doubtful.values()))
+        taken = [name for name, table in doubtful.items() if table.name in occupied]
+        if self._old:
+            reason = "is new, but the online store has rows in its place that no release has put there"
+            guards.refuse_rebuilds(dict.fromkeys(taken, reason), ())
+            return
+        # The registry may be a new one, and the rows be those that the pods have always served.
+        self.new -= set(taken if self._traits.is_reachable else doubtful)
+        for name, fill in self._fills.items():
+            if self._is_recovering and views.is_materialized(fill.entry) and not fill.start and name not in taken:
+                self._fills[name] = replace(fill, start=_EPOCH)
+                yield f"view {name} is filled from all of its source, as release.materializeFrom is not set"
+
+    def try_checks(self, filler: Filler, final: ProjectCopy) -> None:
+        """Run the checks on the values that the fills would give, before any is written. Try the rebuilds too."""
+        if not filling.writes_here(self._config):
+            for name in self.stale:
+                with failing_as(f"view {name} could not be filled"):
+                    filler.try_source(self._fills[name])
+            return
+        if not (self._request.checks or self.stale):
+            return
+        copy = project_copy.clone(final)
+        for service in (it.spec for it in copy.feature_services if hasattr(it.spec, "precompute_online")):
+            service.precompute_online = False
+        store = Rehearsal(copy).store()
+
+        def ask() -> None:
+            for check in self._request.checks:
+                with suppress(ProgramError):
+                    run_checks(store, [check])
+
+        with Filler(store).trying(self._fills.values(), self.new, self.stale, ask):
+            run_checks(store, self._request.checks)
+
+    def fill(self, filler: Filler, final: ProjectCopy) -> None:
+        """Fill all views but the stale ones, and run the checks on what the online store then gives."""
+        fills, emptied = [it for it in self._fills.values() if it.name not in self.stale], self._emptied()
+        for name in self.new:
+            self._notes[self._table(self._entries[name]).name] = Note(made_by=self._request.attempt, is_unreleased=True)
+        if fills:
+            self._write_notes()
+        with failing_as("the online store cannot be written"):
+            filler.online.clear(map(filler.view, emptied), [self._table(self._entries[it]) for it in emptied])
+            # A failed release may have left values in a column that no pod has served yet.
+            unserved = {
+                it.name: views.added_columns([shape], it.entry) for it in fills if (shape := self._served(it.name))
+            }
+            filler.online.clear_columns(
+                [replace(self._table(self._entries[name]), columns=it) for name, it in unserved.items() if it]
+            )
+        for fill in fills:
+            with failing_as(f"view {fill.name} could not be filled"):
+                filler.fill(fill, self._note(fill.name))
+        new_services = filling.precomputed(final, self._entries) - filling.precomputed(self._before, self._old)
+        filler.precompute(new_services | filling.precomputed(final, [it.name for it in fills]))
+        if self._request.checks and not self.stale:
+            run_checks(Rehearsal(final).store(), self._request.checks)
+
+    def note_release(self) -> None:
+        """Note that pods may read the new views from now on, and which definition the rows of each view follow."""
+        for name, entry in self._entries.items():
+            if views.has_table(entry):
+                note, shape, served = self._note(name), views.shape_of(entry), self._served(name)
+                note.is_unreleased = False
+                if name not in self.stale:
+                    note.shape = served | shape  # A column that goes is there until the last phase.
+                elif note.shape in ({}, shape):
+                    note.shape = served
+        self._write_notes()
+
+    def note_undoing(self) -> None:
+        for note in self._notes.values():
+            note.is_unreleased |= note.made_by == self._request.attempt
+        self._write_notes()
+
+    def drop(self, filler: Filler, going: Collection[Change], columns: Collection[str]) -> None:
+        """Delete the data of those definitions, and of those columns, which are named as `view:column`."""
+        old = {name: entry for name, entry in self._old.items() if views.has_table(entry)}
+        names = [it.key[1] for it in going if it.key[0].endswith("views") and it.key[1] in old]
+        staying = {self._table(it).name for it in self._entries.values()}
+        tables = [table for name in names for table in views.all_tables(old[name], self._before, self._config)]
+        for service in (it.before.spec for it in going if it.key[0] == "feature_services"):
+            first = service.features and old.get(service.features[0].feature_view_name)
+            if first and getattr(service, "precompute_online", False):
+                tables.append(replace(self._table(first), name=_VECTORS + service.name, columns=("vector",)))
+        tables = [it for it in tables if it.name not in staying]
+        pairs = (it.partition(":")[::2] for it in columns)
+        narrowed = [replace(self._table(old[name]), columns=(column,)) for name, column in pairs if name in old]
+        # If this Job is killed, the next release may be one that wants them back.
+        for table in tables:
+            self._notes[table.name].is_lacking = True
+        for table in narrowed:
+            self._notes[table.name].shape.pop(views.COLUMN + table.columns[0], None)
+        self._write_notes()
+        filler.online.drop(map(filler.view, names), tables)
+        filler.online.clear_columns(narrowed)
+        self._dropped = [it.name for it in tables]
+
+    def forget_dropped(self) -> None:
+        self._notes.update({name: Note() for name in self._dropped})
+        self._write_notes()
+
+    def rebuild(self, filler: Filler, final: ProjectCopy, names: Collection[str]) -> None:
+        """Replace the rows of those views, but for any that an earlier Job has finished."""
+        for name in names:
+            if (note := self._note(name)).shape == (shape := views.shape_of(self._entries[name])):
+                continue
+            guards.refuse_rebuilds({name: "still has the rows of an earlier definition"}, self._request.allow_rebuild)
+            with failing_as(f"view {name} could not be rebuilt"):
+                note.witness(())
+                filler.rebuild(Fill.of(self._entries[name], self._request.materialize_from), note)
+            filler.precompute(filling.precomputed(final, [name]))
+            note.shape = shape
+            self._write_notes()
+
+    def _emptied(self) -> list[str]:
+        """Name the new views to empty. Where only Feast can do that, it would drop a view's other versions too."""
+        return sorted(it for it in self.new if self._is_ours(it) and (self._traits.is_reachable or it not in self._old))
+
+    def _is_ours(self, name: str) -> bool:
+        """Say whether any rows in a new view's table may go: a failed release has left them, or the user says so."""
+        return self._note(name).is_unreleased or bool(self._old and name in self._request.allow_rebuild)
+
+    def _served(self, name: str) -> views.Shape:
+        """Return the shape by which the old pods read a view's table. It is empty if they do not."""
+        known = self._old.get(name)
+        is_read = known and views.has_table(known) and self._table(known).name == self._table(self._entries[name]).name
+        return views.shape_of(known) if is_read else {}
+
+    def _note(self, name: str) -> Note:
+        return self._notes[self._table(self._entries[name]).name]
+
+    def _table(self, entry: Any) -> Table:
+        return views.table_of(entry, self._config)
+
+    def _write_notes(self) -> None:
+        with failing_as("the registry cannot be written"):
+            write_notes(self._registry, self._notes)

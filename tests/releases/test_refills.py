@@ -1,0 +1,53 @@
+"""A restore's refill keeps the promises of a release, with Redis and with PostgreSQL as the online store."""
+
+import pytest
+
+from tests.support.rates import View, defining, expected, lose_rows, push, served, with_rates
+
+A, B = View("a"), View("b")
+
+
+@pytest.fixture(params=["redis", "postgres"])
+def project(request, new):
+    return with_rates(new(online=request.param))
+
+
+def refill(*stale):
+    return {"request": "refill", "start": "2025-01-01T00:00:00+00:00", "stale": stale}
+
+
+def test_rows_of_another_definition_are_known_as_such_until_they_are_replaced(project):
+    project.release(defining(v=A))
+    content = project.take()["content"]
+    project.release(defining(v=B), allow_rebuild=["v"])
+    project.restore(content)
+
+    again, refused = project.compare(content), project.step("plan", defining(v=A), fails=True)
+    project.ask(refill("v"))
+
+    assert (again["changes"], again["stale"], project.compare(content)["stale"]) == ([], ["v"], [])
+    assert "view v still has the rows of an earlier definition" in refused["error"]
+    assert (served(project), project.step("plan")["obsolete"]) == (expected(v=A), [])
+
+
+def test_a_view_that_a_restore_has_taken_away_comes_back_with_its_pushed_values(project):
+    project.release(defining(v=A))
+    content = project.take()["content"]
+    project.release(defining(v=A, p=A))
+    push(project, "p", 3, rate=99.0)
+    project.restore(content, refill())
+
+    project.release()
+
+    assert served(project)["p"] == {"rate": [0.1, 0.2, 99.0]}
+
+
+def test_a_view_with_no_source_is_named_and_the_others_are_filled(project):
+    project.release(defining(a_old=B, v=A))
+    lose_rows(project)
+    (project.folder / "b.parquet").unlink()
+
+    failed = project.ask(refill(), fails=True)
+
+    assert "1 of 2 views were filled; view a_old could not be filled" in failed["error"]
+    assert served(project)["v"] == A.values()

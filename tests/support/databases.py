@@ -1,0 +1,55 @@
+"""Redis, PostgreSQL and MySQL as processes on loopback."""
+
+import os
+import subprocess
+from contextlib import contextmanager
+
+from lab import programs
+from lab.feast_servers import free_port, listens
+from lab.processes import Servers, call
+from tests.support.backends import REDIS_PASSWORD
+
+
+@contextmanager
+def redis(folder):
+    """Yield the connection string of a Redis on loopback."""
+    port = free_port()
+    options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", REDIS_PASSWORD]
+    with Servers(folder) as servers:
+        servers.start(programs.redis(), *options)
+        servers.wait_for("redis-server", lambda: listens(port))
+        yield f"127.0.0.1:{port},password={REDIS_PASSWORD}"
+
+
+@contextmanager
+def postgres(folder):
+    """Yield the port of a PostgreSQL that lets the user `feast` in. Its time zone is not UTC, as Feast would like."""
+    tools, port = programs.postgres(), free_port()
+    # It refuses to run as root.
+    unprivileged = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+    call(*unprivileged, tools / "initdb", f"--pgdata={folder}/data", "--username=feast", "--no-sync", "-EUTF8")
+    settings = {
+        "listen_addresses": "127.0.0.1",
+        "unix_socket_directories": "",
+        "fsync": "off",
+        "timezone": "Asia/Tokyo",
+    }
+    options = [f"--{key}={value}" for key, value in (settings | {"port": port}).items()]
+    ask = [tools / "pg_isready", "--quiet", "--host=127.0.0.1", f"--port={port}"]
+    with Servers(folder) as servers:
+        servers.start(*unprivileged, tools / "postgres", "-D", "data", *options, name="postgres")
+        servers.wait_for("postgres", lambda: subprocess.run(ask, check=False).returncode == 0)
+        yield port
+
+
+@contextmanager
+def mysql(folder):
+    """Yield the URL of an empty database in a MySQL that is not strict, and so cuts a value that is too long."""
+    port, server = free_port(), [programs.mysql(), "--no-defaults", "--user=root", f"--datadir={folder}/data"]
+    call(*server, "--initialize-insecure", "--innodb-flush-method=nosync")
+    (folder / "start.sql").write_text("CREATE DATABASE feast;\n")
+    options = ["--bind-address=127.0.0.1", f"--port={port}", "--socket=socket", "--mysqlx=OFF", "--sql-mode="]
+    with Servers(folder) as servers:
+        servers.start(*server, *options, f"--init-file={folder}/start.sql")
+        servers.wait_for("mysqld", lambda: listens(port))
+        yield f"mysql+pymysql://root@127.0.0.1:{port}/feast"
