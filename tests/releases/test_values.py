@@ -494,3 +494,25 @@ def test_first_releases_share_a_new_database(on_redis, stores, tmp_path):
         list(pool.map(lambda it: it.release(defining(v=A)), projects))
 
         assert [served(it) for it in projects] == [expected(v=A)] * 3
+
+
+@pytest.mark.parametrize("online", ["redis", "postgres"])
+def test_a_source_in_postgresql_is_sampled_widened_and_rebuilt(new, stores, online):
+    def repository(rate, day, *columns):
+        row = f"1::int8 AS driver_id, {rate}::float8 AS rate, 0.5::float8 AS acc, '2025-02-{day}'::timestamptz AS at"
+        return defining(v=View("c", columns)).replace(
+            "a, b = rates('a'), rates('b')",
+            "from feast.infra.offline_stores.contrib.postgres_offline_store.postgres_source import PostgreSQLSource\n"
+            f"c = PostgreSQLSource(name='c', query={f'SELECT {row}'!r}, timestamp_field='at')",
+        )
+
+    project = new(online=online)
+    project.configure(offline_store=stores["postgres"])
+    project.release(repository(1250, 16, "rate"))
+    project.release(repository(12.5, 15, "rate"), allow_rebuild=["v"])
+    assert served(project) == {"v": {"rate": [12.5, None, None]}}
+    push(project, "v", 1, rate=99.0)
+
+    project.release(repository(12.5, 15, "acc", "rate"))
+
+    assert served(project) == {"v": {"rate": [99.0, None, None], "acc": [0.5, None, None]}}
