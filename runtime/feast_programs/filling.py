@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import json
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -294,7 +295,7 @@ def _plain(value: Any) -> Any:
     """Return what a stored value stands for. Null has several spellings, and NaN is one of them."""
     kind = value and value.WhichOneof("val")
     found = getattr(value, kind) if kind not in (None, "null_val") else None
-    return found if found == found else None
+    return None if isinstance(found, float) and math.isnan(found) else found
 
 
 def _id(key: Any) -> bytes:
