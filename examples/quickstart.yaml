@@ -1,4 +1,4 @@
-# The smallest store that serves features: Feast's demo project, with its data in the pod and so lost with it.
+# The smallest store that serves features: Feast's demo project, with its data in files.
 #
 #   ansible-playbook feastops.k8s.deploy -e featurestore_src=examples/quickstart.yaml
 apiVersion: v1

@@ -17,7 +17,9 @@
 
         - name: Say where the backup is
           ansible.builtin.debug:
-            msg: "{{ [__featurestore_backup.msg] + __featurestore_backup.backups | default([]) | map(attribute='name') | list }}"
+            msg: "{{ [__featurestore_backup.msg] + __featurestore_listed + __featurestore_backup.notes | default([]) }}"
+          vars:
+            __featurestore_listed: "{{ __featurestore_backup.backups | default([]) | map(attribute='name') | list }}"
       always:
         - name: Publish the first line of the outcome as an artifact
           ansible.builtin.set_stats:

@@ -4,6 +4,8 @@
     serve WORK         answers a run's requests on a socket in the folder WORK, for as long as the Job lasts
     ask WORK           passes one request from its input to that socket, and prints the answer
     visit              answers one request in a pod that lacks our files; they come first on its input
+    pack WORK          writes the input of the next command, as the file `input` in that folder
+    scheduled-visit    does as `scheduled` in the serving pod, which has the cloud identity
 
 A request and an answer are each a line of JSON. They travel through `exec`, so a backup's content reaches no log.
 The variable FEAST_BACKUPS says where the store keeps its backups.
@@ -19,6 +21,8 @@ import socket
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,7 +34,23 @@ MARK = "feast-backup: "
 def scheduled(work: str) -> int:
     copy = Path(work, "registry")
     fetched = base64.b64encode(copy.read_bytes()).decode() if copy.exists() else None
-    outcome = _answer({"request": "take", "to_folder": True, "fetched": fetched})
+    return _report(_answer({"request": "take", "to_folder": True, "fetched": fetched}))
+
+
+def pack(work: str) -> int:
+    root = Path(__file__).parent
+    files = {str(it.relative_to(root)): it.read_text() for it in root.glob("feast_*/*.py")}
+    Path(work, "input").write_text(f"{json.dumps(files)}\n{os.environ['FEAST_BACKUPS']}\n")
+    return 0
+
+
+def scheduled_visit() -> int:
+    with _files_from_input():
+        os.environ["FEAST_BACKUPS"] = sys.stdin.readline()
+        return _report(_answer({"request": "take", "to_folder": True}))
+
+
+def _report(outcome: dict[str, Any]) -> int:
     print(f"\n{MARK}{json.dumps(outcome)}", flush=True)
     return 1 if "error" in outcome else 0
 
@@ -56,14 +76,20 @@ def ask(work: str) -> int:
 
 
 def visit() -> int:
-    with tempfile.TemporaryDirectory() as folder, os.fdopen(os.dup(1), "w") as output:
+    with _files_from_input(), os.fdopen(os.dup(1), "w") as output:
         os.dup2(2, 1)  # Feast prints its progress.
+        json.dump(_answer(json.loads(sys.stdin.readline())), output)
+    return 0
+
+
+@contextmanager
+def _files_from_input() -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as folder:
         for name, text in json.loads(sys.stdin.readline()).items():
             Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).write_text(text)
         sys.path[:] = [folder, *filter(None, sys.path)]
-        json.dump(_answer(json.loads(sys.stdin.readline())), output)
-    return 0
+        yield
 
 
 def _answer(request: dict[str, Any]) -> dict[str, Any]:
@@ -89,8 +115,6 @@ def _backups() -> object:
 
 
 if __name__ == "__main__":
-    sys.exit(
-        visit()
-        if sys.argv[1] == "visit"
-        else {"scheduled": scheduled, "serve": serve, "ask": ask}[sys.argv[1]](sys.argv[2])
-    )
+    commands: dict[str, Any] = {"scheduled-visit": scheduled_visit, "visit": visit}
+    commands |= {"scheduled": scheduled, "serve": serve, "ask": ask, "pack": pack}
+    sys.exit(commands[sys.argv[1]](*sys.argv[2:]))

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from feast_runtime import CHECK_TOKENS, REHEARSAL, refuse_to_start, say, supervisor, worker_count
+from feast_runtime import CHECK_TOKENS, REHEARSAL, refuse_to_apply, refuse_to_start, say, supervisor, worker_count
 
 
 def main() -> int:
@@ -25,23 +27,31 @@ def main() -> int:
     if not options.command:
         parser.error("no command is given; end with one such as: feast serve")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")]))
+    feast = _feast_in(options.command)
     try:
         if options.check_tokens:
             os.environ[CHECK_TOKENS] = "true"
-            _rehearse(options.command)
+            _rehearse(feast, refuse_to_start)
+        elif any("apply" in word for word in options.command) and (feast or shutil.which("feast")):
+            # A shell's command may call Feast in any way. All that can be tried then is the one on PATH.
+            _rehearse(feast or ["feast"], refuse_to_apply)
         return supervisor.run(worker_count.corrected(options.command, options.cpus), options.drain)
     except OSError as error:
         say(f"cannot run {options.command[0]}: {error.strerror}; use an image that has it on PATH")
         return 127
 
 
-def _rehearse(command: list[str]) -> None:
+def _feast_in(command: list[str]) -> list[str]:
+    """Return the words up to `feast`, or none if the command lacks that word."""
+    return next((command[: index + 1] for index, word in enumerate(command) if Path(word).name == "feast"), [])
+
+
+def _rehearse(feast: list[str], refuse: Callable[[str], None]) -> None:
     """Stop here unless the corrections reach Feast. They answer before Feast is imported, so this is quick."""
-    ends = [index for index, word in enumerate(command) if Path(word).name == "feast"]
-    if not ends:
-        refuse_to_start("the command does not have the word `feast`")
+    if not feast:
+        refuse("the command does not have the word `feast`")
     trial = subprocess.run(
-        [*command[: ends[0] + 1], "version"],
+        [*feast, "version"],
         env={**os.environ, REHEARSAL: "true"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -50,7 +60,7 @@ def _rehearse(command: list[str]) -> None:
     )
     if REHEARSAL.encode() not in trial.stdout:
         sys.stderr.buffer.write(trial.stdout)
-        refuse_to_start("the image's `feast` fails, or ignores PYTHONPATH")
+        refuse("the image's `feast` fails, or ignores PYTHONPATH")
 
 
 if __name__ == "__main__":

@@ -253,7 +253,8 @@ spec:
                             type: object
                             properties:
                               pvc:
-                                description: A volume for the data. Without one it is lost when the pod goes.
+                                description: A volume for the data. Without one, a registry and an online store share a claim
+                                  of the default class.
                                 type: object
                                 properties:
                                   ref:
@@ -607,7 +608,8 @@ spec:
                             type: object
                             properties:
                               pvc:
-                                description: A volume for the data. Without one it is lost when the pod goes.
+                                description: A volume for the data. Without one, a registry and an online store share a claim
+                                  of the default class.
                                 type: object
                                 properties:
                                   ref:
@@ -1036,7 +1038,8 @@ spec:
                                 type: object
                                 properties:
                                   pvc:
-                                    description: A volume for the data. Without one it is lost when the pod goes.
+                                    description: A volume for the data. Without one, a registry and an online store share
+                                      a claim of the default class.
                                     type: object
                                     properties:
                                       ref:
@@ -1719,7 +1722,8 @@ spec:
                     description: 'Run no init container: the image brings all that Feast needs.'
                     type: boolean
                   runFeastApplyOnInit:
-                    description: Run `feast apply` as each pod starts; true by default.
+                    description: Run `feast apply` as each pod starts, as it does with no releases. Either value turns default
+                      releases off.
                     type: boolean
                   initImage:
                     description: The image of the init containers, which never take a server's.
@@ -2090,7 +2094,8 @@ spec:
                     - rule: '[has(self.minAvailable), has(self.maxUnavailable)].exists_one(it, it)'
                       message: needs exactly one of minAvailable or maxUnavailable
                   deploymentStrategy:
-                    description: 'How pods are replaced: `RollingUpdate` by default if the store is scaled, else `Recreate`.'
+                    description: 'How pods are replaced: `RollingUpdate` by default if the store is scaled or released, else
+                      `Recreate`.'
                     type: object
                     properties:
                       rollingUpdate:
@@ -3568,7 +3573,7 @@ spec:
                 - rule: '[has(self.kubernetes), has(self.oidc), has(self.noAuth)].exists_one(it, it)'
                   message: needs exactly one of kubernetes, oidc or noAuth
               cronJob:
-                description: Commands that run in the serving pod on a schedule.
+                description: Commands that run on a schedule.
                 type: object
                 properties:
                   schedule:
@@ -3836,7 +3841,8 @@ spec:
                         additionalProperties:
                           type: string
                       commands:
-                        description: Shell commands, run in turn; `feast apply` and `feast materialize-incremental` by default.
+                        description: Shell commands, run in turn; by default `feast materialize-incremental`, after `feast
+                          apply` if there are no releases.
                         type: array
                         items:
                           type: string
@@ -4356,8 +4362,8 @@ spec:
                       message: cannot go with name, as an existing account is never changed; annotate that account yourself
                       fieldPath: .annotations
                   featureStoreYaml:
-                    description: A JSON merge patch on the servers' `feature_store.yaml`. It shows in status, so put no password
-                      in it.
+                    description: A JSON merge patch on the servers' `feature_store.yaml`. Status shows it with its passwords
+                      masked.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   servers:
@@ -5058,7 +5064,8 @@ spec:
                         additionalProperties:
                           type: string
                   release:
-                    description: Change definitions by checked releases, and never as a pod starts.
+                    description: Settings of releases. A store that can have releases has them by default; with this block,
+                      it must.
                     type: object
                     properties:
                       materializeFrom:
@@ -5164,6 +5171,12 @@ spec:
                       url:
                         description: Or a place in S3, as `s3://bucket/path`, which is reached with the servers' credentials.
                         type: string
+                      s3_additional_kwargs:
+                        description: Further arguments for uploads, such as a KMS key. In the registry's own bucket, its own
+                          by default.
+                        type: object
+                        additionalProperties:
+                          type: string
                       resources:
                         description: Requests and limits of a backup's Jobs; the online server's by default.
                         type: object
@@ -5201,11 +5214,15 @@ spec:
                     x-kubernetes-validations:
                     - rule: '[has(self.claim), has(self.url)].exists_one(it, it)'
                       message: needs exactly one of claim or url
+                    - rule: '!has(self.s3_additional_kwargs) || has(self.url)'
+                      message: only goes with url; remove it
+                      fieldPath: .s3_additional_kwargs
                   restartOnChange:
                     description: Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.
                     type: boolean
                   launcher:
                     description: Start the servers through the launcher, which checks tokens and drains them; true by default.
+                      Commands always start through it.
                     type: boolean
                   podPatch:
                     description: A strategic merge patch on the servers' pod template.
@@ -5375,7 +5392,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
               release:
-                description: Set if the store has `extensions.release`.
+                description: Set if the store has releases.
                 type: object
                 properties:
                   revision:
@@ -5664,7 +5681,8 @@ spec:
                             type: object
                             properties:
                               pvc:
-                                description: A volume for the data. Without one it is lost when the pod goes.
+                                description: A volume for the data. Without one, a registry and an online store share a claim
+                                  of the default class.
                                 type: object
                                 properties:
                                   ref:
@@ -6017,7 +6035,8 @@ spec:
                             type: object
                             properties:
                               pvc:
-                                description: A volume for the data. Without one it is lost when the pod goes.
+                                description: A volume for the data. Without one, a registry and an online store share a claim
+                                  of the default class.
                                 type: object
                                 properties:
                                   ref:
@@ -6385,7 +6404,8 @@ spec:
                                 type: object
                                 properties:
                                   pvc:
-                                    description: A volume for the data. Without one it is lost when the pod goes.
+                                    description: A volume for the data. Without one, a registry and an online store share
+                                      a claim of the default class.
                                     type: object
                                     properties:
                                       ref:
@@ -7043,10 +7063,12 @@ spec:
                     description: 'Run no init container: the image brings all that Feast needs.'
                     type: boolean
                   runFeastApplyOnInit:
-                    description: Run `feast apply` as each pod starts; true by default.
+                    description: Run `feast apply` as each pod starts, as it does with no releases. Either value turns default
+                      releases off.
                     type: boolean
                   deploymentStrategy:
-                    description: 'How pods are replaced: `RollingUpdate` by default if the store is scaled, else `Recreate`.'
+                    description: 'How pods are replaced: `RollingUpdate` by default if the store is scaled or released, else
+                      `Recreate`.'
                     type: object
                     properties:
                       rollingUpdate:
@@ -8028,7 +8050,7 @@ spec:
                 - rule: '[has(self.kubernetes), has(self.oidc), has(self.noAuth)].exists_one(it, it)'
                   message: needs exactly one of kubernetes, oidc or noAuth
               cronJob:
-                description: Commands that run in the serving pod on a schedule.
+                description: Commands that run on a schedule.
                 type: object
                 properties:
                   schedule:
@@ -8296,7 +8318,8 @@ spec:
                         additionalProperties:
                           type: string
                       commands:
-                        description: Shell commands, run in turn; `feast apply` and `feast materialize-incremental` by default.
+                        description: Shell commands, run in turn; by default `feast materialize-incremental`, after `feast
+                          apply` if there are no releases.
                         type: array
                         items:
                           type: string
@@ -8439,7 +8462,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
               release:
-                description: Set if the store has `extensions.release`.
+                description: Set if the store has releases.
                 type: object
                 properties:
                   revision:

@@ -17,6 +17,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client impor
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import FeastOpsError, InputError
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import METRICS_PORT, Installation, Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._live import takeover
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.release import max_releases
 
 from .launch import Launch
 from .metrics import Metrics
@@ -60,7 +61,8 @@ def main(arguments: list[str], root: Path, collections: Path, scratch: Path) -> 
         discovery_namespace = os.environ.get("FEAST_DISCOVERY_NAMESPACE") or Installation.namespace
         with launch.connect() as client:
             _check(client, launch.shard, discovery_namespace)
-            return _run(Watcher(client.connection, launch.shard, discovery_namespace), launch, command)
+            watcher = Watcher(client.connection, launch.shard, discovery_namespace, max(max_releases(os.environ), 1))
+            return _run(watcher, launch, command)
     except FeastOpsError as error:
         _log.error("%s", error)
         return 1

@@ -22,6 +22,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import FINALIZER
 from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import is_being_deleted
 from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import record_ref, resource_ref
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.release import MAX_RELEASES_VARIABLE
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from .launch import Launch
@@ -44,9 +45,10 @@ class Result:
 class Play:
     """One run of the role, for a batch of stores."""
 
-    def __init__(self, launch: Launch, batch: Collection[Identity]) -> None:
+    def __init__(self, launch: Launch, batch: Collection[Identity], max_releases: int) -> None:
         self._outcome = launch.scratch / f"{uuid.uuid4()}.json"
         settings = {"FEAST_OPERATOR_STORES": ",".join(map(str, batch)), "FEAST_OPERATOR_OUTCOME": str(self._outcome)}
+        settings[MAX_RELEASES_VARIABLE] = str(max_releases)
         self._process = launch.start(launch.play_command(), launch.play_environment() | settings)
 
     def result(self) -> Result:
@@ -140,7 +142,7 @@ class Runs:
         with self._watcher.lock:
             if self._stopped:
                 return Result(error="the operator is stopping")
-            self._plays.add(play := Play(self._launch, batch))
+            self._plays.add(play := Play(self._launch, batch, self._watcher.places.lend(batch)))
         result = play.result()
         with self._watcher.lock:
             self._plays.remove(play)

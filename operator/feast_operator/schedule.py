@@ -67,6 +67,7 @@ class Occasion(Enum):
     RELEASE_JOB = "a Job of its release has ended", Urgency.PROGRESS
     RELEASE_PODS = "the pods of its release have rolled out, or cannot", Urgency.PROGRESS
     RELEASE_LASTS = "its release is still under way", Urgency.PROGRESS
+    RELEASE_TURN = "there is room for its release", Urgency.PROGRESS
     POLL = "it is time to look at its branch", Urgency.PROGRESS
     RETRY = "its last run failed", Urgency.PROGRESS
     BACKUP_JOB = "a scheduled backup has ended", Urgency.ROUTINE

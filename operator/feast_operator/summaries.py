@@ -13,6 +13,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._labels import (
     FINALIZER,
     NAMESPACE,
     SERVICE_TYPE,
+    STEP,
     store_named_by,
 )
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
@@ -27,7 +28,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import (
     resource_ref,
 )
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
-from ansible_collections.feastops.k8s.plugins.module_utils._live.status import Condition, Status
+from ansible_collections.feastops.k8s.plugins.module_utils._live.status import QUEUED, Condition, Reason, Status
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE, sources
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import PAUSED, Identity, Store
 
@@ -60,8 +61,8 @@ class Resource:
     """What its status says of those Deployments."""
     ready: int
     releasing: bool
-    rolling: bool
-    """Whether its release is waiting for pods."""
+    queued: bool
+    """Whether its release is waiting for its turn."""
     sources: frozenset[Selection]
     info: tuple[str, ...]
     """The values of its metric's `INFO_LABELS`; empty until it has been deployed."""
@@ -73,7 +74,7 @@ class Resource:
     @classmethod
     def of(cls, item: Object) -> Resource:
         identity, status, wanted = identity_of(item), Status.of(item), manifest_of(item).store
-        deployed, metadata = status.store(identity), item["metadata"]
+        deployed, metadata, overall = status.store(identity), item["metadata"], status.condition()
         return cls(
             inputs=digest([metadata.get(key) for key in ("uid", "generation", "annotations", "deletionTimestamp")]),
             has_finalizer=FINALIZER in metadata.get("finalizers", ()),
@@ -84,8 +85,8 @@ class Resource:
             deployments=status.deployments(identity) if status.is_settled else [],
             rollout=conditions.for_whole_store(status),
             ready=status.replicas or 0,
-            releasing=bool(status.release and status.release.phase == "Releasing"),
-            rolling=bool(status.release and status.release.step in ("disarm", "roll")),
+            releasing=bool(overall and overall.reason == Reason.RELEASING),
+            queued=bool(overall and overall.message == QUEUED),
             sources=_sources(wanted) if wanted else frozenset(),
             info=_info(deployed) if deployed else (),
             is_large=len(compact_json([item.get("spec"), item.get("status")])) > _LARGE_CHARACTERS,
@@ -139,6 +140,8 @@ class Child:
     balancer: Object | None
     """A Service's external address, which the store's status repeats."""
     rollout: Rollout | None
+    step: str = ""
+    """Of a ledger, the phase that its release is in. The Go operator's CRD has no room for that in status."""
 
     @classmethod
     def of(cls, item: Object) -> Child:
@@ -152,6 +155,7 @@ class Child:
             deleting="deletionTimestamp" in metadata,
             balancer=dig(item, "status", "loadBalancer"),
             rollout=Rollout.of(item) if item["kind"] == "Deployment" else None,
+            step=(annotation(item, STEP) or "")[:_LONGEST_DIGEST],
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 import time
 from collections import defaultdict
@@ -29,6 +30,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._spec.references impo
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
 from .mirror import Change, Mirror, Summary
+from .places import Places
 from .schedule import DEBOUNCE, Changed, Occasion, Outcome, Reason, Schedule, Shared
 from .sources import Sources
 from .summaries import WITH_STATUS, Child, Job, Pod, Resource, has_drifted, source_version
@@ -38,15 +40,17 @@ _NEWS_DELAY = 2
 _COUNT_DELAY = 60
 # Some steps of a release end with no event that we follow: a Job whose pod cannot start, or a lock that expires.
 _RELEASE_DELAY = 30
+_TURN_PAUSE = 5
 
 
 class Watcher:
     """Whoever reads or changes its state holds `lock`."""
 
-    def __init__(self, connection: Connection, shard: Shard, discovery_namespace: str) -> None:
+    def __init__(self, connection: Connection, shard: Shard, discovery_namespace: str, max_releases: int) -> None:
         self._connection, self._shard, self._discovery_namespace = connection, shard, discovery_namespace
         self.lock = threading.Lock()
         self.schedule = Schedule(time.monotonic)
+        self.places = Places(max_releases, time.monotonic)
         self.stores: dict[Identity, Resource] = {}
         self.sources = Sources(connection, self.lock, self._want)
         self.leading = False
@@ -55,6 +59,7 @@ class Watcher:
         """Each is told of every change to a custom resource, with what it was and what it is."""
         self._rollouts: dict[Identity, dict[Ref, Rollout]] = defaultdict(dict)
         self._pods: dict[Identity, dict[Ref, PodState]] = defaultdict(dict)
+        self._steps: dict[Identity, str] = {}
         self._mirrors: list[Mirror[Any]] = []
 
     def start(self) -> None:
@@ -95,6 +100,10 @@ class Watcher:
         for store, resource in self.stores.items():
             if resource.releasing and not self.schedule.has_request(store, Occasion.RELEASE_LASTS):
                 self._want(store, Occasion.RELEASE_LASTS, delay=_RELEASE_DELAY)
+        queued = (store for store, resource in self.stores.items() if resource.queued)
+        for store in itertools.islice(queued, self.places.free):
+            if not self.schedule.has_run_within(store, _TURN_PAUSE) and store not in self.schedule.running:
+                self._want(store, Occasion.RELEASE_TURN)
         return self.schedule.enqueue({store for store, resource in self.stores.items() if resource.is_large})
 
     def start_run(self, *, quick: bool) -> list[Identity]:
@@ -104,6 +113,7 @@ class Watcher:
 
     def end_run(self, outcomes: Mapping[Identity, Outcome], *, crashed: bool) -> dict[Identity, int]:
         """Note that a run has ended, and return the seconds after which each failed store is tried again."""
+        self.places.take_back(outcomes)
         pauses = self.schedule.end(outcomes, crashed=crashed)
         for store in outcomes.keys() - self.stores.keys() - pauses.keys():
             self.schedule.forget_history(store)
@@ -135,6 +145,7 @@ class Watcher:
         else:
             del self.stores[store]
             self.schedule.forget(store)
+        self.places.note(store, is_under_way=bool(new) and store in self._steps)
         for listener in self.listeners:
             listener(store, old, new)
         self.sources.update(store, old.sources if old else (), new.sources if new else ())
@@ -153,12 +164,21 @@ class Watcher:
         if change.ref.kind == "Deployment":
             self._keep(self._rollouts, change.ref, old.store if old else None, None)
             self._keep(self._rollouts, change.ref, new.store if new else None, new and new.rollout)
+        store = next((it.store for it in (new, old) if it), None)
+        if store and change.ref == Ref("ConfigMap", store.namespace, store.child(RELEASE)):
+            self._on_ledger(store, new.step if new else "")
         if not has_drifted(change) or not (child := old or new):
             return
         if child.store:
             self._want(child.store, Changed(change.ref))
         elif change.ref.namespace in ("", self._discovery_namespace):  # Elsewhere, anyone may have copied our label.
             self._on_shared(change)
+
+    def _on_ledger(self, store: Identity, step: str) -> None:
+        self._steps.pop(store, None)
+        self._steps |= {store: step} if step else {}
+        self.places.note(store, is_under_way=bool(step) and store in self.stores)
+        self._check_status(store)
 
     def _on_pod(self, change: Change[Pod]) -> None:
         old, new = change.old, change.new
@@ -204,9 +224,12 @@ class Watcher:
 
     def _has_rolled(self, store: Identity) -> bool:
         """Say whether a release that is waiting for pods can go on, or has to be undone."""
-        resource, rollouts = self.stores.get(store), self._rollouts.get(store, {}).values()
+        rollouts = self._rollouts.get(store, {}).values()
         readiness = Readiness.of([store.child()], rollouts, self._pods.get(store, {}).values())
-        return bool(resource and resource.rolling and (readiness.ready or readiness.stall))
+        step = self._steps.get(store)
+        # The Services are then to leave the old pods.
+        overlaps = step == "disarm" and any(it.ready >= 2 * it.desired for it in rollouts if it.name == store.child())
+        return overlaps or (step in ("disarm", "roll") and bool(readiness.ready or readiness.stall))
 
     def _is_stale(self, store: Identity, *, counts: bool) -> bool:
         """Say whether a run would write another status. A failed store's tells of its failure, and not of its pods."""

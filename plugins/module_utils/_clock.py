@@ -26,7 +26,7 @@ class Clock:
 
     @property
     def left(self) -> float:
-        return self.limit - self.elapsed
+        return self.limit - (time.monotonic() - self._counted_from)
 
     @property
     def expired(self) -> bool:
@@ -34,6 +34,11 @@ class Clock:
 
     def restart(self) -> None:
         self._start, self._reported, self._pause = time.monotonic(), 0.0, _FIRST_PAUSE
+        self.extend()
+
+    def extend(self) -> None:
+        """Count the limit from now."""
+        self._counted_from = time.monotonic()
 
     def pause(self) -> None:
         """Sleep until the next poll. Each pause is twice the last, up to two seconds."""

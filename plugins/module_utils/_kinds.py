@@ -70,7 +70,9 @@ KINDS = {
     # Who may not escalate can bind only a Role that exists.
     "RoleBinding": Kind(_RBAC, "rolebindings", Child("access", order=2, suffixes=(*_ROLES, "mlflow-integration"))),
     CLAIM: Kind(
-        "v1", "persistentvolumeclaims", Child("claims", suffixes=("online", "offline", "registry"), dry_run=True)
+        "v1",
+        "persistentvolumeclaims",
+        Child("claims", suffixes=("online", "offline", "registry", "files"), dry_run=True),
     ),
     # It is in force before anything opens a server to the outside.
     "NetworkPolicy": Kind(_NETWORKING, "networkpolicies", replace(_EXPOSING, order=0, suffixes=("",))),

@@ -39,6 +39,9 @@ It shows what `managedFields` cannot: that something was dropped from inside a l
 SUSPENDED = "feast.dev/suspended-for-release"
 """The annotation on a CronJob that was suspended outside a plan, as a restore does. A plan takes that back."""
 
+STEP = "feast.dev/release-step"
+"""The annotation on a ledger with the phase that its attempt is in, and on a release's Job with its purpose."""
+
 RENDERED = "feast.dev/rendered"
 """The annotation that tells which collection last rendered a workload's template, and whether that is held."""
 

@@ -49,9 +49,14 @@ options:
     description:
       - Wait until every Deployment has rolled out. The wait ends early on what will not heal by itself.
       - It does not apply in check mode, or to O(state=absent).
-      - Without it, a run takes only those steps of a release that need no waiting, and the next run goes on.
+      - If it is left out, the run still takes each release to its end, and waits for no other rollout.
+      - With V(false), a run takes only those steps of a release that need no waiting, and the next run goes on.
     type: bool
-    default: false
+  max_releases:
+    description:
+      - How many releases may be under way at once. The others wait for their turn.
+      - It falls back to E(FEAST_MAX_RELEASES), which the operator reads too, and then to 8.
+    type: int
   wait_timeout:
     description: Seconds to wait, for all stores together. Each wave and each step of a release may take as long again.
     type: int

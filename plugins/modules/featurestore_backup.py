@@ -133,8 +133,8 @@ saved:
   returned: when V(restore) has replaced something
   type: str
 notes:
-  description: What else there is to know of the restore.
-  returned: when V(restore) has compared the backup with the registry
+  description: What a backup leaves out, or what else there is to know of a restore.
+  returned: when V(take) has made a backup, or V(restore) has compared one with the registry
   type: list
   elements: str
 msg:

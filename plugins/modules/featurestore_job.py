@@ -14,6 +14,7 @@ description:
   - Runs C(feast apply), C(plan), C(materialize) or any other Feast command, waits for it, and fails if it fails.
   - If every store that the command touches is a database or in object storage, it runs as a Job, with the servers'
     image, configuration, credentials and scheduling. Otherwise it runs in the serving pod, which has the files.
+  - For a store that is released by default, V(apply) runs a release of the newest commit.
   - In check mode V(apply) becomes V(plan). Commands that only read run as usual, and any other is not run.
 extends_documentation_fragment:
   - feastops.k8s._common
@@ -60,9 +61,16 @@ options:
   allow_scaffold:
     description:
       - Let V(apply) write Feast's demo scaffold to a durable registry that the store's pods do not apply it to.
-        That erases the project's other definitions.
+        The project must still be empty, or hold nothing but the demo.
     type: bool
     default: false
+  allow_deletion:
+    description:
+      - What V(apply) may delete, beside the names in the store's annotation C(feast.dev/allow-deletion).
+      - If it would delete another view or the project's last permission, the task fails and nothing changes.
+    type: list
+    elements: str
+    default: []
 seealso:
   - module: feastops.k8s.featurestore
 """

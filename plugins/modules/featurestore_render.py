@@ -26,6 +26,10 @@ options:
     description: Render for a cluster that has the ServiceMonitor and PrometheusRule APIs.
     type: bool
     default: false
+  default_storage_class:
+    description: Render for a cluster that has a default storage class, where data in the pod gets a claim.
+    type: bool
+    default: false
   mask_secrets:
     description:
       - Replace the values of Secrets with a text that the API server refuses.

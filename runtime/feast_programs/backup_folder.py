@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 
 from . import ProgramError, failing_as, project_copy
 from .project_copy import Extras, ProjectCopy
+from .registry_file import read_settings
 
 KIND, FORMAT = "FeastRegistryBackup", 1
 LARGEST = 256 << 20
@@ -116,8 +117,9 @@ def name_for(backup: Backup, kind: str) -> str:
 class BackupFolder:
     """Each store has a folder of its own, and no file in it is touched unless it has the name of a backup."""
 
-    def __init__(self, root: str, store: str, project: str, keep: int) -> None:
-        self._place = (_Bucket if "://" in root else _Disk)(root, store, project)
+    def __init__(self, root: str, store: str, project: str, keep: int, upload: dict[str, str] | None = None) -> None:
+        """`upload` are further arguments for S3, such as a KMS key."""
+        self._place = _Bucket(root, upload, store, project) if "://" in root else _Disk(root, store, project)
         self._keep = keep
 
     def entries(self) -> list[dict[str, Any]]:
@@ -195,15 +197,18 @@ class _Disk:
 
 
 class _Bucket:
-    """It finds its credentials and its endpoint as Feast does for a registry in S3."""
+    """It finds its credentials and its endpoint as Feast does, and in the registry's bucket uploads as Feast does."""
 
-    def __init__(self, url: str, *parts: str) -> None:
+    def __init__(self, url: str, upload: dict[str, str] | None, *parts: str) -> None:
         try:
             import boto3
         except ImportError:
             raise ProgramError("spec.extensions.backup.url needs boto3; use an image that has feast[aws]") from None
         address = urlsplit(url)
         self._bucket = boto3.resource("s3", endpoint_url=os.getenv("FEAST_S3_ENDPOINT_URL")).Bucket(address.netloc)
+        registry = read_settings()["registry"]
+        is_registrys = str(registry.get("path")).startswith(f"s3://{address.netloc}/")
+        self._upload = (registry.get("s3_additional_kwargs") if upload is None and is_registrys else upload) or {}
         self._prefix = "".join(f"{part}/" for part in (address.path.strip("/"), *parts) if part)
 
     def sizes(self) -> dict[str, int]:
@@ -214,7 +219,7 @@ class _Bucket:
         return bytes(self._bucket.Object(self._prefix + name).get()["Body"].read())
 
     def write(self, name: str, content: bytes) -> None:
-        self._bucket.put_object(Key=self._prefix + name, Body=content)
+        self._bucket.put_object(Key=self._prefix + name, Body=content, **self._upload)
 
     def remove(self, name: str) -> None:
         self._bucket.Object(self._prefix + name).delete()

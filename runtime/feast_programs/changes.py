@@ -6,17 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import Message
+from feast_runtime.definitions import DUMMY, TITLES, plain
 
 from . import project_copy
-from .project_copy import DEFINITIONS, DUMMY, Extras, Key, ProjectCopy
+from .project_copy import Extras, Key, ProjectCopy
 
-# Times, and the pickle of a function whose text is beside it, differ from one apply to the next. Only some of
-# Feast's ways to write a source note its class.
-_UNSTABLE = ("meta", "project", "body", "data_source_class_type")
 _LONGEST_VALUE, _MOST_FIELDS = 60, 8
-_TITLES = {**DEFINITIONS, "saved_datasets": "saved dataset", "validation_references": "validation reference"}
+_TITLES = {**TITLES, "saved_datasets": "saved dataset", "validation_references": "validation reference"}
 
 
 @dataclass(frozen=True)
@@ -46,48 +42,13 @@ class Change:
 
 
 def between(before: ProjectCopy, after: ProjectCopy) -> list[Change]:
-    old, new = (project_copy.entries(it, DEFINITIONS) for it in (before, after))
-    keys = sorted({*old, *new} - {DUMMY}, key=lambda key: (list(DEFINITIONS).index(key[0]), key[1]))
+    old, new = (project_copy.entries(it, TITLES) for it in (before, after))
+    keys = sorted({*old, *new} - {DUMMY}, key=lambda key: (list(TITLES).index(key[0]), key[1]))
     return [
         Change(key, old.get(key), new.get(key))
         for key in keys
         if key not in old or key not in new or plain(old[key]) != plain(new[key])
     ]
-
-
-def plain(entry: Any) -> Any:
-    """Return what an entry defines, as plain data that is the same for the same definition."""
-    spec = project_copy.clone(project_copy.spec_of(entry))
-    _clear_unstable(spec)
-    found = MessageToDict(spec, preserving_proto_field_name=True)
-    # A model may read a service's columns by position.
-    parts = (it for it in found.get("features", ()) if "feature_view_name" in it)
-    order = [f"{it['feature_view_name']}:{column['name']}" for it in parts for column in it.get("feature_columns", ())]
-    return _by_name(found) | ({"order": ", ".join(order)} if order else {})
-
-
-def _clear_unstable(message: Any) -> None:
-    for field, value in message.ListFields():
-        if field.name in _UNSTABLE:
-            message.ClearField(field.name)
-        elif field.message_type:
-            inner = [value] if isinstance(value, Message) else value.values() if hasattr(value, "values") else value
-            for item in inner:
-                if isinstance(item, Message):
-                    _clear_unstable(item)
-
-
-def _by_name(node: Any) -> Any:
-    """Turn each list of named things into a mapping, so that a change is told by name and not by position."""
-    if isinstance(node, dict):
-        return {key: _by_name(value) for key, value in node.items()}
-    if not isinstance(node, list):
-        return node
-    if not isinstance(node[0], dict):
-        return sorted(node)
-    names = [it.get("feature_view_name_alias") or it.get("feature_view_name") or it.get("name") for it in node]
-    is_named = all(names) and len(set(names)) == len(names)
-    return {name if is_named else str(index): _by_name(node[index]) for index, name in enumerate(names)}
 
 
 def _differences(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from feast.protos.feast.core.DataSource_pb2 import DataSource
+from feast_runtime import ALLOW_DELETION
+from feast_runtime.definitions import holds_data, is_asked_for, taken_for_version_of
 
 from . import ProgramError, views
 from .changes import Change
@@ -26,13 +26,12 @@ def removed_columns(found: Iterable[Change]) -> list[str]:
 
 def needing_consent(found: Collection[Change], columns: Iterable[str]) -> list[tuple[str, str]]:
     """Return the name and the title of each thing that goes, and that holds data or that clients ask for."""
-
-    def is_guarded(change: Change) -> bool:
-        kind = change.key[0]
-        is_pushed_to = kind == "data_sources" and change.before.type == DataSource.PUSH_SOURCE
-        return kind.endswith("views") or kind in ("feature_services", "permissions") or is_pushed_to
-
-    going = [(it.key[1], it.title) for it in found if it.after is None and is_guarded(it)]
+    deleted = (it for it in found if it.after is None)
+    going = [
+        (it.key[1], it.title)
+        for it in deleted
+        if holds_data(it.key[0], it.before) or is_asked_for(it.key[0], it.before)
+    ]
     return [*going, *((name, f"column {name}") for name in columns)]
 
 
@@ -41,7 +40,8 @@ def refuse_deletions(going: Collection[tuple[str, str]], allowed: Collection[str
         names = dict.fromkeys(f'"{name}"' if ":" in name else name for name, _title in refused)
         raise ProgramError(
             f"it would delete {', '.join(title for _name, title in refused)}, which the repository no longer has; "
-            f"put that back, or add to spec.extensions.release.allowDeletion: [{', '.join(names)}]"
+            f"put that back, or name it in the annotation {ALLOW_DELETION}, "
+            f"or add to spec.extensions.release.allowDeletion: [{', '.join(names)}]"
         )
 
 
@@ -114,9 +114,9 @@ def refuse_shared_tables(
 def refuse_lookalikes(config: Any, dropped: Collection[str], staying: Iterable[str]) -> None:
     """Refuse to have Feast drop the table of `x` while `x_v2` stays. In some stores it takes that for a version."""
     for name in () if traits_of(config).is_reachable else sorted(staying):
-        if (match := re.fullmatch(r"(.+)_v[0-9]+", name)) and match[1] in dropped:
+        if (other := taken_for_version_of(name)) in dropped:
             raise ProgramError(
-                f"removing the rows of view {match[1]} could also drop the table of view {name}, which Feast takes for "
+                f"removing the rows of view {other} could also drop the table of view {name}, which Feast takes for "
                 "a version of it; move the clients to a view whose name does not end in _v and a number"
             )
 
@@ -133,4 +133,4 @@ def refuse_trimmed_marks(config: Any, start: str | None) -> None:
 
 def idle_consents(setting: str, named: Iterable[str], used: Collection[str]) -> Iterator[str]:
     if idle := [name for name in named if name not in used]:
-        yield f"release.{setting} names {', '.join(idle)} with no need; remove that, or a later mistake would pass"
+        yield f"{setting} names {', '.join(idle)} with no need; remove that, or a later mistake would pass"

@@ -11,30 +11,16 @@ from typing import Any
 
 from feast.protos.feast.core.Registry_pb2 import Registry
 
+from feast_runtime.definitions import DUMMY, TITLES, spec_of
+from feast_runtime.materializing import settle
+
 ProjectCopy = Any
 Key = tuple[str, str]
 """The kind of an entry, and its name."""
 
-DEFINITIONS = {
-    "projects": "project",
-    "entities": "entity",
-    "data_sources": "data source",
-    "feature_views": "feature view",
-    "stream_feature_views": "stream feature view",
-    "label_views": "label view",
-    "on_demand_feature_views": "on-demand feature view",
-    "feature_services": "feature service",
-    "permissions": "permission",
-}
-"""The kinds that a repository defines, with their names for people. Each is a list of the message, and a SQL table."""
+KINDS = [kind for kind in (*TITLES, "saved_datasets", "validation_references") if hasattr(Registry(), kind)]
+"""All the kinds that this version of Feast has. Each is a list of the message, and a SQL table."""
 
-KINDS = [kind for kind in (*DEFINITIONS, "saved_datasets", "validation_references") if hasattr(Registry(), kind)]
-"""All the kinds that this version of Feast has."""
-
-DUMMY = ("entities", "__dummy")
-"""The entity that Feast adds to every project."""
-
-_MATERIALIZING, _AVAILABLE = 3, 4
 _PROTECTED = "feast.dev/protected-project"
 
 
@@ -54,11 +40,6 @@ def new() -> ProjectCopy:
 
 def clone(message: Any) -> Any:
     return type(message).FromString(message.SerializeToString())
-
-
-def spec_of(entry: Any) -> Any:
-    """Return the part of an entry that has its name and its project."""
-    return getattr(entry, "spec", entry)
 
 
 def entries(project: ProjectCopy, kinds: Collection[str] = KINDS) -> dict[Key, Any]:
@@ -97,11 +78,7 @@ def owner(entry: Any) -> str:
 
 def at_rest(project: ProjectCopy) -> ProjectCopy:
     """Return the copy with no view marked as being materialized. Feast serves no such view."""
-    settled = clone(project)
-    for entry in entries(settled).values():
-        if getattr(getattr(entry, "meta", None), "state", None) == _MATERIALIZING:
-            entry.meta.state = _AVAILABLE
-    return settled
+    return settle(clone(project))
 
 
 def is_empty(project: ProjectCopy) -> bool:

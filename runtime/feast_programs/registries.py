@@ -18,6 +18,8 @@ from feast.infra.registry import registry as file_registry
 from feast.infra.registry.sql import metadata
 from google.protobuf.message import DecodeError
 
+from feast_runtime.definitions import spec_of
+
 from . import ProgramError, project_copy
 from .project_copy import Extras, ProjectCopy
 
@@ -72,7 +74,7 @@ class SqlRegistry:
                     if not (entry := _parsed(taken, kind, row, damaged)):
                         continue
                     if kind != "projects":
-                        project_copy.spec_of(entry).project = self._project
+                        spec_of(entry).project = self._project
                     if noted := row.get("user_metadata"):
                         extras.user_metadata.setdefault(kind, {})[entry.spec.name] = base64.b64encode(noted).decode()
             for row in self._rows(connection, _METADATA):
@@ -89,7 +91,7 @@ class SqlRegistry:
             metadata.create_all(self._engine)
         with self._engine.begin() as connection:
             for kind in project_copy.KINDS:
-                found = {project_copy.spec_of(it).name: it.SerializeToString() for it in getattr(wanted, kind)}
+                found = {spec_of(it).name: it.SerializeToString() for it in getattr(wanted, kind)}
                 self._put(connection, kind, found, only=False)
             if (table := metadata.tables.get(_HISTORY)) is not None:
                 connection.execute(table.delete().where(table.c.project_id == self._project))

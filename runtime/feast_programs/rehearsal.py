@@ -20,8 +20,10 @@ from feast.infra.offline_stores.offline_utils import get_offline_store_from_conf
 from feast.repo_config import load_repo_config
 from feast.repo_operations import parse_repo
 
+from feast_runtime.definitions import TITLES, spec_of
+
 from . import ProgramError, failing_as, project_copy
-from .project_copy import DEFINITIONS, ProjectCopy
+from .project_copy import ProjectCopy
 from .registries import FileRegistry
 from .registry_file import read_settings
 from .views import views_in
@@ -77,9 +79,9 @@ class Rehearsal:
         applied, wanted = self.registry.read(), project_copy.entries(defined)
         known = project_copy.entries(start)
         for key, entry in project_copy.entries(applied).items():
-            spec = project_copy.spec_of(entry)
+            spec = spec_of(entry)
             if key in wanted and getattr(spec, "version", "") in ("", "latest"):
-                spec.CopyFrom(project_copy.spec_of(wanted[key]))
+                spec.CopyFrom(spec_of(wanted[key]))
                 # It also sets a view whose version stays back to the first one, and so to an old table.
                 if key in known and getattr(getattr(entry, "meta", None), "current_version_number", None) == 0:
                     entry.meta.current_version_number = known[key].meta.current_version_number
@@ -103,7 +105,7 @@ def defined_by(objects: list[Any], live: ProjectCopy) -> ProjectCopy:
         provider.validate_data_source(store.config, source)
     with mock.patch.object(provider, "update_infra"):
         store.apply(objects)
-    defined = project_copy.assemble(project_copy.entries(rehearsal.registry.read(), DEFINITIONS), ())
+    defined = project_copy.assemble(project_copy.entries(rehearsal.registry.read(), TITLES), ())
     project_copy.keep_protection(defined, live)
     return defined
 

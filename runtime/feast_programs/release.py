@@ -12,14 +12,15 @@ import feast
 from feast import FeatureStore
 from feast.repo_config import load_repo_config
 
-from feast_runtime import OUTGOING
+from feast_runtime import ALLOW_DELETION, OUTGOING
+from feast_runtime.definitions import TITLES, plain
 
 from . import ProgramError, Report, Request, changes, failing_as, guards, modules, project_copy, views
 from .backup_folder import Backup, BackupFolder
 from .changes import Change
 from .filling import Filler
 from .online_work import OnlineWork
-from .project_copy import DEFINITIONS, Key, ProjectCopy
+from .project_copy import Key, ProjectCopy
 from .registries import open_registry
 from .rehearsal import Rehearsal, call_functions, defined_by, read_repository, run_checks
 
@@ -140,8 +141,10 @@ class Release:
         work = OnlineWork(request, self._config, self._registry, before, after)
         report.notes += work.sort(found)
         report.obsolete += [(_ROWS, name) for name in work.stale]
-        report.notes += guards.idle_consents("allowDeletion", request.allow_deletion, dict(going))
-        report.notes += guards.idle_consents("allowRebuild", request.allow_rebuild, {*work.stale, *work.new})
+        report.notes += guards.idle_consents(
+            f"{ALLOW_DELETION} or release.allowDeletion", request.allow_deletion, dict(going)
+        )
+        report.notes += guards.idle_consents("release.allowRebuild", request.allow_rebuild, {*work.stale, *work.new})
         return objects, rehearsal, work
 
     def _keep_for_outgoing(self, definitions: ProjectCopy) -> None:
@@ -180,9 +183,9 @@ class Release:
     def _put(self, wanted: ProjectCopy, dropping: Collection[Key] = ()) -> None:
         """Write the definitions. What others have added meanwhile stays, and so do their materialization marks."""
         now = self._registry.read()
-        live, found = project_copy.entries(now), project_copy.entries(wanted, DEFINITIONS)
+        live, found = project_copy.entries(now), project_copy.entries(wanted, TITLES)
         for key, entry in found.items():
-            is_same = key in live and hasattr(entry, "meta") and changes.plain(entry) == changes.plain(live[key])
+            is_same = key in live and hasattr(entry, "meta") and plain(entry) == plain(live[key])
             if is_same and len(views.marks(entry)) <= len(views.marks(live[key])):
                 entry.meta.CopyFrom(live[key].meta)
         others = {key: entry for key, entry in live.items() if key not in found and key not in dropping}

@@ -8,8 +8,9 @@ from datetime import datetime, timezone
 from hashlib import sha256
 from typing import Any
 
+from feast_runtime.definitions import plain
+
 from . import project_copy
-from .changes import plain
 from .online_stores import Table
 from .project_copy import ProjectCopy
 

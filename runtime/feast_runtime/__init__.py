@@ -20,6 +20,12 @@ DRAINING = "FEAST_LAUNCHER_DRAINING"
 REVISION = "FEAST_LAUNCHER_REVISION"
 """The revision that a released store's pod runs."""
 
+APPLY = "FEAST_RUNTIME_APPLY"
+"""The settings of `guard.py`, as JSON."""
+
+ALLOW_DELETION = "feast.dev/allow-deletion"
+"""The annotation in which a store's author consents to deletions."""
+
 OUTGOING = "outgoing"
 """The name under which a release keeps definitions for the pods that it is replacing."""
 
@@ -33,4 +39,9 @@ def refuse_to_start(reason: str, remedy: str = "Use an image with a supported Fe
         f"this server does not start, because it could not check tokens: {reason}. {remedy}, "
         "or set spec.extensions.launcher: false to accept that made-up tokens are served"
     )
+    sys.exit(1)
+
+
+def refuse_to_apply(reason: str) -> NoReturn:
+    say(f"nothing is applied, because that could not be kept from deleting data: {reason}. Use a supported Feast")
     sys.exit(1)

@@ -1,7 +1,8 @@
-"""Which corrections each server gets, and how they reach it.
+"""Which corrections each server and each command gets, and how they reach it.
 
 We wait until a process imports Feast, so other Python programs are left as they are. A server is then corrected as it
-starts, when its configuration is known. Each correction is a function of this package that takes the `FeatureStore`.
+starts, when its configuration is known. Each correction is a function of this package that takes the `FeatureStore`,
+or else the module of Feast that has just been imported.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from . import CHECK_TOKENS, REHEARSAL, refuse_to_start, say
+from . import CHECK_TOKENS, REHEARSAL, refuse_to_apply, refuse_to_start, say
 
 # By the method of FeatureStore that starts the server: the token checks, which must fit, and the others, which may not.
 _CORRECTIONS = {
@@ -28,13 +29,13 @@ _CORRECTIONS = {
             "own_definitions.install",
             "registry_outage.install",
             "permissions.install",
+            "materializing.serve_meanwhile",
         ],
     ),
-    "serve_offline": (["tokens.verify", "tokens.guard_flight"], ["stopping.flight"]),
+    "serve_offline": (["tokens.verify", "tokens.guard_flight"], ["stopping.flight", "materializing.serve_meanwhile"]),
     "serve_registry": (["tokens.verify", "tokens.guard_grpc"], ["stopping.http", "stopping.grpc"]),
     "serve_ui": (["tokens.verify", "tokens.guard_ui"], ["stopping.http"]),
 }
-_AWAITED = ("feast", "feast.lineage_server")
 _installed: set[str] = set()
 
 
@@ -84,16 +85,17 @@ def _correct_after_loading(loader: Any) -> None:
             os._exit(0)
         load(module)
         if module.__name__ in _AWAITED:  # A zip file has one loader for all its modules.
-            _correct(module)
+            _AWAITED[module.__name__](module)
 
     loader.exec_module = load_and_correct
 
 
-def _correct(module: ModuleType) -> None:
-    """Correct `feast`, or the module of its lineage server, which has no token check and starts in its own way."""
-    if module.__name__ != "feast":
-        _install_if_they_fit(["stopping.http"], None)
-        return
+def _guard_applying(module: ModuleType) -> None:
+    if not {"apply", "plan"}.isdisjoint(sys.argv) and (problem := _install("guard.install", module)):
+        refuse_to_apply(f"the guard does not fit this Feast ({problem})")
+
+
+def _correct_servers(module: ModuleType) -> None:
     for method, (checks, others) in _CORRECTIONS.items():
         try:
             _before(module.FeatureStore, method, checks, others)
@@ -101,6 +103,15 @@ def _correct(module: ModuleType) -> None:
             if os.getenv(CHECK_TOKENS):
                 refuse_to_start(f"this Feast starts its servers in an unknown way ({error})")
             say(f"skipped the corrections of {method}, which do not fit this Feast: {error}")
+
+
+_AWAITED: dict[str, Callable[[ModuleType], None]] = {
+    "feast": _correct_servers,
+    # It has no token check, and starts in its own way.
+    "feast.lineage_server": lambda module: _install_if_they_fit(["stopping.http"], module),
+    "feast.infra.registry.file": lambda module: _install_if_they_fit(["materializing.write_whole"], module),
+    "feast.repo_operations": _guard_applying,
+}
 
 
 def _before(store_class: type, method: str, checks: list[str], others: list[str]) -> None:

@@ -62,6 +62,7 @@ def test_nothing_goes_after_an_empty_partial_or_partly_unread_input_or_a_failure
 
     assert "holds no .yaml" in space.deploy(src=save(tmp_path / "empty"), **PRUNING, fails=True)["msg"]
     assert "more stores would go (2) than stay (1)" in reason(member("a"))
+    space.deploy(src=folder, **PRUNING)
     assert "a store has failed" in reason(member("a"), member("b", {"replica": 2}), fails=True)
     assert "a store has failed" in reason(member("a"), member("b", STARVED), fails=True)
     assert "still have changes to make" in reason(*members("abd"), stages=["plan", "status"])
@@ -86,6 +87,13 @@ def test_a_paused_store_stays_with_its_hub_also_if_it_is_paused_after_the_plan(s
     assert (pruned(result), running(space)) == (["b"], ["a", "hub", "user"])
     assert "pauses it" in kept(result)["user"]
     assert f"FeatureStore {space.name}/user uses its registry" in kept(result)["hub"]
+
+
+def test_a_refusal_that_counts_a_hub_holds_too(space):
+    space.deploy(*members("ab"), member("hub", HUB), fleet="blue")
+
+    assert "more stores would go (2) than stay (1)" in kept(space.deploy(member("a"), **PRUNING))["hub"]
+    assert "an earlier input lacked" in kept(space.deploy(*members("ab"), **PRUNING))["hub"]
 
 
 def test_a_registry_stays_while_any_store_uses_it(kube, space):
@@ -141,3 +149,32 @@ def test_a_store_that_is_renamed_stays_until_its_successor_is_ready(kube):
 
     assert f"until every store is Ready, and {space.name}/new is not" in kept(result)["old"]
     assert running(space) == ["new", "old"]
+
+
+@pytest.mark.parametrize("first", [PRUNING, {"fleet": "blue"}, PRUNING | {"wait": False}])
+def test_a_wrong_folder_prunes_nothing_however_often_it_is_run(space, first):
+    space.deploy(*members("abc"), **PRUNING)
+    space.deploy(*members("wxyz"), **first)
+
+    for _again in range(2):
+        result = space.deploy(*members("wxyz"), **PRUNING)
+        assert (pruned(result), "or remove these stores by name" in kept(result)["a"]) == ([], True)
+    space.remove("a")
+    space.deploy(*members("bwxyz"), **PRUNING)
+
+    assert pruned(space.deploy(*members("wxyz"), **PRUNING)) == ["b"]
+    assert running(space) == [*"cwxyz"]
+
+
+@pytest.mark.parametrize("pattern", ["*", "*/*.yaml", "**/*.yaml"])
+def test_a_broken_link_to_a_teams_folder_prunes_nothing(space, tmp_path, pattern):
+    (stores := tmp_path / "stores").mkdir()
+    save(stores / "x", *members("ab"))
+    (stores / "y").symlink_to(save(tmp_path / "team", member("c")))
+    space.deploy(src=stores / pattern, **PRUNING)
+    (tmp_path / "team").rename(tmp_path / "moved")
+
+    result = space.deploy(src=stores / pattern, **PRUNING)
+
+    assert (pruned(result), running(space)) == ([], [*"abc"])
+    assert "stores/y is a broken link" in kept(result)["c"]

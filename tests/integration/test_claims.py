@@ -40,7 +40,7 @@ def test_no_edit_touches_a_claim(space, edit, unused):
     space.deploy(store(online(create={})))
     with space.kube.audit() as requests:
         result = space.deploy(store(edit))
-    assert [it for it in requests if it.is_write and it.resource == "persistentvolumeclaims"] == []
+    assert [it for it in requests if it.is_stored and it.resource == "persistentvolumeclaims"] == []
     assert result["stores"][0]["unused_claims"] == space.info()["stores"][0]["unused_claims"] == unused
 
 

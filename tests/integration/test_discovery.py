@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.manifests import services, store
+from tests.support.modules import news
 
 CLIENTS, LINEAGE = "feast-configs-registry", "feast-openlineage-config"
 CONSUMER = {"openlineage": {"enabled": True, "consumer": {"enabled": True}}, **services(ui={})}
@@ -34,9 +35,7 @@ def test_entries_come_and_go_with_the_store_and_with_its_protection(space, share
 
 def test_a_missing_discovery_namespace_fails_no_store(space):
     result = space.deploy(store(), discovery_namespace="no-such-namespace")
-    assert result["stores"][0]["notes"] == [
-        'its discovery entries were skipped, as the namespace "no-such-namespace" does not exist'
-    ]
+    assert news(result) == ['its discovery entries were skipped, as the namespace "no-such-namespace" does not exist']
     assert space.get("CronJob")
     assert not space.deploy(store(), discovery_namespace="no-such-namespace")["changed"]
 

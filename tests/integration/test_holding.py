@@ -41,16 +41,17 @@ def have_moved(space):
 @pytest.fixture
 def later(monkeypatch):
     """Calling it upgrades the collection, to one with another launcher, configuration and pod annotation."""
-    real_config, real_extended = children.server_config, children.extended
+    real_config, real_finish = children.server_config, children._finish
 
-    def extended(*arguments):
+    def finish(objects, *arguments):
         new = {"spec": {"template": {"metadata": {"annotations": {"example.com/new": "1"}}}}}
-        return [merge_patch(it, new) if it["kind"] == "Deployment" else it for it in real_extended(*arguments)]
+        real_finish(objects, *arguments)
+        objects[:] = [merge_patch(it, new) if it["kind"] == "Deployment" else it for it in objects]
 
     def upgrade():
         change_collection(monkeypatch, touching="feast_launcher.py")
         monkeypatch.setattr(children, "server_config", lambda *it: real_config(*it) | {"coerce_tz_aware": False})
-        monkeypatch.setattr(children, "extended", extended)
+        monkeypatch.setattr(children, "_finish", finish)
 
     return upgrade
 
@@ -213,8 +214,8 @@ def test_all_that_held_pods_use_stays_and_they_get_no_new_claim(space, monkeypat
     kinds = ("Secret", "ConfigMap", "ServiceAccount", "Role", "RoleBinding")
     before, rules = {kind: set(space.names(kind)) for kind in kinds}, space.get("Role")["rules"]
 
-    def access(*arguments):
-        found = [it for it in real_access(*arguments) if it["metadata"]["name"] != "feast-demo-cronjob"]
+    def access(*arguments, **named):
+        found = [it for it in real_access(*arguments, **named) if it["metadata"]["name"] != "feast-demo-cronjob"]
         return [it | {"rules": [rbac.rule("", "pods", "list")]} if it["kind"] == "Role" else it for it in found]
 
     def stores(given):

@@ -40,7 +40,7 @@ def test_a_bad_request_is_refused(space, options, message):
 @pytest.mark.parametrize(
     ("spec", "options", "message"),
     [
-        (SHARED_STORES, {"command": "apply"}, "demo scaffold, and applying it would erase"),
+        (SHARED_STORES, {"command": "apply"}, "demo scaffold, which its pods do not apply"),
         (SHARED_STORES, {"arguments": ["--log-level", "info", "apply"]}, "or allow_scaffold: true"),
         (SHARED_STORES, {"command": "plan", "git_ref": "main"}, "git_ref: the store does not fetch a git repository"),
         (GIT, {"command": "plan", "git_ref": "main"}, "cannot reach the files of spec.services.registry.local"),

@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.name)
 def test_an_example_deploys_without_a_warning(space, example):
-    options = {**space.connection, "src": example}
+    options = {**space.connection, "src": example, "wait": False}
     if "  namespace:" in example.read_text():
         del options["namespace"]
     result = call("featurestore", **options)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cluster import running
 from tests.support.manifests import NO_AUTH, extensions, services, store
-from tests.support.modules import changes, pod_of
+from tests.support.modules import changes, news, pod_of
 from tests.support.paths import PROMETHEUS_RULES, api
 
 METRICS = services(onlineStore={"server": {"metrics": True}})
@@ -27,9 +27,7 @@ def test_the_monitor_comes_and_goes_with_metrics(addons):
 
 
 def test_the_monitor_is_skipped_where_its_api_is_absent(space):
-    assert space.deploy(store(METRICS))["stores"][0]["notes"] == [
-        "its ServiceMonitor was skipped, as the cluster lacks that API"
-    ]
+    assert news(space.deploy(store(METRICS))) == ["its ServiceMonitor was skipped, as the cluster lacks that API"]
 
 
 def test_the_rule_comes_and_goes_with_alerts(addons):
@@ -46,9 +44,7 @@ def test_the_rule_comes_and_goes_with_alerts(addons):
 
 def test_the_rule_is_skipped_where_its_api_is_absent(space):
     alerted = store(extensions(alerts={}))
-    assert space.deploy(alerted)["stores"][0]["notes"] == [
-        "its PrometheusRule was skipped, as the cluster lacks that API"
-    ]
+    assert news(space.deploy(alerted)) == ["its PrometheusRule was skipped, as the cluster lacks that API"]
     assert not space.deploy(alerted)["changed"]
     assert space.remove()["changed"]
 

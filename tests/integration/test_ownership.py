@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cluster import eventually
 from tests.support.manifests import NO_AUTH, services, store
-from tests.support.modules import changes, pod_of
+from tests.support.modules import changes, news, pod_of
 
 CONTAINER = "/spec/template/spec/containers/0"
 
@@ -145,7 +145,7 @@ def test_other_peoples_roles_and_accounts_are_used_as_they_are(space):
 
     spec = {"authz": {"kubernetes": {"roles": ["theirs", "new"]}}, "batchEngine": {"configMapRef": {"name": "engine"}}}
     result = space.deploy(store(spec), store(spec, name="second"))
-    assert f"Role {space.name}/theirs is not this store's, and is used as it is" in result["stores"][0]["notes"]
+    assert f"Role {space.name}/theirs is not this store's, and is used as it is" in news(result)
     assert space.get("RoleBinding", "feast-demo-batch-driver")["subjects"][0]["name"] == "spark"
     assert not space.deploy(store(spec), store(spec, name="second"))["changed"]
 
@@ -173,7 +173,7 @@ def test_a_namespace_admin_deploys_and_removes_a_store_without_auth(space):
     assert changes(space.deploy(*documents, check=True, **admin)) == changes(
         result := space.deploy(*documents, **admin)
     )
-    assert "discovery entries were skipped" in result["stores"][0]["notes"][0]
+    assert "discovery entries were skipped" in news(result)[0]
     with space.kube.audit() as requests:
         assert not space.deploy(*documents, **admin)["changed"]
     assert [request for request in requests if request.is_write] == []

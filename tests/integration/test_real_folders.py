@@ -6,7 +6,7 @@ import yaml
 from lab import programs
 from tests.support.cluster import eventually
 from tests.support.manifests import NO_AUTH, SHARED_STORES, extensions, secret, store
-from tests.support.modules import call, changes, playbook, pod_of
+from tests.support.modules import call, changes, news, playbook, pod_of
 
 
 @pytest.fixture
@@ -158,6 +158,6 @@ def test_a_restart_names_the_data_of_a_database_that_is_a_file_in_the_pod(space)
     space.deploy(in_pod, store(SHARED_STORES))
 
     edited = store(SHARED_STORES, {"services": {"onlineStore": {"server": {"logLevel": "debug"}}}})
-    (note,) = space.deploy(secret(), edited, check=True)["stores"][0]["notes"]
+    (note,) = news(space.deploy(secret(), edited, check=True))
 
     assert note.endswith("restart, and lose what they keep in an emptyDir: the registry")

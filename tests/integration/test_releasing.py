@@ -63,8 +63,8 @@ def test_another_runs_lock_holds_until_it_expires(space, begun, seconds, holds):
 def test_taking_release_away_needs_an_explicit_choice_and_no_release_under_way(space, begun):
     explicit = plain(services(runFeastApplyOnInit=False))
 
-    assert "runFeastApplyOnInit: must be set now" in space.deploy(plain(), fails=True)["msg"]
-    assert "a release is unfinished" in space.deploy(explicit, fails=True)["msg"]
+    assert "runFeastApplyOnInit: must be set to end" in space.deploy(plain(services(registry=None)), fails=True)["msg"]
+    assert "but one is unfinished" in space.deploy(explicit, fails=True)["msg"]
     edit_ledger(space, ledger="{}")
     result = space.deploy(explicit)
 

@@ -22,7 +22,7 @@ def test_one_run_matches_the_recordings_and_a_second_sends_no_write(crd, variant
         if variant == "addons":
             kube.kubectl("create", "-f", api("mlflow-instance"))
         kube.kubectl("create", *(f"--filename={ALL_CASES / 'stores' / it.name}" for it in recordings))
-        options = {"from_cluster": True, "kubeconfig": install(kube)}
+        options = {"from_cluster": True, "kubeconfig": install(kube), "wait": False}
 
         result = call("featurestore", diff=True, **options)
         assert not leaks(str(result))

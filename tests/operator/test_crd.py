@@ -124,7 +124,9 @@ SAMPLES = {
     ),
     "extensions.serviceAccount": blocks(name=[None, "", "a"], annotations=[None, {}, {"a": ""}]),
     "extensions.release.checks[]": blocks(features=[None, ["a:b"]], featureService=[None, "a"], entities=[{"id": [1]}]),
-    "extensions.backup": blocks(claim=[None, "", "a"], url=[None, "", "s3://a"]),
+    "extensions.backup": blocks(
+        claim=[None, "", "a"], url=[None, "", "s3://a"], s3_additional_kwargs=[None, {}, {"a": "b"}]
+    ),
     "extensions.servers.online.httpRoute": blocks(parentRefs=[[], [NAMED]]),
     "extensions.jobs[]": blocks(name=["a"], schedule=["@daily"], args=[[], [""], ["apply"]]),
 }  # fmt: skip

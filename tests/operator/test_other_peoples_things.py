@@ -9,7 +9,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CLAIM
 from tests.support.cluster import DISCOVERY, eventually
 from tests.support.manifests import EXTENDED, services, store
 from tests.support.modes import Operator
-from tests.support.modules import changes, pod_of, render
+from tests.support.modules import changes, news, pod_of, render
 from tests.support.proxy import answer
 from tests.support.resources import events
 from tests.support.snapshots import settle, snapshot
@@ -100,7 +100,7 @@ def test_after_a_restore_dropped_settings_go_and_other_peoples_stay(mode, how):
             space.kubectl("create", "--field-manager=restorer", "-f-", given=copy_of(item))
     settle(space)
     if how.endswith("then run"):
-        assert mode.deploy(full)["stores"][0]["notes"] == []
+        assert news(mode.deploy(full)) == []
         assert space.get("Deployment")["spec"]["template"] == template
         assert not mode.deploy(full)["changed"]
 

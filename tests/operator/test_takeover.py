@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILD_KINDS, KINDS, Ref
 from tests.support.cluster import Space, eventually
 from tests.support.manifests import case, services
-from tests.support.modules import call, changes, leaks
+from tests.support.modules import call, changes, leaks, news
 from tests.support.paths import ALL_CASES
 from tests.support.resources import edit, install, reconcile, report_pods, restore
 
@@ -113,7 +113,7 @@ def test_check_mode_says_which_pods_restart_and_what_they_lose(kube):
     with kube.audit() as requests:
         result = reconcile(space, check=True, diff=True)
     assert [request for request in requests if request.is_stored] == []
-    assert result["stores"][0]["notes"] == [
+    assert news(result) == [
         f"the pods of Deployment own-minimal/feast-{store} restart, "
         "and lose what they keep in an emptyDir: the registry and the online store"
     ]

@@ -22,7 +22,7 @@ from feast_operator.summaries import Resource, source_version
 from lab import control_plane
 from tests.support.cluster import DISCOVERY, Space
 from tests.support.manifests import NO_AUTH, SHARED_STORES, extensions, secret, services, store
-from tests.support.modules import call, leaks, playbook
+from tests.support.modules import call, leaks, news, playbook
 from tests.support.resources import install, overall
 
 TOO_DEEP = "is nested deeper than the limit of 64 levels"
@@ -71,7 +71,7 @@ def admin(kube):
 
 def run(kube, **options):
     """Run as the role does, with the plan packed between two calls. Return the entries by namespace and name."""
-    options = admin(kube) | options
+    options = admin(kube) | {"wait": False} | options
     plan = call("featurestore", stages=["plan"], fails=None, **options)["plan"]
     result = call("featurestore", plan=plan, fails=None, **options)
     assert not leaks(json.dumps(result))
@@ -189,7 +189,7 @@ def test_odd_discovery_annotations_are_ignored(kube, space, tenant):
     own = {"namespace": DISCOVERY, "lineage": f"http://feast-stray-ui.{tenant.name}.svc.cluster.local:80"}
     create(tenant, config_map("stray", labels, {"feast.dev/discovery": json.dumps(own)}))
 
-    assert space.deploy(store(NO_AUTH, CONSUMER))["stores"][0]["notes"] == []
+    assert news(space.deploy(store(NO_AUTH, CONSUMER))) == []
     assert f".{space.name}.svc" in shared(kube, "feast-openlineage-config")["url"]
     assert tenant.name not in str([shared(kube, it) for it in ("feast-openlineage-config", "feast-configs-registry")])
     space.remove()
@@ -475,6 +475,6 @@ def test_a_healthy_store_deploys_beside_any_odd_ones(kube, direct, odd_stores):
         entries = run(kube, from_cluster=True, custom_resources=names)
     assert len(entries) > 1
     assert_deployed(space, entries[space.name, "demo"])
-    assert entries[space.name, "demo"]["notes"] == []
+    assert news({"stores": [entries[space.name, "demo"]]}) == []
     assert space.name in shared(kube, "feast-configs-registry")["namespaces"]
     assert not [it["error"] for it in entries.values() if "an unexpected" in it.get("error", "")]

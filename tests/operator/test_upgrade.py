@@ -119,7 +119,7 @@ def assert_untouched(kube, fleet):
 
 
 def written_by_another_run(kube, fleet):
-    connection = {"kubeconfig": kube.cluster.audited_kubeconfig}
+    connection = {"kubeconfig": kube.cluster.audited_kubeconfig, "wait": False}
     with kube.audit() as requests:
         call("featurestore", **connection, src=fleet.src)
         call("featurestore", **connection, from_cluster=True)
@@ -191,7 +191,7 @@ def test_the_operator_goes_on_with_what_the_released_one_left(kube, fleet, start
 
 
 def test_asked_to_upgrade_they_all_move_and_no_object_is_replaced(kube, fleet):
-    connection = {"kubeconfig": kube.cluster.audited_kubeconfig}
+    connection = {"kubeconfig": kube.cluster.audited_kubeconfig, "wait": False}
     for given in ({"src": fleet.src}, {"from_cluster": True}):
         result = call("featurestore", **connection, **given, upgrade=True)
         assert not [it for it in result["stores"] if "pendingUpgrade" in it["status"]]
@@ -199,8 +199,10 @@ def test_asked_to_upgrade_they_all_move_and_no_object_is_replaced(kube, fleet):
 
     now = objects(kube)
     assert all("feast-runtime" in str(template) for ref, (_uid, template) in now.items() if ref.kind == "Deployment")
-    # A runtime's ConfigMap goes once nothing mounts it.
-    assert all(now[ref][0] == uid for ref, (uid, _template) in fleet.objects.items() if "-runtime-" not in ref.name)
+    # A runtime's ConfigMap goes once nothing mounts it, and so does a revision whose pods would apply with no guard.
+    gone = {ref for ref, (uid, _template) in fleet.objects.items() if ref not in now or now[ref][0] != uid}
+    assert {ref for ref in gone if "-runtime-" not in ref.name and ref.kind != "ReplicaSet"} == set()
+    assert all("feast-apply" in str(fleet.objects[ref][1]) for ref in gone if ref.kind == "ReplicaSet")
 
 
 def test_a_resource_with_the_released_finalizer_can_be_deleted(kube, fleet, start):
@@ -239,7 +241,9 @@ def test_every_released_option_role_variable_and_documented_result_is_still_ther
 
     before = documented(**released.environment)
     assert len(before) > 200
-    assert before - documented() == variables(released.root) - variables(ROOT) == set()
+    # Left out, `wait` still waits for no rollout, but takes a release to its end. So it differs from a written false.
+    assert before - documented() == {(("feastops.k8s.featurestore", 0, "wait", "default"), False)}
+    assert variables(released.root) <= variables(ROOT)
     assert {it.name for it in (released.root / "playbooks").iterdir()} <= {
         it.name for it in (ROOT / "playbooks").iterdir()
     }

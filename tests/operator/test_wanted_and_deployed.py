@@ -3,7 +3,8 @@
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting.status import store_backup_status
+from ansible_collections.feastops.k8s.plugins.module_utils._live.status import BackupStatus
+from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.reporting.status import store_status_part
 from tests.support.cluster import eventually
 from tests.support.manifests import INGRESS, NO_AUTH, SHARED_STORES, secret, services, store
 from tests.support.modes import Operator
@@ -48,7 +49,7 @@ def test_a_removed_ingress_goes_though_the_edit_failed_at_first(mode, proxy):
 @pytest.mark.parametrize("before", ["/deployments/feast-demo", STATUS_PATHS], ids=["pods", "status"])
 def test_a_backup_that_ends_during_a_run_stays_in_status(mode, proxy, before):
     def note(change):
-        store_backup_status(mode.space.kube.client, owner(mode), change)
+        store_status_part(mode.space.kube.client, owner(mode), "backup", lambda it: change(it.backup or BackupStatus()))
 
     first, second = "2026-01-01T03:00:00Z", "2026-01-02T03:00:00Z"
     mode.deploy(store())

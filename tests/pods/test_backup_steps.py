@@ -274,6 +274,22 @@ def test_retention_counts_each_kind_apart_and_touches_only_this_stores_backups(n
     assert project.names() == neighbours
 
 
+def test_uploads_have_the_arguments_of_the_registrys_bucket_or_their_own(new):
+    project, root = new("bucket").fill(), f"s3://feast/{secrets.token_hex(4)}"
+    registry = {"path": f"s3://feast/{project.name}/registry.db", "s3_additional_kwargs": {"ContentType": "as/feast"}}
+    project.configure(registry=registry)
+
+    def uploaded(**settings):
+        project.backups = {"root": root, "store": "ml/demo", "keep": 9, **settings}
+        key = f"{root.rpartition('/')[2]}/ml/demo/{project.name}/{project.take()['name']}.json"
+        client = "import boto3, os; s3 = boto3.client('s3', endpoint_url=os.environ['FEAST_S3_ENDPOINT_URL'])\n"
+        return project.run(project.folder, f"{client}print(s3.head_object(Bucket='feast', Key={key!r})['ContentType'])")
+
+    assert (uploaded().strip(), uploaded(upload={"ContentType": "as/told"}).strip()) == ("as/feast", "as/told")
+    project.backups["upload"] = {"ServerSideEncryption": "aws:kms"}
+    assert "KMS" in project.take(fails=True)["error"], "this server has no keys, and must have been asked for one"
+
+
 def test_repeating_a_restore_with_a_start_keeps_the_copy_that_undoes_it(new, tmp_path):
     project = new("file").fill()
     project.backups = {"root": str(tmp_path), "store": "ml/demo", "keep": 1}

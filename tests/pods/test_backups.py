@@ -14,7 +14,7 @@ import pytest
 from tests.support import awx, backends, releases
 from tests.support.features import DATA, features, view
 from tests.support.manifests import NO_AUTH, REDIS, SQL, extensions, secret, services, store
-from tests.support.modules import call, leaks, playbook
+from tests.support.modules import leaks, playbook
 from tests.support.paths import ROOT
 from tests.support.pods import PATIENCE, PodSpace, until
 from tests.support.releases import STATS
@@ -35,12 +35,6 @@ def in_databases(url="s3://feast/backups"):
     online = REDIS | {"server": {"envFrom": [{"secretRef": {"name": "s3"}}]}}
     settings = extensions(release={}, backup={"schedule": NEVER, "url": url, "keep": 1})
     return store(NO_AUTH, services(registry=SQL, onlineStore=online), settings)
-
-
-def backup(space, action="take", **options):
-    result = call("featurestore_backup", **space.connection, name="demo", action=action, deadline=PATIENCE, **options)
-    assert not leaks(str(result))
-    return result
 
 
 def on_schedule(space, name):
@@ -77,11 +71,11 @@ def move(shared_space, kept):
     """What was seen as the store moved to the databases, and was restored there from `kept.file`."""
     space = shared_space
     if not kept.file.exists():
-        backup(space, dest=kept.file)
+        space.backup(dest=kept.file)
     deployed = space.roll_out(in_databases(), repository=kept.repository)
     until(lambda: len(space.kube.client.list("Pod", space.name, "feast.dev/name=demo")) == 1)
     unfilled = space.conv_rate()
-    restored = backup(space, "restore", src=kept.file, start=START)
+    restored = space.backup("restore", src=kept.file, start=START)
     return SimpleNamespace(deployed=deployed, unfilled=unfilled, restored=restored, is_locked=releases.is_locked(space))
 
 
@@ -97,7 +91,7 @@ def test_a_registry_on_the_pods_claim_is_backed_up_and_no_request_fails(shared_s
     space = shared_space
     with space.losing_no_request():
         first, second = on_schedule(space, "first"), on_schedule(space, "second")
-        listed = backup(space, "list")["backups"]
+        listed = space.backup("list")["backups"]
         elsewhere = {"ANSIBLE_CONNECTION_PLUGINS": ROOT / "tests/support/connection_plugins", "ELSEWHERE_HOME": "/tmp"}
         options = {**space.connection, "name": "demo", "dest": kept.file, "hosts": "all"}
         variables = {f"featurestore_{key}": value for key, value in options.items()}
@@ -140,7 +134,7 @@ def test_a_job_that_is_killed_halfway_leaves_all_as_it_was(space, kept, action, 
         )
         try:
             until(lambda: count("wait_event = 'PgSleep'"))
-            running = pool.submit(backup, space, action, fails=True, **options)
+            running = pool.submit(space.backup, action, fails=True, **options)
             until(lambda: running.done() or count("wait_event_type = 'Lock'"))
             if action == "restore":
                 assert "a restore is under way" in space.job("materialize-incremental", fails=True)["msg"]
@@ -156,8 +150,8 @@ def test_a_job_that_is_killed_halfway_leaves_all_as_it_was(space, kept, action, 
 
 
 def test_scheduled_backups_go_to_s3_and_status_shows_the_one_that_fails(space, kept):
-    older, good = backup(space)["backup"], on_schedule(space, "good")["last"]
-    names = [it["name"] for it in backup(space, "list")["backups"] if it["kind"] == "backup"]
+    older, good = space.backup()["backup"], on_schedule(space, "good")["last"]
+    names = [it["name"] for it in space.backup("list")["backups"] if it["kind"] == "backup"]
     assert (names, older < good) == ([good], True)
 
     space.roll_out(in_databases("s3://missing"), repository=kept.repository)
@@ -169,7 +163,7 @@ def test_scheduled_backups_go_to_s3_and_status_shows_the_one_that_fails(space, k
 
 
 def test_the_awx_workflow_restores_the_backup_that_its_preview_has_shown(space, tmp_path):
-    taken = backup(space)["backup"]
+    taken = space.backup()["backup"]
     answers = awx.credential(space), tmp_path / "job"
     planned = awx.launch("plan a restore", *answers, name="demo", namespace=space.name).artifacts
     approved = planned["featurestore_backup_planned"]
@@ -182,7 +176,7 @@ def test_the_awx_workflow_restores_the_backup_that_its_preview_has_shown(space, 
 
 
 def test_the_backup_and_the_manifest_alone_bring_back_a_deleted_namespace(space, kept, kube):
-    backup(space, dest=kept.file)
+    space.backup(dest=kept.file)
     lost = json.loads(kept.file.read_text())
     kube.kubectl("delete", "namespace", space.name, "--wait=false")
 
@@ -192,13 +186,13 @@ def test_the_backup_and_the_manifest_alone_bring_back_a_deleted_namespace(space,
         new.kubectl("exec", "deploy/feast-demo", "--", "truncate", "--size=-50", "/data/registry/registry.db")
         new.kubectl("scale", "deployment/feast-demo", "--replicas=0")
         until(lambda: not new.pods())
-        assert "deploy the store with wait" in backup(new, "restore", src=kept.file, start=START, fails=True)["msg"]
-        assert "file is damaged" in backup(new, "restore", src=kept.file)["notes"][0]
+        assert "deploy the store with wait" in new.backup("restore", src=kept.file, start=START, fails=True)["msg"]
+        assert "file is damaged" in new.backup("restore", src=kept.file)["notes"][0]
         # The pod applies as it starts, and that must keep what was restored.
         new.roll_out(IN_FILES, repository=kept.repository)
         new.job("materialize", start="2024-01-01", end="2024-02-01")
 
-        restored = backup(new, "restore", src=kept.file, start=START)
+        restored = new.backup("restore", src=kept.file, start=START)
 
         assert f"update feature view {STATS}: materialization marks" in restored["definitions"]
         assert "its next pod to start applies the repository" in restored["warnings"][0]

@@ -26,7 +26,6 @@ NEVER_READY = extensions(podPatch={"spec": {"readinessGates": [{"conditionType":
 
 @pytest.fixture(scope="module")
 def serving(shared_space):
-    """The store starts with no `release`, so its first release must replace a pod that applies as it starts."""
     releases.start_backends(shared_space)
     shared_space.roll_out(plain())
     shared_space.start_client()

@@ -17,7 +17,9 @@ def held(request, runner, site, kubelet):
     """A step, the manifest of a release that will be held up in it, and the fault that does that."""
     step, first, commit = request.param, site.push(), site.push()
     if step == "disarm":
-        runner.run_until(site.plain(first), lambda: runner.status["phase"] == "Ready")
+        runner.run_until(
+            site.plain(first, services(runFeastApplyOnInit=True)), lambda: runner.status["phase"] == "Ready"
+        )
     else:
         runner.release(site.released(first))
         runner.forget_steps()

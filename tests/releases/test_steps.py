@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.cluster import eventually
-from tests.support.manifests import extensions
+from tests.support.manifests import extensions, services
 from tests.support.modules import changes, pod_of
 from tests.support.pod_faults import crash_loop, hanging, reporting
 from tests.support.releasing import only, retried, servers_of
@@ -62,7 +62,7 @@ def test_a_change_that_makes_no_new_revision_starts_no_job(runner, site, good):
 
 def test_a_store_that_gets_release_first_loses_the_pods_that_apply(runner, site, kubelet):
     commit = site.push()
-    first = runner.run_until(site.plain("main"), lambda: runner.status["phase"] == "Ready")
+    runner.run_until(site.plain("main", services(runFeastApplyOnInit=True)), lambda: runner.status["phase"] == "Ready")
     hold = kubelet.script("serve", hanging)
 
     during = runner.reach(site.released(commit), hold)["status"]["release"]
@@ -70,7 +70,6 @@ def test_a_store_that_gets_release_first_loses_the_pods_that_apply(runner, site,
     hold.lift()
     runner.release(site.released(commit))
 
-    assert any("set spec.extensions.release: {}" in warning for warning in first["warnings"])
     assert [(pod.step, applies(pod.spec)) for pod in kubelet.pods] == [
         ("serve", True),
         ("serve", False),

@@ -297,7 +297,7 @@ def test_a_column_goes_only_with_consent_and_only_last(project):
     again = project.release(defining(v=WIDE), **asked)
 
     assert refused["error"].endswith('allowDeletion: ["v:acc"]')
-    assert again["notes"][-1].startswith("release.allowDeletion names v:acc with no need")
+    assert again["notes"][-1].startswith("feast.dev/allow-deletion or release.allowDeletion names v:acc with no need")
     assert served(project)["v"]["acc"] == [0.3, 0.4, None]
 
 

@@ -150,7 +150,7 @@ class Space:
         return {"kubeconfig": str(self.kube.cluster.audited_kubeconfig), "namespace": self.name}
 
     def deploy(self, *documents, **options):
-        return call("featurestore", **{**self.connection, "definition": documents, **options})
+        return call("featurestore", **{**self.connection, "definition": documents, "wait": False, **options})
 
     def remove(self, name="demo", **options):
         return call("featurestore", **{**self.connection, "name": name, "state": "absent", **options})

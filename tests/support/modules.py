@@ -1,6 +1,7 @@
 """Our modules, called in this process with their real argument specs, or through a real ansible-playbook."""
 
 import base64
+import gzip
 import json
 import os
 import re
@@ -66,6 +67,17 @@ def changes(result):
         for store in result["stores"]
         for change in store["changes"]
     ]
+
+
+def news(result):
+    """The first store's notes, without the two that the smallest store always gets on a cluster with no storage."""
+    standing = ("it has no releases", "the data of")
+    return [note for note in result["stores"][0]["notes"] if not note.startswith(standing)]
+
+
+def unpacked(plan):
+    """The text of a result's `plan`."""
+    return "".join(gzip.decompress(base64.b64decode(part)).decode() for part in plan.split(";")[1:])
 
 
 def leaks(text):

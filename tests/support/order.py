@@ -1,12 +1,14 @@
 """The order in which the workers get the files. A long file that came last would leave all workers but one idle."""
 
 LONGEST_FIRST = [
+    "pods/test_feast_versions.py",
     "pods/test_shared_stores.py",
     "pods/test_backups",
     "pods/test_releases.py",
+    "pods/test_plain_store.py",
+    "pods/test_smallest_store.py",
     "pods/test_release_operator.py",
     "pods/test_waves.py",
-    "pods/test_feast_versions.py",
     "pods/test_tokens.py",
     "pods/test_quickstart.py",
     "pods/test_init_script.py",

@@ -17,7 +17,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking impo
 from ansible_collections.feastops.k8s.plugins.module_utils._render.pods import CONTAINER_RESTRICTIONS, POD_RESTRICTIONS
 from lab.node.images import FEAST
 from tests.support.cluster import Kube, Space
-from tests.support.modules import call
+from tests.support.modules import call, leaks
 from tests.support.tokens import CALLERS
 
 PATIENCE = 900
@@ -26,6 +26,7 @@ PATIENCE = 900
 MISSING_IMAGE = "localhost:1/missing:1"
 QUESTION = {"features": ["driver_hourly_stats:conv_rate"], "entities": {"driver_id": [1001]}}
 
+_FOUND_CLOSED = ("BrokenPipeError", "RemoteDisconnected", "ConnectionResetError")
 _TO_ANSWER = 300
 _REQUEST = """
 import json, ssl, sys, urllib.error, urllib.request
@@ -114,6 +115,13 @@ class PodSpace(Space):
         defaults = {**self.connection, "name": "demo", "deadline": PATIENCE}
         return call("featurestore_job", **defaults | ({"command": command} if command else {}) | options)
 
+    def backup(self, action="take", **options):
+        result = call(
+            "featurestore_backup", **self.connection, name="demo", action=action, deadline=PATIENCE, **options
+        )
+        assert not leaks(str(result))
+        return result
+
     def probe(self, **options):
         return self.info(name="demo", probe=True, request_timeout=PATIENCE, **options)
 
@@ -160,8 +168,11 @@ class PodSpace(Space):
         return answer
 
     @contextmanager
-    def losing_no_request(self, feature="driver_hourly_stats:conv_rate"):
-        """A client that never retries asks throughout the block, and must get a value each time."""
+    def losing_no_request(self, feature="driver_hourly_stats:conv_rate", *, closes_idle=False):
+        """A client that never retries asks throughout the block, and must get a value each time.
+
+        With `closes_idle`, a server without the launcher ends, and may close the two connections that are kept open.
+        """
         name = secrets.token_hex(4)
         with ThreadPoolExecutor() as pool:
             asking = pool.submit(
@@ -173,7 +184,8 @@ class PodSpace(Space):
             finally:
                 self.kubectl("exec", "client", "--", "touch", f"/tmp/{name}.stop")
         outcomes = json.loads(asking.result())
-        assert list(outcomes) == ["200"], outcomes
+        closed = sum(outcomes.pop(f"{it}, kept connection", 0) for it in _FOUND_CLOSED)
+        assert (list(outcomes), closed <= 2 * closes_idle) == (["200"], True), (outcomes, closed)
 
     def value(self, feature, server="http://feast-demo-online", **options):
         status, body = self.request(f"{server}/get-online-features", QUESTION | {"features": [feature]}, **options)

@@ -19,7 +19,7 @@ BOTH_CRDS = [pytest.param(OUR_CRD, id="ours"), pytest.param(api("featurestore"),
 
 
 def reconcile(space, **options):
-    return call("featurestore", **{**space.connection, "from_cluster": True, **options})
+    return call("featurestore", **{**space.connection, "from_cluster": True, "wait": False, **options})
 
 
 def status(space, name="demo"):

@@ -237,8 +237,8 @@ def test_a_certificate_that_openshift_issues_after_the_first_run_rolls_no_pod():
     ("registry", "path", "is_shared"),
     [({"remote": {"hostname": "a:80"}}, "b:443", True), ({}, "${REGISTRY}", True), ({}, "${HOME}/registry.db", False)],
 )
-def test_a_patched_registry_that_others_can_reach_is_guarded_against_the_scaffold(registry, path, is_shared):
-    spec = extended(services(registry=registry or None), featureStoreYaml={"registry": {"path": path}})
-    assert (
-        "erases other definitions" in str(call("featurestore_render", definition=spec).get("warnings"))
-    ) == is_shared
+def test_a_job_can_reach_a_patched_registry_that_is_outside_the_pod(registry, path, is_shared):
+    jobs = [{"name": "list", "schedule": "@daily", "args": ["entities", "list"]}]
+    spec = extended(services(registry=registry or None), featureStoreYaml={"registry": {"path": path}}, jobs=jobs)
+    result = call("featurestore_render", definition=spec, fails=not is_shared)
+    assert ("cannot reach the files of spec.services.registry.local" in result.get("msg", "")) != is_shared

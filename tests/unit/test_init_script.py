@@ -16,7 +16,7 @@ def test_data_written_to_a_tracked_file_survives_a_restart_and_a_new_commit(tmp_
     def start():
         env = os.environ | {"TMP_FEATURE_STORE_YAML_BASE64": "YQ=="}
         # The argument after the two folders is the pod's own volume.
-        arguments = [str(scratch) if word == "/feast-data" else word for word in init["args"]]
+        arguments = [str(scratch) if word == "/var/run/feast" else word for word in init["args"]]
         subprocess.run([*init["command"], *arguments], env=env, check=True, capture_output=True)
 
     origin, claim, scratch = tmp_path / "origin", tmp_path / "scratch" / "claim", tmp_path / "scratch"
@@ -35,7 +35,9 @@ def test_data_written_to_a_tracked_file_survives_a_restart_and_a_new_commit(tmp_
     assert data.read_text() == "pushed"
 
     commit("two")
+    subprocess.run(["git", "remote", "add", "origin", "https://me:canary@host/x"], cwd=data.parent, check=True)
     start()
     assert data.read_text() == "two"
+    assert "canary" not in (claim / "features" / ".git" / "config").read_text()
     assert [path.read_text() for path in claim.glob("features.before-*/feature_repo/data.csv")] == ["pushed"]
     assert data.with_name("feature_store.yaml").resolve() == scratch / ".feature_store.yaml"

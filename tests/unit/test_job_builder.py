@@ -70,11 +70,10 @@ def test_only_the_commands_asked_for_run_and_their_arguments_stay_text():
     assert pod["containers"][0]["command"] == [*START, "feast", "entities", "describe", "$$(HOME)"]
 
 
-def test_a_job_of_servers_without_the_runtime_runs_feast_itself():
+def test_a_job_starts_through_the_launcher_even_if_the_servers_do_not():
     pod = pod_of(job(SHARED, {"extensions": {"launcher": False}}))
 
-    assert pod["containers"][0]["command"] == ["feast", "plan"]
-    assert pod["volumes"] == [{"name": "feast-data", "emptyDir": {}}]
+    assert pod["containers"][0]["command"] == ["python3", "-S", "/opt/feast-runtime/feast_launcher.py", "feast", "plan"]
 
 
 def test_a_proxy_and_an_identity_from_the_pod_patch_come_along():

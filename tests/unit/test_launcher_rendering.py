@@ -74,8 +74,8 @@ def test_the_launchers_options_follow_the_spec(spec, options):
         ({}, {"annotations": {"feast.dev/launcher": "false"}}, "turns the launcher off"),
     ],
 )
-def test_turning_it_off_leaves_no_trace_but_a_warning(spec, metadata, field):
-    assert "feast-runtime" not in str(render(secret(), store(SHARED_STORES, NIGHTLY, spec, **metadata)))
+def test_turning_it_off_starts_the_servers_by_themselves_with_a_warning(spec, metadata, field):
+    assert before_feast(servers_pod(spec, **metadata)["containers"][0]) == []
     assert "terminationGracePeriodSeconds" not in servers_pod(spec, **metadata)
     (warning,) = warnings(spec, **metadata)
     assert field in warning

@@ -108,16 +108,6 @@ def test_the_jobs_get_all_of_the_projects_runtime():
     assert sorted(max(maps, key=len).values()) == sorted(it.read_text() for it in files)
 
 
-def test_a_store_that_applies_on_start_is_warned_of_if_its_registry_is_shared():
-    (warning,) = warnings(plain())
-
-    assert "spec.services.runFeastApplyOnInit" in warning
-    assert "deletes every view that the repository lacks" in warning
-    assert "set spec.extensions.release: {}" in warning
-    assert warnings(plain(services(runFeastApplyOnInit=False))) == warnings(plain(services(registry=None))) == []
-    assert warnings(store()) == []
-
-
 @pytest.mark.parametrize(("text", "seconds"), [("", 300), ("1h30m", 5400), ("45s", 45), ("0s", 10)])
 def test_the_poll_interval_is_a_duration(text, seconds):
     assert poll_seconds(Release.of(pollInterval=text)) == seconds
@@ -128,6 +118,6 @@ def test_a_store_that_names_a_released_one_may_not_apply_to_its_project():
     remote, quiet = services(registry={"remote": {"feastRef": {"name": "demo"}}}), services(runFeastApplyOnInit=False)
 
     for patches in ([], [quiet, {"cronJob": {"schedule": "@daily"}}]):
-        assert "applying here would erase its views" in refusal(*SECRETS, hub, store(remote, *patches, name="client"))
+        assert "applying here would undo that" in refusal(*SECRETS, hub, store(remote, *patches, name="client"))
     for patch in (quiet, {"feastProject": "another"}):
         assert "Deployment/feast-client" in render(*SECRETS, hub, store(remote, patch, name="client"))

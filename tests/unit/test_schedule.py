@@ -256,7 +256,7 @@ def test_health_fails_while_the_loop_is_stuck_even_on_the_lock(it):
         except urllib.error.HTTPError as error:
             return error.code
 
-    watcher = Watcher(None, Shard(), "discovery")
+    watcher = Watcher(None, Shard(), "discovery", 8)
     metrics = Metrics(watcher, lambda: it.now)
     with metrics.serve("127.0.0.1:0") as server:
         assert health() == 200

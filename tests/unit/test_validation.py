@@ -152,17 +152,7 @@ def test_a_misplaced_password_is_not_repeated():
 
 CUSTOM = {"image": "registry.example.com/feast:1"}
 NON_ROOT = {"runAsNonRoot": True}
-GIT = "https://git.example.com/features.git"
-QUIET_START = {"services": {"registry": {"remote": {"hostname": "h:80"}}, "runFeastApplyOnInit": False}}
 WARNED = [
-    (QUIET_START | {"cronJob": {"schedule": "@daily"}}, "the CronJob applies Feast's demo scaffold"),
-    ({"extensions": {"featureStoreYaml": {"registry": {"path": "s3://b/r"}}}}, "each pod start applies"),
-    (services(registry={"local": {"persistence": {"file": {"path": "s3://b/r"}}}}), "erases other definitions"),
-    ({"feastProjectDir": {"git": {"url": "https://me:token@git.example.com/x"}}}, "git.url: holds a token"),
-    (
-        {"feastProjectDir": {"git": {"url": GIT, "configs": {"http.extraHeader": "Authorization: Bearer x"}}}},
-        "holds a token",
-    ),
     (
         services(onlineStore={"server": CUSTOM}, securityContext=NON_ROOT),
         "differs from the image of the init containers",

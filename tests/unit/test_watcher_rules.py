@@ -22,6 +22,7 @@ CHILD = Child(STORE, uid="1", digest="a", fields=10, deleting=False, balancer=No
 
 
 RESOURCE = Resource("1", True, False, False, True, "Pending", ["feast-demo"], [], 0, False, False, frozenset(), ())
+LEDGER = Ref("ConfigMap", "ml", "feast-demo-release")
 NEW = replace(RESOURCE, phase=None, current=False, deployments=[])
 
 
@@ -29,7 +30,7 @@ class Timeline:
     """A watcher with one store, and a clock that moves only when asked."""
 
     def __init__(self, resource=RESOURCE, *, leading=True):
-        self.now, self.watcher = 0.0, Watcher(None, Shard(), "discovery")
+        self.now, self.watcher = 0.0, Watcher(None, Shard(), "discovery", 1)
         self.watcher.schedule, self.watcher.leading = Schedule(lambda: self.now), leading
         self.watcher.stores |= {STORE: resource} if resource else {}
         self.calls = Calls(self.watcher, has_selector=False)
@@ -210,8 +211,24 @@ def test_the_end_of_a_releases_or_a_backups_job_starts_the_next_run(name, old, n
 
 @pytest.mark.parametrize(("now", "asks"), [(ROLLING, False), (FINISHED, True), (STUCK, True)])
 def test_a_release_that_waits_for_pods_gets_a_run_when_they_are_ready_or_stuck(now, asks):
-    timeline = Timeline(replace(RESOURCE, deployments=[], releasing=True, rolling=True))
+    timeline = Timeline(replace(RESOURCE, deployments=[], releasing=True))
+    timeline.watcher._on_child(Change(LEDGER, None, replace(CHILD, step="roll"), False))
 
     timeline.watcher._on_child(Change(Ref("Deployment", "ml", "feast-demo"), CHILD, replace(CHILD, rollout=now), False))
 
     assert timeline.after(1) == [Occasion.RELEASE_PODS] * asks
+
+
+def test_a_release_that_waits_for_its_turn_gets_a_run_when_another_has_ended():
+    timeline, other = Timeline(replace(RESOURCE, deployments=[], queued=True)), Identity("other", "ml")
+    ledger, under_way = LEDGER._replace(name="feast-other-release"), replace(CHILD, store=other, step="apply")
+    timeline.watcher.stores[other] = replace(RESOURCE, deployments=[])
+
+    def reasons():
+        list(timeline.watcher.enqueue())
+        return timeline.after(1)
+
+    timeline.watcher._on_child(Change(ledger, None, under_way, False))
+    assert reasons() == []
+    timeline.watcher._on_child(Change(ledger, under_way, replace(under_way, step=""), False))
+    assert reasons() == [Occasion.RELEASE_TURN]

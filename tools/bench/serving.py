@@ -99,7 +99,7 @@ def _serve(cluster: Cluster, way: str, servers: ExitStack) -> int:
 
 
 def _rights(name: str) -> list[Object]:
-    return access(Store(Identity(name, _NAMESPACE), Spec.of(feastProject=PROJECT)), Referenced())
+    return access(Store(Identity(name, _NAMESPACE), Spec.of(feastProject=PROJECT)), Referenced(), with_exec=False)
 
 
 def _create(cluster: Cluster, items: list[Object]) -> None:

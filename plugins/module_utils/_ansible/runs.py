@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Sequence
 
@@ -22,6 +23,7 @@ from .._install.manifests import Installation, Shard
 from .._reconcile.plan import Settings
 from .._spec.defaults import Facts
 from .._spec.manifest import with_folder
+from .._spec.release import max_releases
 from .._spec.scalars import DNS_LABEL, MAX_LABEL, NOT_A_NAME, fits_in_url
 from .._spec.store import Identity
 from .._stages import STAGES
@@ -51,7 +53,11 @@ def featurestore(task: Task) -> Object:
         absent=params["state"] == "absent",
         delete_data=params["delete_data"],
         upgrade=params["upgrade"],
-        wait=params["wait"],
+        wait=bool(params["wait"]),
+        drives=params["wait"] is not False,
+        max_releases=_max_releases(
+            params, may_wait=params["wait"] is not False or bool(fleet["waves"]) or task.check_mode
+        ),
         wait_timeout=params["wait_timeout"],
         check_mode=task.check_mode,
         diff=task.diff,
@@ -61,6 +67,15 @@ def featurestore(task: Task) -> Object:
     options = deploy.FleetOptions(fleet["waves"], fleet["prune"], _why_not_serving if params["probe"] else None)
     stages = params["stages"] or (STAGES[1:] if params["plan"] else STAGES)
     return deploy.run(lambda: connect(task), settings, options, stages, params["plan"])
+
+
+def _max_releases(params: Object, *, may_wait: bool) -> int:
+    """Return the limit. With 0, a run that does not wait goes on with releases, and begins none."""
+    most = params["max_releases"]
+    most = max_releases(os.environ) if most is None else most
+    if most < may_wait:
+        raise InputError("max_releases: is too small; write 1 or more")
+    return int(most)
 
 
 def _why_not_serving(client: Client, stores: Sequence[Identity]) -> str:
@@ -73,7 +88,12 @@ def featurestore_render(task: Task) -> Object:
     params = task.params
     monitored = params["service_monitors"]
     facts = _facts(
-        task, openshift=params["openshift"], http_routes=True, service_monitors=monitored, prometheus_rules=monitored
+        task,
+        openshift=params["openshift"],
+        http_routes=True,
+        service_monitors=monitored,
+        prometheus_rules=monitored,
+        storage_class=params["default_storage_class"],
     )
     settings = Settings(documents=lambda: _documents(task), facts=facts, namespace=params["namespace"])
     return render_input(settings, mask_secrets=params["mask_secrets"])

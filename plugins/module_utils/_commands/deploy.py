@@ -9,7 +9,7 @@ from .._cluster.client import Client
 from .._data import Object, filled
 from .._errors import InputError
 from .._fleet import result
-from .._fleet.pruning import Probe, plan_fleet, prune
+from .._fleet.pruning import Probe, plan_fleet, prune, store_marks
 from .._fleet.run import Run
 from .._fleet.waves import WaveSize, plan_waves
 from .._reconcile.plan import Settings, described
@@ -54,9 +54,9 @@ def run(
         if progress.error and store.id not in reported
     ]
     if is_last:
-        outcome, of_fleet = result.final(whole, has_waves=bool(fleet.waves or state.waves))
+        outcome, later = result.final(whole, has_waves=bool(fleet.waves or state.waves))
         errors += filter(None, [state.halt, state.pruning.error if state.pruning else ""])
-        warnings += of_fleet
+        warnings += later
     else:
         outcome = {"plan": whole.pack(), "pending": whole.pending_stages()}
         outcome |= {} if packed else {"wave_count": len(state.order)}
@@ -71,6 +71,8 @@ def run(
 
 def _stage(name: str, whole: Run, client: Client, settings: Settings, options: FleetOptions) -> list[Step]:
     """Run one stage. `fleet` and `status` end the run, so each first does whatever is left before it."""
+    if whole.state.fleet and not settings.check_mode:
+        whole.state.fleet = store_marks(whole.state.fleet, client)
     if name in WRITING_STAGES:
         return whole.write(name, client, settings)
     if name == "waves":

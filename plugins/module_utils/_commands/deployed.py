@@ -14,6 +14,7 @@ from .._live import takeover
 from .._live.metadata import annotation
 from .._live.pods import waiting_for
 from .._live.status import Status
+from .._live.templates import as_deployed
 from .._observe import stores, workloads
 from .._observe.snapshot import Snapshot
 from .._render.job import main_server
@@ -54,7 +55,8 @@ def deployed(client: Client, identity: Identity) -> tuple[Object, Store, Object]
         )
     if not set(store.servers) <= {it["name"] for it in deployment["spec"]["template"]["spec"]["containers"]}:
         raise StoreError(f"Deployment {identity.child()} does not have the servers of its spec; deploy it again")
-    return owner, store, deployment
+    store = Store.of(identity, store.spec, owner["metadata"].get("annotations", {}))
+    return owner, as_deployed(store, deployment), deployment
 
 
 def with_local_files(client: Client, store: Store, deployment: Object) -> Store:

@@ -11,6 +11,7 @@ from .._reconcile.plan import Settings, described
 from .._reconcile.resolve import Rendered, Surroundings, resolve
 from .._spec.cautions import cautions
 from .._spec.manifest import read_input
+from .._spec.release import APPLY_ON_INIT
 from .._spec.store import Store
 from .._stages import STAGES
 
@@ -18,6 +19,12 @@ _NO_CLUSTER = Problem(
     (),
     "no cluster was asked: what a store refers to must be in the input, and the options openshift and "
     "service_monitors say which APIs to count on",
+)
+
+_NEEDS_A_RUN = Problem(
+    APPLY_ON_INIT,
+    "is not set, so the store has releases, and only a run of featurestore applies its definitions; if another tool "
+    "is to apply these objects, set it to true",
 )
 
 
@@ -33,9 +40,12 @@ def render_input(settings: Settings, *, mask_secrets: bool) -> Object:
         try:
             if not manifest.store:
                 raise SpecError(manifest.problems)
-            notices += cautions(manifest.store, settings.facts)
-            rendered = _resolved(manifest.store, settings, surroundings)
-            notices += rendered.warnings
+            store = manifest.store
+            try:
+                store = (rendered := _resolved(store, settings, surroundings)).given
+            finally:
+                notices += cautions(store, settings.facts)
+            notices += [*rendered.warnings, *([_NEEDS_A_RUN] if store.is_released_by_default else [])]
             for item in sorted(rendered.objects, key=lambda item: STAGES.index(CHILDREN[item["kind"]].stage)):
                 ref = Ref.of(item)
                 if ref in resources and ref.namespace and (ref.kind, ref.name) not in rendered.borrowable:

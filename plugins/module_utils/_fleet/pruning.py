@@ -9,12 +9,12 @@ from pydantic import BaseModel
 
 from .._cluster.client import Client, concurrently
 from .._cluster.errors import if_allowed
-from .._data import Object
+from .._data import Object, dig
 from .._errors import FeastOpsError, SpecError, contained
 from .._kinds import Ref
 from .._labels import FLEET
 from .._live.metadata import is_being_deleted
-from .._live.owners import RECORDS, Record, identity_of, is_ours, record_ref
+from .._live.owners import RECORDS, SPARED_KEY, Record, identity_of, is_ours, record_ref
 from .._live.status import STALLED, Published, Status
 from .._observe.stores import list_stores
 from .._reconcile.applying.stages import run_stage
@@ -22,6 +22,7 @@ from .._reconcile.plan import Deploy, Remove, Settings
 from .._reconcile.planning.planner import make_plan
 from .._reconcile.planning.switches import is_paused
 from .._reconcile.progress import Pass
+from .._reconcile.reporting.status import store_spared_mark
 from .._reconcile.steps import Frozen, Step
 from .._release.pinning import Pinner
 from .._spec.manifest import Input, Manifest
@@ -29,6 +30,8 @@ from .._spec.store import PAUSED, Identity
 from .._stages import WRITING_STAGES
 
 _MOST_NAMED = 5
+_WHOLE_OR_BY_NAME = "give all of it, or remove these stores by name, with state: absent"
+_WAS_SPARED = f"an earlier input lacked too many stores to be this whole fleet; {_WHOLE_OR_BY_NAME}"
 
 
 class Fleet(Frozen):
@@ -44,6 +47,10 @@ class Fleet(Frozen):
     """How many of the fleet's stores the input has. Those that join in this run say nothing of whether it is whole."""
     unread: tuple[str, ...]
     """The first few parts of the input that were passed over, and may have been stores."""
+    spared: tuple[tuple[Identity, str], ...] = ()
+    """The missing stores that are too many to go, in this run or in an earlier one, each with the reason."""
+    marks: tuple[tuple[Identity, str, bool], ...] = ()
+    """The records whose mark of that is yet to be changed: each store, its record's UID, and whether it is spared."""
 
 
 def plan_fleet(client: Client, settings: Settings, given: Input, *, prune: bool) -> tuple[Fleet | None, list[Object]]:
@@ -58,22 +65,48 @@ def plan_fleet(client: Client, settings: Settings, given: Input, *, prune: bool)
             "to search them all, grant the right to list ConfigMaps in the whole cluster, or else set namespace"
         )
     missing = sorted(members.records.keys() - present, key=str)
+    records = {identity: members.records[identity] for identity in missing}
+    staying, on_hold = len(members.records) - len(missing), dict(paused(records))
+    marked = {store for store, record in members.records.items() if dig(record, "data", SPARED_KEY)}
+    going = [store for store in missing if store not in marked and store not in on_hold]
+    # Stores that join now would count as staying in the next run, and so outnumber those that the input lacks.
+    # If none does, it can wait until the end whether a hub has users, and stays for them.
+    is_joined = not present <= members.records.keys()
+    hubs = 0 if is_joined else sum(_serves_registry(records[store]) for store in going)
+    is_doubtful = is_too_many(len(going) - hubs, staying + len(on_hold) + hubs) and (prune or is_joined)
+    spared = dict.fromkeys(going if is_doubtful else (), _too_many(len(going), staying + len(on_hold)))
+    spared |= {store: _WAS_SPARED for store in missing if store in marked}
+    changing = sorted(spared.keys() ^ marked, key=str)
     fleet = Fleet(
         name=settings.fleet,
         namespace=settings.namespace,
         prune=prune,
         missing=tuple(missing),
-        staying=len(members.records) - len(missing),
+        staying=staying,
         unread=(*given.unread[:_MOST_NAMED], *["..."] * (len(given.unread) > _MOST_NAMED)),
+        spared=tuple(spared.items()),
+        marks=tuple((it, members.records[it]["metadata"]["uid"], it in spared) for it in changing),
     )
-    records = {identity: members.records[identity] for identity in missing}
-    is_pruned = fleet.prune and not fleet.unread and not is_too_many(len(missing), fleet.staying)
-    return fleet, [records[store] for store in (dict(paused(records)) if is_pruned else missing)]
+    is_pruned = fleet.prune and not fleet.unread
+    return fleet, [records[it] for it in missing if not is_pruned or it in on_hold or it in spared]
+
+
+def store_marks(fleet: Fleet, client: Client) -> Fleet:
+    """Write the marks, and return the fleet with none left to write. This comes before any store joins it."""
+    concurrently(lambda it: store_spared_mark(client, record_ref(it[0]), it[1], is_spared=it[2]), fleet.marks)
+    return fleet.but(marks=())
 
 
 def is_too_many(going: int, staying: int) -> bool:
     """Say whether so many stores may not be pruned. A single one may, or a fleet of one could never rename it."""
     return going > max(staying, 1)
+
+
+def _too_many(going: int, staying: int) -> str:
+    return (
+        f"more stores would go ({going}) than stay ({staying}), so the input is probably not this whole fleet; "
+        f"{_WHOLE_OR_BY_NAME}"
+    )
 
 
 def paused(records: Mapping[Identity, Object]) -> Iterator[tuple[Identity, str]]:
@@ -174,7 +207,12 @@ def _prune(fleet: Fleet, current: Pass, client: Client, settings: Settings) -> t
     members = find_members(client, fleet.name, fleet.namespace, {it.namespace for it in fleet.missing}).records
     records = {store: members[store] for store in fleet.missing if store in members}
     hubs = {store for store, record in records.items() if _serves_registry(record)}
-    kept = spared(records, _users(current, client) if hubs else [], fleet.staying)
+    users = _users(current, client) if hubs else []
+    kept = spared(records, users, fleet.staying, fleet.spared)
+    if not settings.check_mode:
+        # Those that stay only because too few others do.
+        late = kept.keys() - spared(records, users, len(records), fleet.spared).keys()
+        store_marks(fleet.but(marks=tuple((it, records[it]["metadata"]["uid"], True) for it in late)), client)
     if not (going := [store for store in records if store not in kept]):
         return Pruning(kept=list(kept.items())), []
     removal, steps = _remove(going, hubs, client, replace(settings, absent=True, keep_data=True))
@@ -206,13 +244,19 @@ def _users(current: Pass, client: Client) -> list[User] | None:
     return [User(*it) for it in ({identity_of(owner): Status.of(owner) for owner in owners} | deployed).items()]
 
 
-def spared(records: Mapping[Identity, Object], users: Iterable[User] | None, in_input: int) -> dict[Identity, str]:
+def spared(
+    records: Mapping[Identity, Object],
+    users: Iterable[User] | None,
+    in_input: int,
+    marked: Iterable[tuple[Identity, str]] = (),
+) -> dict[Identity, str]:
     """Return the missing stores that stay, each with the reason.
 
     `users` are all the stores in the cluster, or None if we may not see them all.
-    `in_input` counts the fleet's stores that the input has.
+    `in_input` counts the fleet's stores that the input has. `marked` are those that a refusal has spared, and why.
     """
-    kept = dict(paused(records))
+    refused = {store: reason for store, reason in marked if store in records}
+    kept = refused | dict(paused(records))
     staying = [user for user in users or () if user.id not in records or user.id in kept]
     for hub in (it for it in records if it not in kept and _serves_registry(records[it])):
         if users is None:
@@ -223,12 +267,8 @@ def spared(records: Mapping[Identity, Object], users: Iterable[User] | None, in_
         elif user := next((it.id for it in staying if it.uses(hub)), None):
             kept[hub] = f"FeatureStore {user} uses its registry; point that elsewhere, or remove it too"
     going = [store for store in records if store not in kept]
-    if is_too_many(len(going), stay := in_input + len(kept)):
-        reason = (
-            f"more stores would go ({len(going)}) than stay ({stay}), so the input is probably not this whole fleet; "
-            "give all of it, or remove these stores by name, with state: absent"
-        )
-        kept |= dict.fromkeys(going, reason)
+    if is_too_many(len(going), stay := in_input + len(kept) - len(refused)):
+        kept |= dict.fromkeys(going, _too_many(len(going), stay))
     return kept
 
 

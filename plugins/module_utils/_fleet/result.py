@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._data import Object
 from .._live.status import STALLED, Status
-from .._reconcile.plan import Deploy, Leave, Remove, StorePlan
+from .._reconcile.plan import Deploy, Leave, Remove, StorePlan, described
 from .._reconcile.progress import Pass, StoreProgress
 from .._reconcile.steps import Change
 from .._spec.store import Identity
@@ -22,10 +22,11 @@ _SAID = {"moved": "moved", "failed": "failed", "not_started": "not started"}
 
 
 def final(run: Run, *, has_waves: bool) -> tuple[Object, list[str]]:
-    """Return the result, and warnings about the fleet."""
+    """Return the result, and the warnings that the plan did not know of."""
     current, state = run.current, run.state
     outcomes = [_Outcome(store, progress) for store, progress in current.stores]
-    summary, warnings = _summary(current, outcomes), []
+    summary = _summary(current, outcomes)
+    warnings = [described(it.id, it.origin, text) for it, progress in current.stores for text in progress.warnings]
     result: Object = {
         "stores": [outcome.entry() for outcome in outcomes],
         "changes": [change.model_dump() for change in current.progress.changes],
@@ -36,11 +37,9 @@ def final(run: Run, *, has_waves: bool) -> tuple[Object, list[str]]:
     if state.fleet and (pruning := state.pruning):
         name, verb = state.fleet.name, "would be pruned" if current.plan.check_mode else "pruned"
         kept = [{"store": str(store), "reason": reason} for store, reason in pruning.kept]
-        result["fleet"], warnings = (
-            {"name": name, "pruned": list(map(str, pruning.pruned)), "kept": kept},
-            _kept(name, pruning),
-        )
-        summary += [*([f'Fleet "{name}", {verb}: {listed(pruning.pruned)}'] if pruning.pruned else []), *warnings]
+        result["fleet"] = {"name": name, "pruned": list(map(str, pruning.pruned)), "kept": kept}
+        warnings += (of_fleet := _kept(name, pruning))
+        summary += [*([f'Fleet "{name}", {verb}: {listed(pruning.pruned)}'] if pruning.pruned else []), *of_fleet]
     return result | {"summary": summary}, warnings
 
 
@@ -110,7 +109,7 @@ class _Outcome:
             "status": {} if self.phase == "Absent" else (self.progress.status or store.owner.status).dump(),
             "changes": [change.model_dump() for change in self.progress.changes],
             **({"definitions": self.progress.definitions} if self.progress.release else {}),
-            "warnings": list(store.warnings),
+            "warnings": [*store.warnings, *self.progress.warnings],
             "notes": self.notes,
             "unused_claims": self.unused_claims,
             **({"error": error.message, "retry": error.retry} if error else {}),

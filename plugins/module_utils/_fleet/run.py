@@ -20,12 +20,12 @@ from .._errors import InputError
 from .._reconcile.applying.stages import run_stage
 from .._reconcile.plan import Failure, Plan, Settings, StorePlan
 from .._reconcile.progress import Pass, Progress
-from .._reconcile.reporting.finish import conclude, report
+from .._reconcile.reporting.finish import conclude, report, warn_of_applies
 from .._reconcile.reporting.status import store_wave_mark
 from .._reconcile.steps import Step
-from .._release.driver import Release, run_releases
 from .._release.pinning import Due
 from .._release.preview import Preview, look_ahead
+from .._release.stage import Release, run_releases
 from .._spec.store import Identity
 from .._stages import STAGES, WRITING_STAGES
 from .._work.rollouts import until_ready
@@ -92,7 +92,7 @@ class Run:
         if stage == "release":
             due = {store: it for store, it in self.state.due if self.current.is_due(store)}
             self.state.due = [it for it in self.state.due if it[0] not in due]
-            waits = settings.wait or self.state.has_wave_to_start
+            waits = settings.drives or self.state.has_wave_to_start
             driver = Preview if settings.check_mode else Release
             return run_releases(driver, self.current, due, client, replace(settings, wait=waits)) if due else []
         steps = run_stage(stage, self.current, client, settings)
@@ -152,6 +152,7 @@ class Run:
             for store, error in until_ready(client, Clock(settings.wait_timeout, settings.progress), names).items():
                 current.progress_of[store].unready = Failure.of(error)
             report(client, [it for it in stores if it[0].id in pending])
+        warn_of_applies(client, stores)
         if not check_mode:
             ready = {it.id for it, its in stores if its.status and its.status.phase == "Ready" and not its.error}
             self._store_marks([store for store in self.state.marked if store in ready], client, in_wave=False)

@@ -26,6 +26,7 @@ _ENDS_MIDWAY = re.compile(r".*[:,{\[]")
 _EMPTY = "is empty"
 """Why a part of the input counts as unread: a command that failed may have left it so."""
 
+_DEAD_END = "is a broken link, or cannot be read"
 _MOST_NAMED = 10
 
 
@@ -189,6 +190,8 @@ def _read_source(
                 others |= {str(Path(name, it.name)): it for it in sorted(path.iterdir()) if pruning}
         for name in (name for name, path in others.items() if pruning and files.is_misnamed(path)):
             yield Document(name, unread="is not named .yaml, .yml or .json")
+        for name in files.dead_ends(source, search):
+            yield Document(name, skipped=f"was skipped: it {_DEAD_END}", unread=_DEAD_END)
     except OSError as error:
         raise InputError(f"src: cannot read {error.filename}: {error.strerror}; check its path and mode") from error
 

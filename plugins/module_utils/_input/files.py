@@ -84,6 +84,22 @@ def is_misnamed(path: Path) -> bool:
     return text.startswith(_VAULT_HEADER) or may_hold_store(text)
 
 
+def dead_ends(source: str, search: Sequence[Path]) -> list[str]:
+    """Name the broken links and the closed folders that a pattern passes, or that are in a folder which it matches.
+
+    Any of them may hide stores, and matching says nothing of that.
+    """
+    parts = (*Path(expanded(source)).parts, "*")
+    first = next(index for index, part in enumerate(parts) if glob.escape(part) != part)
+    patterns = [str(Path(*parts[:end])) for end in range(first + 1, len(parts) + 1)]
+    found = {it: place / it for place in search for pattern in patterns for it in _glob(pattern, place)}
+    return sorted(it for it, path in found.items() if not os.access(path, os.R_OK | os.X_OK * path.is_dir()))
+
+
+def _glob(pattern: str, place: Path) -> list[str]:
+    return glob.glob(pattern, root_dir=place, recursive=True)  # noqa: PTH207 - Path's takes no /.
+
+
 def read_file(path: Path, name: str, decrypt: Decrypt) -> str:
     with path.open("rb") as file:
         content = file.read(limits.MAX_BYTES + 1)
@@ -118,7 +134,7 @@ def _matches(pattern: str, search: Sequence[Path]) -> tuple[dict[str, Path], dic
     """Return what a pattern matches in the first place where it matches anything, as `locate` does."""
     fixed = Path(*itertools.takewhile(lambda part: glob.escape(part) == part, Path(expanded(pattern)).parts))
     for place in search:
-        names = glob.glob(expanded(pattern), root_dir=place, recursive=True)  # noqa: PTH207 - Path's takes no /.
+        names = _glob(expanded(pattern), place)
         found = {name: path for name in sorted(names) if _is_manifest(path := place / name) or path.is_dir()}
         folders = {path for path in found.values() if path.is_dir()}
         found = {name: path for name, path in found.items() if path in folders or path.parent not in folders}

@@ -19,8 +19,9 @@ from .._input.manifest_text import plain_data
 from .._kinds import CHILDREN, CLAIM, KINDS, Ref
 from .._labels import DIGEST, FLEET, MANAGED, MANAGED_BY, MANAGER, SERVICE_TYPE, child_labels, query, store_named_by
 from .._render.rbac import CLUSTER_ROLES, cluster_binding_name
+from .._spec.credentials import without_credentials
 from .._spec.manifest import Manifest, read_manifest
-from .._spec.store import DELETE_DATA, PAUSED, PROTECTED, Identity
+from .._spec.store import ALLOW_DELETION, DELETE_DATA, PAUSED, PROTECTED, Identity
 from . import takeover
 from .managed_fields import applied_by, entries, owns_label
 from .metadata import annotation, controller, is_being_deleted
@@ -33,6 +34,17 @@ RECORDS = query({**MANAGED, SERVICE_TYPE: "state"})
 WAVE_KEY, UNFINISHED, FINISHED = "wave", "unfinished", "finished"
 """The key of a record that tells whether the store has been Ready since a wave last moved it, and its values."""
 
+SPARED_KEY = "spared"
+"""The key of a record that is "true" from a refusal to prune the store until an input has it again."""
+
+
+def _status_of(live: Object) -> Object:
+    stored = Status.of(live)
+    if last := stored.last_ready:
+        last = last.model_copy(update={"spec": without_credentials(last.spec)})
+    status = stored.model_copy(update={"applied": without_credentials(stored.applied), "last_ready": last})
+    return {"status": status, "has_credentials": status != stored}
+
 
 class _Owner(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -41,6 +53,9 @@ class _Owner(BaseModel):
     uid: str = ""
     """Empty while the owner is yet to be created."""
     status: Status = Status()
+    """Without the credentials that an earlier version or the Go operator has left in it, as this goes into a plan."""
+    has_credentials: bool = False
+    """Whether the stored status has any, and so must be written anew."""
 
 
 class Record(_Owner):
@@ -65,7 +80,7 @@ class Record(_Owner):
             mode="direct",
             id=identity,
             uid=live["metadata"]["uid"],
-            status=Status.of(live),
+            **_status_of(live),
             kinds=kinds,
             fleet=fleet_of(live) if fleet_of(live) == dig(live, "data", "fleet") else "",
             in_wave=dig(live, "data", WAVE_KEY) == UNFINISHED,
@@ -97,9 +112,8 @@ class Record(_Owner):
         In a run with no `fleet`, the store stays in the one that it is in.
         """
         fleet = fleet or self.fleet
-        annotations = {
-            key: given.annotations[key] for key in (PAUSED, PROTECTED, DELETE_DATA) if key in given.annotations
-        }
+        kept = (PAUSED, PROTECTED, DELETE_DATA, ALLOW_DELETION)
+        annotations = {key: given.annotations[key] for key in kept if key in given.annotations}
         labels = {**without(given.labels, FLEET), **child_labels(self.id.name, "state"), **filled(**{FLEET: fleet})}
         return {
             "apiVersion": "v1",
@@ -125,7 +139,7 @@ class Resource(_Owner):
             id=identity_of(live),
             uid=metadata["uid"],
             generation=metadata["generation"],
-            status=Status.of(live),
+            **_status_of(live),
         )
 
     @property

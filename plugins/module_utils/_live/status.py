@@ -24,9 +24,13 @@ Truth = Literal["True", "False", "Unknown"]
 OVERALL, STALLED = "FeatureStore", "Stalled"
 """The types of the conditions for the whole store. The others are each for one component."""
 
-NEWER_KEYS = ("wanted", "deployed", "lastReady", "pendingUpgrade")
+NEWER_KEYS = ("wanted", "deployed", "lastReady", "pendingUpgrade", "release")
 """The keys that neither the Go operator's CRD nor that of version 1.0.0 keeps. Nothing may depend on them."""
 
+
+OTHER_RELEASES = "the releases of other stores"
+QUEUED = f"Waiting for {OTHER_RELEASES} to end"
+"""The message of a release that waits for its turn."""
 
 _LONGEST_CAUSE = 3000
 
@@ -197,7 +201,7 @@ class Status(Published):
     wanted: SpecVersion | None = _field("The spec that the last run was given.")
     deployed: Deployed | None = _field("The spec whose objects were last all written. `applied` shows it.")
     last_ready: LastReady | None = _field("The last spec that a run saw rolled out and ready.")
-    release: ReleaseStatus | None = _field("Set if the store has `extensions.release`.")
+    release: ReleaseStatus | None = _field("Set if the store has releases.")
     backup: BackupStatus | None = _field("Set once a backup has been taken, or has failed.")
 
     @classmethod

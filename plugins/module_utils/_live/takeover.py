@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from .._data import Object, compact_json, dig
 from .._errors import InputError
 from .._kinds import Ref, by_name
-from .._labels import MANAGED_BY, MANAGER, NAME, REVISION, SERVICE_TYPE, query, store_named_by
+from .._labels import MANAGED_BY, MANAGER, NAME, SERVICE_TYPE, query
 from .._render.containers import CONFIG_VARIABLE
 from .._spec.store import Identity
 from .managed_fields import entries, owns_label
-from .metadata import annotation, controller
+from .metadata import controller
 
 EARLY_SELECTOR = f"{NAME},!{MANAGED_BY}"
 """Finds the objects of its early versions, which set no managed-by label."""
@@ -86,29 +86,6 @@ def literal_configs(workload: Object) -> list[Object]:
         for variable in container.get("env", ())
         if variable["name"] in (CONFIG_VARIABLE, CONFIG_VARIABLE.removeprefix("TMP_")) and "value" in variable
     ]
-
-
-def leaking_replica_sets(identity: Identity, workloads: list[Object]) -> list[Object]:
-    """Return its old revisions of a store's Deployments, which hold the passwords in clear, once they have no pods."""
-    replica_sets = [item for item in workloads if item["kind"] == "ReplicaSet"]
-    return [
-        item
-        for item in replica_sets
-        if store_named_by(item["metadata"]["labels"]) == identity.name
-        and dig(controller(item), "name") in (identity.child(), identity.child("lineage"))
-        and item["spec"].get("replicas") == 0
-        and _has_successor(item, replica_sets)
-        and literal_configs(item)
-    ]
-
-
-def _has_successor(item: Object, replica_sets: list[Object]) -> bool:
-    """Say whether a later revision exists. Under Recreate, it comes only once this one's pods have stopped.
-
-    The controller finds those pods through their ReplicaSet. Without it, new ones would start on the same claims.
-    """
-    siblings = (it for it in replica_sets if dig(controller(it), "uid") == dig(controller(item), "uid"))
-    return any(int(annotation(it, REVISION) or 0) > int(annotation(item, REVISION) or 0) for it in siblings)
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from .._data import Object, dig, leaves, without
 from .._errors import Path
 from .._kinds import CLAIM, Ref
 from .._render.containers import CONFIG_VARIABLE
+from .._render.job import is_exec
 from .._render.objects import pod_templates
 from .._render.pods import SOURCES_DIGEST
+from .._render.releases import revision_in
 from .._render.runtime import RUNTIME_VOLUME
 from .._render.volumes import REPOSITORY_VOLUME
 from .._spec.references import named_in
 from .._spec.scalars import magnitude
+from .._spec.store import DATA_VOLUME, FILES, Store
 from .claims import mounted_by
 from .managed_fields import applied_by, applied_part, owns
 from .reclaim import has_other_writer
@@ -70,6 +74,25 @@ def folder_of(workload: Object) -> list[str]:
     """Return the name of the ConfigMap with the folder from the controller, if the workload's pods have one."""
     volumes = _pod(workload).get("volumes", ())
     return [dig(it, "configMap", "name") for it in volumes if it["name"] == REPOSITORY_VOLUME]
+
+
+def works_in_server(cron_job: Object) -> bool:
+    return is_exec(_pod(cron_job)["containers"][0])
+
+
+def has_default_claim(servers: Object) -> bool:
+    volume = next((it for it in _pod(servers).get("volumes", ()) if it["name"] == DATA_VOLUME), None)
+    return bool(dig(volume, "persistentVolumeClaim", "claimName") == f"{servers['metadata']['name']}-{FILES}")
+
+
+def as_deployed(store: Store, servers: Object) -> Store:
+    """Return the store of a status with the defaults that no spec shows, as its servers' Deployment has them."""
+    is_released = bool(revision_in(of(servers))) and not store.extensions.release
+    # The spec of a store that is held has today's defaults, which its pods do not follow.
+    if any(it["name"] == "feast-apply" for it in _pod(servers).get("initContainers", ())):
+        services = store.spec.services.model_copy(update={"run_feast_apply_on_init": True})
+        store = replace(store, spec=store.spec.model_copy(update={"services": services}))
+    return replace(store, is_released_by_default=is_released, has_default_claim=has_default_claim(servers))
 
 
 def _with_template(workload: Object, template: Object) -> Object:

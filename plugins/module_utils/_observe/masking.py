@@ -21,9 +21,9 @@ from .._errors import InputError
 from .._input.settings_text import read_settings
 from .._kinds import Ref
 from .._render.server_config import CONFIG_KEY
+from .._spec.credentials import STARS
 from .._spec.references import named_in
 
-STARS = "***"
 _SHORTEST = 3
 
 # Every pattern must take linear time, as the text can be megabytes on one line. So each consumes what it has looked

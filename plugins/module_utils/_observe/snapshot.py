@@ -8,6 +8,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import functools
+import secrets
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
@@ -15,9 +16,10 @@ from typing import Any, TypeVar
 
 from .._cluster.client import Client, Count, concurrently
 from .._cluster.errors import ApiError, ClusterError, if_allowed
-from .._data import Object
+from .._data import Object, digest, without
 from .._kinds import CHILD_KINDS, CHILDREN, KINDS, Ref
 from .._labels import MANAGED, NAME, NAMESPACE, query, store_named_by
+from .._live.metadata import with_metadata
 from .._live.owners import Owner
 from .._spec.checks import name_problems
 from .._spec.store import Identity
@@ -45,6 +47,9 @@ class Allowance:
                 f"are larger than the limit of {self._mebibytes} MiB; name fewer, or delete those that are not needed"
             )
 
+
+STAND_IN_NAMESPACE = "default"
+"""Where a dry run goes while its own namespace is yet to be created."""
 
 COMMON_KINDS = tuple(kind for kind in CHILD_KINDS if not CHILDREN[kind].rare)
 _MOST_SELECTOR_CHARACTERS = 5000
@@ -128,6 +133,18 @@ class Snapshot:
     def serves(self, kind: str, namespace: str) -> bool:
         """Say whether the cluster has a kind. Its group can be there without it, which only a list shows."""
         return self.client.serves(kind) and if_allowed(lambda: self._listed(kind, namespace) is not None, True)
+
+    def try_claim(self, claim: Object) -> Object:
+        """Return a claim as admission would make it, in a dry run that serves all like stores of its namespace."""
+        namespace = claim["metadata"]["namespace"]
+        trial = with_metadata(claim, name=f"feast-trial-{secrets.token_hex(4)}")
+        # A policy may look at the user's labels and annotations.
+        marks = without(claim["metadata"]["labels"], NAME), claim["metadata"].get("annotations")
+        place = "" if self.has_namespace(namespace) else STAND_IN_NAMESPACE
+        return self._once(
+            ("claim", place or namespace, digest(marks)),
+            lambda: self.client.create(trial, dry_run=True, namespace=place),
+        )
 
     def labelled(self, identity: Identity, kind: str) -> dict[Ref, Object]:
         """Return the objects of a kind that carry the store's labels. These are candidates: ownership decides."""

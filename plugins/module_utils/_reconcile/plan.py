@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from .._cluster.client import Client
 from .._cluster.errors import ApiError
-from .._data import Object
-from .._errors import FeastOpsError, SpecError, UnexpectedError
+from .._data import Object, dig
+from .._errors import FeastOpsError, SpecError, StoreError, UnexpectedError
 from .._input.documents import Document
 from .._kinds import Ref
 from .._live.conditions import Rollout
 from .._live.discovery import Announcement
-from .._live.owners import Owner
+from .._live.owners import Owner, manifest_of, resource_ref
 from .._live.status import Published, ReleaseStatus
 from .._spec.defaults import Facts
+from .._spec.manifest import read_input
 from .._spec.models.spec import Spec
+from .._spec.release import MAX_RELEASES
 from .._spec.store import Identity, Store
 from .steps import Frozen, Step
 
@@ -42,6 +45,9 @@ class Settings:
     fleet: str = ""
     upgrade: bool = False
     wait: bool = False
+    drives: bool = False
+    """Whether the run takes each release to its end, as it does unless it was told not to wait."""
+    max_releases: int = MAX_RELEASES
     wait_timeout: int = 600
     check_mode: bool = False
     diff: bool = False
@@ -74,9 +80,22 @@ class Recipe(Frozen):
     labels: dict[str, str]
     annotations: dict[str, str]
     facts: Facts
+    has_credentials: bool = False
+    """Whether its author has written any into the spec. They are read from the input again."""
 
-    def store(self, identity: Identity) -> Store:
-        return Store.of(identity, Spec.model_validate(self.spec), self.annotations)
+    def store(self, identity: Identity, client: Client, settings: Settings) -> Store:
+        store = Store.of(identity, Spec.model_validate(self.spec), self.annotations)
+        if not self.has_credentials:
+            return store
+        if settings.from_cluster:
+            manifests = [manifest_of(it) for it in [client.get(resource_ref(identity))] if it]
+        else:
+            named = [it for it in settings.documents() if dig(it.body, "metadata", "name") == identity.name]
+            manifests = read_input(named, settings.namespace, client.connection.namespace).manifests if named else []
+        again = next((it.store for it in manifests if it.id == identity), None)
+        if not again or again.spec != store.spec:
+            raise StoreError("its spec has changed since the plan; run again")
+        return replace(store, credentials=again.credentials)
 
 
 class Deploy(Frozen):
@@ -99,6 +118,10 @@ class Deploy(Frozen):
     follows: Identity | None = None
     """The store that `feastRef` names, if this run moves its registry. If that fails, this store stays as it is."""
     taking_over: bool = False
+    leaves_unsafe: bool = False
+    """Whether the pods that it replaces are of a revision that must not stay in the history."""
+    applies: bool = False
+    """Whether its pods or its schedules may apply to a registry that outlasts them."""
     unused_claims: tuple[str, ...] = ()
     release: ReleaseStatus | None = None
     deferred: frozenset[str | None] | None = None

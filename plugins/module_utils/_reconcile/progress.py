@@ -23,6 +23,8 @@ class StoreProgress(BaseModel):
     failed_step: int | None = None
     unready: Failure | None = None
     """Why the wait for its rollout was given up. That fails the task, while the store's phase stays Pending."""
+    warnings: list[str] = []
+    """Those that the plan did not know of."""
     notes: list[str] = []
     owner_uid: str = ""
     """Empty until the store has a record."""

@@ -15,8 +15,8 @@ from .._render.endpoints import service_hostnames
 from .._render.rbac import borrowable
 from .._spec.defaults import Facts, with_defaults
 from .._spec.references import TRUSTED_BUNDLE, Referenced, read_references
-from .._spec.release import applies_by_itself
-from .._spec.sharing import located
+from .._spec.release import applies_by_itself, why_not_released
+from .._spec.sharing import gains_by_claim, located
 from .._spec.store import Identity, Store
 
 _BUNDLE_LABEL = "config.openshift.io/inject-trusted-cabundle"
@@ -39,6 +39,8 @@ class Rendered:
     """A store's objects, with the defaults and the facts that they were made from."""
 
     store: Store
+    given: Store
+    """The same with its spec as it was written."""
     facts: Facts
     objects: list[Object]
     borrowable: set[tuple[str, str]]
@@ -48,6 +50,10 @@ class Rendered:
     """What is doubtful in the Secrets and ConfigMaps that it was made from, and in the finished configuration."""
     fatal: list[Problem]
     """What no pod could start with."""
+    obstacle: str | None
+    """Why it is not released, if it is not."""
+    lacks_claim: bool
+    """Whether it would have a default claim if the facts had a storage class."""
     held: bool = False
     """Whether the servers' Deployment among the objects has the live pod template, and not the rendered one."""
     pending: list[str] = field(default_factory=list)
@@ -70,7 +76,7 @@ def resolve(given: Store, facts: Facts, surroundings: Surroundings) -> Rendered:
     except SpecError as error:
         problems = error.problems
     try:
-        rendered = _rendered(with_defaults(given, facts), facts, surroundings.get)
+        rendered = _rendered(given, facts, surroundings.get)
     except SpecError as error:
         problems += error.problems
     if problems:
@@ -83,14 +89,35 @@ def referenced_by(store: Store, facts: Facts, get: Callable[[Ref], Object | None
     return read_references(store, facts, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
 
 
-def _rendered(store: Store, facts: Facts, get: Callable[[Ref], Object | None]) -> Rendered:
+def _rendered(given: Store, facts: Facts, get: Callable[[Ref], Object | None]) -> Rendered:
+    store = with_defaults(given, facts)
     referenced = referenced_by(store, facts, get)
+    config = servers_config(store, facts, referenced)
+    # Two defaults depend on where the data is, which only the finished configuration tells.
+    could_have_claim = gains_by_claim(store, config)
+    obstacle = None if given.extensions.release else why_not_released(located(given, config))
+    given = replace(
+        given,
+        has_default_claim=could_have_claim and facts.storage_class,
+        is_released_by_default=not (obstacle or given.extensions.release),
+    )
+    store = with_defaults(given, facts) if given.has_default_claim or given.is_released_by_default else store
     objects = render(store, facts, referenced)
-    finished = Finished(store, servers_config(store, facts, referenced), objects)
-    verdict = check_finished(finished, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
-    warnings = [*referenced.warnings, *verdict.warnings]
-    store = located(store, finished.config)
-    return Rendered(store, facts, objects, borrowable(store, referenced), store.spec.dump(), warnings, verdict.fatal)
+    verdict = check_finished(
+        Finished(store, config, objects), lambda kind, name: get(Ref(kind, store.id.namespace, name))
+    )
+    return Rendered(
+        store=located(store, config),
+        given=given,
+        facts=facts,
+        objects=objects,
+        borrowable=borrowable(store, referenced),
+        applied=store.spec.dump(),
+        warnings=[*referenced.warnings, *verdict.warnings],
+        fatal=verdict.fatal,
+        obstacle=obstacle,
+        lacks_claim=could_have_claim and not facts.storage_class,
+    )
 
 
 def reference_problem(text: str, kind: type[Problem] = Problem) -> SpecError:
@@ -99,6 +126,17 @@ def reference_problem(text: str, kind: type[Problem] = Problem) -> SpecError:
 
 def hub_has_failed(target: Identity) -> SpecError:
     return reference_problem(f"FeatureStore {target} failed; mend that store first")
+
+
+def _has_releases(hub: Identity, surroundings: Surroundings) -> bool:
+    """Say whether a store has releases, or is new and will have them. One that is held may not have them yet."""
+    if (wanted := surroundings.peer(hub)) and why_not_released(wanted):
+        return False
+    try:
+        status = surroundings.status_of(hub)
+    except SpecError:  # It is yet to be deployed.
+        return True
+    return not status or status.release is not None
 
 
 def _with_remote_registry(store: Store, facts: Facts, surroundings: Surroundings) -> Facts:
@@ -113,11 +151,13 @@ def _with_remote_registry(store: Store, facts: Facts, surroundings: Surroundings
         raise reference_problem(
             f"FeatureStore {target} was not found; deploy it first, or add it to the input", Lacking
         )
-    is_released = dig(hub.applied, "extensions", "release") is not None
     is_its_project = dig(hub.applied, "feastProject") == store.spec.feast_project
-    if is_released and is_its_project and applies_by_itself(with_defaults(store, facts)):
+    is_asked = dig(hub.applied, "extensions", "release") is not None
+    applies_there = is_its_project and applies_by_itself(with_defaults(store, facts))
+    # The guard keeps the demo out of a real project.
+    if applies_there and (is_asked or (not store.has_demo and _has_releases(target, surroundings))):
         raise reference_problem(
-            f"FeatureStore {target} releases this project, and applying here would erase its views; set "
+            f"FeatureStore {target} releases this project, and applying here would undo that; set "
             "services.runFeastApplyOnInit: false, and take `feast apply` out of cronJob and extensions.jobs"
         )
     server = dig(hub.local_registry, "server")

@@ -61,6 +61,8 @@ class Observed:
     """Whether the spec would give that Job another manifest by now."""
     rollout: Unfinished | None = None
     """In `disarm` and `roll`, the rollout that the phase is waiting for."""
+    draining: str | None = None
+    """In `disarm`, the hash of the new pods, if they can take over from old ones that do not drain."""
     servers: str | None = None
     """The revision in the servers' Deployment, if there is one."""
     overdue: str = ""

@@ -1,4 +1,4 @@
-"""The stage `release`: observe, make the next move, and run an ordinary pass whenever that has changed the pin.
+"""Carries out a release: observe, make the next move, and write the pin whenever that has changed.
 
 The operator goes as far as it can without waiting. A playbook repeats that until the release has ended.
 """
@@ -6,74 +6,76 @@ The operator goes as far as it can without waiting. A playbook repeats that unti
 from __future__ import annotations
 
 import secrets
+from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import cast
 
 from .._clock import Clock, Waiting, wait
-from .._cluster.client import Client, concurrently
+from .._cluster.client import Client
 from .._data import Object, digest
 from .._errors import StoreError
 from .._kinds import Ref
 from .._labels import RELEASE
-from .._live.metadata import with_owner
-from .._live.owners import is_named_for_content, reference
-from .._reconcile.applying.stages import run_stage
-from .._reconcile.plan import Deploy, Recipe, Refuse, Settings
+from .._live.jobs import Done
+from .._live.metadata import with_metadata, with_owner
+from .._live.owners import Owner, is_named_for_content, reference
+from .._live.status import OTHER_RELEASES
+from .._reconcile.plan import Settings
 from .._reconcile.planning.holding import TO_UPGRADE
-from .._reconcile.planning.planner import plan_again
-from .._reconcile.progress import Pass
-from .._reconcile.reporting.finish import report
-from .._reconcile.steps import Change, Step
+from .._reconcile.progress import StoreProgress
+from .._reconcile.sealing import unsealed
+from .._reconcile.steps import Change
 from .._render.releases import pinned, program_job, resolve_job, with_setup
 from .._spec.release import poll_seconds
 from .._spec.scalars import MAX_LABEL
-from .._spec.store import Identity
-from .._stages import WRITING_STAGES
+from .._spec.store import Store
 from .._work import jobs, lock
 from .decision import Move, Program, Report, next_step, program_due
+from .handover import narrow
 from .ledger import DOING, Attempt, Ledger, LedgerClient, Pin, Revision, pin_for, status_for, status_of, with_history
 from .observing import Observer, marked
-from .pinning import Due, Pinner
+from .pinning import Due
+from .turns import Turns
+
+_BY_DEFAULT = (
+    "it has releases by default; to have its pods apply as they start instead, set services.runFeastApplyOnInit: true"
+)
 
 
-def run_releases(
-    driver: type[Release], whole: Pass, due: dict[Identity, Due], client: Client, settings: Settings
-) -> list[Step]:
-    """Carry out those releases side by side, and return the steps that changed something."""
+class Driver(ABC):
+    """Makes the moves of one store's release in one run. A subclass says how a pin is written."""
 
-    releases: dict[Identity, Release] = {}
-
-    def carry_out(identity: Identity) -> None:
-        progress = whole.progress_of[identity]
-        with progress.failing_alone():
-            releases[identity] = driver(whole, identity, due[identity], client, settings)
-            releases[identity].run()
-        progress.changes[:] = dict.fromkeys(progress.changes)
-
-    concurrently(carry_out, due)
-    whole.replace_stores(release.store for release in releases.values())
-    return [step for identity in due if identity in releases for step in releases[identity].steps]
-
-
-class Release:
-    """One store's release in one run. `store` is its newest plan, and `steps` are those that its passes have taken."""
-
-    def __init__(self, whole: Pass, identity: Identity, due: Due, client: Client, settings: Settings) -> None:
-        self.due, self._client, self._settings = due, client, settings
-        self.progress, self.store = whole.progress_of[identity], whole.plan_of[identity]
-        self.steps: list[Step] = []
-        self._whole, self._first = whole, self.store
-        deploy = cast(Deploy, self.store.intent)  # No other store has a release that is due.
-        self._recipe, self._spec = cast(Recipe, deploy.recipe), deploy.store(identity)
-        self._owner = self.store.owner.model_copy(update={"uid": self.progress.owner_uid})
-        self._books, self._observer = LedgerClient(client, self._owner), Observer(client, self._owner)
-        self._lock = lock.Lock(client, self._owner, "release")
+    def __init__(
+        self,
+        client: Client,
+        settings: Settings,
+        owner: Owner,
+        spec: Store,
+        due: Due,
+        progress: StoreProgress,
+        turns: Turns,
+    ) -> None:
+        self.due, self.progress = due, progress
+        self._client, self._settings, self._owner, self._spec, self._turns = client, settings, owner, spec, turns
+        self._books, self._observer = LedgerClient(client, owner), Observer(client, owner)
+        self._lock = lock.Lock(client, owner, "release")
         self._ledger, self._report = Ledger(), Report()
         self._clock = Clock(settings.wait_timeout, settings.progress)
         self._own = secrets.token_hex(6) if settings.wait else ""
         """A run that waits has Jobs of its own to look and to plan. Those that do not find each other's."""
         self._looks: set[Ref] = set()
         self._locked_out = ""
+        self._draining: str | None = None
+
+    @abstractmethod
+    def _is_pass_due(self, pin: Pin | None = None) -> bool:
+        """Say whether there is anything to write for that pin, or else for the ledger's."""
+
+    @abstractmethod
+    def _write_pin(self, pin: Pin) -> bool:
+        """Write what is due, and say whether the store may go on."""
+
+    def _show_phase(self) -> None:  # noqa: B027 - Not every run stores a status meanwhile.
+        """Tell others of the phase that the release has entered."""
 
     def run(self) -> None:
         try:
@@ -84,9 +86,13 @@ class Release:
                 self.progress.notes.append(note)
         finally:
             self._lock.give_back()
+            if self._settings.wait or not self._ledger.attempt:
+                self._turns.give_back(self._owner.id)
             self._note_status()
             self.progress.definitions = self._report.changes
             self.progress.notes += () if self.progress.cause else self._report.notes
+            if self.progress.cause and self._spec.is_released_by_default:
+                self.progress.notes.append(_BY_DEFAULT)
             self.progress.halted = bool(self._locked_out) or not self.due.pin.is_whole
             for ref in self._looks:
                 self._clear(ref)
@@ -103,12 +109,14 @@ class Release:
             attempt = self._ledger.attempt
             if attempt and not self._locked_out and shown != (shown := (attempt.id, attempt.step)):
                 self._note_status()
-                report(self._client, [(self.store, self.progress)])
+                self._show_phase()
+            if self._locked_out == OTHER_RELEASES:  # Those have time limits of their own.
+                self._clock.extend()
             doing = f"is {DOING[attempt.step] if attempt else 'preparing its release'}, and"
             if was_overdue and self._clock.expired:
                 late = f"after {self._clock.limit} s it was still waiting for {waiting.text}"
                 raise StoreError(f"it {doing} {late}; run again to go on, or raise wait_timeout")
-            return Waiting(f"FeatureStore {self.store.id} {doing} waiting for {waiting.text}")
+            return Waiting(f"FeatureStore {self._owner.id} {doing} waiting for {waiting.text}")
 
         wait(look, self._clock)
 
@@ -124,6 +132,9 @@ class Release:
                 return None
             manifest = self._job_due()
             move = self._decide(manifest)
+            if move.ledger.attempt and not ledger.attempt and not self._turns.take(self._owner.id):
+                self._locked_out = OTHER_RELEASES
+                return Waiting(OTHER_RELEASES)
             is_moving = move.withdraws or move.starts or move.ledger != ledger
             if is_moving and (ledger.attempt or move.ledger.attempt) and not self._lock.is_taken:
                 if waiting := self._take_turn(to_write=True):
@@ -144,6 +155,7 @@ class Release:
     def _decide(self, manifest: Object | None) -> Move:
         ledger, wanted = self._ledger, self.due.wanted
         seen = self._observer.observe(ledger.attempt, manifest)
+        self._draining = seen.draining
         if manifest and isinstance(seen.job, Report) and not ledger.attempt:
             seen = replace(seen, job=self._read_look(seen.job, Ref.of(manifest)))
         elif isinstance(seen.job, Report) and program_due(ledger, wanted) == "apply":
@@ -156,7 +168,7 @@ class Release:
 
     def _read_look(self, found: Report, ref: Ref) -> Report:
         """Remember a branch's commit for this run, and see to the Job that has looked it up."""
-        poll = {"ttlSecondsAfterFinished": poll_seconds(self._spec.extensions.release)}
+        poll = {"ttlSecondsAfterFinished": poll_seconds(self._spec.release)}
         if self.due.wanted.tries_again:
             self._looks.add(ref)
         # The operator looks again when Kubernetes deletes this Job, which must not happen before it has been read.
@@ -177,6 +189,9 @@ class Release:
     def _make(self, move: Move, manifest: Object | None) -> bool:
         """Carry out a move, but for its pin. Say whether no other run has moved first."""
         before, after = self._ledger.attempt, move.ledger.attempt
+        # Before the ledger moves on, so that a run which is killed here leaves the next one to widen them.
+        if before and before.step == "disarm":
+            narrow(self._client, self._owner, self._draining if after and after.step == "disarm" else None)
         if move.withdraws:
             self._clear(Ref.of(manifest) if manifest else self._job_ref)
         if move.ledger != self._ledger and not self._books.write(move.ledger):
@@ -195,38 +210,6 @@ class Release:
                 self._looks.add(Ref.of(manifest))
         return True
 
-    def _is_pass_due(self, pin: Pin | None = None) -> bool:
-        """Say whether the pin has changed, or the plan has steps that the stages after this one will not take."""
-        pin, stages = pin or pin_for(self._ledger, self.due.wanted), self.progress.remaining_stages(self.store)
-        return pin != self.due.pin or (not pin.is_whole and stages not in ([], ["discovery"]))
-
-    def _write_pin(self, pin: Pin) -> bool:
-        """Run a pass if one is due, and say whether the store may go on."""
-        if self._is_pass_due(pin) and self._plan(self._ledger):
-            changed = {step.ref.kind for step in self._write() if step.action == "configured"}
-            if pin.suspends and "CronJob" in changed:
-                lock.let_last_job_start()
-        return self.store.goes_ahead and not self.progress.failure
-
-    def _plan(self, ledger: Ledger) -> bool:
-        """Plan the store again with the pin of that ledger, and say whether it has a plan to write."""
-        pinner = Pinner(ledger)
-        self.store = plan_again(self._client, self._settings, self._first, self._recipe, pinner)
-        self.progress.done = set()
-        if isinstance(self.store.intent, Refuse):
-            self.progress.fail(self.store.intent.failure)
-        elif self.store.goes_ahead:
-            self.due = pinner.due[self.store.id].at(self.due.wanted.commit)
-        return self.store.goes_ahead
-
-    def _write(self) -> list[Step]:
-        """Write the store's plan. Discovery entries are left to their stage, which serves all stores at once."""
-        alone = self._whole.alone(self.store)
-        stages = (stage for stage in WRITING_STAGES if stage != "discovery")
-        written = [step for stage in stages for step in run_stage(stage, alone, self._client, self._settings)]
-        self.steps += written
-        return written
-
     def _note_status(self) -> None:
         status = status_of(self._ledger, self.due.wanted)
         if self._locked_out and not self._ledger.attempt:
@@ -242,10 +225,10 @@ class Release:
         return with_owner(marked(job, purpose), reference(self._owner.ref, self._owner.uid))
 
     def _resolve_job(self) -> Object:
-        return resolve_job(self._spec, self.due.deployment, self._own_name("resolve"), is_awaited=self._settings.wait)
+        return resolve_job(self._spec, self._deployment, self._own_name("resolve"), is_awaited=self._settings.wait)
 
     def _program_job(self, program: Program, revision: Revision, attempt: Attempt | None = None) -> Object:
-        deployment = pinned(self.due.deployment, revision.base, revision.commit)
+        deployment = pinned(self._deployment, revision.base, revision.commit)
         request: Object = {"attempt": attempt.id} if attempt else {}
         if attempt and program == "delete":
             request["obsolete"] = attempt.obsolete
@@ -253,18 +236,33 @@ class Release:
             request["outgoing"] = revision.id if program == "undo" else released.id
         # The spec's own configuration has the newest credentials, and will do unless it has moved on.
         setup = attempt.setup if attempt and program == "undo" and revision.base != self.due.wanted.base else None
-        if setup and is_named_for_content(Ref("Secret", self.store.id.namespace, setup.config), self.store.id):
+        if setup and is_named_for_content(Ref("Secret", self._owner.id.namespace, setup.config), self._owner.id):
             deployment = with_setup(deployment, setup.images, setup.config)
-        return program_job(self._spec, deployment, program, openshift=self._recipe.facts.openshift, **request)
+        return program_job(self._spec, deployment, program, openshift=self._client.serves("Route"), **request)
+
+    def _plan_job(self, revision: Revision) -> Object:
+        return with_metadata(self._program_job("plan", revision), name=self._own_name("plan"))
+
+    def _try(self, job: Object) -> Report:
+        """Wait for a Job that changes nothing, and return its report."""
+        self._clock.restart()
+        found, trouble = jobs.follow(self._client, job, self._clock, setting="wait_timeout")
+        if isinstance(found, Done) and isinstance(report := self._observer.report(found), Report):
+            return report
+        return Report(error=f"its Job {trouble or 'has lost its log; run again'}")
 
     def _own_name(self, purpose: str) -> str:
-        occasion = [self.store.id.name, self.due.wanted.inputs, self._ledger.attempts, self._own]
+        occasion = [self._owner.id.name, self.due.wanted.inputs, self._ledger.attempts, self._own]
         suffix = f"-{purpose}-{digest(occasion)[:8]}"
-        return self.store.id.child()[: MAX_LABEL - len(suffix)] + suffix
+        return self._owner.id.child()[: MAX_LABEL - len(suffix)] + suffix
+
+    @property
+    def _deployment(self) -> Object:
+        return unsealed(self.due.deployment, self._client, self._owner.id)
 
     @property
     def _job_ref(self) -> Ref:
-        return Ref("Job", self.store.id.namespace, self.store.id.child(RELEASE))
+        return Ref("Job", self._owner.id.namespace, self._owner.id.child(RELEASE))
 
     def _clear(self, ref: Ref) -> None:
         """Delete a Job. Its log goes with it, which is as well: unlike its report, that is not masked."""

@@ -17,8 +17,8 @@ from .._cluster.errors import ApiError
 from .._data import Object, dig, without
 from .._errors import StoreError
 from .._kinds import Ref
-from .._labels import RELEASE, child_labels
-from .._live.metadata import with_owner
+from .._labels import RELEASE, STEP, child_labels
+from .._live.metadata import with_annotations, with_owner
 from .._live.owners import Owner, is_ours, not_ours, reference
 from .._live.status import PastRelease, ReleaseStatus
 from .._reconcile.applying.writer import ABSENT
@@ -181,6 +181,8 @@ class LedgerClient:
         ref, labels = self._ref, child_labels(self._owner.id.name, RELEASE)
         metadata = {"name": ref.name, "namespace": ref.namespace, "labels": labels, "resourceVersion": self._version}
         manifest = {"apiVersion": "v1", "kind": ref.kind, "metadata": metadata, "data": ledger.data()}
+        # The operator's watcher sees only metadata.
+        manifest = with_annotations(manifest, {STEP: ledger.attempt.step if ledger.attempt else ""})
         try:
             self._client.apply(with_owner(manifest, reference(self._owner.ref, self._owner.uid)))
         except ApiError as error:

@@ -9,7 +9,7 @@ from .._cluster.client import Client
 from .._cluster.errors import ApiError
 from .._data import Object, dig, digest
 from .._kinds import Ref
-from .._labels import DIGEST, RELEASE, SERVICE_TYPE, query
+from .._labels import DIGEST, RELEASE, SERVICE_TYPE, STEP, query
 from .._live.conditions import Rollout
 from .._live.jobs import Done, Lost, NotStarted, Running, has_stopped
 from .._live.metadata import annotation, controller, is_being_deleted, with_annotations
@@ -24,17 +24,17 @@ from .._render.releases import WORKER, revision_in
 from .._work import lock, rollouts
 from .._work.rollouts import Unfinished
 from .decision import JobState, NoJob, Observed, Report
+from .handover import new_pods
 from .ledger import Attempt
 from .pinning import applies, applying_harms, history
 
-_PURPOSE = "feast.dev/release-step"
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _LONGEST_ERROR, _MOST_LINES = 3000, 1000
 
 
 def marked(job: Object, purpose: str) -> Object:
     """Return a Job's manifest with the annotations by which a later run knows it."""
-    return with_annotations(job, {_PURPOSE: purpose, DIGEST: digest(job)})
+    return with_annotations(job, {STEP: purpose, DIGEST: digest(job)})
 
 
 class Observer:
@@ -49,7 +49,9 @@ class Observer:
         state: JobState = NoJob()
         if manifest:
             state = self._of_job(job, manifest) if job else self._of_no_job(manifest, attempt, snapshot)
+        is_disarming = attempt and attempt.step == "disarm"
         return Observed(
+            draining=new_pods(live, history(snapshot, identity, live)) if live and is_disarming else None,
             job=state,
             is_job_outdated=annotation(job, DIGEST) != annotation(manifest, DIGEST),
             rollout=self._rollout(attempt, live, snapshot) if attempt else None,
@@ -60,15 +62,15 @@ class Observer:
     def find(self, ref: Ref) -> Object | None:
         job = self._client.get(ref)
         # One that has no owner, as after a move between the modes, still has our annotation.
-        if job and not (is_ours(job, self._owner) if controller(job) else annotation(job, _PURPOSE)):
+        if job and not (is_ours(job, self._owner) if controller(job) else annotation(job, STEP)):
             raise not_ours(job, self._owner.id)
         return job
 
     def _of_job(self, job: Object, manifest: Object) -> JobState:
-        name, purpose = job["metadata"]["name"], annotation(manifest, _PURPOSE)
+        name, purpose = job["metadata"]["name"], annotation(manifest, STEP)
         if is_being_deleted(job):
             return NoJob(f"Job {name} to go")
-        if annotation(job, _PURPOSE) != purpose:
+        if annotation(job, STEP) != purpose:
             return Lost()
         match found := jobs.look(self._client, job):
             case Done():

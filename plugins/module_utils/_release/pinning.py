@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 from .._data import Object, dig, digest, filled, merge_patch, without
 from .._errors import Problem, SpecError, StoreError
 from .._kinds import Ref
 from .._labels import DIGEST, RENDERED, REVISION, SUSPENDED
-from .._live import templates
+from .._live import takeover, templates
+from .._live.claims import mounted_by
 from .._live.metadata import annotation, owned_by, with_annotations
 from .._live.owners import Owner, Record, Resource, is_named_for_content, is_ours
 from .._live.status import Reason
@@ -18,17 +20,23 @@ from .._reconcile.planning import holding, switches
 from .._reconcile.planning.compare import stamped
 from .._reconcile.planning.context import Context, Draft, Pinned
 from .._reconcile.resolve import Rendered
+from .._reconcile.sealing import sealed
 from .._reconcile.steps import Frozen
-from .._render.job import main_server
+from .._render.children import cron_jobs_of
+from .._render.job import launching, main_server
 from .._render.objects import named, pod_templates
 from .._render.pods import SOURCES_DIGEST
 from .._render.releases import SETTINGS_DIGEST, base_of, given_commit, pinned, revision_in, settings_of, source_of
+from .._render.runtime import launch
 from .._render.server_config import config_secret_name
+from .._render.volumes import share_node
+from .._shipped import shipped
 from .._spec.references import named_in, renamed
 from .._spec.release import APPLY_ON_INIT, writes_definitions
 from .._spec.sharing import has_shared_registry
-from .._spec.store import RETRY, UPGRADE, Identity
+from .._spec.store import RETRY, UPGRADE, Identity, Store
 from .._work import lock
+from .handover import overlapping
 from .ledger import Ledger, Pin, Setup, Wanted, ledger_ref, pin_for, status_of
 
 
@@ -40,9 +48,11 @@ class Due(Frozen):
     """The one that the plan writes."""
     deployment: Object
     """The servers as the spec has them, from which the Jobs are made."""
-    only_looks: bool
+    is_under_way: bool = False
+    """Whether an attempt has begun."""
+    only_looks: bool = False
     """Whether the spec's revision serves, so that only a new commit on its branch would be released."""
-    is_newly_held: bool
+    is_newly_held: bool = False
     """Whether this run is the first to hold the store, so that a new commit could not be told from an upgrade."""
 
     def at(self, commit: str | None) -> Due:
@@ -60,10 +70,10 @@ class Pinner:
 
     def __call__(self, draft: Draft, rendered: Rendered, context: Context) -> Pinned:
         ledger = self.ledger or _read_ledger(draft, context.snapshot)
-        if rendered.store.extensions.release:
+        if rendered.store.release:
             found = self._released(draft, rendered, context, ledger)
         else:
-            _check_turning_off(draft, ledger)
+            _check_turning_off(draft, rendered, ledger)
             found = Pinned(holding.hold(draft, rendered, context))
         marked = [it for it in lock.writing_cron_jobs(context.snapshot, draft.owner) if annotation(it, SUSPENDED)]
         if marked and lock.holder(context.snapshot.client, draft.id) == "restore":
@@ -79,6 +89,8 @@ class Pinner:
         rendered = replace(rendered, objects=objects)
         rendered = _held(draft, rendered, context, live, ledger, wanted, is_first_pass=not self.ledger)
         rendered = replace(rendered, kept=rendered.kept | {ledger_ref(draft.id)})
+        if rendered.held and rendered.store.is_released_by_default and not (ledger.released or ledger.attempt):
+            return Pinned(rendered)  # No new default starts a release.
         wanted = wanted.but(held=rendered.held)
 
         deployment, pin = _deployment(rendered), pin_for(ledger, wanted)
@@ -86,17 +98,18 @@ class Pinner:
         interim = _cron_jobs_for_now(draft, rendered, context.snapshot, pin, live) if is_partial else {}
         # Servers that someone has deleted come back at once, if the spec can still give their revision.
         if not pin.revision and (live or not (serving and serving.base == wanted.base)):
-            interim[ref] = live and _kept_servers(draft.owner, deployment, live, context.snapshot, pin.kept)
+            interim[ref] = live and _kept_servers(draft.owner, rendered, live, context.snapshot, pin)
         is_due = not is_served or wanted.known_commit(ledger) is None
         if is_due or self.ledger:
             self.due[draft.id] = Due(
                 wanted=wanted,
                 pin=pin,
-                deployment=deployment,
+                deployment=sealed(deployment, live),
+                is_under_way=ledger.attempt is not None,
                 only_looks=is_served,
                 is_newly_held=rendered.held and holding.is_of_other_version(live or {}),
             )
-        obsolete = _applying(draft.owner, live, context.snapshot, pin)
+        obsolete = [it for it in _applying(draft.owner, live, context.snapshot, pin) if not interim.get(Ref.of(it))]
         return Pinned(rendered, interim, obsolete, is_partial, is_due, status_of(ledger, wanted))
 
 
@@ -125,17 +138,17 @@ def _read_ledger(draft: Draft, snapshot: Snapshot) -> Ledger:
     return Ledger.of(live if live and is_ours(live, draft.owner) else None)
 
 
-def _check_turning_off(draft: Draft, ledger: Ledger) -> None:
+def _check_turning_off(draft: Draft, rendered: Rendered, ledger: Ledger) -> None:
     """Fail if a store that was released would quietly go back to applying as pods start, or leave a release undone."""
-    given, deployed = draft.manifest.store, draft.owner.status.store(draft.id)
-    if not given or (ledger == Ledger() and not (deployed and deployed.extensions.release)):
+    deployed = draft.owner.status.store(draft.id)
+    if ledger == Ledger() and not (deployed and deployed.extensions.release):
         return
-    if given.spec.services.run_feast_apply_on_init is None:
-        text = "with true, each pod that starts applies, and can delete views and their data"
-        raise SpecError([Problem(APPLY_ON_INIT, f"must be set now that extensions.release is gone; {text}")])
+    if rendered.given.spec.services.run_feast_apply_on_init is None:
+        text = f"must be set to end the store's releases; or else mend what stops them: {rendered.obstacle}"
+        raise SpecError([Problem(APPLY_ON_INIT, text)])
     if ledger.attempt:
         raise StoreError(
-            f"spec.extensions.release: is gone, but a release is unfinished; put it back for one more run, or delete "
+            f"this edit ends its releases, but one is unfinished; run once more without it, or delete "
             f"{ledger_ref(draft.id)} to leave the registry as it is"
         )
 
@@ -146,20 +159,28 @@ def _wanted(draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) 
     template = templates.of(pinned(deployment, base, "any"))
     retries = tuple(sorted(set(map(digest, switches.requests(RETRY, draft.manifest, draft.live_owner)))))
     settings = dig(rendered.applied, "extensions", "release")
-    containers = (*template["spec"].get("initContainers", ()), *template["spec"]["containers"])
+    image, setup = images_and_setup(store, deployment)
+    others = [*([backup.claim, backup.url] if backup else ()), *store.allow_deletion]
     # New credentials make no new revision, so one that differs in nothing else keeps its base.
     plain, known = settings_of(store, deployment), (ledger.attempt and ledger.attempt.revision, ledger.released)
     return Wanted(
         base=next((it.base for it in known if it and it.settings == plain), base),
         settings=plain,
         source=source,
-        inputs=digest([template, source, settings, retries, *([backup.claim, backup.url] if backup else ())]),
+        inputs=digest([template, source, settings, retries, *others]),
         retries=retries,
-        image=next(it["image"] for it in containers if it["name"] == main_server(store)),
-        setup=Setup(images={it["name"]: it["image"] for it in containers}, config=config_secret_name(deployment) or ""),
+        image=image,
+        setup=setup,
         commit=given_commit(store),
-        tries_again=context.settings.wait or context.settings.check_mode or isinstance(draft.owner, Record),
+        tries_again=context.settings.drives or context.settings.check_mode or isinstance(draft.owner, Record),
     )
+
+
+def images_and_setup(store: Store, deployment: Object) -> tuple[str, Setup]:
+    """Return the main server's image, and what the Jobs that are made from the Deployment run with."""
+    pod = templates.of(deployment)["spec"]
+    images = {it["name"]: it["image"] for it in (*pod.get("initContainers", ()), *pod["containers"])}
+    return images[main_server(store)], Setup(images=images, config=config_secret_name(deployment) or "")
 
 
 def _at_commit(item: Object, servers: Ref, base: str, commit: str) -> Object:
@@ -197,26 +218,36 @@ def _held(
     return holding.hold(draft, rendered, context, is_edited=is_edited, renews="if edited")
 
 
-def _kept_servers(owner: Owner, wanted: Object, live: Object, snapshot: Snapshot, kept: str | None) -> Object | None:
-    """Return the servers with their pods of that revision, less any `feast apply`; or None if they are so already.
+def _kept_servers(owner: Owner, rendered: Rendered, live: Object, snapshot: Snapshot, pin: Pin) -> Object | None:
+    """Return the servers with the pods that the pin keeps, or None if they are so already.
 
+    They lose any `feast apply`, but only once the release has its turn, as that takes a rollout.
     Their credentials follow the spec, and so does all that is not the pod template, such as the number of replicas.
     """
-    own, harms = templates.of(live), applying_harms(owner)
+    wanted, own, kept = _deployment(rendered), templates.of(live), pin.kept
+    harms = pin.suspends and applying_harms(owner)
     # Before the first release, the newest template may be a broken one, and the reason for that release.
     known = [*([] if harms and applies(own) else [own]), *map(_template, history(snapshot, owner.id, live))]
     template = next((it for it in known if kept in (None, revision_in(it))), own)
     if harms and applies(template):
         others = [it for it in template["spec"]["initContainers"] if not writes_definitions([it])]
-        template = merge_patch(template, {"spec": {"initContainers": others or None}})
+        template = deepcopy(merge_patch(template, {"spec": {"initContainers": others or None}}))
+        if dig(live, "spec", "strategy", "type") == "Recreate" and mounted_by(live):
+            share_node(template["spec"], rendered.store)
+        if not rendered.held and not launching(template["spec"]):  # These pods are to end soon, and should drain.
+            launch(template["spec"], list(rendered.store.servers), rendered.store)
+            wanted = overlapping(wanted, rendered.store)
     if _has_settings(template, wanted):
         sources = {SOURCES_DIGEST: annotation(templates.of(wanted), SOURCES_DIGEST)}
         template = merge_patch(_with_config(template, wanted, owner.id), {"metadata": {"annotations": sources}})
-    if template == own and wanted["spec"].get("replicas") in (None, live["spec"]["replicas"]):
+    is_noted = kept or rendered.held or takeover.wrote(live) or not holding.is_of_other_version(live)
+    if is_noted and template == own and wanted["spec"].get("replicas") in (None, live["spec"]["replicas"]):
         return None
     # It is still what the deployed spec gives, which `featurestore_job` tells by this digest.
     deployed = owner.status.deployed and owner.status.deployed.deployment_digest
     marks = {key: annotation(live, key) for key in (RENDERED, UPGRADE)}
+    if not (kept or rendered.held):  # So that the next run does not take these pods for ones to hold.
+        marks[RENDERED] = annotation(holding.Mark(shipped().digest, "unreleased").on(live), RENDERED)
     marks[DIGEST] = deployed or annotation(live, DIGEST) or "none"
     manifest: Object = merge_patch(wanted, {"metadata": {"annotations": marks}})
     return manifest | {"spec": wanted["spec"] | {"template": template}}
@@ -247,27 +278,29 @@ def _cron_jobs_for_now(
 ) -> dict[Ref, Object | None]:
     """Return the CronJobs of a store whose spec is not yet released: the ones that it has, suspended if need be.
 
-    Only the one that works inside the servers' pod has no revision, and follows the spec at once. The others
+    Only one that works inside the servers' pod has no revision, and follows the spec at once. The others
     get new credentials when the live servers do.
     """
     wanted = {Ref.of(it): it for it in rendered.objects if it["kind"] == "CronJob"}
-    in_pod = Ref("CronJob", draft.id.namespace, draft.id.child())
-    found: dict[Ref, Object] = {in_pod: wanted[in_pod]} if in_pod in wanted else {}
+    main = Ref("CronJob", draft.id.namespace, draft.id.child())
+    found = {ref: it for ref, it in wanted.items() if ref == main and templates.works_in_server(it)}
+    if servers and found and not launching(templates.of(servers)["spec"]):
+        found = {Ref.of(it): it for it in cron_jobs_of(servers, rendered.store, rendered.facts) if Ref.of(it) == main}
     writing = set(map(Ref.of, lock.writing_cron_jobs(snapshot, draft.owner)))
     deployment = _deployment(rendered)
     rotates = bool(servers and not pin.revision and _has_settings(templates.of(servers), deployment))
     for ref, stored in snapshot.labelled(draft.id, "CronJob").items():
-        live = _with_config(stored, deployment, draft.id) if rotates else stored
+        live = _disarmed(_with_config(stored, deployment, draft.id) if rotates else stored)
         # Version 1.1.0 suspended the backups too.
         is_due = ref in writing or ((annotation(live, SUSPENDED) or live != stored) and is_ours(live, draft.owner))
         if is_due and ref not in found and not _writes(live):
-            own = dig(draft.owner.status.applied, "cronJob", "suspend") if ref == in_pod else None
+            own = dig(draft.owner.status.applied, "cronJob", "suspend") if ref == main else None
             annotations = without(live["metadata"].get("annotations", {}), DIGEST, SUSPENDED)
             metadata = filled(name=ref.name, namespace=ref.namespace, labels=live["metadata"]["labels"])
             spec = filled(**live["spec"] | {"suspend": own})
             copy = {"apiVersion": live["apiVersion"], "kind": ref.kind, "metadata": metadata, "spec": spec}
             found[ref] = with_annotations(copy, annotations)
-    for ref in found.keys() & {in_pod, *writing} if pin.suspends else ():
+    for ref in found.keys() & {main, *writing} if pin.suspends else ():
         found[ref] = merge_patch(found[ref], {"spec": {"suspend": True}})
     return dict.fromkeys(wanted) | {ref: stamped(it) for ref, it in found.items()}
 
@@ -280,6 +313,14 @@ def _applying(owner: Owner, live: Object | None, snapshot: Snapshot, pin: Pin) -
         idle = (it for it in history(snapshot, owner.id, live) if not dig(it, "status", "readyReplicas"))
         found += (it for it in idle if applies(it["spec"]["template"]))
     return found
+
+
+def _disarmed(cron_job: Object) -> Object:
+    """Return a CronJob without the commands that apply before its last one, so that it goes on materializing."""
+    pod = next(pod_templates([cron_job := deepcopy(cron_job)]))["spec"]
+    if others := [it for it in pod.pop("initContainers", ()) if not writes_definitions([it])]:
+        pod["initContainers"] = others
+    return cron_job
 
 
 def _writes(cron_job: Object) -> bool:

@@ -5,10 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._cluster.client import Client
-from .._data import Object
 from .._errors import FeastOpsError, contained
-from .._live.jobs import Done
-from .._live.metadata import with_metadata
 from .._observe.snapshot import Snapshot
 from .._reconcile.applying.writer import Contents
 from .._reconcile.plan import Settings
@@ -17,14 +14,15 @@ from .._reconcile.steps import Change, Step
 from .._spec.store import Identity
 from .._work import jobs
 from .decision import Observed, Report, next_step, program_due
-from .driver import Release
 from .ledger import Ledger, Revision, status_for
 from .pinning import Due
+from .stage import Release
+from .turns import Turns
 
 
 def look_ahead(whole: Pass, identity: Identity, due: Due, client: Client, settings: Settings) -> Due:
     """Look up the commit of a store's branch before its turn. If that is the one that serves, it still `only_looks`."""
-    preview = Preview(whole, identity, due, client, settings)
+    preview = Preview(whole, identity, due, client, settings, Turns(0))
     try:
         with contained():
             is_new = bool(preview.find_revision()) or preview.due.wanted.commit is None
@@ -35,8 +33,10 @@ def look_ahead(whole: Pass, identity: Identity, due: Due, client: Client, settin
 
 
 class Preview(Release):
-    def __init__(self, whole: Pass, identity: Identity, due: Due, client: Client, settings: Settings) -> None:
-        super().__init__(whole, identity, due, client, replace(settings, wait=True))
+    def __init__(
+        self, whole: Pass, identity: Identity, due: Due, client: Client, settings: Settings, turns: Turns
+    ) -> None:
+        super().__init__(whole, identity, due, client, replace(settings, wait=True), turns)
         contents, shared = Contents(client, settings), [it.step for it in whole.plan.shared]
         self.trials = jobs.Trials(
             client, lambda ref: contents.as_planned(ref, [*self.store.steps, *shared], identity, self._recipe)
@@ -63,7 +63,7 @@ class Preview(Release):
         """Return the revision that a run would release, if any."""
         stored, wanted = self._books.read(), self.due.wanted
         self._ledger = stored.but(attempt=None)
-        found = self._try(self._resolve_job()) if program_due(self._ledger, wanted) else Report()
+        found = self._try(self.trials.start(self._resolve_job())) if program_due(self._ledger, wanted) else Report()
         move = next_step(self._ledger, wanted, Observed(self._client.now(), found))
         self._ledger, self.due = move.ledger.but(attempt=None), self.due.at(found.commit)
         if move.ledger.attempt:
@@ -76,7 +76,7 @@ class Preview(Release):
         self._settings = replace(self._settings, upgrade=self._settings.upgrade or revision != self._ledger.released)
         if not self._plan(self._ledger.but(released=revision)):
             return
-        found = self._try(with_metadata(self._program_job("plan", revision), name=self._own_name("plan")))
+        found = self._try(self.trials.start(self._plan_job(revision)))
         progress, failure = self.progress, f"The release of {revision} would fail: {found.error}"
         progress.definitions, progress.halted = found.changes, bool(found.error)
         if found.error:
@@ -92,10 +92,3 @@ class Preview(Release):
         shown = set(self.progress.changes)
         self.progress.done = {position for position, step in enumerate(self.store.steps) if step.change() in shown}
         return super()._write()
-
-    def _try(self, manifest: Object) -> Report:
-        self._clock.restart()
-        found, trouble = jobs.follow(self._client, self.trials.start(manifest), self._clock, setting="wait_timeout")
-        if isinstance(found, Done) and isinstance(report := self._observer.report(found), Report):
-            return report
-        return Report(error=f"its Job {trouble or 'has lost its log; run again'}")

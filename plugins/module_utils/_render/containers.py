@@ -141,7 +141,7 @@ def init_containers(store: Store, facts: Facts, config: Object, volumes: list[Vo
         return []
     git, mounts = store.source.git, [mount for volume in volumes for mount in volume.mounts]
     # Until a release has looked the commit up, the ref stands in for it.
-    pin = [{"name": COMMIT, "value": git.ref or "HEAD"}] if git and store.extensions.release else []
+    pin = [{"name": COMMIT, "value": git.ref or "HEAD"}] if git and store.release else []
     common = {"image": init_image(store, facts), "resources": _resources(store)}
     containers = [
         filled(
@@ -150,7 +150,7 @@ def init_containers(store: Store, facts: Facts, config: Object, volumes: list[Vo
             command=["bash", "-c"],
             args=init_arguments(store),
             workingDir=store.data_root,
-            env=merged_env([config], git.env if git else None, pin),
+            env=merged_env([config], _git_credentials(store, config), git.env if git else None, pin),
             envFrom=git and git.env_from,
             volumeMounts=mounts,
         )
@@ -169,6 +169,12 @@ def init_containers(store: Store, facts: Facts, config: Object, volumes: list[Vo
             )
         )
     return containers
+
+
+def _git_credentials(store: Store, config: Object) -> list[Object]:
+    """Return the variables that the git settings name in place of credentials. They are in the configuration Secret."""
+    secret = config["valueFrom"]["secretKeyRef"]
+    return [{"name": it, "valueFrom": {"secretKeyRef": secret | {"key": it}}} for it in store.credentials.variables]
 
 
 def _resources(store: Store) -> Object:

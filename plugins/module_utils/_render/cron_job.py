@@ -1,28 +1,61 @@
-"""Scheduled commands: `spec.cronJob` runs them in the serving pod, and `extensions.jobs` in pods of their own."""
+"""Scheduled commands. Those of `spec.cronJob` run in the serving pod, but for a released store's default.
+
+That one and those of `extensions.jobs` run in pods of their own. All are made from the servers' finished Deployment.
+"""
 
 from __future__ import annotations
 
-from .._data import Object, dig, filled, without
-from .._labels import MANAGED, SERVICE_TYPE, child_labels
-from .._spec.defaults import Facts
+from .._data import Object, filled, merge_patch, without
+from .._labels import MANAGED, child_labels
+from .._spec.defaults import MATERIALIZE, Facts
 from .._spec.models.extensions import Backup, ScheduledJob
+from .._spec.models.spec import CronContainers
 from .._spec.sharing import positional
 from .._spec.store import Store
 from .containers import copied, merged_env
-from .job import NOW, follow_claims, job_spec, stop_promptly
-from .objects import child, named
-from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER, POD_RESTRICTIONS, scheduling
+from .guard import guard_containers, in_server
+from .job import JOB_OF, NOW, follow_claims, job_spec, launching, stop_promptly
+from .objects import child
+from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER, POD_RESTRICTIONS, pull_secrets_and_priority, scheduling
+
+JOB_TYPE = "job"
+
+# Runs never overlap, so one that hangs, or that a sidecar keeps alive, would hold up all later ones for ever.
+_DEADLINE = 12 * 3600
 
 
-def cron_jobs(store: Store, facts: Facts) -> list[Object]:
+def works_in_server(store: Store) -> bool:
+    """Say whether the store's CronJob goes through `kubectl exec`, and so needs an account with that right."""
+    configs = store.spec.cron_job and store.spec.cron_job.container_configs
+    return not store.extensions.jobs and not (store.release and configs and configs.commands == [MATERIALIZE])
+
+
+def cron_jobs(store: Store, facts: Facts, deployment: Object) -> list[Object]:
+    if jobs := store.extensions.jobs:
+        specs = (_in_own_pod(store, deployment, job.args, job.resources, job.deadline) for job in jobs)
+        return [cron_job(store, job.name, JOB_TYPE, job, spec) for job, spec in zip(jobs, specs, strict=True)]
     if not (cron := store.spec.cron_job) or not (configs := cron.container_configs):
         return []
+    if works_in_server(store):
+        job: Object = {"spec": {"template": _in_server(store, facts, deployment, configs)}}
+    else:
+        job = _labelled(store, "cronjob", _in_own_pod(store, deployment, ["materialize-incremental"], None, None))
+    given = cron.job_spec.dump() if cron.job_spec else {}
+    annotations = filled(annotations=given.pop("podTemplateAnnotations", None))
+    job = merge_patch(job, {"spec": {**given, "template": {"metadata": annotations}}})
+    spec = {**without(cron.dump(), "annotations", "jobSpec", "containerConfigs"), "jobTemplate": job}
+    return [child(store, "batch/v1", "CronJob", store.id.child(), "cronjob", cron.annotations, spec=spec)]
+
+
+def _in_server(store: Store, facts: Facts, deployment: Object, configs: CronContainers) -> Object:
+    """Return the template of a pod that starts each command in the serving pod."""
+    start = in_server(store) if launching(deployment["spec"]["template"]["spec"]) else []
     # Init containers run in turn, which gives the commands their order.
     *first, last = (
         filled(
             name=f"feast-{index}",
             **copied(configs),
-            command=["kubectl", "exec", f"deploy/{store.id.child()}", "-i", "--", "bash", "-c", command],
+            command=["kubectl", "exec", f"deploy/{store.id.child()}", "-i", "--", *start, "bash", "-c", command],
             env=merged_env(configs.env),
             securityContext=CONTAINER_RESTRICTIONS,
         )
@@ -35,40 +68,31 @@ def cron_jobs(store: Store, facts: Facts) -> list[Object]:
         initContainers=first,
         containers=[last],
         **scheduling(store, configs.node_selector),
+        **pull_secrets_and_priority(store),
     )
-    job = cron.job_spec.dump() if cron.job_spec else {}
     # With the name label, the store's Services would send requests to these pods.
-    metadata = filled(labels=MANAGED, annotations=job.pop("podTemplateAnnotations", None))
-    spec = {
-        **without(cron.dump(), "annotations", "jobSpec", "containerConfigs"),
-        "jobTemplate": {"spec": {**job, "template": {"metadata": metadata, "spec": pod}}},
-    }
-    return [child(store, "batch/v1", "CronJob", store.id.child(), "cronjob", cron.annotations, spec=spec)]
+    return {"metadata": {"labels": {**MANAGED, JOB_OF: store.id.name}}, "spec": pod}
 
 
-JOB_TYPE = "job"
+def _in_own_pod(
+    store: Store, deployment: Object, arguments: list[str], resources: Object | None, deadline: int | None
+) -> Object:
+    spec = job_spec(store, deployment, [_with_end(arguments)], resources=resources, deadline=deadline or _DEADLINE)
+    if launching(pod := spec["template"]["spec"]):
+        guard_containers(pod["containers"], store)
+    stop_promptly(spec)
+    follow_claims(spec, store)
+    return spec
 
-# Runs never overlap, so one that hangs, or that a sidecar keeps alive, would hold up all later ones for ever.
-_DEADLINE = 12 * 3600
 
-
-def scheduled_jobs(objects: list[Object], store: Store) -> None:
-    """They take the place of the CronJob that works through `kubectl exec`, and of its account and rights."""
-    if not store.extensions.jobs or not (deployment := named(objects, "Deployment", store.id.child())):
-        return
-    objects[:] = [item for item in objects if dig(item, "metadata", "labels", SERVICE_TYPE) != "cronjob"]
-    for job in store.extensions.jobs:
-        spec = job_spec(store, deployment, [_with_end(job.args)], resources=job.resources, deadline=job.deadline)
-        stop_promptly(spec)
-        follow_claims(spec, store)
-        spec.setdefault("activeDeadlineSeconds", _DEADLINE)
-        objects.append(cron_job(store, job.name, JOB_TYPE, job, spec))
+def _labelled(store: Store, service_type: str, spec: Object) -> Object:
+    """Return a Job's template. By its labels, the configuration of a Job that is still there is known to be in use."""
+    return {"metadata": {"labels": child_labels(store.id.name, service_type)}, "spec": spec}
 
 
 def cron_job(store: Store, name: str, service_type: str, when: ScheduledJob | Backup, job: Object) -> Object:
     """Return a CronJob whose runs never overlap."""
-    # By these labels, the configuration of a Job that is still there is known to be in use.
-    template = {"metadata": {"labels": child_labels(store.id.name, service_type)}, "spec": job}
+    template = _labelled(store, service_type, job)
     spec = filled(schedule=when.schedule, timeZone=when.time_zone, concurrencyPolicy="Forbid", jobTemplate=template)
     return child(store, "batch/v1", "CronJob", store.id.child(name), service_type, spec=spec)
 

@@ -24,7 +24,7 @@ from .containers import (
 )
 from .endpoints import endpoints
 from .objects import child
-from .pods import scheduling, secured
+from .pods import pull_secrets_and_priority, scheduling, secured
 from .server_config import (
     auth_block,
     config_secret,
@@ -53,6 +53,7 @@ def deployment(store: Store, facts: Facts, config_secret: Object) -> Object:
         resourceClaims=services.resource_claims,
         **scheduling(store, *selectors),
         **_placement(store),
+        **pull_secrets_and_priority(store),
     )
     metadata = filled(labels=child_labels(store.id.name), annotations=services.pod_annotations)
     spec = present(
@@ -97,16 +98,16 @@ def _strategy(store: Store) -> Object:
         return strategy
     given = strategy.get("rollingUpdate", {})
     # A release takes no pod away before another is ready, unless the user leaves no room for one more.
-    unavailable = 0 if store.extensions.release and given.get("maxSurge") not in (0, "0%") else "25%"
+    unavailable = 0 if store.release and given.get("maxSurge") not in (0, "0%") else "25%"
     return {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%", "maxUnavailable": unavailable, **given}}
 
 
 def _has_pods_side_by_side(store: Store) -> bool:
     """Say whether several of the store's pods may run at once.
 
-    With `release` that is so at any count, so that scaling never changes the pod template.
+    With releases that is so at any count, so that scaling never changes the pod template.
     """
-    return store.scaled or store.extensions.release is not None
+    return store.scaled or store.release is not None
 
 
 def _placement(store: Store) -> Object:
@@ -200,4 +201,5 @@ def _pod(store: Store, facts: Facts, server: Server, secret: Object, registry: O
         containers=[container],
         volumes=[*(volume.definition for volume in volumes), *own],
         **scheduling(store, server.node_selector),
+        **pull_secrets_and_priority(store),
     )

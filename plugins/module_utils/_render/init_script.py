@@ -7,17 +7,28 @@ from __future__ import annotations
 
 from .._data import digest
 from .._spec.models.integrations import Git
-from .._spec.store import DATA_DIR, FOLDER_DIR, STORE_PATHS, Store
-from .volumes import ARCHIVE
+from .._spec.store import FOLDER_DIR, Store
+from .volumes import ARCHIVE, SCRATCH_DIR
 
 COMMIT = "FEAST_COMMIT"
 """The variable with the commit that a release's pods check out."""
+
+_REF = 7
+"""The position of the ref among the arguments for git, in every version."""
 
 _START = r"""set -euo pipefail
 project_dir=$1 repo_dir=$2 scratch=$3 source=$4
 shift 4
 fail() { echo "feast-init: $*" >&2; exit 1; }
+"""
 
+# Two pods may share that claim for a while, and each needs a repository of its own.
+_OFF_DEFAULT_CLAIM = r"""
+mkdir -p "$scratch/${project_dir##*/}"
+ln -sfn "$scratch/${project_dir##*/}" "$project_dir"
+"""
+
+_SET_ASIDE = r"""
 # On a claim, the project may have come from another source. It may hold data, so it is set aside and not deleted.
 marker=${project_dir%/*}/.${project_dir##*/}.source
 if [[ -f $marker ]]; then
@@ -30,6 +41,8 @@ fi
 if [[ -d $project_dir && $previous != "$source" && -n $(ls -A "$project_dir") ]]; then
   aside=$project_dir.before-$(date -u +%Y%m%dT%H%M%S.%N)
   echo "The source has changed; moving the old project to $aside"
+  rm -f "$repo_dir/feature_store.yaml" "$project_dir/feature_repo/feature_store.yaml"
+  git config --file "$project_dir/.git/config" --remove-section remote.origin 2>/dev/null || true
   mv "$project_dir" "$aside"
 fi
 echo "$source" >"$marker"
@@ -99,11 +112,12 @@ fail "the repository has no branch, tag or commit of that name; check git.ref"
 """
 
 _GIT_CHECKOUT = r"""
-# The URL is given to each command and never stored, as it may hold a token.
+# The URL is given to each command and never stored, as it may hold a token. The Go operator's clone has it.
 echo "Fetching the feature repository"
 export GIT_TERMINAL_PROMPT=0
 mkdir -p "$project_dir"
 "${git[@]}" init --quiet
+"${git[@]}" config --remove-section remote.origin 2>/dev/null || true
 fetch '+refs/heads/*:refs/remotes/origin/*' '+refs/tags/*:refs/tags/*' ||
   fail "the repository could not be fetched; check git.url and its credentials"
 target=$(commit "refs/remotes/origin/${ref#origin/}" || commit "refs/tags/$ref" || true)
@@ -151,7 +165,7 @@ mkdir -p "$repo_dir"
 """
 
 _END = r"""
-# The configuration holds passwords, so it stays off a claim wherever the pod has a volume of its own.
+# The configuration holds passwords, so it stays off a claim. A pod whose project is on one has this folder.
 config=$repo_dir/feature_store.yaml
 rm -f "$config"
 if [[ -d $scratch && -w $scratch ]]; then
@@ -163,11 +177,11 @@ echo "The feature repository is ready"
 """
 
 
-def init_arguments(store: Store, git_ref: str | None = None) -> list[str]:
-    """Return what follows `bash -c`: the script, its name, and its values. `git_ref` replaces the store's own."""
+def init_arguments(store: Store) -> list[str]:
+    """Return what follows `bash -c`: the script, its name, and its values."""
     source = store.source
     if source.git:
-        ref = git_ref or (f"${{{COMMIT}}}" if store.extensions.release else source.git.ref)
+        ref = f"${{{COMMIT}}}" if store.release else source.git.ref
         script, kind, values = _GIT_SETTINGS + _GIT_PATIENCE + _GIT_CHECKOUT, "git", _git_values(source.git, ref)
     elif store.has_folder:
         script, kind, values = _FOLDER, "packaged", [f"{FOLDER_DIR}/{ARCHIVE}"]
@@ -180,10 +194,17 @@ def init_arguments(store: Store, git_ref: str | None = None) -> list[str]:
     return _arguments(store, script + _END, kind, values)
 
 
-def resolving_arguments(store: Store) -> list[str]:
-    """Return the arguments that only print the commit of `git.ref`, and whether that can move."""
-    values = _git_values(git, git.ref) if (git := store.source.git) else []
-    return _arguments(store, _GIT_SETTINGS + _GIT_PATIENCE + _GIT_RESOLVE, "git", values)
+def at_ref(arguments: list[str], ref: str) -> list[str]:
+    """Return the arguments of a container that fetches from git, for another ref.
+
+    They are taken from the container, which alone may have the variables that they name.
+    """
+    return [*arguments[:_REF], _for_kubelet(_unquoted(ref)), *arguments[_REF + 1 :]]
+
+
+def resolving(arguments: list[str], ref: str) -> list[str]:
+    """Return those arguments so that they only print the ref's commit, and whether that can move."""
+    return [_START + _GIT_SETTINGS + _GIT_PATIENCE + _GIT_RESOLVE, *at_ref(arguments, ref)[1:]]
 
 
 def configuring_arguments(store: Store) -> list[str]:
@@ -192,9 +213,13 @@ def configuring_arguments(store: Store) -> list[str]:
 
 
 def _arguments(store: Store, script: str, kind: str, values: list[str]) -> list[str]:
-    scratch = DATA_DIR if "offline" in store.claims and len(store.claims) < len(STORE_PATHS) else ""
-    values = [store.project_dir, store.repo_dir, scratch, kind, *values]
-    return [_START + script, "feast-init", *(value.replace("$$", "$$$$") for value in values)]
+    is_on_default_claim = store.has_default_claim and "offline" not in store.claims
+    script = _START + _OFF_DEFAULT_CLAIM * is_on_default_claim + _SET_ASIDE + script
+    return [script, "feast-init", *map(_for_kubelet, [store.project_dir, store.repo_dir, SCRATCH_DIR, kind, *values])]
+
+
+def _for_kubelet(value: str) -> str:
+    return value.replace("$$", "$$$$")
 
 
 def _git_values(git: Git, ref: str) -> list[str]:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from .._data import Object, dig, filled, present, without
 from .._labels import NAME, is_reserved
 from .._spec.launcher import START
-from .._spec.store import Store
+from .._spec.store import FILES, Store
 from .containers import CONFIG_VARIABLE, merged_env, merged_mounts
-from .init_script import init_arguments
+from .init_script import at_ref
 from .runtime import MOUNT
 
 JOB_OF = "feast.dev/job-of"
@@ -34,6 +34,16 @@ def feast_command(arguments: Sequence[str]) -> list[str]:
     return ["bash", "-c", _WITH_TIME, "feast", *arguments] if NOW in arguments else ["feast", *arguments]
 
 
+def launching(pod: Object) -> Sequence[str]:
+    """Return the words that start a command through the launcher. Held pods may be from before there was one."""
+    return START if MOUNT in pod["containers"][0].get("volumeMounts", ()) else ()
+
+
+def is_exec(container: Object) -> bool:
+    """Say whether a container only starts a command in the serving pod."""
+    return bool(container.get("command", [])[:2] == ["kubectl", "exec"])
+
+
 def main_server(store: Store) -> str:
     """Return the role, and so the container, whose image is the likeliest to have every store's driver."""
     return "online" if "online" in store.servers else next(iter(store.servers))
@@ -51,18 +61,18 @@ def job_spec(
     resources: Object | None = None,
     deadline: int | None = None,
     git_ref: str | None = None,
+    start: Sequence[str] | None = None,
 ) -> Object:
     """Return the spec of a Job that runs Feast commands for the store.
 
-    `commands` are lists of Feast's arguments, run in turn and never retried.
+    `commands` are lists of Feast's arguments, run in turn and never retried. `start` are the words before each.
 
     `deployment` is that of the servers, rendered or live. It already has what the cluster's facts decide: images,
     the configuration's Secret, trusted certificates and hardening. `private_stores` must be empty for each command.
     """
     template = deployment["spec"]["template"]
     serving, worker = template["spec"], _worker(store, template["spec"], resources)
-    # Through the launcher, a command ends on SIGTERM. Servers that run without it have no runtime to share.
-    start = START if MOUNT in worker.get("volumeMounts", ()) else ()
+    start = launching(serving) if start is None else start
     # The kubelet would expand $(VAR) in a command, and halves a doubled dollar sign.
     *first, last = (
         {"name": command_container(index), **worker, "command": [it.replace("$", "$$") for it in (*start, *command)]}
@@ -141,12 +151,14 @@ def _preparing(store: Store, serving: Object, worker: Object, git_ref: str | Non
 
     The user's own come along, as one may be a database's proxy.
     """
-    arguments = init_arguments(store, git_ref) if git_ref else None
-    fetching = filled(args=arguments, resources=worker.get("resources"))
+
+    def fetching(container: Object) -> Object:
+        return filled(args=git_ref and at_ref(container["args"], git_ref), resources=worker.get("resources"))
+
     return [
         filled(
             **container
-            | (fetching if container["name"] == "feast-init" else {})
+            | (fetching(container) if container["name"] == "feast-init" else {})
             | {"volumeMounts": _without_keys(store, container.get("volumeMounts", []))}
         )
         for container in serving.get("initContainers", ())
@@ -168,7 +180,9 @@ def _volumes(store: Store, serving: Object, containers: list[Object]) -> list[Ob
     mounted = {mount["name"] for container in containers for mount in container.get("volumeMounts", ())}
     claims = {store.id.child(role) for role in store.claims}
     return [
-        {"name": volume["name"], "emptyDir": {}} if volume["name"] in claims else volume
+        {"name": volume["name"], "emptyDir": {}}
+        if volume["name"] in claims or dig(volume, "persistentVolumeClaim", "claimName") == store.id.child(FILES)
+        else volume
         for volume in serving.get("volumes", ())
         if volume["name"] in mounted
     ]

@@ -61,12 +61,9 @@ def _asks_for_root(context: Object) -> bool:
 SOURCES_DIGEST = "feast.dev/sources-digest"
 
 
-def pull_secrets_and_priority(objects: list[Object], store: Store) -> None:
+def pull_secrets_and_priority(store: Store) -> Object:
     extensions = store.extensions
-    for template in pod_templates(objects):
-        template["spec"] |= filled(
-            imagePullSecrets=extensions.image_pull_secrets, priorityClassName=extensions.priority_class_name
-        )
+    return filled(imagePullSecrets=extensions.image_pull_secrets, priorityClassName=extensions.priority_class_name)
 
 
 def extra_arguments(objects: list[Object], store: Store) -> None:

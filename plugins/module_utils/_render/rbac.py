@@ -48,8 +48,8 @@ GRANTED_IN_NAMESPACE = (
 """What a store's Roles may hold, beyond rights on its own objects. The operator must hold it to grant it."""
 
 
-def access(store: Store, referenced: Referenced) -> list[Object]:
-    """Return the store's service accounts, roles and bindings.
+def access(store: Store, referenced: Referenced, *, with_exec: bool) -> list[Object]:
+    """Return the store's service accounts, roles and bindings. `with_exec` adds those of a CronJob that needs that.
 
     Each Role comes before its binding: who may not escalate can bind only a Role that exists.
     """
@@ -61,12 +61,13 @@ def access(store: Store, referenced: Referenced) -> list[Object]:
         objects += (child(store, RBAC_V1, "Role", name, "authorization") for name in store.listed_roles)
     if driver := spark_driver(store, referenced):
         objects += _grant(store, store.id.child("batch-engine"), "batch-engine", list(_SPARK_ENGINE), account)
-        if driver not in (account, cron_account):
+        if driver != account and not (with_exec and driver == cron_account):
             objects.append(child(store, "v1", "ServiceAccount", driver, "batch-driver"))
         objects += _grant(store, store.id.child("batch-driver"), "batch-driver", list(_SPARK_DRIVER), driver)
-    rules = [rule("apps", "deployments", "get", account), rule("", "pods", "list"), rule("", "pods/exec", "create")]
-    objects.append(child(store, "v1", "ServiceAccount", cron_account, "cronjob"))
-    objects += _grant(store, cron_account, "cronjob", rules, cron_account)
+    if with_exec:
+        rules = [rule("apps", "deployments", "get", account), rule("", "pods", "list"), rule("", "pods/exec", "create")]
+        objects.append(child(store, "v1", "ServiceAccount", cron_account, "cronjob"))
+        objects += _grant(store, cron_account, "cronjob", rules, cron_account)
     return [*_cluster_rights(store), *objects]
 
 

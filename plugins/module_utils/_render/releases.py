@@ -19,7 +19,7 @@ from .._spec.models.extensions import Release
 from .._spec.references import renamed
 from .._spec.release import fill_start
 from .._spec.store import Store
-from .init_script import COMMIT, resolving_arguments
+from .init_script import COMMIT, resolving
 from .job import follow_claims, job_spec, stop_promptly
 from .objects import child, labels_and_annotations, named, pod_templates
 from .pods import SOURCES_DIGEST
@@ -65,7 +65,7 @@ def _digest_of(store: Store, template: Object, annotation: str) -> str:
 
 def source_of(store: Store) -> str:
     """Return a digest of what decides the commit. It is empty if the repository is not in git."""
-    return digest([git.url, git.ref]) if (git := store.source.git) else ""
+    return digest([store.credentials.put_back(git.url), git.ref]) if (git := store.source.git) else ""
 
 
 def given_commit(store: Store) -> str | None:
@@ -99,7 +99,7 @@ def pinned(workload: Object, base: str, commit: str) -> Object:
 
 def pin_servers(objects: list[Object], store: Store, settings_digest: str) -> None:
     """Give the servers their revision, less the commit, and add the code that the release's Jobs run."""
-    if store.extensions.release and (deployment := named(objects, "Deployment", store.id.child())):
+    if deployment := named(objects, "Deployment", store.id.child()):
         template = deployment["spec"]["template"]
         template["metadata"].setdefault("annotations", {})[SETTINGS_DIGEST] = settings_digest
         for container in template["spec"]["containers"]:
@@ -128,7 +128,7 @@ def program_job(
         "step": program,
         "materialize_from": start and start.isoformat(),
         "checks": [check.dump() for check in release.checks],
-        "allow_deletion": release.allow_deletion,
+        "allow_deletion": [*release.allow_deletion, *store.allow_deletion],
         "allow_rebuild": release.allow_rebuild,
         **request,
     }
@@ -143,15 +143,16 @@ def program_job(
     return job
 
 
-def resolve_job(store: Store, deployment: Object, name: str, *, is_awaited: bool) -> Object:
-    """Return the Job that looks up the commit."""
+def resolve_job(store: Store, deployment: Object, name: str, *, is_awaited: bool, ref: str | None = None) -> Object:
+    """Return the Job that looks up the commit of that ref, or else of the store's own."""
     release = store.extensions.release or Release.of()
     spec = job_spec(store, deployment, [[]], resources=release.resources, deadline=_RESOLVE_DEADLINE)
     pod = spec["template"]["spec"]
     fetching = next(it for it in pod["initContainers"] if it["name"] == "feast-init")
     before = pod.pop("initContainers")
     pod |= filled(initContainers=before[: before.index(fetching)])
-    pod["containers"] = [fetching | {"name": WORKER, "args": resolving_arguments(store)}]
+    ref = ref or (store.source.git.ref if store.source.git else "")
+    pod["containers"] = [fetching | {"name": WORKER, "args": resolving(fetching["args"], ref)}]
     return _job(store, name, spec, _KEPT_BRIEFLY if is_awaited else _KEPT)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from .._data import Object, compact_json, dig, digest
+from .._data import Object, compact_json, dig, digest, present
 from .._errors import Problem, SpecError, dotted
 from .._shipped import Shipped, shipped
 from .._spec import launcher
@@ -87,26 +87,25 @@ _GRACE = _DRAIN + 35
 
 def launch_servers(objects: list[Object], store: Store) -> None:
     """Add the runtime to the objects, and change their Deployments in place."""
-    if not launcher.is_on(store):
-        return
-    for item in objects:
-        if item["kind"] == "Deployment":
-            is_main = item["metadata"]["name"] == store.id.child()
-            _launch(item["spec"]["template"]["spec"], list(store.servers) if is_main else ["lineage"], store)
+    for item in (it for it in objects if it["kind"] == "Deployment"):
+        is_main = item["metadata"]["name"] == store.id.child()
+        if is_main or launcher.is_on(store):
+            launch(item["spec"]["template"]["spec"], list(store.servers) if is_main else ["lineage"], store)
     objects.append(runtime_config_map(store, SERVERS))
 
 
-def _launch(pod: Object, roles: list[str], store: Store) -> None:
+def launch(pod: Object, roles: list[str], store: Store) -> None:
+    """Start a pod's servers through the launcher. With that turned off, they still mount it for their commands."""
     servers = [container for container in pod["containers"] if container["name"] in roles]
     _check_room(pod, servers)
-    ours = [server for server in servers if server["name"] not in launcher.own_commands(store)]
+    pod["volumes"] = [*pod.get("volumes", ()), runtime_volume(store, SERVERS)]
+    for server in servers:
+        server["volumeMounts"] = [*server.get("volumeMounts", ()), MOUNT]
+    ours = [it for it in servers if launcher.is_on(store) and it["name"] not in launcher.own_commands(store)]
     # A server that ignores SIGTERM would only sit out a longer grace period.
     if len(ours) == len(servers):
         pod.setdefault("terminationGracePeriodSeconds", _GRACE)
     drain = min(_DRAIN, pod.get("terminationGracePeriodSeconds", _GRACE) // 3)
-    pod["volumes"] = [*pod.get("volumes", ()), runtime_volume(store, SERVERS)]
-    for server in servers:
-        server["volumeMounts"] = [*server.get("volumeMounts", ()), MOUNT]
     for server in ours:
         server["command"] = [*launcher.START, *_options(store, server, drain), *server["command"]]
 
@@ -163,7 +162,8 @@ def backup_folder(store: Store) -> Object | None:
     """Return where the store keeps its backups, as `runtime/feast_programs/backup_folder.py` takes it."""
     if not (backup := store.extensions.backup):
         return None
-    return {"root": backup.url or _BACKUPS_DIR, "store": str(store.id), "keep": backup.keep or _KEEP}
+    folder = {"root": backup.url or _BACKUPS_DIR, "store": str(store.id), "keep": backup.keep or _KEEP}
+    return folder | present(upload=backup.s3_additional_kwargs)
 
 
 def mount_backups(pod: Object, store: Store, *, openshift: bool) -> None:

@@ -67,11 +67,13 @@ def config_secret(store: Store, config: Object, referenced: Referenced) -> Objec
     """
     content = to_base64(text := write_settings(config))
     behind = [referenced.variables[it] for it in _VARIABLE.findall(text) if it in referenced.variables]
+    behind += ([value] for value in store.credentials.variables.values())
     name = store.id.child(f"config-{digest([content, behind] if behind else content)}")
-    return child(store, "v1", "Secret", name, "config", immutable=True, data={CONFIG_KEY: to_base64(content)})
+    data = {key: to_base64(value) for key, value in {CONFIG_KEY: content, **store.credentials.variables}.items()}
+    return child(store, "v1", "Secret", name, "config", immutable=True, data=data)
 
 
-def settings_digest(config: Object, referenced: Referenced) -> str:
+def settings_digest(store: Store, config: Object, referenced: Referenced) -> str:
     """Return a digest of a configuration, with the Secrets' values behind its variables, but for its credentials.
 
     With `restartOnChange`, the ConfigMaps that the pods read count too. Their other Secrets count as credentials.
@@ -83,7 +85,8 @@ def settings_digest(config: Object, referenced: Referenced) -> str:
 
     kept = (it for it in leaves(config) if not (is_credential(key := str(it[0][-1])) or _LOGIN_KEY.fullmatch(key)))
     config_maps = [found for (kind, _name), found in referenced.mounted.items() if kind == "ConfigMap"]
-    return digest([config_maps, *([path, plain(value) if isinstance(value, str) else value] for path, value in kept)])
+    settings = ([path, plain(value) if isinstance(value, str) else value] for path, value in kept)
+    return digest([config_maps, *settings, *store.credentials.variables])
 
 
 def config_secret_name(deployment: Object) -> str | None:
@@ -238,7 +241,8 @@ def extended_config(config: Object, store: Store, only: Collection[str] | None =
 
     The patch is sorted, as a custom resource's is: the order of its keys must not roll the pods.
     """
-    patch = {key: value for key, value in store.extensions.feature_store_yaml.items() if only is None or key in only}
+    written = store.credentials.feature_store_yaml or store.extensions.feature_store_yaml
+    patch = {key: value for key, value in written.items() if only is None or key in only}
     retyped = {
         block: _kept(block, config[block], patch[block])
         for block in (*KEYS, "auth")

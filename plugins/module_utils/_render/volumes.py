@@ -6,19 +6,27 @@ A folder from the controller reaches a pod as a zip file, in a ConfigMap that is
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
-from .._data import Object, present
+from .._data import Object, dig, present
 from .._errors import Problem, SpecError, dotted
+from .._labels import selector
 from .._spec.defaults import Facts
 from .._spec.models.servers import Tls
 from .._spec.references import TRUSTED_BUNDLE
-from .._spec.store import DATA_DIR, FOLDER_DIR, STORE_PATHS, Store
-from .objects import child
+from .._spec.sharing import in_empty_dir
+from .._spec.store import DATA_DIR, DATA_VOLUME, EPHEMERAL, FILES, FOLDER_DIR, STORE_PATHS, Store
+from .objects import child, named
+from .pods import VOLUME_GROUP
 
 BUNDLE_PATH = "/etc/pki/tls/custom-certs/ca-bundle.crt"
 ODH_BUNDLE_PATH = "/etc/pki/tls/custom-certs/odh-ca-bundle.crt"
 OIDC_CA_PATH = "/etc/pki/tls/oidc-ca/ca.crt"
-DATA_VOLUME = "feast-data"
+SCRATCH_DIR = "/var/run/feast"
+"""Where a pod whose repository would lie on a claim keeps what must not."""
+
+_SCRATCH = {"name": "feast-runtime-scratch", "mountPath": SCRATCH_DIR}
+_DEFAULT_SIZE = "5Gi"
 
 
 @dataclass(frozen=True)
@@ -74,15 +82,11 @@ def pod_volumes(store: Store, facts: Facts) -> list[Volume]:
         for role, claim in store.claims.items()
     ]
     if len(store.claims) < len(STORE_PATHS):
-        data.append(scratch_volume())
+        data.append(Volume(DATA_VOLUME, {"emptyDir": {}}, [{"mountPath": DATA_DIR}]))
     if store.has_folder:
         source = {"configMap": {"name": repository_name(store, facts)}}
         data.append(Volume(REPOSITORY_VOLUME, source, [_read_only(FOLDER_DIR)], server="none"))
     return [*remote_ca_volumes(store), *keys, *trust_volumes(store, facts), *data]
-
-
-def scratch_volume() -> Volume:
-    return Volume(DATA_VOLUME, {"emptyDir": {}}, [{"mountPath": DATA_DIR}])
 
 
 def remote_ca_volumes(store: Store) -> list[Volume]:
@@ -111,6 +115,55 @@ def claims(store: Store) -> list[Object]:
         for role, claim in store.claims.items()
         if claim.create
     ]
+
+
+def default_claim(store: Store) -> Object:
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": _DEFAULT_SIZE}}}
+    return child(store, "v1", "PersistentVolumeClaim", store.id.child(FILES), FILES, spec=spec)
+
+
+def keep_data(objects: list[Object], store: Store, facts: Facts) -> None:
+    """Give the servers their default claim, and keep their configuration off any claim.
+
+    This comes after `podPatch`, so that a sidecar which shares their files goes on seeing all of them.
+    """
+    deployment = named(objects, "Deployment", store.id.child()) or {}
+    template = deployment["spec"]["template"]
+    pod = template["spec"]
+    if store.ephemeral and in_empty_dir(store):
+        template["metadata"].setdefault("annotations", {})[EPHEMERAL] = "true"
+    if store.has_default_claim:
+        objects.append(default_claim(store))
+        claim = {"name": DATA_VOLUME, "persistentVolumeClaim": {"claimName": store.id.child(FILES)}}
+        pod["volumes"] = [claim if it["name"] == DATA_VOLUME else it for it in pod["volumes"]]
+        if not facts.openshift and "fsGroup" not in pod.get("securityContext", {}):
+            pod["securityContext"] = VOLUME_GROUP | pod.get("securityContext", {})
+    # A user who has not asked for pods side by side may have a claim that suits only one node.
+    rolls_unasked = store.is_released_by_default and not (store.scaled or store.spec.services.deployment_strategy)
+    has_claim = any("persistentVolumeClaim" in it for it in pod.get("volumes", ()))
+    is_rolled = dig(deployment, "spec", "strategy", "type") != "Recreate"
+    if is_rolled and has_claim and (store.has_default_claim or rolls_unasked):
+        share_node(pod, store)
+    _add_scratch(pod, store)
+
+
+def share_node(pod: Object, store: Store) -> None:
+    """Send a new pod to the node of the old one, as most claims attach to one node at a time."""
+    term = {"labelSelector": {"matchLabels": selector(store.id.name)}, "topologyKey": "kubernetes.io/hostname"}
+    rules = pod.setdefault("affinity", {}).setdefault("podAffinity", {})
+    rules.setdefault("requiredDuringSchedulingIgnoredDuringExecution", []).append(term)
+
+
+def _add_scratch(pod: Object, store: Store) -> None:
+    """If the repository's folder is on a lasting volume, give each container that mounts that an emptyDir too."""
+    containers = [*pod.get("initContainers", ()), *pod["containers"]]
+    mounts = next((it.get("volumeMounts", ()) for it in containers if it["name"] == "feast-init"), ())
+    above = {it["name"] for it in mounts if PurePosixPath(store.repo_dir).is_relative_to(it["mountPath"])}
+    if lasting := {it["name"] for it in pod.get("volumes", ()) if it["name"] in above and "emptyDir" not in it}:
+        pod["volumes"].append({"name": _SCRATCH["name"], "emptyDir": {}})
+        for container in containers:
+            if any(it["name"] in lasting for it in container.get("volumeMounts", ())):
+                container["volumeMounts"].append(_SCRATCH)
 
 
 def _read_only(path: str, sub_path: str | None = None) -> Object:

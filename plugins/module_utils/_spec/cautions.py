@@ -5,28 +5,18 @@ They are worked out from the spec as written, before its defaults.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from .._data import Object, filled, leaves
+from .._data import Object, filled
 from .._errors import Path, Problem, capped, dotted
-from .._input.settings_text import is_credential
 from .checks import starting_cautions
 from .defaults import FEATURE_SERVER_IMAGE, Facts, default_image
 from .extension_checks import extension_cautions
 from .launcher import launcher_cautions
 from .pod_patch import patched_outline
 from .release import release_cautions
-from .sharing import backup_cautions, has_durable_registry, has_shared_registry, subcommand
+from .sharing import has_shared_registry
 from .store import SERVER_PATHS, Store
-
-# A password in a URL, a token in place of a URL's user, or an Authorization header; but not `${VAR}` in their place.
-_INLINE_TOKEN = re.compile(
-    r"://[^/@\s:]*:(?!\$)[^/@\s]+@|https?://(?!\$)[^/@\s:]{20,}@|(authorization: *\w+|private-token:) +(?!\$)\S",
-    re.IGNORECASE,
-)
-_INLINE_PASSWORD = re.compile(r"\b(password|pwd)=(?!\$)[^,;&\s]", re.IGNORECASE)
-_TOKEN_VARIABLE = re.compile(r".*(token|password)", re.IGNORECASE)
 
 
 def empty_keys(paths: list[Path]) -> list[Problem]:
@@ -44,60 +34,13 @@ def _cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     yield from launcher_cautions(store)  # First, so that the cap never drops it.
     yield from release_cautions(store)
     yield from starting_cautions(store)
-    yield from _passwords(store)
-    for path, text in (*_scaffold(store), *_tokens(store), *_init_containers(store, facts), *_lineage(store)):
+    for path, text in (*_init_containers(store, facts), *_lineage(store)):
         yield Problem(dotted(path), text)
     for path, reason in (*_idle_in_servers(store), *_idle_elsewhere(store)):
         yield Problem(dotted(path), f"has no effect, as {reason}")
     yield from _openshift_certificates(store) if facts.openshift else ()
     yield from hardening_cautions(store, facts)
     yield from extension_cautions(store)
-    yield from backup_cautions(store)
-
-
-def _scaffold(store: Store) -> Iterator[tuple[str, str]]:
-    if not store.source.init or not has_durable_registry(store):
-        return
-    cron, jobs = store.spec.cron_job, store.extensions.jobs
-    commands = (cron.container_configs.commands if cron and cron.container_configs else None) or ["feast apply"]
-    scheduled = cron and cron.schedule and not cron.suspend and not jobs
-    occasions = {
-        "each pod start": (store.applies_on_start, "set services.runFeastApplyOnInit: false"),
-        "the CronJob": (scheduled and any("feast apply" in it for it in commands), "set its commands"),
-        "a scheduled job": (any(subcommand(job.args) == "apply" for job in jobs), "remove that job"),
-    }
-    for occasion, (applies, remedy) in occasions.items():
-        if applies:
-            yield (
-                "spec.feastProjectDir",
-                f"{occasion} applies Feast's demo scaffold to a durable registry, which erases other definitions in "
-                f"the project {store.spec.feast_project}; set git or packaged, or {remedy}",
-            )
-
-
-def _tokens(store: Store) -> Iterator[tuple[str, str]]:
-    if not (git := store.source.git):
-        return
-    texts = {"url": git.url, "configs": "\n".join([*git.configs, *git.configs.values()])}
-    exposed = "holds a token, which anyone who may view the Deployment can read"
-    for field, text in texts.items():
-        if _INLINE_TOKEN.search(text):
-            remedy = "write ${TOKEN} in its place, and supply TOKEN from a Secret through git.envFrom"
-            yield f"spec.feastProjectDir.git.{field}", f"{exposed}; {remedy}"
-    if any(_TOKEN_VARIABLE.fullmatch(it["name"]) and "$(" not in it.get("value", "$(") for it in git.env or ()):
-        yield "spec.feastProjectDir.git.env", f"{exposed}; take it from a Secret, with valueFrom"
-
-
-def _passwords(store: Store) -> Iterator[Problem]:
-    for path, value in leaves(store.extensions.feature_store_yaml, dotted("spec.extensions.featureStoreYaml")):
-        is_literal = value not in (None, "") and not isinstance(value, bool) and not str(value).startswith(("$", "/"))
-        is_secret = is_credential(str(path[-1]).replace(".", "_")) or _TOKEN_VARIABLE.fullmatch(str(path[-1]))
-        if (is_literal and is_secret) or _INLINE_TOKEN.search(str(value)) or _INLINE_PASSWORD.search(str(value)):
-            yield Problem(
-                path,
-                "holds a password or token, which anyone who may view the store's status can read; write ${VAR} in "
-                "its place and supply VAR from a Secret, or use persistence.store with a secretRef",
-            )
 
 
 def _openshift_certificates(store: Store) -> Iterator[Problem]:

@@ -165,8 +165,12 @@ _ENDING_SIDECARS = (
 def starting_cautions(store: Store) -> Iterator[Problem]:
     yield from _template(store)
     cron = store.spec.cron_job
-    if cron and cron.container_configs and not store.extensions.jobs:
-        yield from _cron_containers(cron.container_configs, store)
+    if cron and (containers := cron.container_configs) and not store.extensions.jobs:
+        if containers.commands or not store.release:
+            yield from _cron_containers(containers, store)
+        elif containers.dump():
+            text = "has no effect, as the CronJob of a store with releases runs as its servers do; use extensions.jobs"
+            yield Problem(dotted(_CRON), text)
     yield from _sidecars(store)
     yield from _ipv6(store)
 

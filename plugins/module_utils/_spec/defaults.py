@@ -17,7 +17,7 @@ FEATURE_SERVER_IMAGE = f"quay.io/feastdev/feature-server:{FEAST_VERSION}"
 CRON_JOB_IMAGE = "quay.io/openshift/origin-cli:4.17"
 ONLINE_FILE, REGISTRY_FILE = "online_store.db", "registry.db"
 
-_MATERIALIZE = "feast materialize-incremental $(date -u +'%Y-%m-%dT%H:%M:%S')"
+MATERIALIZE = "feast materialize-incremental $(date -u +'%Y-%m-%dT%H:%M:%S')"
 _CLAIM_SIZES = {"offline": "20Gi", "online": "5Gi", "registry": "5Gi"}
 
 
@@ -33,6 +33,8 @@ class Facts:
     service_monitors: bool = False
     prometheus_rules: bool = False
     http_routes: bool = False
+    storage_class: bool = False
+    """Whether a claim with no class gets one. For a running store this is asked only when its pods are replaced."""
     trusted_bundle: bool = False
     no_custom_ca: bool = False
     """Whether that bundle's key for custom authorities holds only the line break that OpenShift AI always writes."""
@@ -56,10 +58,10 @@ def with_defaults(given: Store, facts: Facts) -> Store:
     spec.authz = spec.authz or Authz.of(kubernetes={})
     spec.feast_project_dir = store.source
     if spec.services.run_feast_apply_on_init is None:
-        spec.services.run_feast_apply_on_init = not store.extensions.release
+        spec.services.run_feast_apply_on_init = not store.release
     _stores(store)
     _claims(store)
-    _cron_job(spec, facts)
+    _cron_job(store, facts)
     _mlflow(spec, facts)
     service_ca = {role for role, server in store.servers.items() if _server(store, role, server, facts)}
     if (remote := store.remote_registry) and remote.feast_ref:
@@ -111,8 +113,8 @@ def _server(store: Store, role: str, server: Server, facts: Facts) -> bool:
     return service_ca
 
 
-def _cron_job(spec: Spec, facts: Facts) -> None:
-    job = spec.cron_job = spec.cron_job or CronJob.of()
+def _cron_job(store: Store, facts: Facts) -> None:
+    job = store.spec.cron_job = store.spec.cron_job or CronJob.of()
     if not job.schedule:
         job.schedule = "@yearly"
         job.suspend = True if job.suspend is None else job.suspend
@@ -120,8 +122,8 @@ def _cron_job(spec: Spec, facts: Facts) -> None:
         job.starting_deadline_seconds = 5 if job.starting_deadline_seconds is None else job.starting_deadline_seconds
     containers = job.container_configs = job.container_configs or CronContainers.of()
     containers.image = containers.image or facts.cron_job_image
-    applying = [] if spec.extensions and spec.extensions.release else ["feast apply"]
-    containers.commands = containers.commands or [*applying, _MATERIALIZE]
+    applying = [] if store.release else ["feast apply"]
+    containers.commands = containers.commands or [*applying, MATERIALIZE]
 
 
 def _mlflow(spec: Spec, facts: Facts) -> None:

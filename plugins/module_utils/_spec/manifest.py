@@ -13,7 +13,9 @@ from .._labels import MANAGED_BY, MANAGER
 from .cautions import empty_keys
 from .checks import name_problems, store_problems
 from .companions import EXPOSED, FIELDS, read_companion, secrets_made_by
+from .credentials import separated
 from .embedded import likely_key
+from .models.spec import Spec
 from .store import FOLDER_DIR, Identity, Store
 from .validation import drop_empty_keys, metadata_problems, validate
 
@@ -148,11 +150,18 @@ def read_manifest(document: Document, identity: Identity, *, specs: bool = True)
     manifest.warnings += empty_keys(empty)
     manifest.problems += problems
     if spec:
-        store = Store.of(identity, spec, manifest.annotations)
+        store = _without_credentials(Store.of(identity, spec, manifest.annotations))
         manifest.problems += store_problems(store)
         if not manifest.problems:
             manifest.store, manifest.spec_digest = store, digest(document.body["spec"])
     return manifest
+
+
+def _without_credentials(store: Store) -> Store:
+    if not (store.source.git or store.extensions.feature_store_yaml):
+        return store
+    spec, credentials = separated(store.spec.model_dump(by_alias=True, exclude_unset=True))
+    return replace(store, spec=Spec.model_validate(spec), credentials=credentials) if credentials else store
 
 
 def with_folder(document: Document) -> Document:

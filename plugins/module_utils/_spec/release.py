@@ -1,25 +1,29 @@
-"""What a store with `extensions.release` may not have, and the meaning of that block's texts."""
+"""What keeps a store from being released, and the meaning of the texts in `extensions.release`."""
 
 from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from .._data import Object, dig, leaves
-from .._errors import Problem, dotted
+from .._errors import InputError, Problem, dotted
 from .models.extensions import Check, Release
-from .sharing import has_shared_registry, private_stores, subcommand
+from .sharing import private_stores, registry_type, subcommand
 from .store import STORE_PATHS, Store
 
 APPLY_ON_INIT = dotted("spec.services.runFeastApplyOnInit")
 WRITING = ("apply", "teardown")
 """The Feast commands that change definitions. With `release`, nothing else may run them."""
 
-ONLY_RELEASES = "with extensions.release, only a release changes the registry"
+MAX_RELEASES, MAX_RELEASES_VARIABLE = 8, "FEAST_MAX_RELEASES"
+"""How many releases may be under way at once by default, and the environment's variable that changes that."""
+
+ONLY_RELEASES = "in a store with releases, only a release changes the registry"
 
 _ROOT = dotted("spec.extensions.release")
 _WRITING_COMMAND = re.compile(rf"\bfeast(\s+-\S+(\s+[^-\s]\S*)?)*\s+({'|'.join(WRITING)})\b")
+_APPLY = re.compile(r"\bapply\b")
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"([0-9]{1,5}[hms]){1,3}")
 _SHORTEST_POLL = 10
@@ -28,6 +32,13 @@ _SHORTEST_POLL = 10
 def writes_definitions(containers: Iterable[Object]) -> bool:
     """Say whether any of the containers runs `feast apply` or `feast teardown`."""
     return any(_WRITING_COMMAND.search(" ".join([*it.get("command", ()), *it.get("args", ())])) for it in containers)
+
+
+def max_releases(environment: Mapping[str, str]) -> int:
+    given = environment.get(MAX_RELEASES_VARIABLE) or str(MAX_RELEASES)
+    if not re.fullmatch("[0-9]{1,6}", given):
+        raise InputError(f"{MAX_RELEASES_VARIABLE}: is no whole number; write one such as {MAX_RELEASES}")
+    return int(given)
 
 
 def poll_seconds(release: Release | None) -> int:
@@ -43,11 +54,25 @@ def fill_start(release: Release) -> datetime.datetime | None:
     return moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
 
 
+def why_not_released(store: Store) -> str | None:
+    """Name the first obstacle to the releases that a store, without its defaults, gets by default."""
+    services, cron = store.spec.services, store.spec.cron_job
+    commands = cron.container_configs.commands if cron and cron.container_configs else ()
+    # An author who has not asked for releases has not said that these may change their meaning.
+    declined = {
+        "spec.services.runFeastApplyOnInit is set": services.run_feast_apply_on_init is not None,
+        "spec.services.disableInitContainers leaves the configuration to the image": services.disable_init_containers,
+        "one of its commands asks to apply": any(map(_APPLY.search, commands)) or any(_other_writers(store)),
+    }
+    needs = (f"a release {it.text}" if it.path == _ROOT else str(it) for it in _needs(store))
+    return next((reason for reason, holds in declined.items() if holds), None) or next(needs, None)
+
+
 def release_problems(store: Store) -> Iterator[Problem]:
+    """Yield the faults of `extensions.release`. With that block, each obstacle is one."""
     if not (release := store.extensions.release):
         return
-    yield from _needs(store)
-    yield from _other_writers(store)
+    yield from (*_needs(store), *_other_writers(store))
     try:
         fill_start(release)
     except ValueError:
@@ -61,15 +86,7 @@ def release_problems(store: Store) -> Iterator[Problem]:
 
 
 def release_cautions(store: Store) -> Iterator[Problem]:
-    """Warn of pods that apply to a registry which outlives them. The demo scaffold has a warning of its own."""
-    if store.applies_on_start and has_shared_registry(store) and not store.source.init:
-        remedy = "" if store.remote_registry else "set spec.extensions.release: {}, or "
-        yield Problem(
-            APPLY_ON_INIT,
-            "each pod that starts applies its repository to the shared registry, which deletes every view that the "
-            f"repository lacks, with its online data; {remedy}set this to false and apply with featurestore_job",
-        )
-    if store.extensions.release and (quality := store.spec.data_quality_monitoring) and quality.auto_baseline:
+    if store.release and (quality := store.spec.data_quality_monitoring) and quality.auto_baseline:
         text = "has no effect, as only `feast apply` computes baselines, and not a release; set it to false"
         yield Problem(dotted("spec.dataQualityMonitoring.autoBaseline"), text)
 
@@ -92,8 +109,7 @@ def _needs(store: Store) -> Iterator[Problem]:
         )
     elif source.git and services.disable_init_containers:
         yield Problem(dotted("spec.services.disableInitContainers"), "leaves a release no way to fetch git; remove it")
-    registry = store.persistence.get("registry")
-    if store.remote_registry or (registry and registry.store and registry.store.type != "sql"):
+    if registry_type(store) not in ("file", "sql"):
         yield Problem(_ROOT, "can roll back only a registry in SQL or in a bucket; set services.registry.local to one")
     for path in private_stores(store, ["apply"]):
         remedy = "a bucket, or files in the repository" if path == STORE_PATHS["offline"] else "a database"

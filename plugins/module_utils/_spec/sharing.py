@@ -11,7 +11,9 @@ from .._data import Object, dig, merge_patch
 from .._errors import Problem, dotted
 from .._labels import BACKUP
 from .scalars import DNS_LABEL, MAX_CRON_JOB_NAME
-from .store import DATA_DIR, STORE_PATHS, Place, Store
+from .store import DATA_DIR, DATA_VOLUME, FILES, STORE_PATHS, Place, Store
+
+TITLES = {"registry": "the registry", "online": "the online store", "offline": "the offline store"}
 
 _READ_DEFINITIONS = (
     "data-sources", "entities", "feature-services", "feature-views", "features", "label-views",
@@ -77,6 +79,27 @@ def has_shared_registry(store: Store) -> bool:
 def has_durable_registry(store: Store) -> bool:
     """Say whether the registry's data outlasts the servers' pod."""
     return places(store)["registry"] is not Place.EMPTY_DIR
+
+
+def registry_type(store: Store) -> str:
+    if store.remote_registry:
+        return "remote"
+    registry = store.persistence.get("registry")
+    patched = dig(store.extensions.feature_store_yaml, "registry", "registry_type")
+    return str(patched or (registry.store.type if registry and registry.store else "file"))
+
+
+def in_empty_dir(store: Store) -> str:
+    """Name the registry and the online store, if their data goes with the pod."""
+    return " and ".join(TITLES[role] for role in ("registry", "online") if places(store)[role] is Place.EMPTY_DIR)
+
+
+def gains_by_claim(store: Store, config: Object) -> bool:
+    """Say whether a claim in place of the emptyDir at `DATA_DIR` would save the registry or the online store."""
+    if store.ephemeral or store.scaled:
+        return False
+    before, after = (located(replace(store, has_default_claim=it), config) for it in (False, True))
+    return in_empty_dir(before) != in_empty_dir(after)
 
 
 def private_stores(store: Store, arguments: Sequence[str]) -> list[str]:
@@ -149,8 +172,15 @@ def _mounts(store: Store) -> dict[PurePosixPath, Object]:
     """Return the user's volumes by the path at which the servers mount them. A store's own claim is an empty one."""
     volumes = {it["name"]: it for it in store.spec.services.volumes}
     mounts = (it for server in store.data_servers for it in server.volume_mounts if it["name"] in volumes)
-    found = {PurePosixPath(it["mountPath"]): volumes[it["name"]] for it in mounts}
-    return found | {PurePosixPath(claim.mount_path): {} for claim in store.claims.values()}
+    found = {it["mountPath"]: volumes[it["name"]] for it in mounts}
+    own: dict[str, Object] = {}
+    patched = (it for it in dig(store.extensions.pod_patch, "spec", "volumes") or () if it.get("name") == DATA_VOLUME)
+    if any(it.get("persistentVolumeClaim") for it in patched):
+        own = {DATA_DIR: {}}
+    elif store.has_default_claim:
+        own = {DATA_DIR: {}, f"{DATA_DIR}/{store.spec.feast_project}": {"emptyDir": {}}}
+    claims: dict[str, Object] = {claim.mount_path: {} for claim in store.claims.values()}
+    return {PurePosixPath(path): it for path, it in (*own.items(), *found.items(), *claims.items())}
 
 
 _ROOT = dotted("spec.extensions.backup")
@@ -170,12 +200,8 @@ def why_no_backup(store: Store) -> str | None:
         return f"its registry is that of FeatureStore {hub}; back up and restore that store instead{caveat}"
     if remote := store.remote_registry:
         return f"its registry is remote; back up and restore the store that serves {remote.hostname} instead{caveat}"
-    registry = store.persistence.get("registry")
-    patched = dig(store.extensions.feature_store_yaml, "registry", "registry_type")
-    kind = patched or (registry.store.type if registry and registry.store else "file")
-    return (
-        None if kind in ("file", "sql") else "its registry is neither a file nor in SQL; use that system's own backups"
-    )
+    is_known = registry_type(store) in ("file", "sql")
+    return None if is_known else "its registry is neither a file nor in SQL; use that system's own backups"
 
 
 def backup_problems(store: Store) -> Iterator[Problem]:
@@ -189,7 +215,8 @@ def backup_problems(store: Store) -> Iterator[Problem]:
         yield Problem((*_ROOT, "url"), "is no place in S3; write one such as s3://bucket/path, with no password in it")
     if backup.claim and not _CLAIM.fullmatch(backup.claim):
         yield Problem((*_ROOT, "claim"), "is not the name of a claim; use lower-case letters, digits and -")
-    if backup.claim in (claim.ref.name if claim.ref else store.id.child(role) for role, claim in store.claims.items()):
+    own = (claim.ref.name if claim.ref else store.id.child(role) for role, claim in store.claims.items())
+    if backup.claim in (*own, store.id.child(FILES)):
         yield Problem((*_ROOT, "claim"), "holds the store's own data, and would be lost with it; name another claim")
     if backup.schedule and len(store.id.child(BACKUP)) > MAX_CRON_JOB_NAME:
         room = MAX_CRON_JOB_NAME - len(store.id.child(BACKUP)) + len(store.id.name)
@@ -197,13 +224,3 @@ def backup_problems(store: Store) -> Iterator[Problem]:
     for index, job in enumerate(store.extensions.jobs):
         if backup.schedule and job.name == BACKUP:
             yield Problem((*dotted("spec.extensions.jobs"), index, "name"), "is that of the backups; choose another")
-
-
-def backup_cautions(store: Store) -> Iterator[Problem]:
-    backup = store.extensions.backup
-    if backup and backup.schedule and backup.url and store.extensions.service_account and has_registry_in_pod(store):
-        yield Problem(
-            (*_ROOT, "url"),
-            f"scheduled backups of a registry in the pod run as the account {store.id.child('cronjob')}, which lacks "
-            "the servers' cloud identity; let that account write there, or give the servers keys in env",
-        )

@@ -8,13 +8,17 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
-from .models.extensions import Extensions
+from .credentials import Credentials
+from .models.extensions import Extensions, Release
 from .models.integrations import LineageConsumer, LineageServer, Oidc, ProjectDir
 from .models.servers import RegistryServer, Server
 from .models.spec import Autoscaling, Spec
 from .models.stores import Claim, OnlineStore, Persistence, RemoteRegistry
 
-DATA_DIR = "/feast-data"
+DATA_DIR, DATA_VOLUME = "/feast-data", "feast-data"
+FILES = "files"
+"""Ends the name of the claim that takes that volume's place by default."""
+
 FOLDER_DIR = "/opt/feast-repository"
 """Where a pod finds a folder from the controller. As `packaged.featureRepoPath`, it stands for that folder."""
 
@@ -24,8 +28,10 @@ DELETE_DATA = "feast.dev/delete-data"
 UPGRADE = "feast.dev/upgrade"
 RETRY = "feast.dev/retry"
 LAUNCHER = "feast.dev/launcher"
+ALLOW_DELETION = "feast.dev/allow-deletion"
+EPHEMERAL = "feast.dev/ephemeral"
 
-_NO_EXTENSIONS = Extensions.of()
+_NO_EXTENSIONS, _DEFAULT_RELEASE = Extensions.of(), Release.of()
 
 STORE_PATHS = {
     "registry": "spec.services.registry.local",
@@ -84,6 +90,16 @@ class Store:
     """By a Secret's name, the skipped document of the input from which some controller makes that Secret."""
     places: Mapping[str, Place] = field(default_factory=dict)
     """Where the finished configuration keeps each role's data. Empty until its Secrets have been read."""
+    is_released_by_default: bool = False
+    """Whether it is released with no `extensions.release`. That too is known only once its Secrets have been read."""
+    has_default_claim: bool = False
+    """Whether the folder `DATA_DIR` is a claim, and not an emptyDir."""
+    ephemeral: bool = False
+    """Whether the annotation says that the data in its pod may go."""
+    allow_deletion: tuple[str, ...] = ()
+    """What the annotation lets an apply or a release delete."""
+    credentials: Credentials = field(default_factory=Credentials, repr=False)
+    """Those that its author wrote into the spec, which no longer has them."""
 
     @classmethod
     def of(cls, identity: Identity, spec: Spec, annotations: Mapping[str, str]) -> Store:
@@ -93,6 +109,8 @@ class Store:
             spec,
             protected=annotations.get(PROTECTED) == "true",
             launcher_declined=annotations.get(LAUNCHER) == "false",
+            ephemeral=annotations.get(EPHEMERAL) == "true",
+            allow_deletion=tuple(sorted(set(annotations.get(ALLOW_DELETION, "").replace(",", " ").split()))),
         )
 
     @property
@@ -156,10 +174,15 @@ class Store:
         return self.spec.replicas > 1 or self.autoscaling is not None
 
     @property
+    def release(self) -> Release | None:
+        """The settings of its releases, or None if it has none."""
+        return self.extensions.release or (_DEFAULT_RELEASE if self.is_released_by_default else None)
+
+    @property
     def applies_on_start(self) -> bool:
         services = self.spec.services
         is_off = services.disable_init_containers or services.run_feast_apply_on_init is False
-        return not is_off and not self.extensions.release
+        return not is_off and not self.release
 
     @property
     def registry_owner(self) -> Identity | None:
@@ -211,6 +234,11 @@ class Store:
     @property
     def source(self) -> ProjectDir:
         return self.spec.feast_project_dir or ProjectDir.of(init={})
+
+    @property
+    def has_demo(self) -> bool:
+        """Whether its pods make Feast's demo, for want of a repository."""
+        return bool(self.source.init) and not self.spec.services.disable_init_containers
 
     @property
     def has_folder(self) -> bool:

@@ -61,6 +61,9 @@ argument_specs:
       featurestore_upgrade:
         description: Move running stores to this release's newest pod templates, which restarts their pods.
         type: raw
+      featurestore_max_releases:
+        description: How many releases may be under way at once; 8 by default.
+        type: raw
       featurestore_fleet:
         description: A name that marks the input's stores as one set.
         type: str

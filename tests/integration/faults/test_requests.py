@@ -50,5 +50,6 @@ def test_a_fleet_costs_three_requests_a_store_and_writes_only_what_has_changed(s
 
     documents[-1]["spec"] = {**documents[-1]["spec"], "feastProject": "other"}
     edited = requests_of(documents)
-    assert {request.name.split("-")[1] for request in edited if request.is_write} == {"s19"}
+    assert {request.name.split("-")[1] for request in edited if request.is_write} == {"s19", "trial"}
+    assert {request.name.split("-")[1] for request in edited if request.is_stored} == {"s19"}
     assert len(edited) <= len(again) + 40

@@ -16,7 +16,7 @@ from ..._release.ledger import LedgerClient
 from ..._release.observing import capped
 from ..._spec.manifest import Manifest
 from ..._spec.release import applies_by_itself
-from ..._spec.sharing import has_registry_in_pod, private_stores
+from ..._spec.sharing import has_durable_registry, private_stores
 from ..._spec.store import PAUSED, RETRY, Store
 from ..._work import lock
 from .target import BackupTarget, Worker
@@ -59,7 +59,7 @@ class Restore:
             done = self._preview() if check_mode else self._restore()
         except FeastOpsError as error:
             return self._result | {"failed": True, "msg": f"{self._stage}: {error}"}
-        warnings = list(_warnings(self._store, self._start))
+        warnings = list(_warnings(self._store, self._start, has_guard=self._target.has_guard))
         return self._result | {"msg": done, **filled(warnings=warnings)}
 
     def _preview(self) -> str:
@@ -140,21 +140,22 @@ class Restore:
         return f"its registry is restored from {self._title}{kept}"
 
 
-def _warnings(store: Store, start: str | None) -> Iterator[str]:
+def _warnings(store: Store, start: str | None, *, has_guard: bool) -> Iterator[str]:
     """Yield what could undo the restore, and what it has left undone."""
-    if store.applies_on_start:
+    is_harmless = store.has_demo and has_guard  # The demo is then not applied over other definitions.
+    if store.applies_on_start and not is_harmless:
         yield (
-            "its next pod to start applies the repository over what is restored, and deletes the views that the "
-            "repository lacks; put the same definitions there, or set services.runFeastApplyOnInit: false"
+            "its next pod to start applies the repository over what is restored; put the same definitions there, or "
+            "set services.runFeastApplyOnInit: false"
         )
-    elif applies_by_itself(store):
+    elif applies_by_itself(store) and not is_harmless:
         yield "a scheduled job applies the repository over what is restored; put the same definitions there"
-    elif store.extensions.release:
+    elif store.release:
         yield (
             "its next release, of a new revision or after a new value of "
             f"{RETRY}, applies the repository over what is restored; put the same definitions there first"
         )
-    if has_registry_in_pod(store) and "registry" not in store.claims:
+    if not has_durable_registry(store):
         yield "its registry is a file in the pod, and is lost again with that pod; move it to a claim or to SQL"
     if store.registry_server and not store.online:
         yield "the marks are restored too; if a store that uses this registry lacks values, materialize it with a start"

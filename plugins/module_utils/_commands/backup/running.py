@@ -16,8 +16,8 @@ from ..._input.backup_files import absolute, destination, read_backup, write_bac
 from ..._kinds import Ref
 from ..._live.status import BackupStatus
 from ..._observe.workloads import now
-from ..._reconcile.reporting.status import store_backup_status
-from ..._spec.store import Identity
+from ..._reconcile.reporting.status import store_status_part
+from ..._spec.store import Identity, Store
 from ..job.request import time_of
 from .restoring import Restore
 from .target import BackupTarget
@@ -110,7 +110,16 @@ def _take(target: BackupTarget, request: Request, check_mode: bool) -> Object:
             f"its registry also holds the project {', '.join(taken['others'])}, and this backup does not; "
             "back that up through a store that has that project and reaches the same registry directly"
         )
-    return result | filled(warnings=warnings)
+    return result | filled(warnings=warnings, notes=[_left_out(target.store)])
+
+
+def _left_out(store: Store) -> str:
+    parts = {
+        "the online store's values, of which a restore with a start loads all but the pushed ones": store.online,
+        "the offline store's data": True,
+        "the lineage events, which only the database's own backups have": store.consumer,
+    }
+    return f"a backup has the registry alone, and not {'; nor '.join(it for it, has in parts.items() if has)}"
 
 
 def _list(target: BackupTarget) -> Object:
@@ -125,7 +134,7 @@ def _list(target: BackupTarget) -> Object:
 def _note(target: BackupTarget, change: Callable[[BackupStatus], BackupStatus]) -> list[str]:
     """Note the outcome in status. Return the warning to add to the result, if that fails."""
     try:
-        store_backup_status(target.client, Ref.of(target.owner), change)
+        store_status_part(target.client, Ref.of(target.owner), "backup", lambda it: change(it.backup or BackupStatus()))
     except ClusterError as error:
         return [f"its status does not show this backup: {error}"]
     return []

@@ -24,10 +24,11 @@ from ..._live.pods import KILLED
 from ..._observe.masking import mask, readable, secret_values
 from ..._observe.workloads import explained, log_end
 from ..._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
+from ..._render.guard import has_guard
 from ..._render.job import main_server
-from ..._render.runtime import PROGRAMS, RUNTIME_VOLUME, files_of, runtime_config_map
+from ..._render.runtime import PROGRAMS, RUNTIME_VOLUME, SERVERS, files_of, runtime_config_map
 from ..._spec.launcher import RUNTIME_DIR
-from ..._spec.sharing import has_registry_in_pod, why_no_backup
+from ..._spec.sharing import has_durable_registry, has_registry_in_pod, why_no_backup
 from ..._spec.store import Identity, Store
 from ..._work.jobs import ensure, follow
 from ..deployed import deployed, job_around, serving_pod, with_local_files
@@ -45,6 +46,7 @@ class BackupTarget:
         if reason := why_no_backup(store):
             raise StoreError(reason)
         self.store = with_local_files(client, store, self._deployment)
+        self.has_guard = has_guard(self._deployment["spec"]["template"]["spec"])
         self._holder: Container | None = None
         """The serving container, if the registry's file is reached through it."""
 
@@ -73,7 +75,9 @@ class BackupTarget:
             try:
                 self._holder = self.server()
             except StoreError:
-                if "registry" not in self.store.claims:
+                if not has_durable_registry(self.store) or not (
+                    self.store.has_default_claim or "registry" in self.store.claims
+                ):
                     raise
                 mount_registry(spec, self.store, self._deployment)
         return working(self.client, self.store, self.owner, spec, self.clock)
@@ -101,7 +105,7 @@ class BackupTarget:
 
     def ask_server(self, request: str, **arguments: object) -> Object:
         """Have the serving container answer a request in the Job's place, as it alone has the files."""
-        command, files = self._visit(PROGRAM, "visit"), compact_json(files_of(PROGRAMS)).encode() + b"\n"
+        command, files = self._visit(PROGRAM, "visit"), compact_json(files_of(SERVERS, PROGRAMS)).encode() + b"\n"
         return self.server().ask(command, {"request": request, **arguments}, files)
 
 

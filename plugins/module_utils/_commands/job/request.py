@@ -33,6 +33,7 @@ class Request:
     git_ref: str | None
     resources: Object | None
     allow_scaffold: bool
+    allow_deletion: list[str]
 
     @classmethod
     def of(cls, params: Object) -> Request:
@@ -45,9 +46,8 @@ class Request:
         arguments = [*filter(None, [params["command"]]), *(params["arguments"] or ()), *_times(params)]
         if not arguments:
             raise InputError("there is nothing to run; set command, or give all of Feast's arguments in arguments")
-        return cls(
-            arguments, *(params[key] for key in ("deadline", "keep_failed", "git_ref", "resources", "allow_scaffold"))
-        )
+        others = ("deadline", "keep_failed", "git_ref", "resources", "allow_scaffold", "allow_deletion")
+        return cls(arguments, *(params[key] for key in others))
 
     @property
     def command(self) -> str:
@@ -58,6 +58,10 @@ class Request:
         if not self.command or self.command in _READING or "--help" in self.arguments:
             return True
         return subcommand(self.arguments[self.arguments.index(self.command) + 1 :]) in ("list", "describe")
+
+    @property
+    def applies(self) -> bool:
+        return self.command == "apply" and not self.only_reads
 
     @property
     def as_plan(self) -> list[str]:

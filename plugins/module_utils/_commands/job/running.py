@@ -6,8 +6,8 @@ import contextlib
 import math
 import re
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from ..._clock import Clock
 from ..._cluster.client import Client
@@ -24,12 +24,14 @@ from ..._live.status import Status
 from ..._observe.masking import mask, readable, secret_values
 from ..._observe.workloads import log_end
 from ..._release.ledger import Ledger, ledger_ref
+from ..._render.guard import MARK, REFUSED, strictly
 from ..._render.job import (
     claims_of,
     command_container,
     feast_command,
     follow_claims,
     job_spec,
+    launching,
     main_server,
     stop_promptly,
 )
@@ -39,6 +41,7 @@ from ..._spec.store import Identity, Store
 from ..._work import lock
 from ..._work.jobs import ensure, follow, overrun
 from ..deployed import deployed, job_around, serving_pod, with_local_files
+from .releasing import note_teardown, release
 from .request import Request, registry_differs
 
 # How each `FeastProviderLoginError` ends. `feast apply` and `feast plan` print one, and then exit as if all were well.
@@ -65,9 +68,12 @@ def _run(
     private = private_stores(store, request.arguments)
     _check(store, request, private)
     if not request.only_reads:
-        if request.command in WRITING and (store.extensions.release or Status.of(owner).release):
-            raise StoreError(f"`feast {request.command}` is refused: {ONLY_RELEASES}; deploy the store, or run plan")
+        _refuse_beside_releases(store, owner, request)
         _give_way(client, identity)
+    if store.is_released_by_default and request.applies:
+        return release(client, owner, store, deployment, request, check_mode, progress)
+    if store.is_released_by_default and request.command == "plan" and (git := store.source.git):
+        request = replace(request, git_ref=request.git_ref or git.ref or "HEAD")  # It is what `apply` would release.
     commands = _commands(store, request, check_mode)
     title = shlex.join(["feast", *(commands[-1] if commands else request.arguments)])
     result = {"ran_in": "pod" if private else "job", **filled(warnings=_warnings(store, request, private))}
@@ -79,10 +85,11 @@ def _run(
         if not (request.only_reads or check_mode):
             stack.enter_context(lock.locked(client, owner_of(owner), "command", clock))
             _give_way(client, identity)  # A release may have begun while it waited.
+            note_teardown(client, owner, store, request)
         if private:
             pod = serving_pod(client, store, deployment)
             shown = _masker(client, identity, pod["spec"])
-            outcome = run_in_pod(client, store, pod, commands, clock)
+            outcome = run_in_pod(client, store, pod, commands, clock, _start(store, pod["spec"], request))
             where = f"in the serving pod {outcome.place['pod']} (it alone has the files of {' and '.join(private)})"
         else:
             job = job_for(store, owner, deployment, commands, request)
@@ -97,12 +104,20 @@ def _run(
     result |= {**outcome.place, **present(rc=outcome.rc), "output": output}
     if outcome.rc == 0 and not outcome.trouble:
         return result | _changes(request, outcome) | {"msg": f"`{title}` ran {where}"}
+    if request.applies and outcome.rc == REFUSED and MARK in output:
+        refusal = output.rpartition(MARK)[2].strip()
+        return result | {"failed": True, "changed": False, "msg": f"`feast apply` has changed nothing, as {refusal}"}
     trouble = shown(outcome.trouble) if outcome.trouble else f"failed with exit code {outcome.rc}"
     kept = f". The Job is kept for {request.keep_failed} s" if not private and request.keep_failed else ""
     # A command that failed half way may have written something.
     changed = not check_mode and not request.only_reads and outcome.started == len(commands)
     message = f"`{title}`, run {where}, {trouble}{kept}{log_end(output)}"
     return result | {"failed": True, "changed": changed, "msg": message}
+
+
+def _start(store: Store, pod: Object, request: Request) -> Sequence[str]:
+    """Return the words that come before each of the request's commands in a pod like that."""
+    return strictly(store, pod, request.allow_deletion) if request.applies else launching(pod)
 
 
 def _is_tied_to_servers(client: Client, job: Object, deployment: Object) -> bool:
@@ -124,17 +139,17 @@ def _check(store: Store, request: Request, private: list[str]) -> None:
             "move them to a database or object storage, or remove git_ref"
         )
     applied_elsewhere = has_durable_registry(store) and not store.applies_on_start
-    if (
-        request.command == "apply"
-        and store.source.init
-        and fetches
-        and applied_elsewhere
-        and not request.allow_scaffold
-    ):
+    if request.command == "apply" and store.has_demo and applied_elsewhere and not request.allow_scaffold:
         raise StoreError(
-            "spec.feastProjectDir: the store's repository is Feast's demo scaffold, and applying it would erase the "
-            f"other definitions of the project {store.spec.feast_project}; set git or packaged, or allow_scaffold: true"
+            "spec.feastProjectDir: the store's repository is Feast's demo scaffold, which its pods do not apply to "
+            f"the project {store.spec.feast_project}; set git or packaged, or allow_scaffold: true"
         )
+
+
+def _refuse_beside_releases(store: Store, owner: Object, request: Request) -> None:
+    # Until its first release has ended, only status shows that a store has been given releases.
+    if request.command in WRITING and not store.is_released_by_default and (store.release or Status.of(owner).release):
+        raise StoreError(f"`feast {request.command}` is refused: {ONLY_RELEASES}; deploy the store, or run plan")
 
 
 def _give_way(client: Client, identity: Identity) -> None:
@@ -212,6 +227,7 @@ def job_for(store: Store, owner: Object, deployment: Object, commands: list[list
         resources=request.resources,
         deadline=request.deadline + _MARGIN,
         git_ref=request.git_ref,
+        start=_start(store, deployment["spec"]["template"]["spec"], request),
     )
     stop_promptly(spec)
     spec["ttlSecondsAfterFinished"] = max(request.keep_failed, _MARGIN)
@@ -262,13 +278,15 @@ def _collect(client: Client, pod: Object, outcome: Outcome) -> None:
             return
 
 
-def run_in_pod(client: Client, store: Store, pod: Object, commands: list[list[str]], clock: Clock) -> Outcome:
+def run_in_pod(
+    client: Client, store: Store, pod: Object, commands: list[list[str]], clock: Clock, start: Sequence[str]
+) -> Outcome:
     ref = Ref.of(pod)
     outcome = Outcome({"pod": ref.name})
     for arguments in commands:
         # Closing the connection does not end a command, so the deadline is kept inside the container.
         seconds = max(1, math.ceil(clock.left))
-        command = ["timeout", f"--kill-after={_TO_STOP}", str(seconds), *feast_command(arguments)]
+        command = ["timeout", f"--kill-after={_TO_STOP}", str(seconds), *start, *feast_command(arguments)]
         ended = execute(
             client,
             ref,

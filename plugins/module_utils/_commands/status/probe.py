@@ -107,7 +107,7 @@ def verdict(result: str, message: str) -> Object:
 
 def probe(client: Client, store: Store, pods: list[Object], reading: Reading) -> Object:
     """Ask the servers of each pod, and return the verdict."""
-    checks = store.extensions.release.checks if store.extensions.release else []
+    checks = store.release.checks if store.release else []
     questions = _of_checks(checks) or _of_views(reading)
     causes: dict[str, list[str]] = defaultdict(list)
     skipped: dict[str, str] = {}

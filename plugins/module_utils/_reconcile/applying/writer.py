@@ -24,6 +24,7 @@ from ..._spec.manifest import read_input
 from ..._spec.store import Identity
 from ..plan import Recipe, Settings
 from ..resolve import referenced_by
+from ..sealing import unsealed
 from ..steps import Apply, ApplyDocument, ApplyStep, DisownClaim, Replace, Step, UpdateDeployment, has_fingerprint
 
 _HANDOVER_MANAGER = f"{MANAGER}-handover"
@@ -170,14 +171,14 @@ class Contents:
     ) -> Object:
         """Complete a child's manifest. A configuration is named for its content, so its name shows any change."""
         if not recipe or not is_named_for_content(step.ref, identity):
-            return step.manifest
+            return unsealed(step.manifest, self._snapshot.client, identity)
         if dig(step.manifest, "metadata", "labels", SERVICE_TYPE) == RUNTIME:
             if not (data := runtime_data(step.ref.name)):
                 raise _has_changed(step.ref)
             return {**step.manifest, "data": data}
         if step.ref.kind != "Secret":
             return step.manifest
-        store = with_defaults(recipe.store(identity), recipe.facts)
+        store = with_defaults(recipe.store(identity, self._snapshot.client, self._settings), recipe.facts)
         secrets = config_secrets(store, recipe.facts, referenced_by(store, recipe.facts, get or self._snapshot.get))
         if not (secret := next((item for item in secrets if Ref.of(item) == step.ref), None)):
             raise _has_changed(step.ref)

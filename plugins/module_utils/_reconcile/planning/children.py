@@ -12,6 +12,7 @@ from ..._errors import Problem, SpecError, StoreError, dotted
 from ..._kinds import CHILDREN, CLAIM, Ref
 from ..._labels import DIGEST, MANAGER, OPERATOR_HOME, RENDERED, SUSPENDED, is_reserved, store_named_by
 from ..._live import reclaim, takeover
+from ..._live.history import unsafe_replica_sets
 from ..._live.managed_fields import applied_by
 from ..._live.metadata import controller, is_being_deleted
 from ..._live.owners import Record, is_adoptable, is_ours, not_ours, reference
@@ -20,7 +21,8 @@ from ..._observe.snapshot import Snapshot
 from ..._render.endpoints import EXPOSING_KINDS
 from ..._spec.store import UPGRADE, Identity, Store
 from ..resolve import Rendered
-from ..steps import ApplyStep, Delete, Step
+from ..sealing import sealed
+from ..steps import ApplyStep, Delete, Step, UpdateDeployment
 from . import claims
 from .compare import stamped
 from .context import Context, Draft, Pinned
@@ -35,6 +37,8 @@ class Children:
     live: dict[Ref, Object]
     """The store's candidates as they are now."""
     taking_over: bool
+    restarts: bool
+    """Whether the servers are to get new pods, in this pass or at the end of a release."""
     deferred: frozenset[str | None] | None
     """Under a partial pin, the components whose steps were left out."""
 
@@ -78,7 +82,7 @@ class _Comparison:
         taking_over = any(takeover.wrote(item) for item in ours if item["kind"] != CLAIM)
 
         record = self._record(owner, needed) if isinstance(owner, Record) else None
-        deployment = live.get(Ref("Deployment", draft.id.namespace, draft.id.child()))
+        deployment = live.get(servers := Ref("Deployment", draft.id.namespace, draft.id.child()))
         outcomes = concurrently(lambda ref: self._child(stamped(wanted[ref]), live.get(ref), deployment), wanted)
         draft.warnings.extend(it.warning for it in outcomes if it.warning)
         draft.notes.extend(it.note for it in outcomes if it.note)
@@ -94,7 +98,7 @@ class _Comparison:
             *(it.step for it in outcomes),
             *claims.disownings(draft.id, [item for ref, item in live.items() if ref.kind == CLAIM]),
             *deletions(owner, live, kept, self._comparer, removing=False),
-            *map(self._comparer.deletion, takeover.leaking_replica_sets(draft.id, past)),
+            *map(self._comparer.deletion, [] if self._rendered.held else unsafe_replica_sets(draft.id, past)),
         ]
         # A workload that waits has been compared all the same, so the server has refused by now what it never takes.
         planned = [step for step in steps if step and step.ref not in pinned.interim]
@@ -102,7 +106,9 @@ class _Comparison:
         deferred = frozenset(step.component for step in planned if step not in due) if pinned.is_partial else None
         interim = (self._child(item, live.get(ref), deployment).step for ref, item in pinned.interim.items() if item)
         due += [*filter(None, interim), *map(self._comparer.deletion, pinned.obsolete)]
-        return Children(list({(step.ref, type(step)): step for step in due}.values()), live, taking_over, deferred)
+        restarts = any(isinstance(it, UpdateDeployment) and it.restarts and it.ref == servers for it in steps)
+        distinct = list({(step.ref, type(step)): step for step in due}.values())
+        return Children(distinct, live, taking_over, restarts, deferred)
 
     def _may_have_left_something(self) -> bool:
         """Say whether an earlier spec may have left an object that no label shows. Looking costs many reads."""
@@ -145,7 +151,7 @@ class _Comparison:
         else:
             raise not_ours(live, self._draft.id)
         update = {"owner": "store" if ref.namespace else "namespace", "borrowable": borrowable}
-        return _Outcome(step and step.model_copy(update=update))
+        return _Outcome(step and step.but(**update, manifest=sealed(step.manifest, live, deployment)))
 
     @cached_property
     def _earlier_keys(self) -> set[str]:

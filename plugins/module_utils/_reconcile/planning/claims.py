@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 
 from ..._data import Object
 from ..._kinds import CLAIM, Ref
+from ..._labels import SERVICE_TYPE
 from ..._live import claims, takeover
 from ..._live.metadata import is_being_deleted
 from ..._live.owners import being_deleted
-from ..._spec.store import STORE_PATHS, Identity, Store
+from ..._spec.store import FILES, STORE_PATHS, Identity, Store
 from ..steps import DisownClaim, Step
 from . import switches
 from .context import Context, Draft
@@ -30,7 +31,8 @@ def check_existing(desired: Object, live: Object) -> str | None:
     """Return a warning if a claim differs from the spec. It is used as it is, whoever made it."""
     if is_being_deleted(live):
         raise being_deleted(live)
-    if not (differing := claims.differences(desired, live)):
+    is_default = desired["metadata"]["labels"].get(SERVICE_TYPE) == FILES  # No spec says what that should be.
+    if is_default or not (differing := claims.differences(desired, live)):
         return None
     return (
         f"{Ref.of(live)} exists with {' and '.join(differing)}; claims are never changed, "

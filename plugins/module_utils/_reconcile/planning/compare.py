@@ -16,11 +16,11 @@ from ..._live import managed_fields, reclaim
 from ..._live.diff import diff
 from ..._live.metadata import is_being_deleted, with_annotations, with_owner
 from ..._live.owners import being_deleted
+from ..._observe.snapshot import STAND_IN_NAMESPACE
 from ..._render.runtime import RUNTIME
 from ..._stages import STAGES
 from ..steps import Action, Apply, ApplyStep, CreateClaim, Delete, Replace, UpdateDeployment
 
-_STAND_IN_NAMESPACE = "default"
 _ORDERS_IN_A_STAGE = 10
 
 
@@ -98,7 +98,7 @@ class Comparer:
     def try_creation(self, desired: Object, *, in_namespace: bool) -> None:
         """Create the object in a dry run. That validates nothing in a missing namespace, so then another stands in."""
         try:
-            self.client.create(desired, dry_run=True, namespace="" if in_namespace else _STAND_IN_NAMESPACE)
+            self.client.create(desired, dry_run=True, namespace="" if in_namespace else STAND_IN_NAMESPACE)
         except ApiError as error:
             # A binding's role may be yet to come, and an object that has just appeared is met again when we write.
             may_pass = error.conflict or (error.absent and "roleRef" in desired)

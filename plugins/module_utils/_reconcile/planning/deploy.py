@@ -13,6 +13,7 @@ from ..._labels import DIGEST, query, selector
 from ..._live import claims as live_claims
 from ..._live.conditions import Rollout, unfinished
 from ..._live.discovery import Announcement
+from ..._live.history import is_unsafe
 from ..._live.metadata import annotation, is_being_deleted
 from ..._live.owners import Resource, being_deleted, is_named_for_content
 from ..._live.status import Published, Status
@@ -25,13 +26,14 @@ from ..._render.objects import named
 from ..._spec.cautions import cautions
 from ..._spec.defaults import FEAST_VERSION, Facts
 from ..._spec.feast_versions import spelt, version_of
+from ..._spec.sharing import has_durable_registry
 from ..._spec.store import Identity, Store
 from ..plan import Deploy, Recipe
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
 from ..steps import Apply, Replace
-from . import claims, holding, moves
+from . import claims, holding, moves, pod_data
 from .children import check_account, plan_children, refuse_beside_operator
-from .context import Context, Draft
+from .context import Context, Draft, Pinned
 
 
 def plan_deployment(
@@ -52,25 +54,20 @@ def plan_deployment(
     if given.extensions.alerts and not facts.prometheus_rules:
         draft.notes.append("its PrometheusRule was skipped, as the cluster lacks that API")
     running = holding.running_deployments(owner, snapshot)
-    try:
-        rendered = resolve(given, facts, _surroundings(context, peers))
-        facts = rendered.facts
-    finally:
-        draft.warnings.extend(map(str, cautions(given, facts)))
-    if rendered.fatal:
-        raise SpecError(rendered.fatal)
-    pinned = context.pin(draft, rendered, context)
-    rendered = pinned.rendered
+    servers = running.get(Ref("Deployment", draft.id.namespace, draft.id.child()))
+    facts = replace(facts, storage_class=pod_data.has_default_claim(draft.id, servers, snapshot))
+    pinned = _pinned(draft, given, facts, servers, context, peers)
+    rendered, facts = pinned.rendered, pinned.rendered.facts
     draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
     children = plan_children(draft, pinned, context)
-    deployed = owner.status.store(draft.id) or rendered.store
+    deployed = moves.running(owner.status.store(draft.id) or rendered.store, children.live)
+    if servers and children.restarts:
+        pod_data.refuse_loss(rendered.store, deployed, servers, snapshot)
     draft.warnings.extend(moves.warnings(rendered, deployed, children.live))
-    draft.notes.extend(moves.restarts(children.steps, deployed, children.live))
-    if rendered.pending:
-        draft.notes.append(
-            f"its pods stay as another version of the collection made them, and lack changes to these fields: "
-            f"{'; '.join(rendered.pending)}. To restart them with those, {holding.TO_UPGRADE}"
-        )
+    draft.notes.extend([*moves.restarts(children.steps, deployed), *pod_data.notes(rendered.store)])
+    if rendered.obstacle and given.spec.services.run_feast_apply_on_init is None:
+        draft.notes.append(f"it has no releases, as {rendered.obstacle}")
+    draft.notes.extend(holding.notes(rendered, servers))
 
     deployments = [item for item in rendered.objects if item["kind"] == "Deployment"]
     mounted = {name for item in deployments for name in live_claims.mounted_by(item)}
@@ -88,12 +85,38 @@ def plan_deployment(
         exposing=_exposing(rendered),
         recipe=_recipe(draft, given, facts, is_whole=pinned.is_repeated) if lacks_data or pinned.is_repeated else None,
         taking_over=children.taking_over,
+        leaves_unsafe=not rendered.held and any(map(is_unsafe, running.values())),
+        applies=not rendered.store.release and has_durable_registry(rendered.store),
         release=pinned.release,
         deferred=children.deferred,
         rollouts=tuple(map(Rollout.of, running.values())) if context.settings.fleet else None,
         unused_claims=claims.unused(draft.id, live_claims.made_by(draft.id, children.live), mounted, context),
     )
     return intent, [item for item in rendered.objects if CHILDREN[item["kind"]].shared]
+
+
+def _pinned(
+    draft: Draft,
+    given: Store,
+    facts: Facts,
+    servers: Object | None,
+    context: Context,
+    peers: Mapping[Identity, Store | None],
+) -> Pinned:
+    """Render the store and decide its pods. It gets a default claim only with new pods, so that restarts none."""
+    surroundings = _surroundings(context, peers)
+    try:
+        rendered = resolve(given, facts, surroundings)
+        given, facts = rendered.given, rendered.facts
+    finally:
+        draft.warnings.extend(map(str, cautions(given, facts)))
+    if rendered.fatal:
+        raise SpecError(rendered.fatal)
+    pinned = context.pin(draft, rendered, context)
+    is_renewed = rendered.lacks_claim and holding.has_new_template(pinned.rendered, servers)
+    if is_renewed and pod_data.has_default_class(rendered.store, context.snapshot):
+        return context.pin(draft, resolve(given, replace(facts, storage_class=True), surroundings), context)
+    return pinned
 
 
 def _check_place(draft: Draft, given: Store, context: Context) -> None:
@@ -197,4 +220,5 @@ def _recipe(draft: Draft, given: Store, facts: Facts, *, is_whole: bool) -> Reci
     ours = {key: value for key, value in draft.manifest.annotations.items() if key.startswith("feast.dev/")}
     spec = given.spec.model_dump(by_alias=True, exclude_unset=True)
     facts = facts if is_whole else replace(facts, repository=None)
-    return Recipe(spec=spec, labels=draft.manifest.labels, annotations=ours, facts=facts)
+    labels, has_credentials = draft.manifest.labels, bool(given.credentials)
+    return Recipe(spec=spec, labels=labels, annotations=ours, facts=facts, has_credentials=has_credentials)

@@ -16,12 +16,14 @@ from ..._errors import Problem, SpecError, dotted
 from ..._kinds import CLAIM, Ref
 from ..._labels import DIGEST, RENDERED
 from ..._live import takeover, templates
+from ..._live.history import is_unsafe
 from ..._live.managed_fields import applied_part
 from ..._live.metadata import annotation, with_annotations
 from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content, is_ours
 from ..._observe.snapshot import Snapshot
 from ..._render.children import cron_jobs_of
-from ..._render.releases import pinned, source_of
+from ..._render.guard import has_guard
+from ..._render.releases import pinned, revision_in, source_of
 from ..._shipped import shipped
 from ..._spec import launcher
 from ..._spec.defaults import FEATURE_SERVER_IMAGE
@@ -54,7 +56,7 @@ class Mark:
     @classmethod
     def today(cls, workload: Object, store: Store) -> Mark:
         """Return the mark of a workload as the renderer gave it. Which commit it was pinned to does not count."""
-        if not store.extensions.release:
+        if not store.release:
             return cls(shipped().digest, digest(templates.of(workload)))
         return cls(shipped().digest, digest([templates.of(pinned(workload, "", "any")), source_of(store)]))
 
@@ -114,8 +116,8 @@ def is_spec_edited(owner: Owner, manifest: Manifest, rendered: Rendered) -> bool
 
 def _doubts(owner: Owner, rendered: Rendered, *, is_edited: bool) -> Iterator[str]:
     """Yield a warning if a held store's spec has changed in a way that either an edit or a new default explains."""
-    status = owner.status
-    if rendered.pending and not (is_edited or status.deployed) and status.applied not in (None, rendered.applied):
+    applied = owner.status.applied
+    if rendered.pending and not (is_edited or owner.status.deployed) and applied not in (None, rendered.applied):
         yield (
             "spec: with its defaults it differs from the deployed one, and the running pods are held; if you removed a "
             f"setting as the collection was upgraded, that edit is waiting too; to restart the pods, {TO_UPGRADE}"
@@ -133,6 +135,36 @@ def _shows_edit(written: Any, before: Any, now: Any) -> bool:
 
 def is_of_other_version(deployment: Object) -> bool:
     return Mark.of(deployment).collection != shipped().digest
+
+
+def has_new_template(rendered: Rendered, servers: Object | None) -> bool:
+    """Say whether the servers get another template than the one that was last rendered for them."""
+    new = Mark.of(_by_ref(rendered.objects)[Ref("Deployment", rendered.store.id.namespace, rendered.store.id.child())])
+    old = Mark.of(servers or {"metadata": {}})
+    return not new.held and (old.held or new.template != old.template)
+
+
+def notes(rendered: Rendered, servers: Object | None) -> Iterator[str]:
+    """Yield a note of what an upgrade would bring to a store that is held."""
+    if not rendered.pending:
+        return
+    gains: dict[str, object] = {}
+    if rendered.held and servers:
+        is_released = revision_in(templates.of(servers))
+        gains = {
+            "releases": rendered.store.release and not is_released,
+            "a guard that keeps `feast apply` from deleting data": not (
+                is_released or has_guard(templates.of(servers)["spec"])
+            ),
+            "a claim for its data, if the cluster has a default storage class": rendered.lacks_claim,
+            "its git credentials in a Secret": rendered.store.credentials.variables and is_unsafe(servers),
+        }
+    brought = "; ".join(gain for gain, is_gained in gains.items() if is_gained)
+    yield (
+        f"its pods stay as another version of the collection made them, and lack changes to these fields: "
+        f"{'; '.join(rendered.pending)}. {f'An upgrade brings {brought}. ' * bool(brought)}"
+        f"To restart them with those, {TO_UPGRADE}"
+    )
 
 
 def hold(
@@ -201,7 +233,7 @@ def _cron_jobs(rendered: Rendered, live: dict[Ref, Object], servers: Object, *, 
     for ref, new in _by_ref(rendered.objects).items():
         if ref.kind == "CronJob":
             mark, made = Mark.today(new, store), remade.get(ref, new)
-            is_behind = bool(store.extensions.release and ref in live and _is_behind(live[ref], made))
+            is_behind = bool(revision_in(templates.of(servers)) and ref in live and _is_behind(live[ref], made))
             if _verdict(made, live.get(ref), mark, is_asked=False, is_edited=is_edited or is_behind) is Verdict.HOLD:
                 found[ref] = replace(mark, held=True).on(templates.kept(new, live[ref]))
             else:
@@ -211,7 +243,8 @@ def _cron_jobs(rendered: Rendered, live: dict[Ref, Object], servers: Object, *, 
 
 def _is_behind(cron_job: Object, made: Object) -> bool:
     """Say whether a CronJob runs another revision than the servers, as it does until their release has ended."""
-    return not {templates.CONFIGURATION, "image", "env", "envFrom"}.isdisjoint(templates.differences(made, cron_job))
+    parts = [] if templates.works_in_server(cron_job) else templates.differences(made, cron_job)
+    return not {templates.CONFIGURATION, "image", "env", "envFrom"}.isdisjoint(parts)
 
 
 def _with_held(

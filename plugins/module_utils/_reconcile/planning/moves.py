@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from ..._data import Object, dig
+from ..._data import Object, dig, without
 from ..._kinds import Ref
+from ..._live.templates import as_deployed, has_default_claim
 from ..._render.server_config import config_in, config_secret_name
-from ..._spec.sharing import located, places
-from ..._spec.store import Place, Store
+from ..._spec.sharing import TITLES, located, places
+from ..._spec.store import DATA_VOLUME, Place, Store
 from ..resolve import Rendered
 from ..steps import Step, UpdateDeployment
 
@@ -20,15 +22,22 @@ _ADDRESS = (
     "table_name_template",
 )  # fmt: skip
 _START = " -e featurestore_start=<the date of your oldest data>"
-_TITLES = {"registry": "the registry", "online": "the online store", "offline": "the offline store"}
 _STORES = {"registry": "registry", "online_store": "online store"}
 
 
-def restarts(steps: Iterable[Step], deployed: Store, live: dict[Ref, Object]) -> Iterator[str]:
+def running(store: Store, live: dict[Ref, Object]) -> Store:
+    """Return the deployed store with the places of its running pods' data. For the Go operator's, the spec tells."""
+    if not (servers := live.get(Ref("Deployment", store.id.namespace, store.id.child()))):
+        return store
+    store, config = as_deployed(replace(store, places={}), servers), _config(servers, live.get)
+    return located(store, config) if config else store
+
+
+def restarts(steps: Iterable[Step], deployed: Store) -> Iterator[str]:
     """Yield a note for each Deployment whose pods restart, with the data that they lose."""
     for step in steps:
         if isinstance(step, UpdateDeployment) and step.restarts:
-            lost = _lost(deployed, live) if step.ref.name == deployed.id.child() else []
+            lost = _lost(deployed) if step.ref.name == deployed.id.child() else []
             loss = f", and lose what they keep in an emptyDir: {' and '.join(lost)}" if lost else ""
             yield f"the pods of {step.ref} restart{loss}"
 
@@ -42,7 +51,7 @@ def warnings(rendered: Rendered, deployed: Store, live: dict[Ref, Object]) -> It
     old, new = (_addresses(it[ref], it.get) for it in (live, wanted))
     moved = [name for name in old if old[name] != new.get(name)]
     # A release fills an online store that has moved, from the marks in the registry.
-    if moved == ["online store"] and (store.extensions.release or not store.online):
+    if moved == ["online store"] and (store.release or not store.online):
         return
     if moved == ["online store"] and store.remote_registry:
         yield (
@@ -51,15 +60,13 @@ def warnings(rendered: Rendered, deployed: Store, live: dict[Ref, Object]) -> It
         )
         return
     if moved:
-        remedy = _remedy(store, is_lost=_TITLES["registry"] in _lost(deployed, live))
+        remedy = _remedy(store, is_lost=TITLES["registry"] in _lost(deployed))
         yield f"this edit points it at another {' and '.join(moved)}, and the data does not follow; {remedy}"
 
 
-def _lost(deployed: Store, live: dict[Ref, Object]) -> list[str]:
-    """Name the stores whose data goes with the running pods. If their configuration is not ours, the spec tells."""
-    config = _config(live[Ref("Deployment", deployed.id.namespace, deployed.id.child())], live.get)
-    found = places(located(deployed, config) if config else deployed)
-    return [title for role, title in _TITLES.items() if found[role] is Place.EMPTY_DIR]
+def _lost(deployed: Store) -> list[str]:
+    """Name the stores whose data goes with the running pods."""
+    return [title for role, title in TITLES.items() if places(deployed)[role] is Place.EMPTY_DIR]
 
 
 def _config(deployment: Object, get: Callable[[Ref], Object | None]) -> Object | None:
@@ -73,14 +80,20 @@ def _which(store: Store) -> str:
 
 def _remedy(store: Store, *, is_lost: bool) -> str:
     """Return the commands. `is_lost` is whether the old registry goes with the old pod."""
-    which, file = _which(store), f"{store.id.namespace}.{store.id.name}.json"
     late = "only restore, as the old registry has gone with its pod" if is_lost else "first go back to the old spec"
     if store.remote_registry:
         return "run feastops.k8s.backup on the store that had the registry, and feastops.k8s.restore on the new one"
+    return f"to move it, run these in order (if the edit is deployed already, {late}):\n" + commands(
+        store, "with this edit"
+    )
+
+
+def commands(store: Store, deploying: str) -> str:
+    """Return the lines that take a store's data through a deploy. `deploying` says what that is to have."""
+    which, file = _which(store), f"{store.id.namespace}.{store.id.name}.json"
     return (
-        f"to move it, run these in order (if the edit is deployed already, {late}):\n"
         f"    ansible-playbook feastops.k8s.backup {which} -e featurestore_dest={file}\n"
-        "    ansible-playbook feastops.k8s.deploy, with this edit\n"
+        f"    ansible-playbook feastops.k8s.deploy, {deploying}\n"
         f"    ansible-playbook feastops.k8s.restore {which} -e featurestore_src={file}"
         + (_START if store.online else "")
     )
@@ -116,8 +129,9 @@ def _without_login(text: str) -> str:
 
 
 def _claims(deployment: Object) -> dict[str, str]:
-    """Return the claims that the servers mount, by path."""
+    """Return the claims that the servers mount, by path. A store that gets its default claim has not been moved."""
     pod = deployment["spec"]["template"]["spec"]
     names = {it["name"]: dig(it, "persistentVolumeClaim", "claimName") for it in pod.get("volumes", ())}
+    names = without(names, DATA_VOLUME) if has_default_claim(deployment) else names
     mounts = (mount for container in pod["containers"] for mount in container.get("volumeMounts", ()))
     return {mount["mountPath"]: names[mount["name"]] for mount in mounts if names.get(mount["name"])}

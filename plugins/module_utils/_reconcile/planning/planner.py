@@ -59,7 +59,8 @@ def make_plan(
 def plan_again(client: Client, settings: Settings, first: StorePlan, recipe: Recipe, pin: Pinning) -> StorePlan:
     """Plan a store once more, from the spec of the run's first plan, whatever has become of the input since."""
     identity, resources = first.id, {}
-    manifest = Manifest(identity, first.origin, recipe.labels, recipe.annotations, recipe.store(identity))
+    store = recipe.store(identity, client, settings)
+    manifest = Manifest(identity, first.origin, recipe.labels, recipe.annotations, store)
     given = Input([replace(manifest, has_spec=True, spec_digest=first.spec_digest)])
     if settings.from_cluster:
         if not (live := client.get(first.owner.ref)) or is_being_deleted(live):
@@ -73,9 +74,8 @@ def plan_again(client: Client, settings: Settings, first: StorePlan, recipe: Rec
     (later,) = make_plan(client, settings, given, resources, pin).stores
     intent = later.intent
     if isinstance(intent, Deploy) and isinstance(first.intent, Deploy):  # These tell of the time before this run.
-        intent = intent.model_copy(
-            update={"was_ready": first.intent.was_ready, "taking_over": first.intent.taking_over}
-        )
+        kept = {key: getattr(first.intent, key) for key in ("was_ready", "taking_over", "leaves_unsafe")}
+        intent = intent.model_copy(update=kept)
     return first.model_copy(update={"intent": intent, "notes": later.notes})
 
 

@@ -14,10 +14,10 @@ from ..._live.managed_fields import applied_by, owns_annotation
 from ..._live.metadata import annotation
 from ..._spec.embedded import likely_key
 from ..._spec.manifest import Manifest
-from ..._spec.store import DELETE_DATA, PAUSED, PROTECTED, RETRY, UPGRADE
+from ..._spec.store import ALLOW_DELETION, DELETE_DATA, EPHEMERAL, PAUSED, PROTECTED, RETRY, UPGRADE
 
 _PREFIX = "feast.dev/"
-_STEERING = (PAUSED, DELETE_DATA, PROTECTED, RETRY, UPGRADE)
+_STEERING = (PAUSED, DELETE_DATA, PROTECTED, RETRY, UPGRADE, ALLOW_DELETION, EPHEMERAL)
 _NO = ("false", "no", "off", "0", "")
 
 
@@ -59,7 +59,7 @@ def doubts(manifest: Manifest, live: Object | None) -> Iterator[Problem]:
     yield from (problem for _key, problem in _misplaced(manifest, live))
     if FLEET in manifest.labels:
         yield Problem(("metadata", "labels", FLEET), "has no effect in a manifest; remove it, and set the option fleet")
-    for key in (DELETE_DATA, PROTECTED):
+    for key in (DELETE_DATA, PROTECTED, EPHEMERAL):
         values = _values(key, manifest, live, with_earlier=False)
         if any(value != "true" and value.strip().lower() not in _NO for value in values):
             yield _unclear(key)

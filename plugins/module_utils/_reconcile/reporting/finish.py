@@ -13,11 +13,12 @@ from ..._cluster.errors import ClusterError
 from ..._errors import FeastOpsError, contained
 from ..._kinds import KINDS, Ref
 from ..._labels import MANAGER
-from ..._live import takeover
 from ..._live.conditions import Rollout, Seen
+from ..._live.history import unsafe_replica_sets
 from ..._live.metadata import is_being_deleted
 from ..._live.status import OVERALL, STALLED, Status
 from ..._observe import workloads
+from ..._observe.applies import left_undone
 from ..._observe.jobs import backups_now
 from ..._observe.snapshot import Snapshot, read_ahead
 from ..._observe.workloads import now
@@ -48,8 +49,20 @@ def report(client: Client, stores: Collection[Tracked], *, check_mode: bool = Fa
     concurrently(lambda it: _report(snapshot, *it, known.get(it[0].id), check_mode), stores, WRITES_AT_ONCE)
 
 
+def warn_of_applies(client: Client, stores: Collection[Tracked]) -> None:
+    """Warn of what each store's last `feast apply` has left undone."""
+    applying = [it for it in stores if isinstance(it[0].intent, Deploy) and it[0].intent.applies]
+    snapshot = Snapshot(client, (store.id for store, _progress in applying))
+
+    def look(tracked: Tracked) -> None:
+        with tracked[1].failing_alone():
+            tracked[1].warnings += filter(None, [left_undone(snapshot, tracked[0].id)])
+
+    concurrently(look, applying)
+
+
 def conclude(client: Client, stores: Collection[Tracked]) -> None:
-    """Do what is left once the stores have their last status: clear up after takeovers, and emit events."""
+    """Do what is left once the stores have their last status: delete unsafe revisions, and emit events."""
 
     def emit(tracked: Tracked) -> None:
         store, progress = tracked
@@ -62,7 +75,7 @@ def conclude(client: Client, stores: Collection[Tracked]) -> None:
                 _emit_events(client, store, progress, progress.status, is_new=progress.written is not None)
 
     deployed = ((it, progress) for it, progress in stores if progress.is_complete(it) and not progress.cause)
-    _remove_leaks(client, [it for it in deployed if isinstance(it[0].intent, Deploy) and it[0].intent.taking_over])
+    _remove_unsafe(client, [it for it in deployed if isinstance(it[0].intent, Deploy) and it[0].intent.leaves_unsafe])
     concurrently(emit, [(store, progress) for store, progress in stores if store.owner.has_events])
 
 
@@ -116,13 +129,13 @@ def _settle_failed_removal(client: Client, store: StorePlan, progress: StoreProg
             progress.failure = None
 
 
-def _remove_leaks(client: Client, stores: list[Tracked]) -> None:
-    """Delete the Go operator's ReplicaSets that the takeover has emptied. One with pods waits for the next run."""
+def _remove_unsafe(client: Client, stores: list[Tracked]) -> None:
+    """Delete the unsafe ReplicaSets that the rollout has emptied. One with pods waits for the next run."""
     snapshot = Snapshot(client, (store.id for store, _progress in stores))
     for store, progress in stores:
         with progress.failing_alone():
             found = [*workloads.replica_sets(snapshot, store.id), *workloads.early_replica_sets(snapshot, store.id)]
-            for item in takeover.leaking_replica_sets(store.id, found):
+            for item in unsafe_replica_sets(store.id, found):
                 if client.delete(ref := Ref.of(item), item["metadata"]["uid"]):
                     progress.changes.append(Change(**ref._asdict(), action="deleted"))
 
@@ -141,6 +154,8 @@ def _emit_events(client: Client, store: StorePlan, progress: StoreProgress, stat
     # Warnings follow from the spec, and from what this version would change in the pods.
     if store.warnings and (before.generation, before.pending_upgrade) != (status.generation, status.pending_upgrade):
         _emit(client, store, "Warning", "Caution", "\n".join(store.warnings))
+    if progress.warnings:
+        _emit(client, store, "Warning", "NotApplied", "\n".join(progress.warnings))
     if progress.error and not _is_same(before, status, OVERALL):
         _emit(client, store, "Warning", "Failed", progress.error.message)
     if (stalled := status.condition(STALLED)) and not _is_same(before, status, STALLED):

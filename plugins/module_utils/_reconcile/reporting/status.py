@@ -16,14 +16,14 @@ from ..._kinds import Ref
 from ..._labels import MANAGER
 from ..._live import conditions
 from ..._live.conditions import Readiness, Seen, condition
-from ..._live.owners import FINISHED, UNFINISHED, WAVE_KEY, Owner, Record, Resource
+from ..._live.owners import FINISHED, SPARED_KEY, UNFINISHED, WAVE_KEY, Owner, Record, Resource
 from ..._live.status import (
     NEWER_KEYS,
     OVERALL,
-    BackupStatus,
     Condition,
     Deployed,
     LastReady,
+    Part,
     Reason,
     SpecVersion,
     Status,
@@ -147,7 +147,8 @@ _WAVE_MANAGER = f"{MANAGER}-wave"
 
 def store_status(snapshot: Snapshot, owner: Owner, uid: str, stored: Status, status: Status) -> bool:
     """Write the status to the very owner that it was worked out for, and say whether that was needed."""
-    if status == stored or (isinstance(owner, Resource) and _differs_only_in_dropped_keys(stored, status)):
+    is_same = status == stored or (isinstance(owner, Resource) and _differs_only_in_dropped_keys(stored, status))
+    if is_same and not owner.has_credentials:
         return False
     if stored.applied or owner.status.applied:
         _write_keeping_backup(snapshot.client, owner, uid, status)
@@ -184,18 +185,19 @@ def _write(client: Client, owner: Owner, uid: str, status: Status, version: str 
             client.patch(owner.ref, [*guards, {"op": "add", "path": "/status", "value": status.dump()}], "status")
 
 
-def store_backup_status(client: Client, ref: Ref, change: Callable[[BackupStatus], BackupStatus]) -> None:
-    """Change `status.backup` alone, in a record or a custom resource that a run may be writing to as well."""
+def store_status_part(client: Client, ref: Ref, key: str, change: Callable[[Status], Part | None]) -> None:
+    """Change one block of the status alone, in a record or a custom resource that a run may be writing to as well."""
     for tries_left in reversed(range(_TRIES)):
         if not (live := client.get(ref)):
             return
         status, version = Status.of(live), live["metadata"]["resourceVersion"]
-        backup = change(status.backup or BackupStatus())
+        if not (part := change(status)):
+            return
         try:
             if ref.kind == "FeatureStore":
-                client.patch(ref, [{"op": "add", "path": "/status/backup", "value": backup.dump()}], "status")
+                client.patch(ref, [{"op": "add", "path": f"/status/{key}", "value": part.dump()}], "status")
             else:
-                _write_record(client, ref, status.model_copy(update={"backup": backup}), resourceVersion=version)
+                _write_record(client, ref, status.model_copy(update={key: part}), resourceVersion=version)
             return
         except ApiError as error:
             if not (error.conflict and tries_left):
@@ -209,6 +211,11 @@ def _write_record(client: Client, ref: Ref, status: Status, **guard: str) -> Non
 def store_wave_mark(client: Client, record: Ref, uid: str, *, in_wave: bool) -> None:
     """Note in a record that a wave is moving the store, or that the store has been Ready since."""
     _apply_keys(client, record, {WAVE_KEY: UNFINISHED if in_wave else FINISHED}, _WAVE_MANAGER, uid=uid)
+
+
+def store_spared_mark(client: Client, record: Ref, uid: str, *, is_spared: bool) -> None:
+    """Note in a record that a refusal to prune has spared the store, or that an input has had it since."""
+    _apply_keys(client, record, {SPARED_KEY: "true"} if is_spared else {}, f"{MANAGER}-pruning", uid=uid)
 
 
 def _apply_keys(client: Client, record: Ref, data: dict[str, str], manager: str, **guard: str) -> None:

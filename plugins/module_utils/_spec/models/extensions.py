@@ -45,9 +45,21 @@ class Backup(Model):
     keep: Int32 | None = optional("How many backups are kept; 14 by default.", ge=1)
     claim: Text = optional("An existing claim to keep them on.", "")
     url: Text = optional("Or a place in S3, as `s3://bucket/path`, which is reached with the servers' credentials.", "")
+    s3_additional_kwargs: TextMap | None = optional(
+        "Further arguments for uploads, such as a KMS key. In the registry's own bucket, its own by default.",
+        alias="s3_additional_kwargs",
+    )
     resources: Resources | None = optional("Requests and limits of a backup's Jobs; the online server's by default.")
 
-    rules = (one_of("claim", "url"),)
+    rules = (
+        one_of("claim", "url"),
+        Rule(
+            lambda backup: "s3_additional_kwargs" not in backup or "url" in backup,
+            "only goes with url; remove it",
+            "s3_additional_kwargs",
+            cel="!has(self.s3_additional_kwargs) || has(self.url)",
+        ),
+    )
 
 
 class Check(Model):
@@ -193,7 +205,7 @@ class Extensions(Model):
     annotations: TextMap = optional("Annotations on every child in the namespace, and on every pod.", {})
     service_account: ServiceAccount | None = optional("The account that Feast's pods run as.")
     feature_store_yaml: Annotated[Object, typed("{}any")] = optional(
-        "A JSON merge patch on the servers' `feature_store.yaml`. It shows in status, so put no password in it.", {}
+        "A JSON merge patch on the servers' `feature_store.yaml`. Status shows it with its passwords masked.", {}
     )
     servers: Servers | None = optional("Arguments and exposure, for each server.")
     ipv6: Flag = optional("Listen on IPv6, for a cluster whose pods have no IPv4 address.", False)
@@ -204,13 +216,16 @@ class Extensions(Model):
     job_pods: JobPods | None = optional(
         "Settings for the pods of `jobs`, of releases, of backups and of `featurestore_job`."
     )
-    release: Release | None = optional("Change definitions by checked releases, and never as a pod starts.")
+    release: Release | None = optional(
+        "Settings of releases. A store that can have releases has them by default; with this block, it must."
+    )
     backup: Backup | None = optional("Where backups of the registry are kept, and when they are taken.")
     restart_on_change: Flag = optional(
         "Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.", False
     )
     launcher: Flag | None = optional(
-        "Start the servers through the launcher, which checks tokens and drains them; true by default."
+        "Start the servers through the launcher, which checks tokens and drains them; true by default. Commands "
+        "always start through it."
     )
     pod_patch: Annotated[Object, typed("{}any")] = optional("A strategic merge patch on the servers' pod template.", {})
 

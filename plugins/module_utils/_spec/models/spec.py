@@ -33,7 +33,9 @@ from .stores import OBJECT_STORAGE, OfflineStore, OnlineStore, Registry
 
 class CronContainers(Container):
     commands: Texts = optional(
-        "Shell commands, run in turn; `feast apply` and `feast materialize-incremental` by default.", []
+        "Shell commands, run in turn; by default `feast materialize-incremental`, after `feast apply` if there are no "
+        "releases.",
+        [],
     )
 
 
@@ -91,12 +93,14 @@ class Services(Model):
     registry: Registry | None = optional("Feature definitions.")
     ui: Server | None = optional("The web UI, which runs only if this is set.")
     disable_init_containers: Flag = optional("Run no init container: the image brings all that Feast needs.", False)
-    run_feast_apply_on_init: Flag | None = optional("Run `feast apply` as each pod starts; true by default.")
+    run_feast_apply_on_init: Flag | None = optional(
+        "Run `feast apply` as each pod starts, as it does with no releases. Either value turns default releases off."
+    )
     init_image: Text | None = optional("The image of the init containers, which never take a server's.")
     scaling: Scaling | None = optional("Autoscaling.")
     pod_disruption_budgets: DisruptionBudget | None = optional("A PodDisruptionBudget, for a store that is scaled.")
     deployment_strategy: Annotated[Object, typed("DeploymentStrategy")] | None = optional(
-        "How pods are replaced: `RollingUpdate` by default if the store is scaled, else `Recreate`."
+        "How pods are replaced: `RollingUpdate` by default if the store is scaled or released, else `Recreate`."
     )
     security_context: Annotated[Object, typed("PodSecurityContext")] | None = optional("The pod's security context.")
     pod_annotations: TextMap = optional("Annotations on the servers' pods.", {})
@@ -155,7 +159,7 @@ class Spec(Model):
     replicas: Int32 = optional("Pods. More than one needs stores that they can share.", 1, ge=1)
     services: Services = optional("The stores, their servers and the pod.", Services.of())
     authz: Authz | None = optional("How the servers know who is calling.")
-    cron_job: CronJob | None = optional("Commands that run in the serving pod on a schedule.")
+    cron_job: CronJob | None = optional("Commands that run on a schedule.")
     batch_engine: BatchEngine | None = optional("The engine that materializes.")
     materialization: Materialization | None = optional("Feast's `materialization` settings.")
     openlineage: OpenLineage | None = optional("Sending and receiving lineage events.")

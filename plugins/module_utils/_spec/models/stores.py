@@ -68,7 +68,9 @@ _RELATIVE_ON_CLAIM = Rule(
 
 
 class File(Model):
-    pvc: Claim | None = optional("A volume for the data. Without one it is lost when the pod goes.")
+    pvc: Claim | None = optional(
+        "A volume for the data. Without one, a registry and an online store share a claim of the default class."
+    )
 
 
 class OfflineFile(File):

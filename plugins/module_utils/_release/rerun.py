@@ -1,0 +1,110 @@
+"""A release for `featurestore_job`, which has no manifest. It goes by what is deployed, and changes only the commit."""
+
+from __future__ import annotations
+
+import secrets
+from contextlib import ExitStack
+
+from .._cluster.client import Client
+from .._data import Object, merge_patch
+from .._errors import StoreError
+from .._kinds import Ref
+from .._live.managed_fields import applied_part
+from .._live.metadata import with_owner
+from .._live.owners import Owner, reference
+from .._observe.snapshot import Snapshot
+from .._reconcile.plan import Settings
+from .._reconcile.progress import StoreProgress
+from .._reconcile.reporting.status import store_status_part
+from .._render.releases import given_commit, pinned, resolve_job, revision_in
+from .._render.runtime import PROGRAMS, runtime_config_map
+from .._spec.store import Store
+from .._work import jobs, lock
+from .decision import Report
+from .driver import Driver
+from .ledger import LedgerClient, Pin, Wanted, pin_for
+from .pinning import Due, images_and_setup
+from .turns import Turns
+
+_ASKED = "job-"
+
+
+class Rerun(Driver):
+    """Releases the newest commit of the deployed spec, or the serving one again."""
+
+    def __init__(self, client: Client, owner: Owner, store: Store, deployment: Object, settings: Settings) -> None:
+        ledger, request = LedgerClient(client, owner).read(), _ASKED + secrets.token_hex(6)
+        if not (released := ledger.released) or released.id != revision_in(deployment["spec"]["template"]):
+            raise StoreError("its pods are not those of its last release; deploy the store, which releases it")
+        image, setup = images_and_setup(store, deployment)
+        wanted = Wanted(
+            base=released.base,
+            source=released.source,
+            settings=released.settings,
+            inputs=request,
+            retries=(*(it for it in ledger.retries if not it.startswith(_ASKED)), request),
+            image=image,
+            setup=setup,
+            commit=given_commit(store),
+            held=True,
+            tries_again=True,
+        )
+        due = Due(wanted=wanted, pin=pin_for(ledger, wanted), deployment=deployment)
+        super().__init__(client, settings, owner, store, due, StoreProgress(), Turns(1))
+        self._ledger, self._suspension = ledger, ExitStack()
+        self._programs = with_owner(runtime_config_map(store, PROGRAMS), reference(owner.ref, owner.uid))
+        self._trials = jobs.Trials(client, lambda ref: self._programs if ref == Ref.of(self._programs) else None)
+
+    def plan(self, git_ref: str | None) -> Report:
+        """Say what the release would change, and write nothing."""
+        revision = self.due.wanted.revision(self._ledger, self._commit(git_ref))
+        try:
+            return self._try(self._trials.start(self._plan_job(revision)))
+        finally:
+            self._trials.clear()
+
+    def release(self, git_ref: str | None) -> Report:
+        """Take the release to its end. Return what it has changed, or else why it has failed."""
+        self.due = self.due.at(self._commit(git_ref))
+        with self._suspension:
+            self.run()
+        store_status_part(self._client, self._owner.ref, "release", lambda _status: self.progress.release)
+        failure = self.progress.cause
+        return self._report.model_copy(update={"error": failure.message if failure else ""})
+
+    def _commit(self, git_ref: str | None) -> str:
+        if not git_ref and (known := self.due.wanted.known_commit(self._ledger)) is not None:
+            return known
+        job = resolve_job(self._spec, self.due.deployment, self._own_name("resolve"), is_awaited=True, ref=git_ref)
+        try:
+            found = self._try(self._trials.start(job))
+        finally:
+            self._trials.clear()
+        if not found.commit:
+            raise StoreError(f"the commit to release is not known: {found.error}")
+        return found.commit
+
+    def _is_pass_due(self, pin: Pin | None = None) -> bool:
+        return (pin or pin_for(self._ledger, self.due.wanted)) != self.due.pin
+
+    def _write_pin(self, pin: Pin) -> bool:
+        # A deploy by another version of the collection prunes this whenever no Job has it.
+        if self._ledger.attempt and not self._client.get(Ref.of(self._programs)):
+            self._client.apply(self._programs)
+        if self._is_pass_due(pin) and (revision := pin.revision or self._ledger.released):
+            if pin.suspends and not self.due.pin.suspends:
+                self._suspension.enter_context(lock.suspended(self._client, self._owner))
+            snapshot = Snapshot(self._client, [self._owner.id])
+            servers = snapshot.get(Ref.of(self.due.deployment))
+            for live in filter(None, [servers, *(lock.writing_cron_jobs(snapshot, self._owner) * pin.is_whole)]):
+                if pinned(live, revision.base, revision.commit) != live:
+                    self._client.apply(pinned(_ours(live), revision.base, revision.commit))
+            self.due = self.due.but(pin=pin)
+        return True
+
+
+def _ours(live: Object) -> Object:
+    """Return the manifest that we last applied, for this very object."""
+    metadata = {key: live["metadata"][key] for key in ("name", "namespace", "uid")}
+    manifest: Object = merge_patch(applied_part(live), {"metadata": metadata})
+    return manifest | {key: live[key] for key in ("apiVersion", "kind")}

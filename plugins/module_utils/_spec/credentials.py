@@ -1,0 +1,128 @@
+"""Takes the passwords and tokens that an author has written into a spec out of it, so that only a Secret gets them.
+
+In the git settings, a variable stands in for each. In `featureStoreYaml`, stars do.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._data import Object, dig, filled
+from .._input.settings_text import is_credential
+
+STARS = "***"
+
+_VARIABLE = "FEAST_RUNTIME_CREDENTIAL_"
+_CREDENTIAL_NAME = re.compile(r".*(token|password|secret|account_key)", re.IGNORECASE)
+# A variable that is taken for a credential by mistake still reaches git, so this may match too much.
+_CREDENTIAL_VARIABLE = re.compile(r"token|passw|secret|(^|_)(pat|pass|pwd|key|apikey|auth)(_|$)", re.IGNORECASE)
+# The first group of each is what comes before the credential. One that starts with `$` is a variable, and stays.
+_IN_TEXT = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(://[^/@\s:]*+:)(?!\$)([^/\s]+)(?=@)",
+        r"(https?://)(?!\$)([^/@\s:]{20,}+)(?=@|:[^/\s@]*+@)",
+        r"((?:authorization: *+\w++|(?:token|key|cookie):) ++)(?!\$)([^\s\"']++)",
+        r"((?:password|pwd|token|accountkey)=)(?!\$)([^,;&\s\"']++)",
+    )
+]
+
+
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    """What was taken out of a spec."""
+
+    variables: dict[str, str] = field(default_factory=dict)
+    """The values of the variables that the git settings now name."""
+    feature_store_yaml: Object = field(default_factory=dict)
+    """The patch as it was written, if it holds any."""
+
+    def __bool__(self) -> bool:
+        return bool(self.variables or self.feature_store_yaml)
+
+    def put_back(self, text: str) -> str:
+        """Return a git setting as it was written."""
+        return re.sub(rf"\$\{{({_VARIABLE}\d+)\}}", lambda it: self.variables.get(it[1], it[0]), text)
+
+
+def separated(spec: Object) -> tuple[Object, Credentials]:
+    """Return a valid spec without its credentials, and those. A spec that has none comes back as it is."""
+    variables: dict[str, str] = {}
+
+    def variable(value: str) -> str:
+        variables[name := f"{_VARIABLE}{len(variables) + 1}"] = value
+        return name
+
+    if isinstance(git := dig(spec, "feastProjectDir", "git"), dict):
+        spec = spec | {"feastProjectDir": spec["feastProjectDir"] | {"git": _of_git(git, variable)}}
+    patch = dig(spec, "extensions", "featureStoreYaml")
+    if (shown := _of_settings(patch)) != patch:
+        spec = spec | {"extensions": spec["extensions"] | {"featureStoreYaml": shown}}
+    return spec, Credentials(variables, patch if shown != patch else {})
+
+
+def without_credentials(spec: Object | None) -> Object | None:
+    """Return a spec from a status, in which an earlier version or the Go operator has left its credentials."""
+    return spec and separated(spec)[0]
+
+
+def starred(text: str) -> str:
+    """Return the text with stars for each credential in a URL, a header or a connection string."""
+    return _replaced(text, lambda _value: STARS)
+
+
+def has_credential(variable: Object, settings: Iterable[str]) -> bool:
+    """Say whether an entry of git's `env` has a credential in clear. `settings` are the URL and the `configs`."""
+    value = variable.get("value") or ""
+    return bool(value) and "$(" not in value and (_is_all_credential(variable, settings) or starred(value) != value)
+
+
+def _is_all_credential(variable: Object, settings: Iterable[str]) -> bool:
+    """Say whether a variable has a credential's name, or stands where a setting would have one."""
+    name = variable.get("name", "")
+    used, text = re.compile(rf"\$\{{{re.escape(name)}\}}|\${re.escape(name)}\b"), "x" * len(variable["value"])
+    filled_in = (starred(used.sub(text, it)).count(STARS) > starred(it).count(STARS) for it in settings)
+    return bool(_CREDENTIAL_VARIABLE.search(name)) or any(filled_in)
+
+
+def _replaced(text: str, by: Callable[[str], str]) -> str:
+    for pattern in _IN_TEXT:
+        text = pattern.sub(lambda it: it[0] if "${" in it[2] or "$(" in it[2] else it[1] + by(it[2]), text)
+    return text
+
+
+def _of_git(git: Object, variable: Callable[[str], str]) -> Object:
+    configs = git.get("configs") or {}
+    settings = list(map(str, [git.get("url"), *configs, *configs.values()]))
+
+    def for_script(text: object) -> str:
+        return _replaced(str(text), lambda value: f"${{{variable(value)}}}")
+
+    def for_kubelet(value: str) -> str:
+        return f"$({variable(value.replace('$$', '$'))})"
+
+    def entry(given: Object) -> Object:
+        if not has_credential(given, settings):
+            return given
+        value, is_whole = given["value"], _is_all_credential(given, settings)
+        return given | {"value": for_kubelet(value) if is_whole else _replaced(value, for_kubelet)}
+
+    return git | filled(
+        url=git.get("url") and for_script(git["url"]),
+        configs={for_script(key): for_script(value) for key, value in sorted(configs.items())},
+        env=list(map(entry, git.get("env") or ())),
+    )
+
+
+def _of_settings(node: Any, key: str = "") -> Any:
+    if isinstance(node, dict):
+        return {name: _of_settings(value, name) for name, value in node.items()}
+    if isinstance(node, list):
+        return [_of_settings(item, key) for item in node]
+    is_value = node not in (None, "") and not isinstance(node, bool) and not str(node).startswith("$")
+    if is_value and (is_credential(key.replace(".", "_")) or _CREDENTIAL_NAME.fullmatch(key)):
+        return STARS
+    return starred(node) if isinstance(node, str) else node
