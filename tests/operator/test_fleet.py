@@ -14,6 +14,7 @@ from lab.errors import LabError
 from tests.support.cluster import DISCOVERY
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.operators import eventually
+from tests.support.releases import SECRETS, plain
 from tests.support.resources import edit, overall
 
 RUNS, STORE_RUNS = "feast_operator_run_duration_seconds_count", "feast_operator_store_runs_total"
@@ -75,6 +76,23 @@ def test_a_burst_a_restart_a_resync_and_a_removal_each_take_few_runs(kube, space
     space.kubectl("delete", "featurestores", "--all", "--wait=false")
     eventually(lambda: not statuses(space))
     assert space.name not in kube.kubectl("get", "clusterrolebindings", "--output=name")
+
+
+def test_a_release_begins_only_when_another_has_left_a_place(space, start):
+    source = {"feastProjectDir": {"git": {"ref": "a" * 40}}}
+    operator = start(FEAST_MAX_RELEASES="1")
+    for item in SECRETS:
+        space.create(item)
+    for name in "ab":  # No pod runs here, so a release never ends.
+        space.create(plain(source) | {"metadata": {"name": name}})
+        eventually(lambda name=name: overall(space, name) and not operator.is_busy())
+
+    assert space.names("Job") == ["feast-a-release"]
+    assert "the releases of other stores" in overall(space, "b")["message"]
+
+    space.kubectl("delete", "feast/a", "--wait=false")
+    eventually(lambda: "feast-b-release" in space.names("Job"))
+    space.kubectl("delete", "feast/b")
 
 
 def test_a_run_that_hangs_holds_up_no_other_store_and_loses_no_edit(space, start):
