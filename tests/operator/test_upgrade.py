@@ -195,7 +195,8 @@ def test_asked_to_upgrade_they_all_move_and_no_object_is_replaced(kube, fleet):
     for given in ({"src": fleet.src}, {"from_cluster": True}):
         result = call("featurestore", **connection, **given, upgrade=True)
         assert not [it for it in result["stores"] if "pendingUpgrade" in it["status"]]
-        assert not call("featurestore", **connection, **given)["changed"]
+        # A run that does not wait leaves the old revisions to the next one.
+        assert all(it.startswith("deleted ") for it in changes(call("featurestore", **connection, **given)))
 
     now = objects(kube)
     assert all("feast-runtime" in str(template) for ref, (_uid, template) in now.items() if ref.kind == "Deployment")
@@ -203,6 +204,7 @@ def test_asked_to_upgrade_they_all_move_and_no_object_is_replaced(kube, fleet):
     gone = {ref for ref, (uid, _template) in fleet.objects.items() if ref not in now or now[ref][0] != uid}
     assert {ref for ref in gone if "-runtime-" not in ref.name and ref.kind != "ReplicaSet"} == set()
     assert all("feast-apply" in str(fleet.objects[ref][1]) for ref in gone if ref.kind == "ReplicaSet")
+    eventually(lambda: not written_by_another_run(kube, fleet) - {"featurestores/status", "events"})
 
 
 def test_a_resource_with_the_released_finalizer_can_be_deleted(kube, fleet, start):
