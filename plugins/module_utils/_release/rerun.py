@@ -58,10 +58,7 @@ class Rerun(Driver):
     def plan(self, git_ref: str | None) -> Report:
         """Say what the release would change, and write nothing."""
         revision = self.due.wanted.revision(self._ledger, self._commit(git_ref))
-        try:
-            return self._try(self._trials.start(self._plan_job(revision)))
-        finally:
-            self._trials.clear()
+        return self._try_once(self._plan_job(revision))
 
     def release(self, git_ref: str | None) -> Report:
         """Take the release to its end. Return what it has changed, or else why it has failed."""
@@ -76,13 +73,17 @@ class Rerun(Driver):
         if not git_ref and (known := self.due.wanted.known_commit(self._ledger)) is not None:
             return known
         job = resolve_job(self._spec, self.due.deployment, self._own_name("resolve"), is_awaited=True, ref=git_ref)
-        try:
-            found = self._try(self._trials.start(job))
-        finally:
-            self._trials.clear()
+        found = self._try_once(job)
         if not found.commit:
             raise StoreError(f"the commit to release is not known: {found.error}")
         return found.commit
+
+    def _try_once(self, job: Object) -> Report:
+        """Run a Job that changes nothing, and remove it and its inputs afterwards."""
+        try:
+            return self._try(self._trials.start(job))
+        finally:
+            self._trials.clear()
 
     def _is_pass_due(self, pin: Pin | None = None) -> bool:
         return (pin or pin_for(self._ledger, self.due.wanted)) != self.due.pin

@@ -10,6 +10,7 @@ from .._data import Object, compact_json, filled
 from .._spec.launcher import SCRIPT, START
 from .._spec.release import writes_definitions
 from .._spec.store import Store
+from .objects import verbatim
 from .runtime import MOUNT, SERVERS, files_of
 
 MARK = "feast-apply: "
@@ -39,12 +40,12 @@ def guard_containers(containers: Iterable[Object], store: Store) -> None:
         if MOUNT not in container.get("volumeMounts", ()):
             container["volumeMounts"] = [*container.get("volumeMounts", ()), MOUNT]
         if settings := _settings(store):
-            container["env"] = [*container.get("env", ()), {"name": _SETTINGS, "value": _for_kubelet(settings)}]
+            container["env"] = [*container.get("env", ()), {"name": _SETTINGS, "value": verbatim(settings)}]
 
 
 def in_server(store: Store) -> list[str]:
     """Return the words for a CronJob that come before a command which it runs in a server's container."""
-    return ["env", f"{_SETTINGS}={_for_kubelet(_settings(store, is_guest=True))}", *START]
+    return ["env", f"{_SETTINGS}={verbatim(_settings(store, is_guest=True))}", *START]
 
 
 def strictly(store: Store, pod: Object, consent: Sequence[str]) -> list[str]:
@@ -67,8 +68,3 @@ def has_guard(pod: Object) -> bool:
 def _settings(store: Store, **more: object) -> str:
     settings = filled(**{"consent": list(store.allow_deletion), "is_demo": store.has_demo or None, **more})
     return compact_json(settings) if settings else ""
-
-
-def _for_kubelet(text: str) -> str:
-    """The kubelet would expand $(VAR), and halves a doubled dollar sign."""
-    return text.replace("$", "$$")

@@ -10,6 +10,7 @@ from .._spec.launcher import START
 from .._spec.store import FILES, Store
 from .containers import CONFIG_VARIABLE, merged_env, merged_mounts
 from .init_script import at_ref
+from .objects import verbatim
 from .runtime import MOUNT
 
 JOB_OF = "feast.dev/job-of"
@@ -73,9 +74,8 @@ def job_spec(
     template = deployment["spec"]["template"]
     serving, worker = template["spec"], _worker(store, template["spec"], resources)
     start = launching(serving) if start is None else start
-    # The kubelet would expand $(VAR) in a command, and halves a doubled dollar sign.
     *first, last = (
-        {"name": command_container(index), **worker, "command": [it.replace("$", "$$") for it in (*start, *command)]}
+        {"name": command_container(index), **worker, "command": [verbatim(it) for it in (*start, *command)]}
         for index, command in enumerate(map(feast_command, commands))
     )
     containers = [*_preparing(store, serving, worker, git_ref), *first]

@@ -61,3 +61,8 @@ def adjust_service_monitor(objects: list[Object], store: Store) -> None:
         for monitor in (item for item in objects if item["kind"] == "ServiceMonitor"):
             add_metadata(monitor, "labels", settings.labels)
             monitor["spec"]["endpoints"][0] |= filled(interval=settings.interval)
+
+
+def verbatim(text: str) -> str:
+    """Escape a command's word or a variable's value. The kubelet expands $(VAR), and halves a doubled dollar sign."""
+    return text.replace("$", "$$")

@@ -16,7 +16,7 @@ from .._spec.launcher import RUNTIME_DIR, START
 from .._spec.scalars import magnitude
 from .._spec.store import Store
 from .init_script import configuring_arguments
-from .objects import child
+from .objects import child, verbatim
 from .pods import VOLUME_GROUP
 
 RUNTIME = "runtime"
@@ -134,8 +134,7 @@ _BACKUPS_VOLUME, _BACKUPS_DIR = "feast-backups", "/mnt/feast-backups"
 def run_program(pod: Object, store: Store, name: str, command: list[str], **variables: object) -> None:
     """Have the pod's container, under that name, run one of those files. The variables are given as JSON."""
     worker = pod["containers"][0]
-    # The kubelet would expand $(VAR) in a value, and halves a doubled dollar sign.
-    given = ({"name": key, "value": compact_json(value).replace("$", "$$")} for key, value in variables.items())
+    given = ({"name": key, "value": verbatim(compact_json(value))} for key, value in variables.items())
     worker |= {
         "name": name,
         "command": [*START, "python3", f"{RUNTIME_DIR}/{command[0]}", *command[1:]],
