@@ -47,7 +47,7 @@ options:
   feature_server_image:
     description:
       - The image of Feast containers whose spec names none.
-      - If unset, E(RELATED_IMAGE_FEATURE_SERVER) is used, then V(quay.io/feastdev/feature-server:0.66.0).
+      - If unset, E(RELATED_IMAGE_FEATURE_SERVER) is used, then V(quay.io/feastdev/feature-server:0.69.0).
     type: str
   cron_job_image:
     description:

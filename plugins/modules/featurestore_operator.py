@@ -82,7 +82,7 @@ EXAMPLES = r"""
     image: registry.example.com/feast-ansible-operator:2.0.0
     watch_namespaces: [fraud, ranking]
     env:
-      RELATED_IMAGE_FEATURE_SERVER: registry.example.com/feature-server:0.66.0
+      RELATED_IMAGE_FEATURE_SERVER: registry.example.com/feature-server:0.69.0
 
 - name: Remove it, and leave the stores running
   feastops.k8s.featurestore_operator:

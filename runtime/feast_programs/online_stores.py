@@ -1,8 +1,9 @@
 """All that we know of Feast's online stores, and what a release must do in one that Feast cannot.
 
-Feast 0.58 to 0.68 writes whole rows, and deletes whole views. Its faults:
+Feast 0.58 to 0.69 writes whole rows, and deletes whole views. Its faults:
 - Redis skips a row that is not newer than the stored one, so materializing again fills no added column.
-- The other stores overwrite a newer row, such as a pushed one, with an older one.
+- The other stores overwrite a newer row, such as a pushed one, with an older one. From 0.69, PostgreSQL and MySQL
+  do not.
 - Deleting a view in Redis picks keys by the end of the project's name. So `prod` also erases the view in `preprod`.
 - Deleting the view `x` can drop the table of the view `x_v2`, which it takes for a version of `x`.
 """
@@ -248,7 +249,8 @@ class Postgres(Sqlite):
         def unless_newer(cursor: Any, statement: Any, values: Any) -> None:
             text = statement.as_string(cursor).rstrip("; \n")
             table = text.split()[2]  # INSERT INTO <table> ... DO UPDATE SET ...
-            execute(cursor, f"{text} WHERE {table}.event_ts <= EXCLUDED.event_ts", values)
+            has_condition = " WHERE " in text  # From Feast 0.69 on, it has.
+            execute(cursor, text if has_condition else f"{text} WHERE {table}.event_ts <= EXCLUDED.event_ts", values)
 
         execute = Cursor.executemany
         with mock.patch.object(Cursor, "executemany", unless_newer):

@@ -16,9 +16,9 @@ The default image has Feast {default}, and the oldest version that we test is {o
 a newer Feast, the drivers that the published image lacks, and what to take care of when you change the version.
 
 A run reads the version from the tag of any image that is named `feature-server`, such as `example.com/feature-server:0.62.1`.
-`status.feastVersion` gives the version of the online server, or else of the first server. An image with another name, or with
-only a digest, tells us nothing. Status then says {default}, and no version is checked. So when you pin an image, give both its
-tag and its digest: `feature-server:{default}@sha256:...`.
+For any other image, it goes by the version that a pod's `feast-init` or a release's Job has found in that image, so nothing is
+checked until one has run. The `status` playbook and `featurestore_info` show the version of the online server, or else of the
+first server, and none while it is unknown. The stored `status.feastVersion` has {default} meanwhile, as under the Go operator.
 
 ## What needs a newer Feast
 
@@ -41,16 +41,20 @@ one that installs the extra, and name it in `extensions.image`. If you install F
 |---|---|---|
 {missing}
 
+## Known limits
+
+Before 0.67, a read of the offline server is three calls that must reach one pod. That holds if either the client or the server is
+so old. With several replicas behind a mesh or a gateway, which balances each call, give the Service session affinity there.
+[Security](security.md#who-is-served) lists what older versions leave open under OIDC and `noAuth`.
+
 ## Changing the version
 
-[Upgrading](upgrading.md#feast) has the steps. If your change passes one of these versions, there is more to do.
+[Upgrading](upgrading.md#feast) has the steps. If your change passes one of these versions, there is more to do, and the run warns of it.
 
 | Version | What changes, and what to do |
 |---|---|
-| 0.61 | The image goes from Python 3.11 to 3.12, and a function that was stored under one does not load under the other. Run `feast apply` again. Also materialize again any view whose join keys have names outside ASCII. |
-| 0.65 | A SQL registry in MySQL needs `LONGBLOB` columns. Change them yourself, with `ALTER TABLE`. |
-| 0.66 | Functions are stored in another form. Run `feast apply` again. |
-"""  # noqa: E501 - A row of a table cannot be wrapped.
+{changes}
+"""  # noqa: E501 - The manual has longer lines.
 
 
 def render() -> str:
@@ -71,4 +75,5 @@ def render() -> str:
         without_git=known.spelt(known.WITHOUT_GIT),
         needs="\n".join(needs),
         missing="\n".join(missing),
+        changes="\n".join(f"| {known.spelt(version)} | {change} |" for version, change in known.CHANGES.items()),
     )

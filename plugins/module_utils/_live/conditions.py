@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from .._data import Object, dig
 from .._labels import NAME
+from .._spec.feast_versions import server_image
 from .._spec.store import Identity
 from .metadata import is_being_deleted
 from .pods import PodState, Stall, refusal
@@ -63,6 +64,7 @@ class Rollout:
     ready: int
     has_new_pods: bool
     stall: Stall | None
+    image: str = ""
 
     @classmethod
     def of(cls, deployment: Object) -> Rollout:
@@ -75,6 +77,7 @@ class Rollout:
             ready=status.get("readyReplicas", 0),
             has_new_pods=observed and bool(status.get("updatedReplicas")),
             stall=_stall(deployment) if observed else None,
+            image=server_image(deployment),
         )
 
 
@@ -132,6 +135,8 @@ class Seen:
     """The external addresses that the cluster has assigned."""
     backup: BackupStatus | None = None
     """The stored one, with the outcomes of scheduled backups since."""
+    feast_version: str | None = None
+    """What a pod has found in the servers' image, if the tag does not tell."""
 
 
 def condition(type_: str, status: Truth, reason: str, message: str) -> Condition:

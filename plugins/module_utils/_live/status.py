@@ -131,7 +131,9 @@ class Published(Part):
     applied: Object | None = _field("The spec with its defaults, as it was last deployed in full.")
     client_config_map: str | None = _field("The ConfigMap with the `feature_store.yaml` for clients.")
     cron_job: str | None = _field("The store's CronJob.")
-    feast_version: str | None = _field("The version of Feast that the configuration is written for.")
+    feast_version: str | None = _field(
+        "The version of Feast in the servers' image; the default's until its tag or a pod tells."
+    )
     selector: str | None = _field("The label selector of the servers' pods.")
     service_hostnames: dict[str, str] | None = _field("Each server's `host:port` inside the cluster.")
     external_addresses: dict[str, str] | None = _field("Each exposed server's address outside the cluster.")

@@ -18,6 +18,8 @@ from .._live import claims, takeover
 from .._live.conditions import Rollout, Seen
 from .._live.metadata import is_being_deleted, owned_by
 from .._live.pods import Cause, PodState, current_replica_set
+from .._live.status import Status
+from .._spec.feast_versions import parsed, spelt, version_of
 from .._spec.store import Identity
 from .masking import mask, readable, secret_values
 from .snapshot import Snapshot, read_ahead
@@ -60,6 +62,22 @@ def current_pods(snapshot: Snapshot, identity: Identity, deployment: Object) -> 
     return replica_set, owned_by(replica_set, pods(snapshot, identity)) if replica_set else []
 
 
+def feast_versions(snapshot: Snapshot, identity: Identity, status: Status, image: str) -> dict[str, str]:
+    """Return, by image, the versions of Feast that the store's Jobs and pods have found.
+
+    Pods are read only if the tag of the servers' `image` does not tell it.
+    """
+    history = reversed((status.release and status.release.history) or ())
+    found = {it.image: it.feast_version for it in history if it.image and it.feast_version}
+    for pod in if_allowed(lambda: pods(snapshot, identity), []) if image and not version_of(image) else ():
+        images = {it["name"]: it["image"] for it in pod["spec"].get("initContainers", ())}
+        for container in dig(pod, "status", "initContainerStatuses") or ():
+            told = parsed(dig(container, "state", "terminated", "message") or "")
+            if told and container["name"] == "feast-init":
+                found[images["feast-init"]] = spelt(told)
+    return found
+
+
 def see(snapshot: Snapshot, identity: Identity, found: Iterable[Object]) -> Seen:
     """Sum up those Deployments for status. Pods only add detail to a rollout that is unfinished, if we may see them."""
     return see_rollouts(snapshot, identity, list(map(Rollout.of, found)))
@@ -69,7 +87,9 @@ def see_rollouts(snapshot: Snapshot, identity: Identity, rollouts: Collection[Ro
     """Do as `see` does, for Deployments that have been summed up already."""
     unfinished = not all(rollout.finished for rollout in rollouts)
     found_pods: list[Object] = if_allowed(lambda: pods(snapshot, identity), []) if unfinished else []
-    return Seen(now(), rollouts, list(map(PodState.of, found_pods)))
+    image = next((it.image for it in rollouts if it.name == identity.child()), "")
+    versions = feast_versions(snapshot, identity, Status(), image)
+    return Seen(now(), rollouts, list(map(PodState.of, found_pods)), feast_version=versions.get(image))
 
 
 LOG_LINES = 15

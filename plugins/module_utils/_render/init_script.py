@@ -173,6 +173,10 @@ if [[ -d $scratch && -w $scratch ]]; then
   config=$scratch/.feature_store.yaml
 fi
 printf %s "$TMP_FEATURE_STORE_YAML_BASE64" | base64 -d >"$config"
+# The pod's status then tells the version of Feast, which an image's tag may not.
+if [[ -f /dev/termination-log ]]; then
+  python3 -c 'from importlib.metadata import version; print(version("feast"))' >/dev/termination-log 2>/dev/null || true
+fi
 echo "The feature repository is ready"
 """
 

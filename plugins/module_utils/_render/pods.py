@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._data import Object, dig, digest, filled, without
-from .._spec.defaults import FEATURE_SERVER_IMAGE, Facts
+from .._spec.defaults import NON_ROOT_IMAGES, Facts
 from .._spec.pod_patch import patched
 from .._spec.references import Referenced, named_in
 from .._spec.store import Store
@@ -43,7 +43,7 @@ def secured(pod: Object, store: Store, facts: Facts, *, with_group: bool = True)
     containers = [*pod.get("initContainers", ()), *pod["containers"]]
     as_root = any(map(_asks_for_root, (context, *(it.get("securityContext", {}) for it in containers))))
     as_non_root = context.get("runAsNonRoot") or context.get("runAsUser")
-    if as_root or not (as_non_root or all(container["image"] == FEATURE_SERVER_IMAGE for container in containers)):
+    if as_root or not (as_non_root or all(container["image"] in NON_ROOT_IMAGES for container in containers)):
         return pod | filled(securityContext=context)
     context = _pod_restrictions(facts) | context
     restricted = {

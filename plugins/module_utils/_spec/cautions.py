@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from .._data import Object, filled
 from .._errors import Path, Problem, capped, dotted
 from .checks import starting_cautions
-from .defaults import FEATURE_SERVER_IMAGE, Facts, default_image
+from .defaults import NON_ROOT_IMAGES, Facts, default_image
 from .extension_checks import extension_cautions
 from .launcher import launcher_cautions
 from .pod_patch import patched_outline
@@ -31,7 +31,7 @@ def cautions(store: Store, facts: Facts) -> list[Problem]:
 
 
 def _cautions(store: Store, facts: Facts) -> Iterator[Problem]:
-    yield from launcher_cautions(store)  # First, so that the cap never drops it.
+    yield from launcher_cautions(store, facts)  # First, so that the cap never drops it.
     yield from release_cautions(store)
     yield from starting_cautions(store)
     for path, text in (*_init_containers(store, facts), *_lineage(store)):
@@ -90,7 +90,11 @@ def _lineage(store: Store) -> Iterator[tuple[str, str]]:
         yield path, "does not start while consumer.enabled is false; set that to true, or remove this"
     serves_grpc = store.registry_server and store.registry_server.grpc is not False
     if not serves_grpc and not has_shared_registry(store):
-        yield path, "cannot reach a registry file in another pod, and sees no definitions; add registry.local.server"
+        yield (
+            path,
+            "cannot reach a registry file in another pod, and sees no definitions or permissions; "
+            "add registry.local.server",
+        )
 
 
 def _idle_in_servers(store: Store) -> Iterator[tuple[str, str]]:
@@ -189,4 +193,4 @@ def _images_of_unknown_user(pod: Object) -> list[str]:
     )
     if as_root or context.get("runAsNonRoot") or context.get("runAsUser"):
         return []
-    return [image for it in containers if (image := it.get("image")) and image != FEATURE_SERVER_IMAGE]
+    return [image for it in containers if (image := it.get("image")) and image not in NON_ROOT_IMAGES]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from .._input.repository import Repository
+from .feast_versions import Version, parsed, version_of
 from .models.base import Reference
 from .models.integrations import Authz, Mlflow
 from .models.servers import RegistryServer, Server, Tls
@@ -12,8 +14,11 @@ from .models.spec import CronContainers, CronJob, Spec
 from .models.stores import OfflinePersistence, OnlinePersistence, RegistryPersistence, RemoteTls
 from .store import DATA_DIR, Store
 
-FEAST_VERSION = "0.66.0"
+FEAST_VERSION = "0.69.0"
 FEATURE_SERVER_IMAGE = f"quay.io/feastdev/feature-server:{FEAST_VERSION}"
+GO_OPERATORS_IMAGE = "quay.io/feastdev/feature-server:0.66.0"
+NON_ROOT_IMAGES = (FEATURE_SERVER_IMAGE, GO_OPERATORS_IMAGE)
+"""Those whose user we know."""
 CRON_JOB_IMAGE = "quay.io/openshift/origin-cli:4.17"
 ONLINE_FILE, REGISTRY_FILE = "online_store.db", "registry.db"
 
@@ -43,8 +48,16 @@ class Facts:
     remote_hostname: str = ""
     """Of the registry that `feastRef` names."""
     remote_service_ca: bool = False
+    lacking_grant: str = ""
+    """A note of the access that the store needs to that registry, and may not have."""
     repository: Repository | None = None
     """The folder that the option `repository` names."""
+    feast_versions: Mapping[str, str] = field(default_factory=dict)
+    """By image, the version of Feast that a pod or a Job of the store has found in it."""
+
+    def version_in(self, image: str) -> Version | None:
+        """Return the version of Feast in an image, if its tag or a pod has told it."""
+        return version_of(image) or parsed(self.feast_versions.get(image, ""))
 
 
 def default_image(store: Store, facts: Facts) -> str:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from .._data import Object
+from .._data import Object, dig
 
 Version = tuple[int, ...]
 
@@ -36,10 +36,15 @@ class Need:
 
 _REFUSES, _IGNORES, _EXITS = "refuses the configuration", "ignores it", "does not start"
 _SERVING, _ONLINE = "spec.services.onlineStore.serving", "spec.services.onlineStore.persistence.store.type"
+_PATCH, _ONLINE_SECRET = "spec.extensions.featureStoreYaml", "spec.services.onlineStore.persistence.store.secretRef"
 _OFFLINE, _WORKERS = (
     "spec.services.offlineStore.persistence.store.type",
     "spec.services.onlineStore.server.workerConfigs",
 )
+
+
+def _keys(block: str, keys: str) -> list[str]:
+    return [f"{block}.{key}" for key in keys.split()]
 
 
 def _need(minor: int, setting: str, otherwise: str, *signs: str) -> Need:
@@ -103,7 +108,49 @@ NEEDS = (
         "cannot write its files",
         "confined ui",
     ),
+    _need(67, f"{_PATCH}: the store chronon", _REFUSES, "online_store.type=chronon", "offline_store.type=chronon"),
+    _need(67, "spec.batchEngine: trino.engine", _REFUSES, "batch_engine.type=trino.engine", "batch_engine.type=trino"),
+    _need(
+        67,
+        f"{_ONLINE_SECRET}: Redis's client, PostgreSQL's max_batched_result_rows, Bigtable's mutations_per_write, or "
+        "Milvus's uri, db_name, partition_key and settings of index, search and consistency",
+        _REFUSES,
+        *_keys("online_store", "client max_batched_result_rows mutations_per_write uri db_name partition_key"),
+        *_keys("online_store", "index_params search_params consistency_level collection_consistency_level"),
+    ),
+    _need(68, f"{_PATCH}: the store pinecone", _REFUSES, "online_store.type=pinecone"),
+    _need(
+        68,
+        f"{_ONLINE_SECRET}: Milvus's num_partitions or partition_key_isolation",
+        _REFUSES,
+        *_keys("online_store", "num_partitions partition_key_isolation"),
+    ),
+    _need(
+        69,
+        f"{_ONLINE_SECRET}: Redis's read_from or client_az, Milvus's fail_on_schema_mismatch or mutation_timeout, or "
+        "Qdrant's settings of sparse vectors",
+        _REFUSES,
+        *_keys("online_store", "read_from client_az fail_on_schema_mismatch mutation_timeout"),
+        *_keys("online_store", "sparse_embedding_model sparse_vector_name text_feature"),
+    ),
+    _need(69, f"{_PATCH}.offline_server", _IGNORES, "offline_server"),
 )
+
+CHANGES = {
+    (0, 61): "The image goes from Python 3.11 to 3.12, and a function that was stored under one does not load under "
+    "the other. Run `feast apply` again. Also materialize again any view whose join keys have names outside ASCII.",
+    (0, 65): "A SQL registry in MySQL needs `LONGBLOB` columns. Change them yourself, with `ALTER TABLE`.",
+    (0, 66): "Functions are stored in another form. Run `feast apply` again.",
+    (0, 67): "NaN and infinity are served as text. A page on another origin can call the UI only if "
+    "`--cors-allowed-origins` in `extensions.servers.ui.extraArgs` lists it.",
+    (
+        0,
+        69,
+    ): "A value past its TTL is served with the status `OUTSIDE_MAX_AGE`. A query in place of an entity "
+    "table needs `offline_server.enable_sql_entity_df` in `extensions.featureStoreYaml`, and a caller who may write "
+    "and update the project. The lineage server adds columns to its tables as it starts, and only logs a failure.",
+}
+"""What an upgrade to each version changes for a store's owner or its callers."""
 
 WITHOUT_GIT = (0, 62, 0)
 """The one published image that has no git."""
@@ -111,14 +158,20 @@ WITHOUT_GIT = (0, 62, 0)
 MISSING_DRIVERS = {
     "online_store": {
         **{name: name for name in ("aerospike", "cassandra", "elasticsearch", "hazelcast", "hbase", "mongodb")},
-        **{name: name for name in ("qdrant", "scylladb", "singlestore")},
+        **{name: name for name in ("pinecone", "qdrant", "scylladb", "singlestore")},
         "couchbase.online": "couchbase",
     },
     "offline_store": {
         **{name: name for name in ("clickhouse", "mssql", "oracle", "ray", "spark", "trino")},
         "couchbase.offline": "couchbase",
     },
-    "batch_engine": {"flink.engine": "flink", "ray.engine": "ray", "spark.engine": "spark"},
+    "batch_engine": {
+        "flink.engine": "flink",
+        "ray.engine": "ray",
+        "spark.engine": "spark",
+        "trino": "trino",
+        "trino.engine": "trino",
+    },
 }
 """The types that the published image has no driver for, each with the extra of `pip install feast[...]` that has."""
 
@@ -129,7 +182,19 @@ MISSING_INTEGRATIONS = {"mlflow": "nothing is logged to MLflow", "openlineage": 
 def version_of(image: str) -> Version | None:
     """Return the version of Feast in an image, if its tag tells."""
     found = _TAGGED.fullmatch(image)
-    return tuple(map(int, found["version"].split("."))) if found else None
+    return parsed(found["version"]) if found else None
+
+
+def parsed(version: str) -> Version | None:
+    """Return the first three numbers of a version such as 0.69.0 or 0.70.1.dev3."""
+    found = re.match(r"(\d{1,4})\.(\d{1,4})\.(\d{1,4})", version, re.ASCII)
+    return tuple(map(int, found.groups())) if found else None
+
+
+def server_image(deployment: Object) -> str:
+    """Return the image of a Deployment's online server, or else of its first."""
+    containers = dig(deployment, "spec", "template", "spec", "containers") or [{}]
+    return str(next((it for it in containers if it.get("name") == "online"), containers[0]).get("image", ""))
 
 
 def is_published(image: str) -> bool:
@@ -145,8 +210,8 @@ BLOCKS = {"registry": "registry", "online": "online_store", "offline": "offline_
 """By role, the heading of a store's settings."""
 
 TOP_LEVEL = """auth batch_engine coerce_tz_aware data_quality_monitoring embedding_model feature_server flags
-    entity_key_serialization_version materialization mlflow offline_store online_store openlineage project
-    project_description provider registry repo_path""".split()  # noqa: SIM905 - a list would take a line for each.
+    entity_key_serialization_version materialization mlflow offline_server offline_store online_store openlineage
+    project project_description provider registry repo_path""".split()  # noqa: SIM905 - a list would take a line for each.
 
 _VECTORS = "enable_openai_compatible_store similarity vector_enabled"
 _POSTGRES = """host! database! user! password! port db_schema conn_type keepalives_idle max_conn min_conn sslcert_path
@@ -161,28 +226,35 @@ KEYS = {
         "aerospike": """auth_mode batch_max_records batch_total_timeout_ms client_kwargs collection_suffix hosts
             max_retries namespace namespace_overrides password prewriting_hook read_timeout_ms set_name_template
             set_overrides socket_timeout_ms tls ttl_seconds user write_timeout_ms""",
-        "bigtable": "instance! max_versions project_id",
+        "bigtable": "instance! max_batched_result_rows max_versions mutations_per_write project_id write_concurrency",
         "cassandra": """datacenters hosts keyspace load_balancing password port protocol_version read_concurrency
             request_timeout routing secure_bundle_path username write_concurrency""",
+        "chronon": "connection_retries path timeout verify_ssl",
         "couchbase.online": "bucket_name connection_string kv_port password user",
         "datastore": "database namespace project_id write_batch_size write_concurrency",
         "dynamodb": """region! batch_size connect_timeout consistent_reads endpoint_url keepalive_timeout
             max_pool_connections max_read_workers read_timeout retry_mode session_based_auth table_name_template tags
-            total_max_retry_attempts warmup_connections""",
+            max_batched_result_rows total_max_retry_attempts warmup_connections""",
         "elasticsearch": f"host index password port scheme user vector_field_path write_batch_size {_VECTORS}",
         "hazelcast": """cluster_members cluster_name discovery_token key_ttl_seconds ssl_cafile_path ssl_certfile_path
             ssl_keyfile_path ssl_password""",
         "hbase": "host! port! connection_pool_size protocol transport",
         "hybrid": "online_stores! routing_tag",
         "milvus": f"""embedding_dim host index_type metric_type nlist password path port text_search_enabled username
-            varchar_max_length {_VECTORS}""",
+            varchar_max_length collection_consistency_level consistency_level db_name fail_on_schema_mismatch
+            index_params mutation_timeout num_partitions partition_key partition_key_isolation search_params token uri
+            {_VECTORS}""",
         "mongodb": """client_kwargs collection_suffix connection_string database_name similarity vector_enabled
             vector_index_wait_poll_interval vector_index_wait_timeout""",
         "mysql": "batch_size batch_write database host password port user",
-        "postgres": f"{_POSTGRES} {_VECTORS}",
+        "pinecone": """api_key batch_size cloud embedding_dim index_name metric namespace region similarity
+            vector_enabled""",
+        "postgres": f"{_POSTGRES} max_batched_result_rows {_VECTORS}",
         "qdrant": """api_key grpc_port host https location path port prefer_grpc prefix similarity timeout upload_wait
-            url vector_enabled vector_name write_batch_size""",
-        "redis": "connection_string full_scan_for_deletion key_ttl_seconds redis_type sentinel_master skip_dedup",
+            url vector_enabled vector_name write_batch_size sparse_embedding_model sparse_vector_name text_feature
+            text_search_enabled""",
+        "redis": """client client_az connection_string full_scan_for_deletion key_ttl_seconds read_from redis_type
+            sentinel_master skip_dedup""",
         "remote": "cert connection_idle_timeout connection_pool_size connection_retries path",
         "scylladb": """hosts! keyspace local_dc password port read_concurrency request_timeout username
             vector_similarity_function write_concurrency""",
@@ -193,6 +265,7 @@ KEYS = {
     "offline_store": {
         "athena": "data_source! database! region! s3_staging_location! workgroup!",
         "bigquery": "billing_project_id dataset gcs_staging_location location project_id table_create_disposition",
+        "chronon": "path",
         "clickhouse": "database! host! password! user! additional_client_args port use_temporary_tables_for_entity_df",
         "couchbase.offline": "connection_string password timeout user",
         "dask": "",
@@ -207,7 +280,7 @@ KEYS = {
         "remote": "host! cert connection_retries port scheme",
         "snowflake.offline": _SNOWFLAKE,
         "spark": "region spark_conf staging_location",
-        "trino": """host! port! catalog! user! connector! auth! dataset http-scheme source ssl-verify
+        "trino": """host! port! catalog! user! connector! auth dataset http-scheme source ssl-verify
             x-trino-extra-credential-header""",
     },
     "batch_engine": {
@@ -224,6 +297,8 @@ KEYS = {
             executor_instances executor_memory hadoop_conf image_pull_secrets job_timeout_seconds labels max_retries
             namespace node_selector poll_interval_seconds py_files queue_name restart_policy service_account spark_conf
             spark_version staging_location tolerations ttl_seconds_after_finished volume_mounts volumes""",
+        "trino": "*",
+        "trino.engine": "*",
     },
 }
 

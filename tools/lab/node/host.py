@@ -50,7 +50,15 @@ def prepare(directory: Path) -> None:
                 raise LabError(f"the node has a {hidden} of its own, and would not see {path}; use another folder")
     feast = type_checks.layer if type_checks.is_wanted() else layers.feast
     # The slowest goes first.
-    steps = (feast, install_packages, programs.kubernetes, programs.coredns, layers.base, layers.services)
+    steps = (
+        feast,
+        layers.previous_feast,
+        install_packages,
+        programs.kubernetes,
+        programs.coredns,
+        layers.base,
+        layers.services,
+    )
     with ThreadPoolExecutor(len(steps)) as pool:
         for future in [pool.submit(step) for step in steps]:
             future.result()

@@ -19,13 +19,24 @@ from lab.node import layers, type_checks
 from lab.processes import call
 
 PAUSE = "docker.io/lab/pause:1"
-FEAST = "quay.io/feastdev/feature-server:0.66.0"
+FEAST = "quay.io/feastdev/feature-server:0.69.0"
+PREVIOUS_FEAST = "quay.io/feastdev/feature-server:0.66.0"
 KUBECTL = "quay.io/openshift/origin-cli:4.17"
 SERVICES = "docker.io/lab/services:1"
 
 _QUICK = {"type-checks": type_checks.layer} if type_checks.is_wanted() else {}
-_LAYERS = {"base": layers.base, "feast": layers.feast, "services": layers.services, **_QUICK}
-_IMAGES = {(FEAST, KUBECTL, PAUSE): ("base", "feast", *_QUICK), (SERVICES,): ("base", "services")}
+_LAYERS = {
+    "base": layers.base,
+    "feast": layers.feast,
+    "previous": layers.previous_feast,
+    "services": layers.services,
+    **_QUICK,
+}
+_IMAGES = {
+    (FEAST, KUBECTL, PAUSE): ("base", "feast", *_QUICK),
+    (PREVIOUS_FEAST,): ("base", "feast", "previous"),
+    (SERVICES,): ("base", "services"),
+}
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _CONFIG = {
     "User": str(layers.USER),

@@ -53,16 +53,30 @@ def feast() -> Path:
     def build(root: Path) -> None:
         prefix = _install(_PYTHON, root, "/opt/feast")
         python = prefix / "bin/python"
-        environment = {"UV_CACHE_DIR": str(cache.CHECKOUT / ".cache/uv"), **os.environ}
-        uv = [sys.executable, "-m", "uv", "pip", "install"]
-        call(*uv, f"--python={python}", f"--requirement={_FEAST_REQUIREMENTS}", env=environment)
+        _pip_install(python, prefix / "lib/python3.12", f"--requirement={_FEAST_REQUIREMENTS}")
         _relocate_scripts(prefix, "/opt/feast")
-        # A pod cannot write bytecode here, and would compile Feast anew at every start. No pod imports Feast's project
-        # templates or the libraries' own tests from here.
-        skipped = r"/site-packages/(feast/templates|.*/tests)/"
-        call(python, "-I", "-m", "compileall", "-q", "-j0", "-x", skipped, prefix / "lib/python3.12")
 
     return _layer("feast", [_FEAST_REQUIREMENTS.read_text()], build)
+
+
+def previous_feast() -> Path:
+    """Return a layer that puts the Feast of our earlier releases before that one, with the same libraries."""
+
+    def build(root: Path) -> None:
+        folder = _place(root, "opt/feast-previous")
+        _pip_install(feast() / "opt/feast/bin/python", folder, "--no-deps", f"--target={folder}", "feast==0.66.0")
+        first = "import sys; sys.path.insert(0, '/opt/feast-previous')\n"
+        _place(root, "opt/feast/lib/python3.12/site-packages/feast-previous.pth").write_text(first)
+
+    return _layer("feast-previous", [], build)
+
+
+def _pip_install(python: Path, folder: Path, *arguments: str) -> None:
+    environment = {"UV_CACHE_DIR": str(cache.CHECKOUT / ".cache/uv"), **os.environ}
+    call(sys.executable, "-m", "uv", "pip", "install", f"--python={python}", *arguments, env=environment)
+    # A pod cannot write bytecode here, and would compile Feast anew at every start. No pod imports Feast's project
+    # templates or the libraries' own tests from here.
+    call(python, "-I", "-m", "compileall", "-q", "-j0", "-x", "/(feast/templates|site-packages/.*/tests)/", folder)
 
 
 def services() -> Path:
