@@ -14,7 +14,16 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from feast_runtime import CHECK_TOKENS, REHEARSAL, refuse_to_apply, refuse_to_start, say, supervisor, worker_count
+from feast_runtime import (
+    CHECK_TOKENS,
+    REHEARSAL,
+    SERVER,
+    refuse_to_apply,
+    refuse_to_start,
+    say,
+    supervisor,
+    worker_count,
+)
 
 
 def main() -> int:
@@ -27,6 +36,8 @@ def main() -> int:
     if not options.command:
         parser.error("no command is given; end with one such as: feast serve")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")]))
+    if options.drain is not None:
+        os.environ[SERVER] = "true"
     feast = _feast_in(options.command)
     try:
         if options.check_tokens:

@@ -5,11 +5,19 @@ This file has what the launcher and Feast's processes share: a few environment v
 
 from __future__ import annotations
 
+import re
 import sys
+from functools import cache
 from typing import NoReturn
 
 CHECK_TOKENS = "FEAST_LAUNCHER_CHECK_TOKENS"
 """Set if the store has Kubernetes authorization."""
+
+SERVER = "FEAST_LAUNCHER_SERVER"
+"""Set if the command is a server."""
+
+STORE = "FEAST_RUNTIME_STORE"
+"""The name of the FeatureStore, by which the gate asks who has access."""
 
 REHEARSAL = "FEAST_LAUNCHER_REHEARSAL"
 """Set in a trial run, which only has to print this name to show that the corrections have arrived."""
@@ -34,10 +42,17 @@ def say(text: str) -> None:
     print(f"feast-launcher: {text}", file=sys.stderr, flush=True)
 
 
+@cache
+def feast_version() -> tuple[int, ...]:
+    from importlib.metadata import version
+
+    return tuple(map(int, re.findall(r"\d+", version("feast"))[:2]))
+
+
 def refuse_to_start(reason: str, remedy: str = "Use an image with a supported Feast") -> NoReturn:
     say(
         f"this server does not start, because it could not check tokens: {reason}. {remedy}, "
-        "or set spec.extensions.launcher: false to accept that made-up tokens are served"
+        "or set spec.extensions.launcher: false to accept that strangers are served"
     )
     sys.exit(1)
 

@@ -30,7 +30,7 @@ class UnansweredError(Exception):
 @dataclass(frozen=True)
 class Caller:
     user: Any
-    """Feast's `User`."""
+    """Who it is, as the look-up gives that."""
     as_of: float
     """When the oldest of the facts behind it was asked for, on the monotonic clock."""
     expires: float
@@ -52,7 +52,7 @@ class Callers:
 
     def look_up(self, token: str) -> Future[Any]:
         """Return at once a future of the token's user, or of None if it is refused. For a known caller it is done."""
-        if len(token) > LONGEST_TOKEN:
+        if not 0 < len(token) <= LONGEST_TOKEN:
             return _done(None)
         key, now = hashlib.sha256(token.encode()).digest(), self._clock()
         with self._lock:

@@ -8,33 +8,51 @@ or else the module of Feast that has just been imported.
 from __future__ import annotations
 
 import functools
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from . import CHECK_TOKENS, REHEARSAL, refuse_to_apply, refuse_to_start, say
+from . import CHECK_TOKENS, REHEARSAL, feast_version, importing, refuse_to_apply, refuse_to_start, say
 
-# By the method of FeatureStore that starts the server: the token checks, which must fit, and the others, which may not.
+# An older Feast makes its answers in another way.
+_FROM_0_66 = (
+    "answers.format_times_once",
+    "answers.take_plain_values_first",
+    "answers.remember_look_ups",
+    "columns.install",
+)
+# By the function that starts the server: its gate, which must fit, and the other corrections, which may not.
 _CORRECTIONS = {
     "serve": (
-        ["tokens.verify"],
+        "protocols.online",
         [
+            "starting.read_registry",
             "stopping.http",
+            "stopping.keep_workers",
             "connections.sql",
             "connections.sqlite",
+            "connections.pool",
             "own_definitions.install",
             "registry_outage.install",
-            "permissions.install",
             "materializing.serve_meanwhile",
+            "answers.in_order",
+            *_FROM_0_66,
         ],
     ),
-    "serve_offline": (["tokens.verify", "tokens.guard_flight"], ["stopping.flight", "materializing.serve_meanwhile"]),
-    "serve_registry": (["tokens.verify", "tokens.guard_grpc"], ["stopping.http", "stopping.grpc"]),
-    "serve_ui": (["tokens.verify", "tokens.guard_ui"], ["stopping.http"]),
+    "serve_offline": (
+        "protocols.offline",
+        ["starting.read_registry", "stopping.flight", "materializing.serve_meanwhile"],
+    ),
+    "serve_registry": ("protocols.registry", ["stopping.http", "stopping.grpc"]),
+    "serve_ui": ("protocols.ui", ["starting.read_registry", "stopping.http"]),
+    "start_lineage_server": ("protocols.lineage", ["stopping.http"]),
 }
 _installed: set[str] = set()
 
@@ -83,7 +101,8 @@ def _correct_after_loading(loader: Any) -> None:
         if os.getenv(REHEARSAL):
             print(REHEARSAL, flush=True)
             os._exit(0)
-        load(module)
+        with importing.quickly() if module.__name__ == "feast" else nullcontext():
+            load(module)
         if module.__name__ in _AWAITED:  # A zip file has one loader for all its modules.
             _AWAITED[module.__name__](module)
 
@@ -95,37 +114,47 @@ def _guard_applying(module: ModuleType) -> None:
         refuse_to_apply(f"the guard does not fit this Feast ({problem})")
 
 
-def _correct_servers(module: ModuleType) -> None:
-    for method, (checks, others) in _CORRECTIONS.items():
+def _correct_servers(owner: Any, *functions: str) -> None:
+    for function in functions:
         try:
-            _before(module.FeatureStore, method, checks, others)
+            _before(owner, function)
         except AttributeError as error:
             if os.getenv(CHECK_TOKENS):
                 refuse_to_start(f"this Feast starts its servers in an unknown way ({error})")
-            say(f"skipped the corrections of {method}, which do not fit this Feast: {error}")
+            say(f"skipped the corrections of {function}, which do not fit this Feast: {error}")
+
+
+def _sign_events(module: ModuleType) -> None:
+    if find_spec("openlineage"):
+        _install_if_they_fit(["lineage_events.sign"], module)
 
 
 _AWAITED: dict[str, Callable[[ModuleType], None]] = {
-    "feast": _correct_servers,
-    # It has no token check, and starts in its own way.
-    "feast.lineage_server": lambda module: _install_if_they_fit(["stopping.http"], module),
+    "feast": lambda it: _correct_servers(it.FeatureStore, "serve", "serve_offline", "serve_registry", "serve_ui"),
+    "feast.lineage_server": lambda module: _correct_servers(module, "start_lineage_server"),
+    "feast.openlineage.config": _sign_events,
     "feast.infra.registry.file": lambda module: _install_if_they_fit(["materializing.write_whole"], module),
     "feast.repo_operations": _guard_applying,
 }
 
 
-def _before(store_class: type, method: str, checks: list[str], others: list[str]) -> None:
-    @around(store_class, method)
+def _before(owner: Any, function: str) -> None:
+    gate, others = _CORRECTIONS[function]
+
+    @around(owner, function)
     def serve(original: Callable[..., Any], store: Any, *arguments: Any, **keywords: Any) -> Any:
-        for name in checks if store.config.auth_config.type.lower() == "kubernetes" else ():
-            if problem := _install(name, store):
-                refuse_to_start(f"the correction {name} does not fit ({problem})")
         _install_if_they_fit(others, store)
+        if store.config.auth_config.type.lower() == "kubernetes" and (problem := _install(gate, store)):
+            refuse_to_start(f"the correction {gate} does not fit ({problem})")
+        # What there is by now lasts as long as the server, so the garbage collector need not go through it.
+        gc.freeze()
         return original(store, *arguments, **keywords)
 
 
 def _install_if_they_fit(names: list[str], store: Any) -> None:
     for name in names:
+        if name in _FROM_0_66 and feast_version() < (0, 66):
+            continue
         if problem := _install(name, store):
             say(f"skipped the correction {name}, which does not fit this Feast: {problem}")
 

@@ -1,8 +1,9 @@
 """Let each server stop without losing a request. `supervisor.py` decides when it stops.
 
-The faults, in Feast 0.58 to 0.68:
+The faults, in Feast 0.58 to 0.69:
 - An HTTP server closes kept-alive connections unannounced, and a request that is on its way then is lost. That happens
   when a pod stops, and each time that a worker is replaced after `--max-requests`.
+- By default, the online server replaces its workers after every 1,000 requests.
 - The gRPC registry sets no handler for SIGTERM, so the signal cuts its calls off.
 - The offline server stops in good order only on SIGINT.
 """
@@ -12,6 +13,7 @@ from __future__ import annotations
 import asyncio
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable
 from importlib import import_module
@@ -48,6 +50,16 @@ def http(_store: Any) -> None:
         while server.server_state.connections and time.monotonic() < deadline:
             await asyncio.sleep(0.01)
         await original(server, *arguments, **keywords)
+
+
+def keep_workers(_store: Any) -> None:
+    """Have no worker replaced unless the command asks for that. A new one starts with empty caches."""
+
+    @around(import_module("feast.feature_server"), "start_server")
+    def start(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        if "max_requests" in keywords and not any(word.partition("=")[0] == "--max-requests" for word in sys.argv):
+            keywords["max_requests"] = 0
+        return original(*arguments, **keywords)
 
 
 def _closing(app: Callable[..., Any], is_due: Callable[[], bool]) -> Callable[..., Any]:

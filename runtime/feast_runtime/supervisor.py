@@ -1,6 +1,6 @@
 """Run a command as a child, and stop it in good order.
 
-The fault, in Feast 0.58 to 0.68: the gRPC registry, the offline server and commands such as `materialize` set no
+The fault, in Feast 0.58 to 0.69: the gRPC registry, the offline server and commands such as `materialize` set no
 handler for SIGTERM. A container's first process ignores a signal that it does not handle, so they run until killed.
 The other servers stop at once, while Services still send them requests.
 """

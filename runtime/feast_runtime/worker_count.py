@@ -1,6 +1,6 @@
 """Make `--workers -1` count the container's CPU.
 
-The fault, in Feast 0.58 to 0.68: it counts the node's cores, so a small container on a large node runs out of memory.
+The fault, in Feast 0.58 to 0.69: it counts the node's cores, so a small container on a large node runs out of memory.
 """
 
 from __future__ import annotations
