@@ -576,7 +576,7 @@ spec:
                                 format: int32
                                 minimum: 1
                               maxRequests:
-                                description: Requests after which a worker is replaced; 0 for never.
+                                description: Requests after which a worker is replaced; never by default.
                                 type: integer
                                 format: int32
                                 minimum: 0
@@ -941,7 +941,7 @@ spec:
                                 format: int32
                                 minimum: 1
                               maxRequests:
-                                description: Requests after which a worker is replaced; 0 for never.
+                                description: Requests after which a worker is replaced; never by default.
                                 type: integer
                                 format: int32
                                 minimum: 0
@@ -1378,7 +1378,7 @@ spec:
                                     format: int32
                                     minimum: 1
                                   maxRequests:
-                                    description: Requests after which a worker is replaced; 0 for never.
+                                    description: Requests after which a worker is replaced; never by default.
                                     type: integer
                                     format: int32
                                     minimum: 0
@@ -1699,7 +1699,7 @@ spec:
                             format: int32
                             minimum: 1
                           maxRequests:
-                            description: Requests after which a worker is replaced; 0 for never.
+                            description: Requests after which a worker is replaced; never by default.
                             type: integer
                             format: int32
                             minimum: 0
@@ -4193,7 +4193,7 @@ spec:
                                     format: int32
                                     minimum: 1
                                   maxRequests:
-                                    description: Requests after which a worker is replaced; 0 for never.
+                                    description: Requests after which a worker is replaced; never by default.
                                     type: integer
                                     format: int32
                                     minimum: 0
@@ -4361,6 +4361,62 @@ spec:
                     - rule: '!has(self.name) || self.name == '''' || !has(self.annotations) || size(self.annotations) == 0'
                       message: cannot go with name, as an existing account is never changed; annotate that account yourself
                       fieldPath: .annotations
+                  access:
+                    description: Who is served, beside the service accounts of the store's namespace.
+                    type: object
+                    properties:
+                      readers:
+                        description: Who gets definitions, and online and offline values.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            kind:
+                              description: Left out for a whole namespace.
+                              type: string
+                              enum:
+                              - ServiceAccount
+                              - User
+                              - Group
+                            name:
+                              description: The name of the account, user or group.
+                              type: string
+                            namespace:
+                              description: The account's namespace; the store's by default. Alone, it is all its accounts.
+                              type: string
+                            apiGroup:
+                              description: It is ignored, so that a RoleBinding's subjects can be pasted.
+                              type: string
+                          x-kubernetes-validations:
+                          - rule: 'has(self.kind) ? has(self.name) && self.name != '''' : has(self.__namespace__) && self.__namespace__
+                              != '''' && !has(self.name)'
+                            message: needs kind and name, or else only namespace
+                      writers:
+                        description: Who may also push, write, materialize and apply.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            kind:
+                              description: Left out for a whole namespace.
+                              type: string
+                              enum:
+                              - ServiceAccount
+                              - User
+                              - Group
+                            name:
+                              description: The name of the account, user or group.
+                              type: string
+                            namespace:
+                              description: The account's namespace; the store's by default. Alone, it is all its accounts.
+                              type: string
+                            apiGroup:
+                              description: It is ignored, so that a RoleBinding's subjects can be pasted.
+                              type: string
+                          x-kubernetes-validations:
+                          - rule: 'has(self.kind) ? has(self.name) && self.name != '''' : has(self.__namespace__) && self.__namespace__
+                              != '''' && !has(self.name)'
+                            message: needs kind and name, or else only namespace
                   featureStoreYaml:
                     description: A JSON merge patch on the servers' `feature_store.yaml`. Status shows it with its passwords
                       masked.
@@ -4974,8 +5030,7 @@ spec:
                         minimum: 5
                         maximum: 9999
                       maxViewAgeSeconds:
-                        description: 'Alert on a view that was last materialized longer ago. It needs `workerConfigs.maxRequests:
-                          0`.'
+                        description: Alert on a view that was last materialized longer ago. It needs metrics.
                         type: integer
                         format: int32
                         minimum: 60
@@ -5274,7 +5329,7 @@ spec:
                 description: The store's CronJob.
                 type: string
               feastVersion:
-                description: The version of Feast that the configuration is written for.
+                description: The version of Feast in the servers' image; the default's until its tag or a pod tells.
                 type: string
               selector:
                 description: The label selector of the servers' pods.
@@ -6003,7 +6058,7 @@ spec:
                                 format: int32
                                 minimum: 1
                               maxRequests:
-                                description: Requests after which a worker is replaced; 0 for never.
+                                description: Requests after which a worker is replaced; never by default.
                                 type: integer
                                 format: int32
                                 minimum: 0
@@ -6368,7 +6423,7 @@ spec:
                                 format: int32
                                 minimum: 1
                               maxRequests:
-                                description: Requests after which a worker is replaced; 0 for never.
+                                description: Requests after which a worker is replaced; never by default.
                                 type: integer
                                 format: int32
                                 minimum: 0
@@ -6744,7 +6799,7 @@ spec:
                                     format: int32
                                     minimum: 1
                                   maxRequests:
-                                    description: Requests after which a worker is replaced; 0 for never.
+                                    description: Requests after which a worker is replaced; never by default.
                                     type: integer
                                     format: int32
                                     minimum: 0
@@ -7040,7 +7095,7 @@ spec:
                             format: int32
                             minimum: 1
                           maxRequests:
-                            description: Requests after which a worker is replaced; 0 for never.
+                            description: Requests after which a worker is replaced; never by default.
                             type: integer
                             format: int32
                             minimum: 0
@@ -8344,7 +8399,7 @@ spec:
                 description: The store's CronJob.
                 type: string
               feastVersion:
-                description: The version of Feast that the configuration is written for.
+                description: The version of Feast in the servers' image; the default's until its tag or a pod tells.
                 type: string
               selector:
                 description: The label selector of the servers' pods.

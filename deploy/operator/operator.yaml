@@ -67,7 +67,7 @@ spec:
         - name: WATCH_NAMESPACE
         - name: WATCH_LABEL_SELECTOR
         - name: RELATED_IMAGE_FEATURE_SERVER
-          value: quay.io/feastdev/feature-server:0.66.0
+          value: quay.io/feastdev/feature-server:0.69.0
         - name: RELATED_IMAGE_CRON_JOB
           value: quay.io/openshift/origin-cli:4.17
         - name: FEAST_DISCOVERY_NAMESPACE

@@ -345,6 +345,13 @@ rules:
 - apiGroups:
   - feast.dev
   resources:
+  - featurestores/features
+  verbs:
+  - read
+  - write
+- apiGroups:
+  - feast.dev
+  resources:
   - featurestores/finalizers
   verbs:
   - update

@@ -53,6 +53,17 @@ options:
   client_ca_path:
     description: The CA file that RV(stores[].client_config) names for servers with TLS, in place of a pod's path.
     type: str
+  dest:
+    description:
+      - A folder into which the C(feature_store.yaml) for the clients of one store is written, on the task's host.
+      - A file of that name is replaced only if this module has written it.
+    type: path
+    version_added: 2.0.0
+  external:
+    description: Give the file in O(dest) the store's addresses outside the cluster.
+    type: bool
+    default: false
+    version_added: 2.0.0
   query:
     description: A JMESPath expression on RV(stores). Its value is returned as RV(result).
     type: str
@@ -61,18 +72,12 @@ seealso:
 """
 
 EXAMPLES = r"""
-- name: Read one store
+- name: Write the configuration for a store's clients
   feastops.k8s.featurestore_info:
     name: demo
     namespace: ml
     client_ca_path: /etc/ssl/feast-ca.crt
-  register: found
-
-- name: Save the configuration for its clients
-  ansible.builtin.copy:
-    content: "{{ found.stores[0].client_config }}"
-    dest: feature_store.yaml
-    mode: "0644"
+    dest: notebooks/
 
 - name: Fail unless every store of a namespace really serves features
   feastops.k8s.featurestore_info:
@@ -171,6 +176,10 @@ stores:
         - With O(name), the task fails instead.
       type: str
       returned: when its objects could not be read
+dest:
+  description: The path of the file for clients.
+  returned: when O(dest) is set
+  type: str
 summary:
   description: Lines for people to read, with a table of the stores. Their layout may change in any release.
   returned: success

@@ -64,6 +64,8 @@ FEATURESTORE_INFO = Module(
         "probe": {"type": "bool", "default": False},
         "details": {"type": "bool", "default": False},
         "client_ca_path": {"type": "str"},
+        "dest": {"type": "path"},
+        "external": {"type": "bool", "default": False},
         "query": {"type": "str"},
     },
     _run("featurestore_info"),

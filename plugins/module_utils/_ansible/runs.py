@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from .._cluster.client import Client
 from .._commands import deploy, info
 from .._commands.backup import running as backup_running
+from .._commands.client_file import write_client_file
 from .._commands.job import running
 from .._commands.job.request import Request
 from .._commands.render import render_input
 from .._commands.status.details import report
-from .._data import Object, present
+from .._data import Object, filled, present, without
 from .._errors import FeastOpsError, InputError
 from .._fleet.waves import read_waves
 from .._input.documents import Document, load_documents
@@ -107,6 +108,9 @@ def featurestore_info(task: Task) -> Object:
             client, params["name"], params["namespace"], labels, params["client_ca_path"], _listed(params, "names")
         )
         result = report(client, stores, warnings, probing=params["probe"], details=params["details"])
+    if params["dest"]:
+        written = write_client_file(stores, params["dest"], external=params["external"], check_mode=task.check_mode)
+        result |= without(written, "warnings") | filled(warnings=[*result.get("warnings", ()), *written["warnings"]])
     return result | {"result": info.search(params["query"], stores)} if params["query"] else result
 
 

@@ -23,6 +23,8 @@ from .._observe.snapshot import COMMON_KINDS, Snapshot
 from .._observe.workloads import Mounts
 from .._render.client_config import CLIENT_KEY
 from .._render.endpoints import external_addresses, for_outside
+from .._spec.defaults import Facts
+from .._spec.feast_versions import server_image, spelt
 from .._spec.store import PAUSED, Identity
 
 
@@ -125,7 +127,10 @@ def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: s
     names = owner.status.deployments(identity) if owner.status.applied else ()
     deployments = workloads.deployments(snapshot, identity, names).values()
     status = refreshed(identity, owner.status, workloads.see(snapshot, identity, deployments))
-    status = status.model_copy(update={"backup": backups_now(snapshot, identity, status)})
+    image = next((server_image(it) for it in deployments if it["metadata"]["name"] == identity.child()), "")
+    version = Facts(feast_versions=workloads.feast_versions(snapshot, identity, status, image)).version_in(image)
+    update = {"backup": backups_now(snapshot, identity, status), "feast_version": version and spelt(version)}
+    status = status.model_copy(update=update)
     mounted = {name for item in deployments for name in claims.mounted_by(item)}
     unmounted = [name for claim in made if (name := claim["metadata"]["name"]) not in mounted]
     client_config = dig(live.get(Ref("ConfigMap", identity.namespace, identity.child("client"))), "data", CLIENT_KEY)

@@ -9,10 +9,12 @@ from .._data import Object, dig
 from .._errors import Lacking, Problem, SpecError, dotted
 from .._kinds import Ref
 from .._live.status import Published, Status
+from .._render.access import has_access
 from .._render.checks import Finished, check_finished
 from .._render.children import render, servers_config
 from .._render.endpoints import service_hostnames
 from .._render.rbac import borrowable
+from .._render.releases import revision_in
 from .._spec.defaults import Facts, with_defaults
 from .._spec.references import TRUSTED_BUNDLE, Referenced, read_references
 from .._spec.release import applies_by_itself, why_not_released
@@ -104,7 +106,7 @@ def _rendered(given: Store, facts: Facts, get: Callable[[Ref], Object | None]) -
     store = with_defaults(given, facts) if given.has_default_claim or given.is_released_by_default else store
     objects = render(store, facts, referenced)
     verdict = check_finished(
-        Finished(store, config, objects), lambda kind, name: get(Ref(kind, store.id.namespace, name))
+        Finished(store, config, objects, facts), lambda kind, name: get(Ref(kind, store.id.namespace, name))
     )
     return Rendered(
         store=located(store, config),
@@ -136,7 +138,11 @@ def _has_releases(hub: Identity, surroundings: Surroundings) -> bool:
         status = surroundings.status_of(hub)
     except SpecError:  # It is yet to be deployed.
         return True
-    return not status or status.release is not None
+    if not status or status.release:
+        return True
+    # The Go operator's CRD drops that block, and `wanted` with it.
+    servers = None if status.wanted else surroundings.get(Ref("Deployment", hub.namespace, hub.child()))
+    return bool(servers and revision_in(servers["spec"]["template"]))
 
 
 def _with_remote_registry(store: Store, facts: Facts, surroundings: Surroundings) -> Facts:
@@ -168,4 +174,21 @@ def _with_remote_registry(store: Store, facts: Facts, surroundings: Surroundings
     if not written or not hub.registry_hostname:
         raise reference_problem(f"the registry of FeatureStore {target} is not ready; see that store's status")
     service_ca = facts.openshift and dig(server, "tls", "secretRef", "name") == target.child("registry-tls")
-    return replace(facts, remote_hostname=hub.registry_hostname, remote_service_ca=service_ca)
+    facts = replace(facts, remote_hostname=hub.registry_hostname, remote_service_ca=service_ca)
+    return replace(facts, lacking_grant=_lacking_grant(with_defaults(store, facts), target, hub))
+
+
+def _lacking_grant(store: Store, target: Identity, hub: Published) -> str:
+    """Return a note if the store that has the registry is not known to let this one's pods in."""
+    its, writes = hub.store(target), applies_by_itself(store) or bool(store.extensions.jobs or store.release)
+    named = store.extensions.service_account and store.extensions.service_account.name
+    account = Identity(named or store.id.child(), store.id.namespace)
+    if not its or its.auth_type != "kubernetes" or has_access(its.extensions.access, target, account, writes=writes):
+        return ""
+    return (
+        f"its registry is in another namespace, so unless permissions let it in, FeatureStore {target} needs this in "
+        f"spec.extensions.access.{'writers' if writes else 'readers'}: "
+        f"{{kind: ServiceAccount, name: {account.name}, namespace: {account.namespace}}}"
+        + "; or in writers, if it is to materialize"
+        * (not writes)
+    )

@@ -11,8 +11,8 @@ from functools import cached_property
 from .._data import Object, dig, leaves
 from .._errors import FeastOpsError, Path, Problem, SpecError, capped, dotted
 from .._input.settings_text import is_credential
-from .._spec import feast_versions
-from .._spec.defaults import FEAST_VERSION
+from .._spec import feast_versions, launcher
+from .._spec.defaults import FEAST_VERSION, Facts
 from .._spec.embedded import likely_key
 from .._spec.extension_checks import job_problems
 from .._spec.feast_versions import (
@@ -41,6 +41,7 @@ class Finished:
     config: Object
     """The servers' `feature_store.yaml`. It holds secret values."""
     objects: list[Object]
+    facts: Facts
 
     @cached_property
     def containers(self) -> dict[str, Object]:
@@ -72,7 +73,7 @@ class Verdict:
 
 def check_finished(finished: Finished, lookup: Lookup) -> Verdict:
     """Raise SpecError if the spec contradicts its Secrets or itself."""
-    store, problems = located(finished.store, finished.config), list(settings_problems(finished))
+    store, problems = located(finished.store, finished.config), [*settings_problems(finished), *_freshness(finished)]
     if store.places != places(finished.store):  # A Secret has made a file of what the spec calls a database.
         problems += (*job_problems(store), *release_problems(store))
     text = "is a file in the pod, so each replica has data of its own; name a server, or run one replica"
@@ -100,6 +101,21 @@ def settings_problems(finished: Finished) -> Iterator[Problem]:
         if isinstance(patch.get(block), dict) and patch[block].get(block) and has_heading(patch[block], block):
             yield Problem((*_PATCH, block), heading_problem(block))
     yield from _registry(patch.get("registry"), finished.config.get("registry"))
+
+
+def _freshness(finished: Finished) -> Iterator[Problem]:
+    store, alerts = finished.store, finished.store.extensions.alerts
+    if not (alerts and alerts.max_view_age_seconds and (online := finished.containers.get("online"))):
+        return
+    workers = store.servers["online"].worker_configs
+    limit = workers.max_requests if workers else None
+    replaces_workers = not launcher.is_on(store) if limit is None else limit > 0
+    if replaces_workers and (finished.facts.version_in(online["image"]) or ()) < (0, 69):
+        yield Problem(
+            dotted("spec.extensions.alerts.maxViewAgeSeconds"),
+            "needs Feast's gauge of freshness, which before 0.69 never comes down once a worker has been replaced; "
+            "set workerConfigs.maxRequests: 0 in services.onlineStore.server, or remove this",
+        )
 
 
 def sure_refusals(finished: Finished) -> Iterator[Problem]:
@@ -133,7 +149,7 @@ def _hyphen(finished: Finished) -> Iterator[Problem]:
     if "-" not in (project := str(finished.config.get("project"))):
         return
     is_patched = "project" in finished.store.extensions.feature_store_yaml
-    fault = "Feast 0.58 to 0.68 refuses whatever the online store, so the containers may not start"
+    fault = "Feast 0.58 to 0.69 refuses whatever the online store, so the containers may not start"
     if _uses_sqlite(finished):
         fault = "Feast refuses with SQLite, so no container can start"
     path = (*_PATCH, "project") if is_patched else dotted("spec.feastProject")
@@ -194,10 +210,18 @@ _PATHS = {
 def image_cautions(finished: Finished) -> Iterator[Problem]:
     yield from _too_old(finished)
     yield from _without_driver(finished)
+    offline = finished.containers.get("offline")
+    if offline and finished.store.scaled and (0,) < (finished.facts.version_in(offline["image"]) or ()) < (0, 67):
+        yield Problem(
+            dotted(SERVER_PATHS["offline"]),
+            "before Feast 0.67, a read is three calls that must reach one pod, so reads fail behind a mesh or a "
+            "gateway that balances calls; use a newer image, or session affinity",
+        )
 
 
 def _too_old(finished: Finished) -> Iterator[Problem]:
-    versions = {name: found for name, it in finished.containers.items() if (found := version_of(it["image"]))}
+    images = {name: it["image"] for name, it in finished.containers.items()}
+    versions = {name: found for name, image in images.items() if (found := finished.facts.version_in(image))}
     for need in feast_versions.NEEDS:
         older = (name for name, version in versions.items() if version < need.since)
         if name := next((it for it in older if any(_shows(sign, it, finished) for sign in need.signs)), None):

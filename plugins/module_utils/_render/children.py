@@ -11,6 +11,7 @@ from .._spec.extension_checks import missing_apis
 from .._spec.references import Referenced
 from .._spec.sharing import located
 from .._spec.store import Store
+from .access import access_objects
 from .alerts import prometheus_rule
 from .backups import fetches_registry, scheduled_backups
 from .checks import check_exec_limit
@@ -20,7 +21,7 @@ from .deployment import autoscalers, deployment, disruption_budgets, lineage_obj
 from .guard import guard_containers
 from .objects import adjust_service_monitor, labels_and_annotations, named
 from .pods import extra_arguments, pod_patch, restart_on_change
-from .rbac import access, service_account
+from .rbac import accounts_and_rights, service_account
 from .releases import pin_servers
 from .runtime import launch_servers
 from .server_config import config_secret, extended_config, server_config, settings_digest
@@ -35,7 +36,8 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     if problems := list(missing_apis(store, facts)):
         raise SpecError(problems)
     objects = _unshared(
-        *access(store, referenced, with_exec=works_in_server(store) or fetches_registry(store)),
+        *accounts_and_rights(store, referenced, with_exec=works_in_server(store) or fetches_registry(store)),
+        *access_objects(store),
         *claims(store),
         secret,
         *repository_config_maps(store, facts),

@@ -16,6 +16,11 @@ def rule(group: str, resources: str, verbs: str, *names: str) -> Object:
     return filled(apiGroups=[group], resources=resources.split(), verbs=verbs.split(), resourceNames=list(names))
 
 
+def features_rule(verbs: str, *stores: str) -> Object:
+    """Return the right to call the servers of those stores. No API has this resource, so it allows nothing else."""
+    return rule("feast.dev", "featurestores/features", verbs, *stores)
+
+
 _TOKEN_REVIEW = rule("authentication.k8s.io", "tokenreviews", "create")
 # What Feast reads to learn a caller's roles.
 _ROLE_LOOKUP = (
@@ -44,11 +49,12 @@ GRANTED_IN_NAMESPACE = (
     *_SPARK_ENGINE,
     *_SPARK_DRIVER,
     rule("", "pods/exec", "create"),
+    features_rule("read write"),
 )
 """What a store's Roles may hold, beyond rights on its own objects. The operator must hold it to grant it."""
 
 
-def access(store: Store, referenced: Referenced, *, with_exec: bool) -> list[Object]:
+def accounts_and_rights(store: Store, referenced: Referenced, *, with_exec: bool) -> list[Object]:
     """Return the store's service accounts, roles and bindings. `with_exec` adds those of a CronJob that needs that.
 
     Each Role comes before its binding: who may not escalate can bind only a Role that exists.
@@ -58,7 +64,7 @@ def access(store: Store, referenced: Referenced, *, with_exec: bool) -> list[Obj
     if store.auth_type == "kubernetes":
         rules = [rule(RBAC, "roles rolebindings", "get list watch"), *_ROLE_LOOKUP]
         objects += _grant(store, account, "authorization", rules, account)
-        objects += (child(store, RBAC_V1, "Role", name, "authorization") for name in store.listed_roles)
+        objects += (child(store, RBAC_V1, "Role", name, "authorization") for name in _listed_roles(store))
     if driver := spark_driver(store, referenced):
         objects += _grant(store, store.id.child("batch-engine"), "batch-engine", list(_SPARK_ENGINE), account)
         if driver != account and not (with_exec and driver == cron_account):
@@ -69,6 +75,11 @@ def access(store: Store, referenced: Referenced, *, with_exec: bool) -> list[Obj
         objects.append(child(store, "v1", "ServiceAccount", cron_account, "cronjob"))
         objects += _grant(store, cron_account, "cronjob", rules, cron_account)
     return [*_cluster_rights(store), *objects]
+
+
+def _listed_roles(store: Store) -> list[str]:
+    """Return the Roles that the spec asks for, but for those of `access.py`, which permissions may name too."""
+    return [it for it in store.listed_roles if it not in map(store.id.child, ("access-read", "access-write"))]
 
 
 def spark_driver(store: Store, referenced: Referenced) -> str | None:
@@ -82,7 +93,7 @@ def spark_driver(store: Store, referenced: Referenced) -> str | None:
 
 def borrowable(store: Store, referenced: Referenced) -> set[tuple[str, str]]:
     """Return the kinds and names that the user chose, and that may well be someone else's already."""
-    names = {("Role", name) for name in store.listed_roles}
+    names = {("Role", name) for name in _listed_roles(store)}
     driver = spark_driver(store, referenced)
     return names | {("ServiceAccount", driver)} if driver and driver != store.id.child() else names
 
@@ -144,5 +155,5 @@ def service_account(objects: list[Object], store: Store) -> None:
         if template["spec"].get("serviceAccountName") == ours:
             template["spec"]["serviceAccountName"] = settings.name
     for subject in (subject for item in objects for subject in item.get("subjects", ())):
-        if subject["name"] == ours:
+        if subject == _subject(store, ours):
             subject["name"] = settings.name

@@ -108,11 +108,14 @@ def launch(pod: Object, roles: list[str], store: Store) -> None:
     drain = min(_DRAIN, pod.get("terminationGracePeriodSeconds", _GRACE) // 3)
     for server in ours:
         server["command"] = [*launcher.START, *_options(store, server, drain), *server["command"]]
+    # Also for a command of the user's own, which may start through the launcher.
+    for server in servers if launcher.is_on(store) and launcher.needs_token_check(store) else ():
+        server["env"] = [*server.get("env", ()), {"name": launcher.STORE_VARIABLE, "value": store.id.name}]
 
 
 def _options(store: Store, server: Object, drain: int) -> list[str]:
     options = [f"--drain={drain}"]
-    if server["name"] != "lineage" and launcher.needs_token_check(store):
+    if launcher.needs_token_check(store):
         options.append(launcher.CHECK_TOKENS)
     # A container can read its own CPU limit, but not its request.
     if server["name"] == "online" and (request := dig(server, "resources", "requests", "cpu")):

@@ -10,10 +10,11 @@ from pydantic.alias_generators import to_camel
 from .._data import dig
 from .._errors import Lacking, Path, Problem, dotted
 from .._labels import is_reserved
+from . import launcher
 from .defaults import Facts
 from .models.extensions import Exposure
 from .pod_patch import patch_problems
-from .scalars import DNS_LABEL, MAX_CRON_JOB_NAME
+from .scalars import DNS_LABEL, MAX_CRON_JOB_NAME, MAX_LABEL
 from .sharing import private_stores
 from .store import SERVER_PATHS, Store
 
@@ -37,6 +38,7 @@ def extension_problems(store: Store) -> Iterator[Problem]:
             yield Problem((*_ROOT, "imagePullSecrets", index, "name"), "is required; add it")
     yield from _metadata_problems(store)
     yield from alert_problems(store)
+    yield from _access_problems(store)
     account = extensions.service_account
     if account and account.name in map(store.id.child, ("cronjob", "batch-driver")):
         yield Problem(
@@ -80,6 +82,24 @@ def extension_cautions(store: Store) -> Iterator[Problem]:
     yield from alert_cautions(store)
     if extensions.jobs and store.spec.cron_job:
         yield Problem(dotted("spec.cronJob"), "has no effect, as extensions.jobs replaces it; remove it")
+
+
+def _access_problems(store: Store) -> Iterator[Problem]:
+    if not (access := store.extensions.access):
+        return
+    if store.auth_type != "kubernetes" or not launcher.needs_token_check(store):
+        yield Problem((*_ROOT, "access"), "needs Kubernetes authorization; remove it, or set authz: {kubernetes: {}}")
+    elif not launcher.is_on(store):
+        yield Problem((*_ROOT, "access"), "needs the launcher, which is turned off; remove one of the two settings")
+    for key, entries in access:
+        for index, entry in enumerate(entries):
+            path = (*_ROOT, "access", key, index)
+            if entry.namespace and entry.kind in ("User", "Group"):
+                yield Problem((*path, "namespace"), f"would not limit a {entry.kind}, which has none; remove it")
+            elif entry.namespace and (not DNS_LABEL.fullmatch(entry.namespace) or len(entry.namespace) > MAX_LABEL):
+                yield Problem((*path, "namespace"), "is no namespace's name; write one such as checkout")
+            if entry.kind == "ServiceAccount" and (entry.name[0] == "*" or not _HOST.fullmatch(entry.name)):
+                yield Problem((*path, "name"), "is no service account's name; write it alone, and set namespace")
 
 
 def _exposure_problems(exposure: Exposure) -> Iterator[Problem]:
@@ -169,13 +189,9 @@ def alert_problems(store: Store) -> Iterator[Problem]:
         yield Problem(
             (*_ALERTS, "runbookUrl"), "is no page's address; write one such as https://wiki.example.com/feast"
         )
-    workers = store.online and store.online.server and store.online.server.worker_configs
-    if alerts.max_view_age_seconds and not (store.has_metrics and workers and workers.max_requests == 0):
-        yield Problem(
-            (*_ALERTS, "maxViewAgeSeconds"),
-            "needs Feast's gauge of freshness, which never comes down once a worker has been replaced; "
-            "set metrics: true and workerConfigs.maxRequests: 0 in services.onlineStore.server, or remove this",
-        )
+    if alerts.max_view_age_seconds and not store.has_metrics:
+        text = "needs Feast's gauge of freshness; set metrics: true in services.onlineStore.server, or remove this"
+        yield Problem((*_ALERTS, "maxViewAgeSeconds"), text)
 
 
 def alert_cautions(store: Store) -> Iterator[Problem]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from .._data import Object, dig, merge_patch
 from .._errors import Problem, dotted
+from .defaults import Facts, default_image
+from .feast_versions import Version
 from .pod_patch import PATH as POD_PATCH
 from .store import LAUNCHER, Store
 
@@ -14,8 +16,15 @@ SCRIPT = f"{RUNTIME_DIR}/feast_launcher.py"
 # With -S the launcher's own Python skips the image's start-up hooks, and leaves them for Feast's.
 START = ("python3", "-S", SCRIPT)
 CHECK_TOKENS = "--check-tokens"
+STORE_VARIABLE = "FEAST_RUNTIME_STORE"
+"""Tells the gate its store's name."""
 
-DANGER = "without the token check, Feast serves anyone who makes up a token"
+
+def danger(version: Version | None) -> str:
+    """Say whom a Feast of that version serves by itself."""
+    if version and version >= (0, 69):
+        return "without its gate, Feast serves every pod of the cluster until permissions exist"
+    return "without the token check, Feast serves anyone who makes up a token" + " (up to 0.68)" * (not version)
 
 
 def is_on(store: Store) -> bool:
@@ -48,18 +57,26 @@ def lacks_token_check(store: Store, deployment: Object) -> bool:
     return any(it["name"] in ours and CHECK_TOKENS not in it.get("command", ()) for it in containers)
 
 
-def launcher_cautions(store: Store) -> Iterator[Problem]:
+def lacks_gate(deployment: Object) -> bool:
+    """Say whether a Deployment's servers are from before the gate, or go without it."""
+    containers = deployment["spec"]["template"]["spec"]["containers"]
+    return not any(it["name"] == STORE_VARIABLE for container in containers for it in container.get("env", ()))
+
+
+def launcher_cautions(store: Store, facts: Facts) -> Iterator[Problem]:
     """Give each reason for which a server with Kubernetes authorization runs without the token check."""
     if not needs_token_check(store):
         return
+    versions = [facts.version_in(it.image or default_image(store, facts)) or () for it in store.servers.values()]
+    fault = danger(min(versions, default=()))
     if store.extensions.launcher is False:
-        yield Problem(dotted("spec.extensions.launcher"), f"is false, and {DANGER}; remove it")
+        yield Problem(dotted("spec.extensions.launcher"), f"is false, and {fault}; remove it")
     if store.launcher_declined:
-        yield Problem(("metadata", "annotations", LAUNCHER), f"turns the launcher off, and {DANGER}; remove it")
+        yield Problem(("metadata", "annotations", LAUNCHER), f"turns the launcher off, and {fault}; remove it")
     for role, command in own_commands(store).items():
         if SCRIPT not in command:
             yield Problem(
                 POD_PATCH,
-                f'replaces the command of the container "{role}", and {DANGER}; use extensions.servers.{role}.'
+                f'replaces the command of the container "{role}", and {fault}; use extensions.servers.{role}.'
                 f"extraArgs, or begin the command with: {' '.join(START)} {CHECK_TOKENS}",
             )

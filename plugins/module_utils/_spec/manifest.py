@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from .._data import Object, compact_json, dig, digest, filled
+from .._data import Object, compact_json, dig, digest, filled, present, without
 from .._errors import MAX_PROBLEMS, InputError, Problem, dotted
 from .._input.documents import STORE_KIND, Document
 from .._input.files import NAME_THE_FOLDER, may_hold_store
@@ -37,6 +37,13 @@ class Manifest:
     """False for a store that is given by its name alone, to be removed."""
     spec_digest: str | None = None
     """A digest of the spec as it was written, if that is valid."""
+    written: Object = field(default_factory=dict, repr=False)
+    """That spec."""
+
+    def digests_with_access(self, other: Object) -> set[str]:
+        """Return the digests that the spec could have if its `access` were that of the other."""
+        spec = with_access(self.written, dig(other, "extensions", "access"))
+        return {digest(spec), digest({"extensions": {}} | spec)}
 
     @property
     def well_named(self) -> bool:
@@ -154,7 +161,14 @@ def read_manifest(document: Document, identity: Identity, *, specs: bool = True)
         manifest.problems += store_problems(store)
         if not manifest.problems:
             manifest.store, manifest.spec_digest = store, digest(document.body["spec"])
+            manifest.written = document.body["spec"]
     return manifest
+
+
+def with_access(spec: Object, access: Object | None) -> Object:
+    """Return a spec with that `extensions.access`, or with none."""
+    extensions = without(spec.get("extensions") or {}, "access") | present(access=access)
+    return without(spec, "extensions") | filled(extensions=extensions)
 
 
 def _without_credentials(store: Store) -> Store:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..._cluster.errors import ApiError
-from ..._data import Object, dig, digest
+from ..._data import Object, digest
 from ..._errors import Problem, SpecError, StoreError, dotted
 from ..._kinds import CHILDREN, Ref
 from ..._labels import DIGEST, query, selector
@@ -17,21 +17,20 @@ from ..._live.history import is_unsafe
 from ..._live.metadata import annotation, is_being_deleted
 from ..._live.owners import Resource, being_deleted, is_named_for_content
 from ..._live.status import Published, Status
-from ..._observe import stores
+from ..._observe import stores, workloads
 from ..._observe.mlflow import with_mlflow
 from ..._render.client_config import announcement
 from ..._render.endpoints import EXPOSING_KINDS, external_addresses, is_assigned_later, service_hostnames
-from ..._render.job import main_server
 from ..._render.objects import named
 from ..._spec.cautions import cautions
 from ..._spec.defaults import FEAST_VERSION, Facts
-from ..._spec.feast_versions import spelt, version_of
+from ..._spec.feast_versions import server_image, spelt
 from ..._spec.sharing import has_durable_registry
 from ..._spec.store import Identity, Store
 from ..plan import Deploy, Recipe
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
 from ..steps import Apply, Replace
-from . import claims, holding, moves, pod_data
+from . import callers, claims, holding, moves, pod_data
 from .children import check_account, plan_children, refuse_beside_operator
 from .context import Context, Draft, Pinned
 
@@ -55,7 +54,12 @@ def plan_deployment(
         draft.notes.append("its PrometheusRule was skipped, as the cluster lacks that API")
     running = holding.running_deployments(owner, snapshot)
     servers = running.get(Ref("Deployment", draft.id.namespace, draft.id.child()))
-    facts = replace(facts, storage_class=pod_data.has_default_claim(draft.id, servers, snapshot))
+    image = server_image(servers) if servers else ""
+    facts = replace(
+        facts,
+        storage_class=pod_data.has_default_claim(draft.id, servers, snapshot),
+        feast_versions=workloads.feast_versions(snapshot, draft.id, owner.status, image),
+    )
     pinned = _pinned(draft, given, facts, servers, context, peers)
     rendered, facts = pinned.rendered, pinned.rendered.facts
     draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
@@ -67,7 +71,9 @@ def plan_deployment(
     draft.notes.extend([*moves.restarts(children.steps, deployed), *pod_data.notes(rendered.store)])
     if rendered.obstacle and given.spec.services.run_feast_apply_on_init is None:
         draft.notes.append(f"it has no releases, as {rendered.obstacle}")
-    draft.notes.extend(holding.notes(rendered, servers))
+    draft.notes.extend([*callers.notes(rendered, servers), *holding.notes(rendered, servers)])
+    draft.notes.extend(filter(None, [facts.lacking_grant]))
+    draft.warnings.extend(callers.warnings(rendered, servers))
 
     deployments = [item for item in rendered.objects if item["kind"] == "Deployment"]
     mounted = {name for item in deployments for name in live_claims.mounted_by(item)}
@@ -180,11 +186,12 @@ def _published(rendered: Rendered) -> Published:
 
 
 def _feast_version(rendered: Rendered) -> str:
-    """Return the version in the tag of the main server's image. Where that tells none, it is the default image's."""
-    deployment = named(rendered.objects, "Deployment", rendered.store.id.child())
-    containers = dig(deployment, "spec", "template", "spec", "containers") or ()
-    image = next((it.get("image", "") for it in containers if it["name"] == main_server(rendered.store)), "")
-    return spelt(version_of(image) or ()) or FEAST_VERSION
+    """Return the version in the main server's image.
+
+    Until a pod has told that, the stored status has the default's, as under the Go operator. `info` omits it.
+    """
+    deployment = named(rendered.objects, "Deployment", rendered.store.id.child()) or {}
+    return spelt(rendered.facts.version_in(server_image(deployment)) or ()) or FEAST_VERSION
 
 
 def _components(store: Store) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Literal
 
-from ..._data import Object, dig, digest
+from ..._data import Object, compact_json, dig, digest
 from ..._errors import Problem, SpecError, dotted
 from ..._kinds import CLAIM, Ref
 from ..._labels import DIGEST, RENDERED
@@ -21,13 +21,15 @@ from ..._live.managed_fields import applied_part
 from ..._live.metadata import annotation, with_annotations
 from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content, is_ours
 from ..._observe.snapshot import Snapshot
+from ..._render.access import binding_names
 from ..._render.children import cron_jobs_of
 from ..._render.guard import has_guard
 from ..._render.releases import pinned, revision_in, source_of
 from ..._shipped import shipped
 from ..._spec import launcher
-from ..._spec.defaults import FEATURE_SERVER_IMAGE
-from ..._spec.manifest import Manifest
+from ..._spec.defaults import FEATURE_SERVER_IMAGE, GO_OPERATORS_IMAGE
+from ..._spec.feast_versions import server_image
+from ..._spec.manifest import Manifest, with_access
 from ..._spec.store import UPGRADE, Store
 from ..resolve import Rendered
 from . import switches
@@ -102,22 +104,27 @@ def running_deployments(owner: Owner, snapshot: Snapshot) -> dict[Ref, Object]:
 
 
 def is_spec_edited(owner: Owner, manifest: Manifest, rendered: Rendered) -> bool:
-    """Say whether the spec is known to be another than the one that is deployed."""
+    """Say whether the spec is known to be another than the one that is deployed, in more than its `access`."""
     status = owner.status
     generation = status.deployed.generation if status.deployed else status.is_settled and status.generation
     if not (status.applied and manifest.store) or (isinstance(owner, Resource) and owner.generation == generation):
         return False
     if status.deployed and status.deployed.spec_digest:
-        return status.deployed.spec_digest != manifest.spec_digest
+        return status.deployed.spec_digest not in (manifest.spec_digest, *manifest.digests_with_access(status.applied))
     # This status keeps no digest, as under the Go operator's CRD.
     written = manifest.store.spec.model_dump(by_alias=True, exclude_unset=True)
-    return _shows_edit(written, status.applied, rendered.applied)
+    return _shows_edit(written, with_access(status.applied, None), with_access(rendered.applied, None))
 
 
 def _doubts(owner: Owner, rendered: Rendered, *, is_edited: bool) -> Iterator[str]:
     """Yield a warning if a held store's spec has changed in a way that either an edit or a new default explains."""
-    applied = owner.status.applied
-    if rendered.pending and not (is_edited or owner.status.deployed) and applied not in (None, rendered.applied):
+
+    def plain(spec: Object) -> str:
+        """Leave out what is never held, and the newer default image, which the note on the upgrade names."""
+        return compact_json(with_access(spec, None)).replace(GO_OPERATORS_IMAGE, FEATURE_SERVER_IMAGE)
+
+    differs = owner.status.applied and plain(owner.status.applied) != plain(rendered.applied)
+    if rendered.pending and differs and not (is_edited or owner.status.deployed):
         yield (
             "spec: with its defaults it differs from the deployed one, and the running pods are held; if you removed a "
             f"setting as the collection was upgraded, that edit is waiting too; to restart the pods, {TO_UPGRADE}"
@@ -253,7 +260,8 @@ def _with_held(
     """Put the held workloads among the objects, keep what they use, and leave out what only new pods would use."""
     now = objects | held
     used = {ref for it, item in held.items() for ref in templates.used_by(live[it] if Mark.of(item).held else item)}
-    rights = dict(_rights(used, live))
+    # What callers may do is no right of the pods, and is never held.
+    rights = dict(_rights(used, {it: live[it] for it in live if it.name not in binding_names(rendered.store.id)}))
     now |= {ref: _with_grants(now[ref], item) for ref, item in rights.items() if ref in now}
 
     deployments = [ref for ref in now if ref.kind == "Deployment"]
@@ -298,12 +306,10 @@ def _cautions(
 ) -> Iterator[Problem]:
     """Warn where holding is a danger, or may keep back a change of the user's that no digest can tell from ours."""
     store, remedy = rendered.store, f"to restart the pods, {TO_UPGRADE}"
-    if rendered.held and launcher.lacks_token_check(
-        store, live[Ref("Deployment", store.id.namespace, store.id.child())]
-    ):
-        yield Problem(
-            dotted("spec.authz"), f"the running pods are from before the launcher, and {launcher.DANGER}; {remedy}"
-        )
+    servers = live.get(Ref("Deployment", store.id.namespace, store.id.child()))
+    if rendered.held and servers and launcher.lacks_token_check(store, servers):
+        fault = launcher.danger(rendered.facts.version_in(server_image(servers)))
+        yield Problem(dotted("spec.authz"), f"the running pods are from before the launcher, and {fault}; {remedy}")
     parts = {part for ref, found in lacking.items() if ref.kind == "Deployment" for part in found}
     doubtful = {
         templates.CONFIGURATION,

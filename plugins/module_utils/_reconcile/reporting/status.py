@@ -55,6 +55,7 @@ def compute(store: StorePlan, progress: StoreProgress, seen: Seen, written: Stat
     if deploy:
         if progress.is_complete(store):
             status = _advanced(status, deploy, wanted, seen)
+            status = status.model_copy(update=filled(feast_version=seen.feast_version))
         if progress.release:
             status = status.model_copy(update={"release": progress.release})
         if status.applied:

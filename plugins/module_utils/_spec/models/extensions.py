@@ -7,6 +7,28 @@ from typing import Annotated, Literal
 from ..._data import Object
 from .base import Flag, Int32, Int64, Model, Resources, Rule, Text, TextMap, Texts, one_of, optional, required, typed
 
+
+class Subject(Model):
+    kind: Literal["ServiceAccount", "User", "Group"] | None = optional("Left out for a whole namespace.")
+    name: Text = optional("The name of the account, user or group.", "")
+    namespace: Text = optional("The account's namespace; the store's by default. Alone, it is all its accounts.", "")
+    api_group: Text = optional("It is ignored, so that a RoleBinding's subjects can be pasted.", "")
+
+    rules = (
+        Rule(
+            lambda it: bool(it.get("name")) if "kind" in it else bool(it.get("namespace")) and "name" not in it,
+            "needs kind and name, or else only namespace",
+            cel="has(self.kind) ? has(self.name) && self.name != '' "
+            ": has(self.__namespace__) && self.__namespace__ != '' && !has(self.name)",
+        ),
+    )
+
+
+class Access(Model):
+    readers: list[Subject] = optional("Who gets definitions, and online and offline values.", [])
+    writers: list[Subject] = optional("Who may also push, write, materialize and apply.", [])
+
+
 AlertName = Literal[
     "FeastStoreDown",
     "FeastMetricsMissing",
@@ -34,7 +56,7 @@ class Alerts(Model):
         "The time within which 99% of reads should be answered, below 10000; 500 by default.", ge=5, le=9999
     )
     max_view_age_seconds: Int32 | None = optional(
-        "Alert on a view that was last materialized longer ago. It needs `workerConfigs.maxRequests: 0`.", ge=60
+        "Alert on a view that was last materialized longer ago. It needs metrics.", ge=60
     )
     runbook_url: Text = optional("The page with the runbooks, if you keep your own. Each alert adds its anchor.", "")
 
@@ -204,6 +226,7 @@ class Extensions(Model):
     labels: TextMap = optional("Labels on every child in the namespace, and on every pod.", {})
     annotations: TextMap = optional("Annotations on every child in the namespace, and on every pod.", {})
     service_account: ServiceAccount | None = optional("The account that Feast's pods run as.")
+    access: Access | None = optional("Who is served, beside the service accounts of the store's namespace.")
     feature_store_yaml: Annotated[Object, typed("{}any")] = optional(
         "A JSON merge patch on the servers' `feature_store.yaml`. Status shows it with its passwords masked.", {}
     )

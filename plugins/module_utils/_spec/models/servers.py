@@ -60,7 +60,7 @@ class Tls(Model):
 class WorkerConfigs(Model):
     workers: Int32 | None = optional("Worker processes; -1 lets Feast choose from the number of CPUs.", ge=-1)
     worker_connections: Int32 | None = optional("Clients that one worker serves at once.", ge=1)
-    max_requests: Int32 | None = optional("Requests after which a worker is replaced; 0 for never.", ge=0)
+    max_requests: Int32 | None = optional("Requests after which a worker is replaced; never by default.", ge=0)
     max_requests_jitter: Int32 | None = optional("Random spread on `maxRequests`.", ge=0)
     keep_alive_timeout: Int32 | None = optional("Seconds that an idle connection stays open.", ge=1)
     registry_ttl_seconds: Int32 | None = optional(
