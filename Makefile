@@ -26,7 +26,7 @@ test-pods: export LAB_QUICK_FEAST := 1
 
 .PHONY: test test-pods bench demo demo-stop molecule lint sanity generate setup lock
 
-test: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newest/ready .cache/bench/ready
+test: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready .cache/bench/ready
 	pytest --numprocesses 2 --dist loadfile tests/unit tests/integration --ignore tests/integration/packaging $(ARGS)
 
 # The collection as people get and start it: from a tarball or git, in AWX, in the demo and under molecule.
@@ -41,8 +41,13 @@ test-fleets: setup
 
 # Whole releases, with a stand-in for the kubelet.
 .PHONY: test-releases
-test-releases: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newest/ready
+test-releases: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready
 	pytest --numprocesses 3 tests/releases $(ARGS)
+
+# Feast's servers as processes: who they let in, and that their answers are Feast's own.
+.PHONY: test-serving
+test-serving: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready
+	pytest --numprocesses 2 --dist loadfile tests/serving $(ARGS)
 
 # The core tests on the oldest and on the newest versions that we support.
 .PHONY: test-versions
@@ -66,7 +71,7 @@ test-versions: setup .cache/oldest/ready .cache/newest/ready
 
 # The pod tier waits much, for probes and for servers that drain, so it has more workers than CI has cores.
 # The node's network has no way out, so the operator's runtime is built before the tests enter it.
-test-pods: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newest/ready
+test-pods: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready
 	python -m lab.operator_sdk
 	python -m lab run --cluster $(or $(CLUSTER),node) -- \
 	  pytest --numprocesses 3 --dist loadfile tests/pods $(ARGS)
@@ -112,10 +117,11 @@ test-operator: setup
 
 # In CI these take a sample of the specs, and of the writes at which a run is stopped or refused.
 .PHONY: test-walks
-test-walks: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-newest/ready
+test-walks: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/operator/test_walks.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/integration/faults/test_{transitions,interruptions}.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 3 tests/releases --ignore tests/releases/test_oracle.py $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 2 tests/serving/test_registry_outage.py $(ARGS)
 
 .PHONY: test-oracle
 test-oracle: setup .cache/feast/ready
@@ -124,9 +130,12 @@ test-oracle: setup .cache/feast/ready
 bench-operator: setup
 	@python -m bench.operator_costs $(ARGS)
 
-.PHONY: bench-serving
-bench-serving: setup .cache/feast/ready
+.PHONY: bench-serving bench-access
+bench-serving: setup .cache/feast/ready .cache/feast-previous/ready
 	@python -m bench.serving $(ARGS)
+
+bench-access: setup .cache/feast/ready
+	@python -m bench.access $(ARGS)
 
 .PHONY: bench-releases
 bench-releases: setup
@@ -172,7 +181,7 @@ setup: .venv/ready
 	touch $@
 
 lock: .venv/ready
-	for name in bench dev feast feast-drivers feast-newest feast-oldest oldest sanity; do \
+	for name in bench dev feast feast-drivers feast-previous feast-oldest oldest sanity; do \
 	  $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 	    tools/requirements/$$name.in --output-file tools/requirements/$$name.txt || exit; \
 	done

@@ -146,6 +146,8 @@ def test_what_is_no_longer_wanted_is_pruned_even_without_its_labels(space):
         "deleted Service/feast-demo-registry",
         "deleted Service/feast-demo-registry-rest",
         "deleted Role/feast-demo",
+        "deleted Role/feast-demo-access-read",
+        "deleted Role/feast-demo-access-write",
         "deleted RoleBinding/feast-demo",
         f"deleted ClusterRoleBinding/feast:{space.name}:demo:kubernetes",
     }

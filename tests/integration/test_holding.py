@@ -18,7 +18,7 @@ from tests.support.versions import change_collection
 LINEAGE = {"openlineage": {"enabled": True, "consumer": {"enabled": True, "lineageServer": {}}}}
 DEBUG = services(onlineStore={"server": {"logLevel": "debug"}})
 NEW_PASSWORD = secret(redis="connection_string: other", sql="path: postgresql://pg/feast")
-NEW_IMAGE = "quay.io/feastdev/feature-server:0.67.0"
+NEW_IMAGE = "quay.io/feastdev/feature-server:0.70.0"
 
 
 def running(*patches, **metadata):
@@ -210,7 +210,7 @@ def test_a_collection_that_renders_the_same_holds_nothing(space, monkeypatch, ha
 def test_all_that_held_pods_use_stays_and_they_get_no_new_claim(space, monkeypatch):
     """The later collection renames the account, narrows a Role, has another launcher, and gives a claim by default."""
     space.deploy(store())
-    real_access, real_stores = children.access, defaults._stores
+    real_access, real_stores = children.accounts_and_rights, defaults._stores
     kinds = ("Secret", "ConfigMap", "ServiceAccount", "Role", "RoleBinding")
     before, rules = {kind: set(space.names(kind)) for kind in kinds}, space.get("Role")["rules"]
 
@@ -224,7 +224,7 @@ def test_all_that_held_pods_use_stays_and_they_get_no_new_claim(space, monkeypat
         real_stores(given)
 
     change_collection(monkeypatch, touching="feast_launcher.py")
-    monkeypatch.setattr(children, "access", access)
+    monkeypatch.setattr(children, "accounts_and_rights", access)
     monkeypatch.setattr(defaults, "_stores", stores)
     space.deploy(store())
     space.kubectl("delete", "replicasets", "--all")

@@ -26,7 +26,7 @@ def test_a_failed_probe_still_shows_the_table_and_publishes_the_report(two):
 
     shown, stats = playbook("feastops.k8s.status", **given, fails=True).output.split("CUSTOM STATS")
 
-    rows = re.findall(r'^ +"(\S+/demo\S*) +Pending +0/1 +0.66.0 +- +- +- +Failing",$', shown, re.MULTILINE)
+    rows = re.findall(r'^ +"(\S+/demo\S*) +Pending +0/1 +0.69.0 +- +- +- +Failing",$', shown, re.MULTILINE)
     assert rows == [f"{two.name}/demo", f"{two.name}/demo-2"]
     assert f"FeatureStore {two.name}/demo-2 has failed the probe: " in shown
     assert "Endpoints" not in shown

@@ -123,6 +123,9 @@ SAMPLES = {
         grpc=FLAG, restAPI=FLAG, mcp=[None, {"enabled": False}, {"enabled": True}]
     ),
     "extensions.serviceAccount": blocks(name=[None, "", "a"], annotations=[None, {}, {"a": ""}]),
+    "extensions.access.readers[]": blocks(
+        kind=[None, "ServiceAccount"], name=[None, "", "a"], namespace=[None, "", "a"]
+    ),
     "extensions.release.checks[]": blocks(features=[None, ["a:b"]], featureService=[None, "a"], entities=[{"id": [1]}]),
     "extensions.backup": blocks(
         claim=[None, "", "a"], url=[None, "", "s3://a"], s3_additional_kwargs=[None, {}, {"a": "b"}]

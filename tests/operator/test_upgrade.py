@@ -113,8 +113,9 @@ def assert_untouched(kube, fleet):
     """Run this version on the fleet. Every object must still be there, and every template as it was."""
     results, now = fleet.play(), objects(kube)
     assert {ref: now.get(ref) for ref in fleet.objects} == fleet.objects
-    # Jobs that start from now on get this version's programs. Nothing else is new, no ReplicaSet and no claim.
-    assert [ref for ref in now.keys() - fleet.objects.keys() if "-runtime-" not in ref.name] == []
+    # Jobs that start from now on get this version's programs, and access can be given. Nothing else is new.
+    new = now.keys() - fleet.objects.keys()
+    assert [it for it in new if "-runtime-" not in it.name and not (it.kind == "Role" and "-access-" in it.name)] == []
     return results
 
 

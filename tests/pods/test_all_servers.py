@@ -1,17 +1,23 @@
 """The four servers on file stores, deployed by the playbook into a namespace that enforces the restricted profile."""
 
 import json
+import os
 import re
+import subprocess
 from contextlib import contextmanager
 
 import pytest
+import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._commands.status.probe import command
 from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base64
+from lab.feast_servers import free_port, listens
+from lab.node.images import FEAST
 from tests.support.features import check
 from tests.support.manifests import case
-from tests.support.modules import playbook
-from tests.support.pods import PATIENCE, QUESTION
+from tests.support.manual import snippets
+from tests.support.modules import ansible_environment, playbook
+from tests.support.pods import PATIENCE, QUESTION, PodSpace, container, pod, until
 
 
 @pytest.fixture(scope="module")
@@ -69,10 +75,55 @@ def test_a_namespace_admin_sees_the_store_on_one_screen(space, materialized):
 
     shown = playbook("feastops.k8s.status", variables=connection | variables | {"featurestore_probe": "true"}).output
 
-    assert re.search(rf'"{space.name}/demo +Ready +1/1 +0.66.0 +- +\d.* ago +- +Serving",', shown)
+    assert re.search(rf'"{space.name}/demo +Ready +1/1 +0.69.0 +- +\d.* ago +- +Serving",', shown)
     assert re.search(r'"  driver_hourly_stats +\d[\w ]* 1d +fresh",', shown)
     assert re.search(rf'"  ui +feast-demo-ui.{space.name}.svc.cluster.local:80",', shown)
     assert "Normal ScalingReplicaSet, Deployment feast-demo: Scaled up" in shown
+
+
+def test_callers_of_another_namespace_follow_the_page_for_clients(space, materialized, tmp_path):
+    with PodSpace.new(space.kube) as checkout:
+
+        def page(language):
+            found = snippets("clients.md", language)
+            return [it.replace("ml-team", space.name).replace("checkout", checkout.name) for it in found]
+
+        def shell(commands):
+            env = ansible_environment({"KUBECONFIG": space.connection["kubeconfig"]})
+            return subprocess.check_output(["bash", "-ec", commands], cwd=tmp_path, env=env, text=True)
+
+        (service, notebook, _permission), (write_file, get_token, curl, _bind) = page("python"), page("sh")
+        shell(write_file)
+        checkout.kubectl("create", "configmap", "notebook", f"--from-file={tmp_path}/feature_store.yaml")
+        mounts = {"volumeMounts": [{"name": "notebook", "mountPath": "/notebook"}], "workingDir": "/notebook"}
+        volumes = [{"name": "notebook", "configMap": {"name": "notebook"}}]
+        checkout.start(pod("client", container("client", FEAST, "sleep", "infinity", **mounts), volumes=volumes))
+        url, servers = f"http://feast-demo-online.{space.name}/get-online-features", set(space.pods())
+        assert checkout.request(url, QUESTION)[0] == 403
+
+        documents = case("own-all-servers")
+        documents[-1]["spec"] |= yaml.safe_load(page("yaml")[0])
+        space.roll_out(*documents)
+        until(lambda: checkout.request(url, QUESTION)[0] == 200)
+
+        value = space.conv_rate()
+        assert [float(checkout.python(it)) for it in (service, notebook)] == pytest.approx([value, value])
+        port = free_port()
+        forwarding = [
+            space.kube.cluster.kubectl,
+            "-n",
+            space.name,
+            "port-forward",
+            "svc/feast-demo-online",
+            f"{port}:80",
+        ]
+        with subprocess.Popen(forwarding, env=os.environ | {"KUBECONFIG": space.connection["kubeconfig"]}) as forwarder:
+            try:
+                until(lambda: listens(port) or forwarder.poll())
+                assert json.loads(shell(get_token + curl.replace("6566", str(port))))["results"][1]["values"] == [value]
+            finally:
+                forwarder.terminate()
+        assert set(space.pods()) == servers
 
 
 @contextmanager

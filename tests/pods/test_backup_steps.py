@@ -143,7 +143,7 @@ def test_a_backup_that_does_not_fit_is_refused_before_any_change(new, tmp_path):
         json.dumps(fields | {"feastVersion": "0.1.0"}): "src is damaged",
         json.dumps(fields | {"format": 2}): "by a newer version of the collection",
         foreign: f'and this store has "{project.name}"',
-        newer: "is from Feast 0.100.0, and this store's image has 0.66.0",
+        newer: "is from Feast 0.100.0, and this store's image has 0.69.0",
     }
 
     for text, cause in refused.items():
@@ -332,7 +332,7 @@ def test_a_backup_of_the_first_format_still_opens_whole(new):
 
 def test_a_backup_of_the_oldest_feast_is_restored_by_it_and_by_the_newest(new, tmp_path):
     online = {"type": "sqlite", "path": str(tmp_path / "online.db")}
-    with forking("feast-oldest", MODULES[0]) as oldest, forking("feast-newest", MODULES[0]) as newest:
+    with forking("feast-oldest", MODULES[0]) as oldest, forking("feast", MODULES[0]) as newest:
         old = new("file", online=online, run=oldest)
         old.apply(WIDER)
         content = old.take()["content"]

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from lab.feast_servers import LAUNCHER, Account, Repository, free_port
-from tests.support import tokens
+from tests.support import samples, tokens
 from tests.support.manifests import store
 from tests.support.paths import ROOT
 from tests.support.pods import until
@@ -47,7 +47,7 @@ def relay(kube):
 def repository(space, relay, tmp_path):
     ca_cert, token = space.kube.cluster.directory / "ca.crt", tokens.issued(space, "feast-demo")
     account = Account(f"https://{relay.host}:{relay.port}", ca_cert, space.name, token)
-    return lambda feast, auth: Repository(tmp_path / "repository", ROOT / ".cache" / feast, account, auth)
+    return lambda feast, auth: Repository(tmp_path / "repository", ROOT / ".cache" / feast, account, auth=auth)
 
 
 def ask(repository, urls, **callers):
@@ -56,7 +56,8 @@ def ask(repository, urls, **callers):
 
 
 @pytest.mark.parametrize(
-    ("feast", "ui_data"), [("feast-oldest", "registry"), ("feast-newest", "api/v1/entities?project=features")]
+    ("feast", "ui_data"),
+    samples.one_of(("feast-oldest", "registry"), ("feast-previous", "api/v1/entities?project=features")),
 )
 def test_every_server_checks_tokens_and_finishes_its_requests(space, bad, relay, repository, feast, ui_data):
     repo, (online, offline, grpc, rest, ui) = repository(feast, KUBERNETES), (free_port() for _ in range(5))
@@ -106,7 +107,7 @@ OIDC = {"type": "oidc", "client_id": "feast", "auth_discovery_url": "https://127
     ("auth", "unsigned"), [({"type": "no_auth"}, (200, 200)), (OIDC, (401, 401)), (KUBERNETES, (200, 401))]
 )
 def test_only_kubernetes_authorization_answers_otherwise_than_feast(space, bad, repository, auth, unsigned):
-    repo, plain, launched = repository("feast", auth), free_port(), free_port()
+    repo, plain, launched = repository("feast-previous", auth), free_port(), free_port()
     repo.fill()
     urls = {port: f"http://127.0.0.1:{port}/get-online-features" for port in (plain, launched)}
 
@@ -132,7 +133,7 @@ def test_a_server_whose_tokens_cannot_be_checked_does_not_start(repository):
     done = subprocess.run(command, cwd=repo.folder, env=repo.env, capture_output=True, text=True, timeout=600)
 
     assert done.returncode == 1
-    assert "not start, because it could not check tokens: the correction tokens.guard_grpc does not fit" in done.stderr
+    assert "not start, because it could not check tokens: the correction protocols.registry does not fit" in done.stderr
 
 
 def test_a_server_whose_account_may_not_review_tokens_does_not_start(space, repository):

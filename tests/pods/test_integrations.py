@@ -117,7 +117,7 @@ def test_the_lineage_server_takes_events_and_reaches_the_registry(space):
 
 
 def test_feast_has_each_series_that_the_alerts_read(space):
-    workers = services(onlineStore={"server": {"metrics": True, "workerConfigs": {"maxRequests": 0}}})
+    workers = services(onlineStore={"server": {"metrics": True}})
     alerted = store(workers, extensions(alerts={"maxViewAgeSeconds": 3600}))
     rules = render(alerted, service_monitors=True)["PrometheusRule/feast-demo"]["spec"]["groups"][0]["rules"]
     selectors = {found for rule in rules for found in re.findall(r"(feast_\w+)\{(.*?)}", rule["expr"])}

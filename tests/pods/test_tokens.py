@@ -25,8 +25,7 @@ URLS = {
     "ui": "http://feast-demo-ui/api/v1/entities?project=features",
 }
 SERVED, REFUSED = dict.fromkeys(URLS, 200), dict.fromkeys(URLS, 401)
-# Listing flights needs no permission.
-FORBIDDEN = dict.fromkeys(URLS, 403) | {"offline": 200}
+FORBIDDEN = dict.fromkeys(URLS, 403)
 PERMIT = """
 from feast import FeatureStore
 from feast.permissions.permission import Permission
@@ -53,8 +52,7 @@ def space(shared_space, relay):
     server = {"env": [{"name": "KUBERNETES_SERVICE_HOST", "value": relay.host}]}
     server["env"].append({"name": "KUBERNETES_SERVICE_PORT", "value": str(relay.port)})
     spec = services(
-        # A new worker would start with an empty cache, and with fresh memory.
-        onlineStore={"server": server | {"workerConfigs": {"maxRequests": 0}}},
+        onlineStore={"server": server},
         offlineStore={"server": server},
         registry={"local": {"server": server | {"restAPI": True}}},
         ui=server,

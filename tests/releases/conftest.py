@@ -6,9 +6,9 @@ import secrets
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._live import pods
+from lab.databases import postgres, redis
 from tests.fleets.conftest import _eager_waits  # noqa: F401 - This is a fixture.
 from tests.support.cluster import running
-from tests.support.databases import postgres, redis
 from tests.support.kubelet import Kubelet
 from tests.support.modules import leaks
 from tests.support.projects import BackedUp, forking

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tests.support import samples
 from tests.support.features import features, function, view
 from tests.support.paths import ROOT
 from tests.support.projects import MATERIALIZE, PERMISSION, WIDER, BackedUp
@@ -135,7 +136,7 @@ def launched(version, folder, *words, **settings):
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize("version", ["feast-oldest", "feast", "feast-newest"])
+@pytest.mark.parametrize("version", ["feast", *samples.one_of("feast-oldest", "feast-previous")])
 def test_each_feast_applies_its_demo_over_itself_and_keeps_a_view_through_a_shell(version, tmp_path):
     assert launched(version, tmp_path, "feast", "init", "demo").returncode == 0
     folder = tmp_path / "demo" / "feature_repo"
@@ -149,6 +150,14 @@ def test_each_feast_applies_its_demo_over_itself_and_keeps_a_view_through_a_shel
 
     assert f"{MARK}the repository no longer has feature view driver_hourly_stats_fresh," in done.stdout, done
     assert (done.returncode, "Created feature view" in done.stdout, "Deleted" in done.stdout) == (0, True, False)
+
+
+def test_an_apply_keeps_feasts_checks_of_types(in_files):
+    (in_files.folder / "features.py").write_text(features(view(more="tags=['no', 'mapping']")))
+
+    done = launched("feast", in_files.folder, "feast", "apply")
+
+    assert (done.returncode, 'TypeCheckError: argument "tags"' in done.stderr) == (1, True), done
 
 
 KILLED_MIDWAY = """

@@ -18,7 +18,17 @@ from tests.support.paths import ROOT
 def pod_of(project, revision, folder):
     """Serve a copy of the repository as it is now. Yield a function that asks it for a feature."""
     port, programs = free_port(), ROOT / ".cache" / "feast" / "bin"
-    command = [*LAUNCHER, programs / "feast", "serve", "-h", "127.0.0.1", "-p", str(port), "--registry_ttl_sec=1"]
+    command = [
+        *LAUNCHER,
+        "--drain=0",
+        programs / "feast",
+        "serve",
+        "-h",
+        "127.0.0.1",
+        "-p",
+        str(port),
+        "--registry_ttl_sec=1",
+    ]
     env = os.environ | {"FEAST_LAUNCHER_REVISION": revision, "PYTHONPATH": ""}
 
     def ask(feature):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.databases import mysql
+from lab.databases import mysql
 from tests.support.features import check, features, function, view
 from tests.support.projects import PERMISSION, WIDER, Project, forking
 from tests.support.releases import ADDED, RATE, STATS
@@ -88,7 +88,6 @@ def test_a_changed_source_reaches_the_registry_and_a_changed_description_fills_n
         ([view(), "import nowhere"], {}, "does not import (features.py, line 10): ModuleNotFoundError"),
         ([view(), "raise SystemExit(0)"], {}, "does not import (features.py, line 10): SystemExit"),
         ([view("driver_hourly_stat")], {}, f"would delete feature view {STATS}, which the repository no longer has"),
-        ([view(), function("math.sqrt(rate)")], {}, "scored fails as a server would load it: NameError"),
         ([view(), function("1 / (rate - 0.75)")], {"checks": [check("scored:score")]}, "got no answer: ZeroDivision"),
         ([view(), view("fresh", "no_such_column")], {}, "view fresh could not be filled"),
         (
@@ -98,7 +97,7 @@ def test_a_changed_source_reaches_the_registry_and_a_changed_description_fills_n
         ),
         ([view("fresh")], {"checks": [check(RATE)], "allow_deletion": [STATS]}, "release.checks[0] got no answer"),
     ],
-    ids=["import", "exit", "deletion", "unloadable", "function", "fill", "null", "check of what goes"],
+    ids=["import", "exit", "deletion", "function", "fill", "null", "check of what goes"],
 )
 def test_a_bad_revision_fails_with_its_cause_and_never_reaches_the_registry(untouched, parts, asked, cause):
     project, before = untouched
@@ -240,7 +239,7 @@ def test_a_mysql_column_that_is_too_small_is_refused_with_its_remedy(new, tmp_pa
 
 def test_a_newer_feast_rebuilds_no_view(tmp_path):
     project = None
-    for feast in ("feast-oldest", "feast", "feast-newest"):
+    for feast in ("feast-oldest", "feast-previous", "feast"):
         with forking(feast) as run:
             project = project or Project(run, tmp_path / "p", "p", str(tmp_path / "registry.db"), {"path": "online.db"})
             project.run = run
@@ -250,13 +249,17 @@ def test_a_newer_feast_rebuilds_no_view(tmp_path):
             assert (report["obsolete"], report["notes"], project.values("scored:score")) == ([], [], [1.5])
 
 
-@pytest.mark.parametrize("feast", ["feast-oldest", "feast-newest"])
-def test_other_versions_of_feast_release_and_roll_back(feast, tmp_path):
+@pytest.mark.parametrize("feast", ["feast-oldest", "feast-previous"])
+def test_other_versions_of_feast_release_and_roll_back(feast, stores, tmp_path):
     registry = {"registry_type": "sql", "path": f"sqlite:///{tmp_path}/registry.sqlite"}
     with forking(feast) as run:
-        project = Project(run, tmp_path / "p", "p", registry, {"type": "sqlite", "path": str(Path(tmp_path, "on.db"))})
+        online = stores["postgres"] if feast == "feast-previous" else {"path": str(Path(tmp_path, "on.db"))}
+        project = Project(run, tmp_path / "p", "p", registry, online)
         project.step("apply", view(), view("old"))
         before = project.registry()
+        if feast == "feast-previous":  # It rebuilds a function from its text alone.
+            unloadable = project.step("apply", view(), view("old"), function("math.sqrt(rate)"), fails=True)
+            assert "scored fails as a server would load it: NameError" in unloadable["error"]
 
         asked = {"allow_deletion": ["old"], "attempt": "one"}
         applied = project.step("apply", WIDER, function("rate * 2"), checks=[check(ADDED, "scored:score")], **asked)

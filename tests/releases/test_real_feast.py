@@ -4,9 +4,10 @@ import shutil
 
 import pytest
 
-from tests.support.features import check, view
+from tests.support.features import check, function, view
+from tests.support.manifests import extensions
 from tests.support.pod_faults import crash_loop, hanging
-from tests.support.projects import WIDER, Project
+from tests.support.projects import WIDER, Project, forking
 from tests.support.releases import ADDED, RATE, STATS
 from tests.support.releasing import only, servers_of
 
@@ -72,3 +73,21 @@ def test_a_failed_rollout_puts_the_registry_back_as_it_was(runner, site, kubelet
 
     assert 'container "online", keeps failing' in failed["message"]
     assert (sdk.registry(), sdk.values(RATE), runner.commit, runner.is_settled) == (before, [0.75], good, True)
+
+
+@only("playbook")
+def test_a_running_store_moves_from_the_previous_feast_to_the_default_as_a_release(
+    runner, site, kubelet, sdk, tmp_path
+):
+    commit, features = site.push(view(), function("rate * 100")), (RATE, "scored:score")
+    runner.release(site.released(commit, extensions(image="quay.io/feastdev/feature-server:0.66.0")))
+    manifest, rolling = site.released(commit, checks=[check(*features)]), kubelet.script("serve", hanging)
+
+    runner.reach(manifest, rolling)
+    with forking("feast-previous") as previous:
+        old_pods = Project(previous, tmp_path / "old", "features", site.registry, site.online)
+        assert old_pods.values(*features) == sdk.values(*features) == [0.75, 75]
+    rolling.lift()
+
+    assert [it["feastVersion"] for it in runner.release(manifest)["history"]] == ["0.69.0", "0.66.0"]
+    assert (runner.status["feastVersion"], sdk.values(*features)) == ("0.69.0", [0.75, 75])

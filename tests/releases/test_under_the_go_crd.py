@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import go_operator
 from tests.support.cluster import eventually, running
+from tests.support.manifests import services, store
 from tests.support.paths import api, needs_outside
 from tests.support.pod_faults import reporting
 from tests.support.releasing import only
@@ -40,3 +41,13 @@ def test_a_store_is_taken_over_and_released_and_a_failure_is_not_tried_again(run
     runner.run(manifest)
     assert "a view is mistyped" in str(runner.status["conditions"])
     assert (runner.commit, runner.steps) == (first, ["apply", "apply"])
+
+
+@only("passes")
+def test_a_store_that_would_apply_to_a_released_hubs_project_is_refused(runner, site):
+    hub = site.plain(site.push(), services(registry={"local": {"server": {}}}))
+    runner.run_until(hub, lambda: runner.steps and runner.status["phase"] == "Ready")
+    source = {key: hub["spec"][key] for key in ("feastProject", "feastProjectDir")}
+    spoke = store(source, services(registry={"remote": {"feastRef": {"name": "demo"}}}), name="spoke")
+
+    assert "releases this project, and applying here would undo that" in runner.space.deploy(spoke, fails=True)["msg"]

@@ -53,7 +53,8 @@ def test_a_release_that_the_earlier_version_has_begun_goes_on_to_its_end(earlier
     template = runner.template
 
     going_on = runner.run(manifest)
-    assert (going_on["status"]["release"]["step"], runner.template) == (step, template)
+    # An attempt that has yet to replace a pod is undone, and made anew with today's default image.
+    assert (going_on["status"]["release"]["step"], runner.template) == (step.replace("apply", "undo"), template)
     hold.lift()
     runner.release(manifest, "Failed" if step == "undo" else "Released")
 
@@ -63,7 +64,7 @@ def test_a_release_that_the_earlier_version_has_begun_goes_on_to_its_end(earlier
     if step == "undo":
         assert set(old_servers) <= set(runner.servers)
         return
-    assert runner.steps == ["apply", "delete"]
+    assert runner.steps == ["apply", "undo"] * (step == "apply") + ["apply", "delete"]
     # Pods that had yet to be replaced have got today's template, and the others are held as they are.
     is_held = step != "apply"
     assert (runner.template == template, "pendingUpgrade" in runner.status) == (is_held, is_held)
@@ -78,7 +79,7 @@ def test_a_held_store_starts_no_release_until_its_branch_moves(runner, site, mon
     runner.forget_steps()
     template = runner.template
     change_collection(monkeypatch, touching="feast_launcher.py")
-    monkeypatch.setenv("RELATED_IMAGE_FEATURE_SERVER", "quay.io/feastdev/feature-server:0.67.0")
+    monkeypatch.setenv("RELATED_IMAGE_FEATURE_SERVER", "quay.io/feastdev/feature-server:0.70.0")
 
     runner.release(manifest)
     assert (runner.template, runner.steps, "pendingUpgrade" in runner.status) == (template, [], True)
@@ -87,7 +88,7 @@ def test_a_held_store_starts_no_release_until_its_branch_moves(runner, site, mon
     eventually(lambda: not runner.space.names("Job") or runner.space.kubectl("delete", "jobs", "--all"))
     eventually(lambda: runner.finish(manifest)["status"]["release"]["commit"] == commit, A_HANG)
     assert (runner.commit, runner.steps, "pendingUpgrade" in runner.status) == (commit, ["apply"], False)
-    assert runner.template["spec"]["containers"][0]["image"].endswith(":0.67.0")
+    assert runner.template["spec"]["containers"][0]["image"].endswith(":0.70.0")
 
 
 @only("playbook")

@@ -471,7 +471,12 @@ def test_a_deleted_view_takes_the_keys_of_its_appended_rows_along(on_redis):
 
 
 def test_a_registry_that_forgets_marks_needs_a_start(on_redis):
-    on_redis.configure(registry={"materialization_intervals_retention_mode": "max_count"})
+    on_redis.configure(
+        registry={
+            "materialization_intervals_retention_mode": "max_count",
+            "materialization_intervals_retention_value": 5,
+        }
+    )
 
     refused = on_redis.step("plan", defining(v=A), materialize_from=None, fails=True)
 

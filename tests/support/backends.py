@@ -1,12 +1,13 @@
 """Redis, PostgreSQL, an S3 server and a git server, each in a pod behind a Service of its name."""
 
+from lab.databases import REDIS_PASSWORD
 from lab.node.images import FEAST, SERVICES
 from tests.support.paths import ROOT
 from tests.support.pods import container, is_ready, pod, until
 
 GIT_URL = "git://git/features.git"
 PRIVATE_GIT_URL = "http://git:8080/features.git"
-GIT_TOKEN, REDIS_PASSWORD, SQL_PASSWORD = "canary-git-token", "canary-redis-pw", "canary-sql-pw"
+GIT_TOKEN, SQL_PASSWORD = "canary-git-token", "canary-sql-pw"
 
 S3_KEYS = {
     "AWS_ACCESS_KEY_ID": "test-access-key",

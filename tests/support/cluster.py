@@ -83,6 +83,7 @@ class Kube:
     def allows(self, namespace, account, action):
         """Ask the authorizer whether a service account may do this."""
         spec = {"user": f"system:serviceaccount:{namespace}:{account}", "resourceAttributes": action}
+        spec["groups"] = [f"system:serviceaccounts:{namespace}"]
         review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
         answer = self.kubectl("create", "--raw=/apis/authorization.k8s.io/v1/subjectaccessreviews", "-f-", given=review)
         return json.loads(answer)["status"]["allowed"]

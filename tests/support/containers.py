@@ -1,4 +1,4 @@
-"""Runs a pod's containers as processes of this machine, with the Feast of `.cache/feast` in place of any image.
+"""Runs a pod's containers as processes of this machine, with a Feast under `.cache` in place of the image.
 
 Each volume is a folder. Mounting takes root, so its path replaces the mount's path in the command and the variables.
 """
@@ -13,7 +13,6 @@ from pathlib import Path
 
 from tests.support.paths import ROOT
 
-_FEAST = ROOT / ".cache" / "feast" / "bin"
 _GRACE = 10
 
 
@@ -37,7 +36,8 @@ class Containers:
         places = {it["mountPath"]: self._lay_out(it, folder) for it in container.get("volumeMounts", ())}
         variables = self._variables[container["name"]]
         command = [_expanded(word, variables) for word in (*container["command"], *container.get("args", ()))]
-        of_image = {"PATH": f"{_FEAST}{os.pathsep}{os.defpath}", "HOME": str(folder)}
+        feast = ROOT / ".cache" / ("feast-previous" if container["image"].endswith(":0.66.0") else "feast") / "bin"
+        of_image = {"PATH": f"{feast}{os.pathsep}{os.defpath}", "HOME": str(folder)}
         directory = Path(_moved(container.get("workingDir", str(folder)), places))
         directory.mkdir(parents=True, exist_ok=True)
         with log.open("wb") as output:

@@ -25,6 +25,11 @@ def share(items, variant, variants):
     )
 
 
+def one_of(*items):
+    """One of the items, as a list. Each commit takes its own."""
+    return list(items) if ALL else [items[SEED % len(items)]]
+
+
 def cuts(variant, variants):
     """That variant's share of the writes after which a run is stopped: of the first, the second, and so on."""
     return share(itertools.count(1), variant, variants)

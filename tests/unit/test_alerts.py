@@ -19,7 +19,7 @@ from tests.support.modules import refusal, render, warnings
 from tests.support.paths import ROOT
 
 ALL = set(typing.get_args(AlertName))
-METRICS = services(onlineStore={"server": {"metrics": True, "workerConfigs": {"maxRequests": 0}}})
+METRICS = services(onlineStore={"server": {"metrics": True}})
 FILL = {"name": "fill", "schedule": "@hourly", "args": ["materialize-incremental"]}
 TEAM = '{{ $labels.x }} "ml"'
 
@@ -213,3 +213,12 @@ def test_a_bad_setting_is_refused(alerts, message):
 
 def test_alerts_without_metrics_get_a_warning():
     assert any("cannot see failing or slow requests" in it for it in warnings(store(extensions(alerts={}))))
+
+
+def test_a_views_age_is_refused_only_where_a_replaced_worker_would_spoil_it():
+    aged = extensions(alerts={"maxViewAgeSeconds": 3600})
+    older = extensions(image="quay.io/feastdev/feature-server:0.66.0")
+    replacing = services(onlineStore={"server": {"workerConfigs": {"maxRequests": 9}}})
+
+    assert "set workerConfigs.maxRequests: 0" in refusal(store(METRICS, aged, older, replacing))
+    assert all("FeastViewStale" in rules_of(METRICS, aged, it) for it in (older, replacing))

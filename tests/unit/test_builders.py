@@ -87,7 +87,7 @@ def test_the_lineage_server_honours_each_of_its_fields():
     objects = render(store(SHARED_STORES, shared, lineage(server)), secret())
     pod = pod_of(objects[LINEAGE])
     (container,) = pod["containers"]
-    assert container["command"][3:7] == ["--drain=10", "feast", "--log-level", "DEBUG"]
+    assert container["command"][3:8] == ["--drain=10", "--check-tokens", "feast", "--log-level", "DEBUG"]
     assert container["args"] == ["--key", "/tls/lineage/tls.key", "--cert", "/tls/lineage/tls.crt", "-p", "6580"]
     assert (container["imagePullPolicy"], pod["nodeSelector"]) == ("Never", {"pool": "lineage"})
     assert [volume["name"] for volume in pod["volumes"]] == ["lineage-tls", "extra", "feast-runtime"]

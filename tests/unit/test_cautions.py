@@ -86,12 +86,14 @@ def test_each_setting_of_the_table_is_noticed_in_some_case_on_an_old_image():
     others = [
         {"featureStoreYaml": {block: {"type": type_}}}
         for block, types in {
-            "online_store": ("hybrid", "mongodb", "milvus", "scylladb"),
+            "online_store": ("hybrid", "mongodb", "milvus", "scylladb", "chronon", "pinecone"),
             "offline_store": ("oracle", "hybrid"),
-            "batch_engine": ("flink.engine", "spark_application"),
+            "batch_engine": ("flink.engine", "spark_application", "trino.engine"),
         }.items()
         for type_ in types
     ]
+    newer = {"type": "milvus", "uri": "a", "num_partitions": 1, "mutation_timeout": 1}
+    others.append({"featureStoreYaml": {"online_store": newer, "offline_server": {}}})
     more = services(
         ui={}, securityContext={"runAsUser": 7, "runAsGroup": 7}, onlineStore={"serving": {"metrics": metrics}}
     )
@@ -255,3 +257,12 @@ def test_advice_never_moves_a_key_to_another_part_of_the_store(patch, advice):
     message = refusal(store(patch))
     assert advice in message
     assert ("move it under" in message.replace("remove", "")) == advice.startswith("move")
+
+
+@pytest.mark.parametrize(("version", "count"), [("0.66.0", 1), ("0.67.0", 0)])
+def test_replicas_of_an_offline_server_that_keeps_a_read_in_memory_get_a_warning(version, count):
+    offline = services(
+        offlineStore={"server": {}, "persistence": {"store": {"type": "spark", "secretRef": {"name": "s"}}}}
+    )
+    found = warnings(secret(), secret("s", spark="{}"), store(SHARED_STORES, offline, image(version), {"replicas": 2}))
+    assert sum("three calls that must reach one pod" in it for it in found) == count

@@ -38,7 +38,7 @@ def test_a_pod_patch_merges_lists_by_their_keys():
         {"containers": [{"name": "online", "env": [{"name": "A", "value": "b"}], "startupProbe": {"periodSeconds": 9}}]}
     )
     (online,) = pod["containers"]
-    assert names(online["env"]) == ["TMP_FEATURE_STORE_YAML_BASE64", "A"]
+    assert names(online["env"]) == ["TMP_FEATURE_STORE_YAML_BASE64", "A", "FEAST_RUNTIME_STORE"]
     assert (online["startupProbe"]["periodSeconds"], online["startupProbe"]["failureThreshold"]) == (9, 200)
 
 

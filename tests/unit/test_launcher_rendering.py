@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.manifests import NO_AUTH, SHARED_STORES, case, secret, services, store
+from tests.support.manifests import NO_AUTH, SHARED_STORES, case, extensions, secret, services, store
 from tests.support.modules import call, pod_of, refusal, render
 from tests.support.paths import ROOT
 
@@ -79,7 +79,9 @@ def test_turning_it_off_starts_the_servers_by_themselves_with_a_warning(spec, me
     assert "terminationGracePeriodSeconds" not in servers_pod(spec, **metadata)
     (warning,) = warnings(spec, **metadata)
     assert field in warning
-    assert "serves anyone who makes up a token; remove it" in warning
+    assert "serves every pod of the cluster until permissions exist; remove it" in warning
+    (older,) = warnings(spec, extensions(image="quay.io/feastdev/feature-server:0.66.0"), **metadata)
+    assert "serves anyone who makes up a token; remove it" in older
     assert warnings(spec, NO_AUTH, **metadata) == warnings(spec, OIDC, **metadata) == []
 
 

@@ -1,4 +1,4 @@
-"""Measures Feast's online server with no authorization, with its own token check, and with ours."""
+"""Measures Feast's online server as the Go operator starts it, and beside it the same Feast under the launcher."""
 
 from __future__ import annotations
 
@@ -6,143 +6,159 @@ import argparse
 import json
 import os
 import platform
+import random
+import statistics
+import subprocess
 import sys
 import tempfile
-import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
-from ansible_collections.feastops.k8s.plugins.module_utils._render.rbac import access
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.defaults import FEAST_VERSION
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import Referenced
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
-from bench.load import Tally, drive
-from lab import cache, control_plane, programs
-from lab.control_plane import Cluster
+from bench.load import Tally, at_rate
+from lab import cache, databases
 from lab.errors import LabError
-from lab.feast_servers import LAUNCHER, PROJECT, Account, Repository, free_port
+from lab.feast_servers import LAUNCHER, Repository, family, free_port
 
-NO_AUTH, FEASTS, OURS = "`noAuth`", "Feast's own check", "the launcher's check"
-_WAYS = {
-    NO_AUTH: ("no_auth", [*LAUNCHER, "--drain=0"]),
-    FEASTS: ("kubernetes", []),
-    OURS: ("kubernetes", [*LAUNCHER, "--drain=0", "--check-tokens"]),
-}
-_CROWD, _FLEET = 50, 1000
-_NAMESPACE = "default"
-_AUDIT_DELAY = 0.2
+FEASTS, OURS = "Feast", "ours"
+_WAYS = {FEASTS: [], OURS: [*LAUNCHER, "--drain=0"]}
+_ENTITIES = 10_000
+# Entities, features, and requests a second. Each rate takes under half of a core from plain Feast.
+_CASES = ((1, 50, 50), (100, 50, 5), (1, 250, 20), (100, 250, 1))
+_SOAK = 100_000
+_HEADINGS = (
+    "Store | Entities | Features | Requests/s | Feast's CPU, ms | Ours | Ratio | Feast's p50, ms | Ours "
+    "| Feast's p99, ms | Ours"
+)
+_SOAK_HEADINGS = "Store | Served | Lost | Memory, MiB | New workers"
+
+# The shape of Feast's own benchmark: services over views of ten integer features.
+_DEFINITIONS = f"""
+from datetime import datetime, timedelta, timezone
+import numpy, pandas
+from feast import Entity, FeatureService, FeatureStore, FeatureView, Field, FileSource, ValueType
+from feast.types import Int64
+
+entity = Entity(name="entity", join_keys=["id"], value_type=ValueType.INT64)
+source = FileSource(name="rows", path="rows.parquet", timestamp_field="at")
+views = [
+    FeatureView(
+        name=f"view_{{view}}", entities=[entity], source=source, ttl=timedelta(days=9),
+        schema=[Field(name=name, dtype=Int64) for name in ("id", *(f"f_{{view}}_{{it}}" for it in range(10)))],
+    )
+    for view in range(25)
+]
+store, numbers = FeatureStore("."), numpy.random.default_rng(1)
+store.apply([entity, *views, *(FeatureService(name=f"of_{{it}}", features=views[: it // 10]) for it in (50, 250))])
+for view in views:
+    times = datetime.now(timezone.utc) - pandas.to_timedelta(numbers.integers(10**11, size={_ENTITIES}), "us")
+    columns = {{it.name: numbers.integers(10**6, size={_ENTITIES}) for it in view.features}}
+    store.write_to_online_store(view.name, pandas.DataFrame({{"id": range({_ENTITIES}), "at": times, **columns}}))
+"""
 
 
-class Case(NamedTuple):
-    stores: int
-    callers: int
-    way: str
+@dataclass(frozen=True)
+class Server:
+    port: int
+    pid: int
+
+    def cpu_seconds(self) -> float:
+        """Return the time of the server's processes, also of those that have ended."""
+        fields = (Path(f"/proc/{it}/stat").read_text().rpartition(")")[2].split()[11:15] for it in family(self.pid))
+        return sum(int(ticks) for four in fields for ticks in four) / os.sysconf("SC_CLK_TCK")
+
+    def mebibytes(self) -> float:
+        lines = (line for it in family(self.pid) for line in Path(f"/proc/{it}/smaps_rollup").read_text().splitlines())
+        return sum(int(line.split()[1]) for line in lines if line.startswith("Pss_Anon:")) / 1024
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench.serving", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="how often the three servers take turns")
-    parser.add_argument("--seconds", type=float, default=8, help="the length of one turn")
+    parser.add_argument("--feast", default="feast", help="the environment under .cache, such as feast-previous")
+    parser.add_argument("--stores", nargs="*", choices=("redis", "postgres"), default=["redis", "postgres"])
+    parser.add_argument("--rounds", type=int, default=3, help="how often the two servers take turns")
+    parser.add_argument("--seconds", type=float, default=6, help="the length of one turn")
+    parser.add_argument("--soak", action="store_true", help=f"only send ours {_SOAK:,} requests, and watch its memory")
     options = parser.parse_args()
-    load = os.getloadavg()[0]
+    environment = cache.CHECKOUT / ".cache" / options.feast
+    version = next(environment.glob("lib/*/site-packages/feast-*.dist-info")).stem.removeprefix("feast-")
+    print(
+        f"Measured on {len(os.sched_getaffinity(0))} cores ({platform.machine()}, load {os.getloadavg()[0]:.1f} at the "
+        f"start) with Feast {version} and Python {platform.python_version()}.\n"
+    )
+    headings = _SOAK_HEADINGS if options.soak else _HEADINGS
+    print(f"| {headings} |", "|---" + "|--:" * headings.count("|") + "|", sep="\n")
     try:
-        with (
-            tempfile.TemporaryDirectory(prefix="bench-") as folder,
-            control_plane.start(Path(folder), controllers="serviceaccount-controller") as cluster,
-        ):
-            tallies = _measure(cluster, max(1, options.rounds), options.seconds)
+        for store in options.stores:
+            with tempfile.TemporaryDirectory(prefix="bench-") as folder, ExitStack() as stack:
+                repository = _filled(Path(folder), environment, store, stack)
+                lines = _soak(repository) if options.soak else _compare(repository, options.rounds, options.seconds)
+                for line in lines:
+                    print(f"| {store} | {line} |", flush=True)
     except LabError as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1
-    setting = (
-        f"Measured on {len(os.sched_getaffinity(0))} cores ({platform.machine()}, load {load:.1f} at the start) with "
-        f"Feast {FEAST_VERSION}, Python {platform.python_version()} and Kubernetes {programs.kubernetes_version()}."
-    )
-    print(setting, "", *_figures(tallies), "", *_goals(tallies), sep="\n")
     return 0
 
 
-def _measure(cluster: Cluster, rounds: int, seconds: float) -> dict[Case, Tally]:
-    names = [f"caller-{number}" for number in range(_CROWD)]
-    accounts = [{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}} for name in names]
-    _create(cluster, [*_rights("measured"), *accounts])
-    tokens, tallies = [_token(cluster, name) for name in names], defaultdict[Case, Tally](Tally)
-    with ExitStack() as servers:
-        ports = {way: _serve(cluster, way, servers) for way in _WAYS}
-        for stores, callers in ((1, 1), (1, _CROWD), (_FLEET, 1)):
-            others = (item for number in range(1, stores) for item in _rights(f"other-{number}"))
-            # Of another store's objects, a look-up can come across only this one.
-            _create(cluster, [item for item in others if item["kind"] == "ClusterRoleBinding"])
-            for way, port in [*ports.items()] * rounds:
-                print(f"bench: {stores:,} stores, {callers} callers, {way}", file=sys.stderr)
-                tally, start = tallies[Case(stores, callers, way)], cluster.audit_log.stat().st_size
-                drive(port, tokens[:callers], seconds, tally)
-                tally.api_calls += _api_calls(cluster, start)
-                if not tally.latencies:
-                    raise LabError(f"with {way}, no request was served")
-    return tallies
+def _filled(folder: Path, environment: Path, store: str, stack: ExitStack) -> Repository:
+    online: dict[str, Any]
+    if store == "redis":
+        online = {"type": store, "connection_string": stack.enter_context(databases.redis(folder))}
+    else:
+        online = databases.postgres_store(stack.enter_context(databases.postgres(folder)))
+    repository = Repository(folder / "repository", environment, online_store=online)
+    repository.run(_DEFINITIONS)
+    return repository
 
 
-def _serve(cluster: Cluster, way: str, servers: ExitStack) -> int:
-    (auth, start), port = _WAYS[way], free_port()
-    account = Account(cluster.server, cluster.ca_cert, _NAMESPACE, _token(cluster, "feast-measured"))
-    repository = Repository(cluster.directory / str(port), cache.CHECKOUT / ".cache/feast", account, {"type": auth})
-    repository.fill()
-    servers.enter_context(repository.serving([*start, "feast", "serve", "-p", str(port)], port))
-    drive(port, [account.token], 1, Tally())  # The first requests import what they need.
-    return port
+def _serve(repository: Repository, way: str, stack: ExitStack) -> Server:
+    port = free_port()
+    process: subprocess.Popen[bytes] = stack.enter_context(
+        repository.serving([*_WAYS[way], "feast", "serve", "-p", str(port)], port)
+    )
+    at_rate(port, _questions(1, 50, 1), 1, Tally())
+    return Server(port, process.pid)
 
 
-def _rights(name: str) -> list[Object]:
-    return access(Store(Identity(name, _NAMESPACE), Spec.of(feastProject=PROJECT)), Referenced(), with_exec=False)
+def _questions(entities: int, features: int, count: int) -> list[bytes]:
+    keys = (random.sample(range(_ENTITIES), entities) for _ in range(count))
+    return [json.dumps({"feature_service": f"of_{features}", "entities": {"id": it}}).encode() for it in keys]
 
 
-def _create(cluster: Cluster, items: list[Object]) -> None:
-    if items:
-        listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-        control_plane.kubectl(cluster, "create", "-f-", f"--namespace={_NAMESPACE}", stdin=listed)
+def _compare(repository: Repository, rounds: int, seconds: float) -> Iterator[str]:
+    starts: dict[str, list[float]] = {way: [] for way in _WAYS}
+    for way in [*_WAYS] * rounds:
+        with ExitStack() as stack:
+            starts[way].append(_serve(repository, way, stack).cpu_seconds())
+    theirs, ours = map(statistics.median, starts.values())
+    yield f"a start | | | {1000 * theirs:,.0f} | {1000 * ours:,.0f} | {ours / theirs:.2f} | | | |"
+    with ExitStack() as stack:
+        servers = {way: _serve(repository, way, stack) for way in _WAYS}
+        for entities, features, rate in _CASES:
+            tallies, spent = {way: Tally() for way in _WAYS}, dict.fromkeys(_WAYS, 0.0)
+            for way, server in [*servers.items()] * rounds:
+                before = server.cpu_seconds()
+                at_rate(server.port, _questions(entities, features, round(rate * seconds)), rate, tallies[way])
+                spent[way] += server.cpu_seconds() - before
+            if failures := {way: it.failures for way, it in tallies.items() if it.failures}:
+                print(f"bench: failed requests: {failures}", file=sys.stderr)
+            theirs, ours = (1000 * spent[way] / len(tallies[way].latencies) for way in _WAYS)
+            times = (" | ".join(f"{it.percentile(share):.1f}" for it in tallies.values()) for share in (0.5, 0.99))
+            costs = f"{theirs:.1f} | {ours:.1f} | {ours / theirs:.2f}"
+            yield " | ".join([f"{entities} | {features} | {rate}", costs, *times])
 
 
-def _token(cluster: Cluster, account: str) -> str:
-    return control_plane.kubectl(cluster, "create", "token", account, f"--namespace={_NAMESPACE}").strip()
-
-
-def _api_calls(cluster: Cluster, start: int) -> int:
-    time.sleep(_AUDIT_DELAY)  # The server logs a request after it has answered.
-    with cluster.audit_log.open("rb") as log:
-        log.seek(start)
-        return sum(b':feast-measured"' in line for line in log)
-
-
-def _figures(tallies: dict[Case, Tally]) -> Iterator[str]:
-    yield "| Stores | Callers | Server | Median, ms | p99, ms | Requests/s | API calls/request | Failed |"
-    yield "|--:|--:|---|--:|--:|--:|--:|--:|"
-    for case, tally in tallies.items():
-        served = len(tally.latencies)
-        yield (
-            f"| {case.stores:,} | {case.callers} | {case.way} | {tally.percentile(0.5):,.1f} "
-            f"| {tally.percentile(0.99):,.1f} | {served / tally.seconds:.1f} "
-            f"| {round(tally.api_calls / (served + tally.failures), 3):,g} | {tally.failures} |"
-        )
-
-
-def _goals(tallies: dict[Case, Tally]) -> Iterator[str]:
-    def ratio(stores: int, callers: int, way: str, other: str) -> float:
-        return tallies[Case(stores, callers, way)].percentile(0.5) / tallies[Case(stores, callers, other)].percentile(
-            0.5
-        )
-
-    yield "| Stores | Callers | Ours over `noAuth`, at most 2.5 | Feast's over ours, at least 20 | Verdict |"
-    yield "|--:|--:|--:|--:|---|"
-    for stores, callers in dict.fromkeys(case[:2] for case in tallies):
-        cost, gain = ratio(stores, callers, OURS, NO_AUTH), ratio(stores, callers, FEASTS, OURS)
-        verdict = "met" if cost <= 2.5 and gain >= 20 else "**missed**"
-        yield f"| {stores:,} | {callers} | {cost:.2f} | {gain:,.0f} | {verdict} |"
+def _soak(repository: Repository) -> Iterator[str]:
+    with ExitStack() as stack:
+        server, tally = _serve(repository, OURS, stack), Tally()
+        processes = family(server.pid)
+        for _ in range(10):
+            at_rate(server.port, _questions(1, 50, _SOAK // 10), None, tally)
+            new = len(set(family(server.pid)) - set(processes))
+            yield f"{len(tally.latencies):,} | {tally.failures} | {server.mebibytes():.1f} | {new}"
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -28,15 +29,19 @@ _given_ports: set[int] = set()
 
 # Feast and the Kubernetes client look for the account under /var/run, which is not ours to write in.
 _FEAST = """#!{python}
+{in_cluster}
+from feast.cli.cli import cli
+
+if __name__ == "__main__":
+    cli()
+"""
+_IN_CLUSTER = """
 from kubernetes.config import incluster_config
 from feast.permissions.auth import kubernetes_token_parser
-from feast.cli.cli import cli
 
 incluster_config.SERVICE_TOKEN_FILENAME = "{folder}/token"
 incluster_config.SERVICE_CERT_FILENAME = "{ca_cert}"
 kubernetes_token_parser._namespace_file_path = "{folder}/namespace"
-if __name__ == "__main__":
-    cli()
 """
 _DEFINITIONS = """
 import sys
@@ -68,18 +73,25 @@ class Account:
     ca_cert: Path
     namespace: str
     token: str
+    store: str = "demo"
 
 
 class Repository:
-    """A project with one feature in SQLite, for the Feast of one virtual environment."""
+    """A project for the Feast of one virtual environment. Unless `settings` say otherwise, its data is in files."""
 
-    def __init__(self, folder: Path, environment: Path, account: Account, auth: dict[str, str]) -> None:
-        self.folder, self.python = folder, environment / "bin" / "python"
-        (folder / "bin").mkdir(parents=True)
-        (folder / "token").write_text(account.token)
-        (folder / "namespace").write_text(account.namespace)
-        self.script = folder / "bin" / "feast"
-        self.script.write_text(_FEAST.format(python=self.python, folder=folder, ca_cert=account.ca_cert))
+    def __init__(self, folder: Path, environment: Path, account: Account | None = None, **settings: object) -> None:
+        """With an account, it has Kubernetes authorization."""
+        self.folder, self.python, self.script = folder, environment / "bin" / "python", folder / "bin" / "feast"
+        self.script.parent.mkdir(parents=True)
+        self.env = {"PATH": f"{self.script.parent}{os.pathsep}{os.environ['PATH']}", "HOME": str(folder)}
+        if account:
+            (folder / "token").write_text(account.token)
+            (folder / "namespace").write_text(account.namespace)
+            server = urlsplit(account.server)
+            self.env |= {"KUBERNETES_SERVICE_HOST": str(server.hostname), "KUBERNETES_SERVICE_PORT": str(server.port)}
+            self.env["FEAST_RUNTIME_STORE"] = account.store
+        in_cluster = _IN_CLUSTER.format(folder=folder, ca_cert=account.ca_cert) if account else ""
+        self.script.write_text(_FEAST.format(python=self.python, in_cluster=in_cluster))
         self.script.chmod(0o755)
         config = {
             "project": PROJECT,
@@ -87,23 +99,24 @@ class Repository:
             "registry": str(folder / "registry.db"),
             "online_store": {"type": "sqlite", "path": str(folder / "online.db")},
             "entity_key_serialization_version": 3,
-            "auth": auth,
+            "auth": {"type": "kubernetes" if account else "no_auth"},
         }
-        (folder / "feature_store.yaml").write_text(json.dumps(config))
-        server = urlsplit(account.server)
-        self.env = {
-            "PATH": f"{self.script.parent}{os.pathsep}{os.environ['PATH']}",
-            "HOME": str(folder),
-            "KUBERNETES_SERVICE_HOST": str(server.hostname),
-            "KUBERNETES_SERVICE_PORT": str(server.port),
-        }
+        (folder / "feature_store.yaml").write_text(json.dumps(config | settings))
 
     def fill(self, *roles: str) -> None:
-        """Apply the definitions and store the feature. If there are roles, a permission gives them everything."""
-        command: list[str | Path] = [self.python, "-c", _DEFINITIONS, *roles]
-        done = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True)
+        """Apply one view and store its feature. If there are roles, a permission gives them everything."""
+        self.run(_DEFINITIONS, *roles)
+
+    def run(self, program: str, *arguments: str) -> str:
+        """Run a Python program in the project, and return what it prints. Feast needs it to be a file."""
+        with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
+            file.write(program)
+            file.flush()
+            command: list[str | Path] = [self.python, "-P", file.name, *arguments]
+            done = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, text=True)
         if done.returncode:
-            raise LabError(f"Feast could not fill {self.folder}: {done.stderr.decode()}")
+            raise LabError(f"a program has failed in {self.folder}: {done.stderr}")
+        return done.stdout
 
     @contextmanager
     def serving(self, command: Sequence[str], *ports: int) -> Iterator[subprocess.Popen[bytes]]:
@@ -126,6 +139,18 @@ class Repository:
                 process.wait(60)
             process.kill()
             process.wait()
+
+
+def family(pid: int) -> list[int]:
+    """Return a process and all that descend from it."""
+    children = (it for task in Path(f"/proc/{pid}/task").glob("*/children") for it in _read(task).split())
+    return [pid, *(it for child in children for it in family(int(child)))]
+
+
+def _read(path: Path) -> str:
+    with suppress(FileNotFoundError, ProcessLookupError):  # A thread may end at any time.
+        return path.read_text()
+    return ""
 
 
 def free_port() -> int:

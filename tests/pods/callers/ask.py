@@ -11,6 +11,7 @@ from pyarrow import flight
 
 QUESTION = {"features": ["driver_hourly_stats:conv_rate"], "entities": {"driver_id": [1001]}}
 GRPC_CODES = {grpc.StatusCode.UNAUTHENTICATED: 401, grpc.StatusCode.PERMISSION_DENIED: 403}
+FLIGHT_CODES = {flight.FlightUnauthenticatedError: 401, flight.FlightUnauthorizedError: 403}
 
 
 def over_http(url, headers):
@@ -39,7 +40,7 @@ def over_flight(url, headers):
         try:
             list(client.list_flights(options=options))
         except flight.FlightError as error:
-            return 401 if isinstance(error, flight.FlightUnauthenticatedError) else type(error).__name__
+            return FLIGHT_CODES.get(type(error), type(error).__name__)
     return 200
 
 

@@ -1,6 +1,5 @@
 """The online server under the launcher, as a process of each supported Feast, while its SQL registry fails or hangs."""
 
-import json
 import os
 import re
 import signal
@@ -13,7 +12,7 @@ import pytest
 import urllib3
 
 from lab.feast_servers import LAUNCHER, Account, Repository, free_port
-from tests.support import tokens
+from tests.support import samples, tokens
 from tests.support.cluster import eventually
 from tests.support.manifests import store
 from tests.support.paths import ROOT
@@ -64,14 +63,13 @@ def hanging(database):
         yield
 
 
-@pytest.mark.parametrize("feast", ["feast-oldest", "feast", "feast-newest"])
+@pytest.mark.parametrize("feast", ["feast", *samples.one_of("feast-oldest", "feast-previous")])
 def test_workers_that_start_in_an_outage_serve_the_newest_definitions_and_permissions(space, tmp_path, feast):
     cluster, port, database = space.kube.cluster, free_port(), tmp_path / "registry.sqlite"
     account = Account(cluster.server, cluster.directory / "ca.crt", space.name, tokens.issued(space, "feast-demo"))
-    repo = Repository(tmp_path / "repository", ROOT / ".cache" / feast, account, {"type": "kubernetes"})
-    config, log = repo.folder / "feature_store.yaml", repo.folder / f"{port}.log"
     registry = {"registry_type": "sql", "path": f"sqlite:///{database}?timeout=3600", "cache_ttl_seconds": 1}
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"registry": registry}))
+    repo = Repository(tmp_path / "repository", ROOT / ".cache" / feast, account, registry=registry)
+    log = repo.folder / f"{port}.log"
     # Feast ends a connection unannounced after a refusal.
     headers = {role: {"authorization": f"Bearer {tokens.issued(space, role)}", "connection": "close"} for role in ROLES}
 

@@ -1,17 +1,22 @@
 """Redis, PostgreSQL and MySQL as processes on loopback."""
 
+from __future__ import annotations
+
 import os
 import subprocess
+from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from lab import programs
 from lab.feast_servers import free_port, listens
 from lab.processes import Servers, call
-from tests.support.backends import REDIS_PASSWORD
+
+REDIS_PASSWORD = "canary-redis-pw"
 
 
 @contextmanager
-def redis(folder):
+def redis(folder: Path) -> Iterator[str]:
     """Yield the connection string of a Redis on loopback."""
     port = free_port()
     options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", REDIS_PASSWORD]
@@ -22,7 +27,7 @@ def redis(folder):
 
 
 @contextmanager
-def postgres(folder):
+def postgres(folder: Path) -> Iterator[int]:
     """Yield the port of a PostgreSQL that lets the user `feast` in. Its time zone is not UTC, as Feast would like."""
     tools, port = programs.postgres(), free_port()
     # It refuses to run as root.
@@ -35,19 +40,28 @@ def postgres(folder):
         "timezone": "Asia/Tokyo",
     }
     options = [f"--{key}={value}" for key, value in (settings | {"port": port}).items()]
-    ask = [tools / "pg_isready", "--quiet", "--host=127.0.0.1", f"--port={port}"]
+    ask: list[str | Path] = [tools / "pg_isready", "--quiet", "--host=127.0.0.1", f"--port={port}"]
     with Servers(folder) as servers:
-        servers.start(*unprivileged, tools / "postgres", "-D", "data", *options, name="postgres")
+        servers.start(*unprivileged, str(tools / "postgres"), "-D", "data", *options, name="postgres")
         servers.wait_for("postgres", lambda: subprocess.run(ask, check=False).returncode == 0)
         yield port
 
 
+def postgres_store(port: int) -> dict[str, object]:
+    """Return Feast's settings of an online store in that PostgreSQL."""
+    login = {"database": "postgres", "user": "feast", "password": "none", "sslmode": "disable"}
+    return {"type": "postgres", "host": "127.0.0.1", "port": port, **login}
+
+
 @contextmanager
-def mysql(folder):
+def mysql(folder: Path) -> Iterator[str]:
     """Yield the URL of an empty database in a MySQL that is not strict, and so cuts a value that is too long."""
-    port, server = free_port(), [programs.mysql(), "--no-defaults", "--user=root", f"--datadir={folder}/data"]
+    port = free_port()
+    server = [str(programs.mysql()), "--no-defaults", "--user=root", f"--datadir={folder}/data"]
     call(*server, "--initialize-insecure", "--innodb-flush-method=nosync")
-    (folder / "start.sql").write_text("CREATE DATABASE feast;\n")
+    # Feast's online store takes no empty password.
+    user = "CREATE USER feast IDENTIFIED BY 'feast';\nGRANT ALL ON feast.* TO feast;"
+    (folder / "start.sql").write_text(f"CREATE DATABASE feast;\n{user}\n")
     options = ["--bind-address=127.0.0.1", f"--port={port}", "--socket=socket", "--mysqlx=OFF", "--sql-mode="]
     with Servers(folder) as servers:
         servers.start(*server, *options, f"--init-file={folder}/start.sql")
