@@ -145,6 +145,9 @@ def _guard_grpc(gate: Gate) -> None:
                 ADMITTED.set(gate.admit(caller, need))
             except FeastPermissionError as error:
                 return context.abort(grpc.StatusCode.PERMISSION_DENIED, error.to_error_detail())
+            # Before 0.69, a change to a file waits in the cache for its commit, and reading permissions empties that.
+            if hasattr(request, "commit"):
+                request.commit = True
             return getattr(feasts_own(interceptor, lambda _details: handler, details), kind)(request, context)
 
         def checked(request: Any, context: Any) -> Any:

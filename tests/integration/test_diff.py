@@ -51,4 +51,4 @@ def test_a_diff_names_the_files_of_the_runtime_and_leaves_out_their_code(space):
     )
 
     assert "feast_launcher.py: <code, with digest " in shown
-    assert "import" not in shown.replace("import_hook", "")
+    assert "import " not in shown

@@ -203,6 +203,23 @@ def test_what_is_unknown_or_runs_a_callers_query_counts_as_a_write(space, server
     assert servers.ask(None, *static) == [200, 200, 401]
 
 
+def test_with_feasts_sdk_a_reader_gets_history_and_only_a_writer_applies(space, servers, tmp_path):
+    become(space, servers, has_access=True, has_permissions=False)
+    remote = {
+        "registry": {"registry_type": "remote", "path": f"127.0.0.1:{servers.ports['grpc']}"},
+        "offline_store": {"type": "remote", "host": "127.0.0.1", "port": servers.ports["offline"]},
+    }
+    client = Repository(tmp_path / "client", ROOT / ".cache" / servers.feast, auth={"type": "kubernetes"}, **remote)
+
+    def run(namespace, name):
+        client.env["LOCAL_K8S_TOKEN"] = tokens.issued(namespace, name)
+        return json.loads(client.run(program("sdk")).splitlines()[-1])
+
+    if servers.feast != "feast-oldest":  # It reads in three calls, as 0.66 does.
+        assert run(space.readers, "model") == [[0.5], "refused"]
+    assert run(space.others, "writer") == [[0.5], ["driver", "one", "two"]]
+
+
 def test_a_permission_of_another_project_in_the_registry_holds_for_its_objects_alone(space, servers):
     become(space, servers, has_access=True, has_permissions=False)
     calls = [("grpc", "/feast.registry.RegistryServer/ListEntities", project) for project in ("features", "other")]
