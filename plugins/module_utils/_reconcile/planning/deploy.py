@@ -83,7 +83,7 @@ def plan_deployment(
     )
     intent = Deploy(
         steps=tuple(children.steps),
-        published=_published(rendered),
+        published=_published(rendered, owner.status),
         deployment_digest=next(digest(it) for it in deployments if it["metadata"]["name"] == draft.id.child()),
         components=_components(rendered.store),
         was_ready=_was_ready(draft, running),
@@ -169,12 +169,12 @@ def _surroundings(context: Context, peers: Mapping[Identity, Store | None]) -> S
     return Surroundings(get, status_of, peers.get)
 
 
-def _published(rendered: Rendered) -> Published:
+def _published(rendered: Rendered, before: Status) -> Published:
     store = rendered.store
     # `externalAddresses` goes with the extensions, as the Go operator's CRD knows neither.
     addresses = external_addresses(store.id, rendered.objects) if store.extensions.exposures else None
     return Published(
-        applied=rendered.applied,
+        applied=holding.applied(rendered, before.applied),
         client_config_map=store.id.child("client"),
         cron_job=None if store.extensions.jobs else store.id.child(),
         feast_version=_feast_version(rendered),

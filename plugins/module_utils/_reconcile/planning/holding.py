@@ -7,6 +7,7 @@ and no code renders what an earlier version did. `judge` decides, and `hold` put
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Literal
@@ -30,7 +31,7 @@ from ..._spec import launcher
 from ..._spec.defaults import FEATURE_SERVER_IMAGE, GO_OPERATORS_IMAGE
 from ..._spec.feast_versions import server_image
 from ..._spec.manifest import Manifest, with_access
-from ..._spec.store import UPGRADE, Store
+from ..._spec.store import SERVER_PATHS, UPGRADE, Store
 from ..resolve import Rendered
 from . import switches
 from .context import Context, Draft
@@ -138,6 +139,17 @@ def _shows_edit(written: Any, before: Any, now: Any) -> bool:
     if isinstance(before, dict) and isinstance(now, dict):
         return any(_shows_edit(dig(written, key), before.get(key), now.get(key)) for key in {*before, *now})
     return written is not None or now is None
+
+
+def applied(rendered: Rendered, before: Object | None) -> Object:
+    """Return the spec for status. Held servers still have the default image that they were deployed with."""
+    spec = deepcopy(rendered.applied) if rendered.held else rendered.applied
+    for role in rendered.store.servers if rendered.held else ():
+        path = SERVER_PATHS[role].split(".")[1:]
+        server, image = dig(spec, *path), dig(before, *path, "image")
+        if image and server["image"] == rendered.facts.feature_server_image:
+            server["image"] = image
+    return spec
 
 
 def is_of_other_version(deployment: Object) -> bool:
