@@ -26,6 +26,7 @@ from ..steps import ApplyStep, Delete, Step, UpdateDeployment
 from . import claims
 from .compare import stamped
 from .context import Context, Draft, Pinned
+from .holding import applied
 from .remove import deletions, history, still_in_use, unlabelled
 
 _RECORD_ORDER = 0
@@ -113,7 +114,8 @@ class _Comparison:
     def _may_have_left_something(self) -> bool:
         """Say whether an earlier spec may have left an object that no label shows. Looking costs many reads."""
         status = self._owner.status
-        return not status.is_settled or status.generation is None or status.applied != self._rendered.applied
+        is_same = status.applied == applied(self._rendered, status.applied)
+        return not (status.is_settled and status.generation is not None and is_same)
 
     def _record(self, record: Record, needed: set[str]) -> Step | None:
         manifest, live = self._draft.manifest, self._draft.live_owner
