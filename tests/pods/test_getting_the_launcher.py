@@ -28,5 +28,7 @@ def test_a_made_up_token_is_served_with_a_warning_until_the_upgrade(space, tmp_p
     assert "serves anyone who makes up a token; to restart the pods, set upgrade" in held["warnings"][0]
     assert answers(space, **callers) == {"real": 200, "made_up": 200}
 
-    assert "warnings" not in space.roll_out(store(), upgrade=True)
+    closing, *of_feast = space.roll_out(store(), upgrade=True)["warnings"]
+    assert "its new pods refuse callers from other namespaces" in closing
+    assert ["its Feast goes from 0.66.0 to 0.69.0" in it for it in of_feast] == [True, True]
     assert answers(space, **callers) == {"real": 200, "made_up": 401}
