@@ -47,7 +47,7 @@ ADMITTED: ContextVar[Admitted] = ContextVar("admitted")
 
 class Permissions:
     def __init__(self, store: Any, *, is_online: bool) -> None:
-        self._store, self._is_online = store, is_online
+        self._store = store
         self.own = self._remembered() if is_online else lambda: self._of(store.project)
 
         @around(SecurityManager, "assert_permissions")

@@ -159,7 +159,8 @@ def _with_remote_registry(store: Store, facts: Facts, surroundings: Surroundings
         )
     is_its_project = dig(hub.applied, "feastProject") == store.spec.feast_project
     is_asked = dig(hub.applied, "extensions", "release") is not None
-    applies_there = is_its_project and applies_by_itself(with_defaults(store, facts))
+    spoke = with_defaults(store, facts)
+    applies_there = is_its_project and applies_by_itself(spoke)
     # The guard keeps the demo out of a real project.
     if applies_there and (is_asked or (not store.has_demo and _has_releases(target, surroundings))):
         raise reference_problem(
@@ -174,8 +175,8 @@ def _with_remote_registry(store: Store, facts: Facts, surroundings: Surroundings
     if not written or not hub.registry_hostname:
         raise reference_problem(f"the registry of FeatureStore {target} is not ready; see that store's status")
     service_ca = facts.openshift and dig(server, "tls", "secretRef", "name") == target.child("registry-tls")
-    facts = replace(facts, remote_hostname=hub.registry_hostname, remote_service_ca=service_ca)
-    return replace(facts, lacking_grant=_lacking_grant(with_defaults(store, facts), target, hub))
+    grant = _lacking_grant(spoke, target, hub)
+    return replace(facts, remote_hostname=hub.registry_hostname, remote_service_ca=service_ca, lacking_grant=grant)
 
 
 def _lacking_grant(store: Store, target: Identity, hub: Published) -> str:

@@ -15,7 +15,6 @@ from collections.abc import Mapping
 from .._data import Object, dig, digest, filled, without
 from .._labels import RELEASE, SERVICE_TYPE
 from .._spec import launcher
-from .._spec.launcher import STORE_VARIABLE
 from .._spec.models.extensions import Release
 from .._spec.references import renamed
 from .._spec.release import fill_start
@@ -53,7 +52,7 @@ def settings_of(store: Store, deployment: Object) -> str:
 
 
 def _digest_of(store: Store, template: Object, annotation: str) -> str:
-    pod, own = template["spec"], (COMMIT, _OWN_REVISION["name"], STORE_VARIABLE)
+    pod, own = template["spec"], (COMMIT, _OWN_REVISION["name"], launcher.STORE_VARIABLE)
     containers = [
         [it.get("image"), it.get("envFrom"), [entry for entry in it.get("env", ()) if entry["name"] not in own]]
         for it in (*pod.get("initContainers", ()), *pod["containers"])

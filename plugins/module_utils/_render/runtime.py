@@ -109,7 +109,7 @@ def launch(pod: Object, roles: list[str], store: Store) -> None:
     for server in ours:
         server["command"] = [*launcher.START, *_options(store, server, drain), *server["command"]]
     # Also for a command of the user's own, which may start through the launcher.
-    for server in servers if launcher.is_on(store) and launcher.needs_token_check(store) else ():
+    for server in servers if launcher.has_gate(store) else ():
         server["env"] = [*server.get("env", ()), {"name": launcher.STORE_VARIABLE, "value": store.id.name}]
 
 

@@ -37,6 +37,11 @@ def needs_token_check(store: Store) -> bool:
     return str(dig(config, "auth", "type")).lower() == "kubernetes"
 
 
+def has_gate(store: Store) -> bool:
+    """Say whether the store's servers get the launcher's gate."""
+    return is_on(store) and needs_token_check(store)
+
+
 def own_commands(store: Store) -> dict[str, list[str]]:
     """Return the commands that `podPatch` puts in place of ours, by role. An empty one leaves it to the image."""
     patch = store.extensions.pod_patch
@@ -52,7 +57,7 @@ def own_commands(store: Store) -> dict[str, list[str]]:
 
 def lacks_token_check(store: Store, deployment: Object) -> bool:
     """Say whether a live Deployment has a server without the token check that this spec would give it."""
-    ours = store.servers.keys() - own_commands(store).keys() if is_on(store) and needs_token_check(store) else ()
+    ours = store.servers.keys() - own_commands(store).keys() if has_gate(store) else ()
     containers = deployment["spec"]["template"]["spec"]["containers"]
     return any(it["name"] in ours and CHECK_TOKENS not in it.get("command", ()) for it in containers)
 

@@ -23,7 +23,7 @@ def warnings(rendered: Rendered, servers: Object | None) -> Iterator[str]:
     new = named(rendered.objects, "Deployment", rendered.store.id.child())
     if rendered.held or not (servers and new):
         return
-    if _gains_gate(rendered, servers) and not rendered.store.extensions.access and not launcher.lacks_gate(new):
+    if _gains_gate(rendered, servers) and not rendered.store.extensions.access:
         yield f"unless its project has permissions, its new pods refuse callers from other namespaces; {_GRANT}"
     before, after = (rendered.facts.version_in(server_image(it)) for it in (servers, new))
     if before and after:
@@ -33,5 +33,4 @@ def warnings(rendered: Rendered, servers: Object | None) -> Iterator[str]:
 
 
 def _gains_gate(rendered: Rendered, servers: Object | None) -> bool:
-    is_gated = launcher.is_on(rendered.store) and launcher.needs_token_check(rendered.store)
-    return bool(servers and is_gated and launcher.lacks_gate(servers))
+    return bool(servers and launcher.has_gate(rendered.store) and launcher.lacks_gate(servers))
