@@ -118,7 +118,7 @@ test-operator: setup
 # In CI these take a sample of the specs, and of the writes at which a run is stopped or refused.
 .PHONY: test-walks
 test-walks: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready
-	FAULTS_ALL=1 pytest --numprocesses 2 tests/operator/test_walks.py $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 2 tests/operator/test_{walks,other_peoples_things,wanted_and_deployed}.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/integration/faults/test_{transitions,interruptions}.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 3 tests/releases --ignore tests/releases/test_oracle.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/serving/test_registry_outage.py $(ARGS)

@@ -27,7 +27,17 @@ def pytest_report_header():
     return [cases, f"samples: FAULTS_SEED={samples.SEED}"]
 
 
-def pytest_collection_modifyitems(items):
+def pytest_configure(config):
+    config.addinivalue_line("markers", "in_turn(name): a test takes one value of that parameter, unless FAULTS_ALL")
+    config.addinivalue_line("markers", "unsampled: the test takes every value in every run")
+
+
+# It comes after -k, so that a sample is taken of what was asked for.
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if left_out := set(samples.out_of_turn(items)):
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [it for it in items if it not in left_out]
     items.sort(key=order.rank)
     # Each full collection of garbage would go through all that has been imported.
     gc.freeze()

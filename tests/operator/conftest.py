@@ -6,6 +6,7 @@ from lab import operator_process
 from tests.support.cluster import running
 from tests.support.modes import MODES
 from tests.support.resources import OUR_CRD, install
+from tests.support.samples import in_turn
 
 
 @pytest.fixture(scope="module")
@@ -20,9 +21,9 @@ def space(kube):
     return kube.new_namespace()
 
 
-@pytest.fixture(params=MODES)
+@pytest.fixture(params=in_turn("mode", MODES))
 def mode(request, space):
-    """The test's namespace, in direct mode and then in operator mode."""
+    """The test's namespace, in direct mode or in operator mode."""
     return MODES[request.param](space)
 
 

@@ -184,6 +184,7 @@ def test_a_store_that_is_removed_with_its_data_does_not_count_as_mounting_it(mod
     assert f"deleted {CLAIM}/feast-demo-online" in changes(mode.remove(delete_data=True))
 
 
+@pytest.mark.unsampled
 def test_a_claim_of_our_name_with_copied_labels_is_kept_and_named(mode):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "5Gi"}}}
     metadata = {"name": "feast-demo-online", "labels": LABELS}

@@ -15,6 +15,7 @@ from tests.support.projects import BackedUp, forking
 from tests.support.proxy import Proxy
 from tests.support.releasing import RUNNERS, Site
 from tests.support.resources import OUR_CRD, install
+from tests.support.samples import in_turn
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +49,7 @@ def kubelet(space):
         yield kubelet
 
 
-@pytest.fixture(params=RUNNERS)
+@pytest.fixture(params=in_turn("runner", RUNNERS))
 def runner(request, space, kubelet, pauses):
     kind = RUNNERS[request.param]
     token = request.getfixturevalue("operators_token") if kind.is_operator else None

@@ -7,12 +7,13 @@ import pytest
 from tests.support.manifests import extensions, secret, services
 from tests.support.pod_faults import hanging, reporting
 from tests.support.releasing import dealt, only
+from tests.support.samples import in_turn
 
 FROM_LOGIN = services(onlineStore={"server": {"envFrom": [{"secretRef": {"name": "login"}}]}})
 SCHEDULED = extensions(jobs=[{"name": "fill", "schedule": "0 0 29 2 *", "args": ["materialize-incremental"]}])
 
 
-@pytest.fixture(params=["in the settings", "behind a variable"])
+@pytest.fixture(params=in_turn("connect", ["in the settings", "behind a variable"]))
 def connect(request, space, site):
     """A function that gives Redis's address and password to the store."""
 

@@ -1,5 +1,7 @@
 """What a release does when one of its Jobs or its rollout fails."""
 
+import pytest
+
 from tests.support.backends import REDIS_PASSWORD
 from tests.support.cluster import eventually
 from tests.support.manifests import extensions
@@ -137,6 +139,7 @@ def test_no_job_starts_while_the_pod_of_a_deleted_one_is_still_at_work(runner, s
     assert runner.steps == ["apply", "apply"]
 
 
+@pytest.mark.unsampled
 def test_the_operator_tries_a_failed_revision_again_only_when_asked_and_a_playbook_always(runner, site, kubelet, good):
     manifest, fault = site.released(site.push()), kubelet.script("apply", reporting(error=BAD_CHECK))
     runner.release(manifest, "Failed")

@@ -54,7 +54,7 @@ def in_files(run, tmp_path):
     return BackedUp(run, tmp_path / "files", "files", str(tmp_path / "registry.db"), online)
 
 
-@pytest.mark.parametrize("online", ["redis", "postgres", "sqlite"])
+@pytest.mark.parametrize("online", [*samples.in_turn("online", ["redis", "postgres"]), "sqlite"])
 def test_a_view_that_the_repository_lacks_stays_with_what_it_needs_until_it_is_named(new, in_files, online):
     project = filled(in_files if online == "sqlite" else new(online=online), view(), RIDES, SERVICE)
 

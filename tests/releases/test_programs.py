@@ -8,9 +8,10 @@ from lab.databases import mysql
 from tests.support.features import check, features, function, view
 from tests.support.projects import PERMISSION, WIDER, Project, forking
 from tests.support.releases import ADDED, RATE, STATS
+from tests.support.samples import in_turn
 
 
-@pytest.fixture(params=["sql", "file"])
+@pytest.fixture(params=in_turn("project", ["sql", "file"]))
 def project(request, new, tmp_path):
     """With one view, released and filled."""
     project = new() if request.param == "sql" else new(registry=str(tmp_path / "registry.db"))
@@ -249,7 +250,7 @@ def test_a_newer_feast_rebuilds_no_view(tmp_path):
             assert (report["obsolete"], report["notes"], project.values("scored:score")) == ([], [], [1.5])
 
 
-@pytest.mark.parametrize("feast", ["feast-oldest", "feast-previous"])
+@pytest.mark.parametrize("feast", in_turn("feast", ["feast-oldest", "feast-previous"]))
 def test_other_versions_of_feast_release_and_roll_back(feast, stores, tmp_path):
     registry = {"registry_type": "sql", "path": f"sqlite:///{tmp_path}/registry.sqlite"}
     with forking(feast) as run:

@@ -3,11 +3,12 @@
 import pytest
 
 from tests.support.rates import View, defining, expected, lose_rows, push, served, with_rates
+from tests.support.samples import in_turn
 
 A, B = View("a"), View("b")
 
 
-@pytest.fixture(params=["redis", "postgres"])
+@pytest.fixture(params=in_turn("project", ["redis", "postgres"]))
 def project(request, new):
     return with_rates(new(online=request.param))
 

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.cluster import eventually
 from tests.support.manifests import extensions, services
 from tests.support.modules import changes, pod_of
@@ -160,6 +162,7 @@ def test_check_mode_fails_if_the_release_would(runner, site, kubelet, good):
     assert (runner.status["release"]["phase"], runner.commit) == ("Released", good)
 
 
+@pytest.mark.unsampled
 def test_of_two_runs_at_once_only_one_applies(runner, site, good):
     commit = site.push()
 

@@ -73,6 +73,7 @@ def test_a_release_that_the_earlier_version_has_begun_goes_on_to_its_end(earlier
     assert (runner.template != template, "pendingUpgrade" in runner.status, runner.commit) == (True, False, commit)
 
 
+@pytest.mark.unsampled
 def test_a_held_store_starts_no_release_until_its_branch_moves(runner, site, monkeypatch):
     site.push()
     runner.release(manifest := site.released("main"))

@@ -10,6 +10,7 @@ import pytest
 from tests.support.features import features
 from tests.support.projects import Project, forking
 from tests.support.rates import View, asking, defining, expected, lose_rows, push, served, with_rates
+from tests.support.samples import in_turn
 
 A, B, WIDE = View("a"), View("b"), View("a", ("acc", "rate"))
 VERSIONED = {"enable_online_feature_view_versioning": True}
@@ -22,7 +23,7 @@ def scored(inputs):
 """
 
 
-@pytest.fixture(params=["redis", "postgres"])
+@pytest.fixture(params=in_turn("project", ["redis", "postgres"]))
 def project(request, new):
     return with_rates(new(online=request.param))
 
@@ -501,7 +502,7 @@ def test_first_releases_share_a_new_database(on_redis, stores, tmp_path):
         assert [served(it) for it in projects] == [expected(v=A)] * 3
 
 
-@pytest.mark.parametrize("online", ["redis", "postgres"])
+@pytest.mark.parametrize("online", in_turn("online", ["redis", "postgres"]))
 def test_a_source_in_postgresql_is_sampled_widened_and_rebuilt(new, stores, online):
     def repository(rate, day, *columns):
         row = f"1::int8 AS driver_id, {rate}::float8 AS rate, 0.5::float8 AS acc, '2025-02-{day}'::timestamptz AS at"

@@ -2,7 +2,11 @@
 
 import itertools
 import os
+import random
 import subprocess
+from collections import Counter, defaultdict
+
+import pytest
 
 from tests.support.paths import ROOT
 
@@ -33,3 +37,29 @@ def one_of(*items):
 def cuts(variant, variants):
     """That variant's share of the writes after which a run is stopped: of the first, the second, and so on."""
     return share(itertools.count(1), variant, variants)
+
+
+def in_turn(name, values):
+    """The values of the parameter `name`, of which each test takes one. The tests of a file take them in turn.
+
+    A test that expects something else of each value has the mark `unsampled`, and takes them all.
+    """
+    return [pytest.param(it, marks=pytest.mark.in_turn(name)) for it in values]
+
+
+def out_of_turn(items):
+    """Those of the collected tests that `in_turn` leaves to other seeds. One that is asked for by its id stays."""
+    rivals = defaultdict(list)
+    for item in () if ALL else items:
+        names = frozenset(mark.args[0] for mark in item.iter_markers("in_turn"))
+        if names and not item.get_closest_marker("unsampled"):
+            case = tuple(id(value) for name, value in item.callspec.params.items() if name not in names)
+            rivals[item.path, names, item.originalname, case].append(item)
+    turns, others = Counter(), []
+    for (path, names, *_), variants in rivals.items():
+        # With the bare seed, a variant would get the same `share` of its cases whenever it had its turn.
+        first = random.Random(f"{SEED} {path.name}").randrange(len(variants))
+        del variants[(first + turns[path, names]) % len(variants)]
+        turns[path, names] += 1
+        others += variants
+    return others
