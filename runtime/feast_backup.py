@@ -93,7 +93,8 @@ def _files_from_input() -> Iterator[None]:
 
 
 def _answer(request: dict[str, Any]) -> dict[str, Any]:
-    from feast_programs import ProgramError, failing_as
+    from feast_programs import failing_as
+    from feast_stores import ProgramError
 
     try:
         with failing_as("the image's python3 cannot import Feast, or open its configuration"):

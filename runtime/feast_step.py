@@ -6,7 +6,8 @@ import json
 import os
 import sys
 
-from feast_programs import ProgramError, Report, Request, failing_as
+from feast_programs import Report, Request, failing_as
+from feast_stores import ProgramError
 
 
 def main() -> int:

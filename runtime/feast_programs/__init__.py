@@ -13,12 +13,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from feast_stores import ProgramError
+
 MARK = "feast-release: "
 """Starts the one line of the log that the run reads."""
-
-
-class ProgramError(Exception):
-    """A reason to stop, in words for the user."""
 
 
 @dataclass(frozen=True)

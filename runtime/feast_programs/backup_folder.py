@@ -18,8 +18,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from . import ProgramError, failing_as, project_copy
-from .project_copy import Extras, ProjectCopy
+from feast_stores import ProgramError, project_copy
+from feast_stores.project_copy import Extras, ProjectCopy
+
+from . import failing_as
 from .registry_file import read_settings
 
 KIND, FORMAT = "FeastRegistryBackup", 1

@@ -14,11 +14,13 @@ from typing import Any
 from feast import RepoConfig
 from google.protobuf.message import DecodeError
 
-from . import ProgramError, changes, failing_as, project_copy, refilling
+from feast_stores import ProgramError, project_copy
+from feast_stores.project_copy import Extras, ProjectCopy
+from feast_stores.registries import open_registry
+
+from . import changes, failing_as, refilling
 from .backup_folder import BACKUP, Backup, BackupFolder, name_for
 from .fill_notes import read_notes
-from .project_copy import Extras, ProjectCopy
-from .registries import open_registry
 from .registry_file import RegistryFile, read_settings
 
 Answer = dict[str, Any]

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from feast_runtime.definitions import DUMMY, TITLES, plain
-
-from . import project_copy
-from .project_copy import Extras, Key, ProjectCopy
+from feast_stores import project_copy
+from feast_stores.project_copy import Extras, Key, ProjectCopy
 
 _LONGEST_VALUE, _MOST_FIELDS = 60, 8
 _TITLES = {**TITLES, "saved_datasets": "saved dataset", "validation_references": "validation reference"}

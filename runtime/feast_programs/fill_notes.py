@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import base64
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
-from datetime import datetime
 from typing import Any
 
-from feast.protos.feast.types.EntityKey_pb2 import EntityKey
-
-from .online_stores import Row, in_utc
-from .registries import read_json, write_json
-from .views import Shape
+from feast_stores.online_stores import Row
+from feast_stores.registries import read_json, write_json
+from feast_stores.views import Shape
 
 _ASIDE = "fills"
 
@@ -37,15 +33,10 @@ class Note:
 
     @property
     def rows(self) -> list[Row]:
-        return [
-            Row(EntityKey.FromString(base64.b64decode(key)), {}, datetime.fromisoformat(time))
-            for key, time in self.witnesses
-        ]
+        return list(map(Row.of_witness, self.witnesses))
 
     def witness(self, rows: Iterable[Row]) -> None:
-        self.witnesses = [
-            [base64.b64encode(it.key.SerializeToString()).decode(), in_utc(it.time).isoformat()] for it in rows
-        ]
+        self.witnesses = [it.witness for it in rows]
 
 
 def read_notes(registry: Any) -> defaultdict[str, Note]:

@@ -7,11 +7,11 @@ from typing import Any
 
 from feast_runtime import ALLOW_DELETION
 from feast_runtime.definitions import holds_data, is_asked_for, taken_for_version_of
+from feast_stores import ProgramError, views
+from feast_stores.online_stores import traits_of
+from feast_stores.project_copy import Key, ProjectCopy
 
-from . import ProgramError, views
 from .changes import Change
-from .online_stores import traits_of
-from .project_copy import Key, ProjectCopy
 
 
 def removed_columns(found: Iterable[Change]) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .registries import read_json, write_json
+from feast_stores.registries import read_json, write_json
 
 _ASIDE = "modules"
 _MOST_NAMED = 50

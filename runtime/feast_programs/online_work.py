@@ -15,12 +15,15 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
-from . import ProgramError, Request, failing_as, filling, guards, project_copy, views
+from feast_materialize.engines import writes_our_way
+from feast_stores import ProgramError, project_copy, views
+from feast_stores.online_stores import Table, traits_of
+from feast_stores.project_copy import ProjectCopy
+
+from . import Request, failing_as, filling, guards
 from .changes import Change
 from .fill_notes import Note, read_notes, write_notes
 from .filling import Fill, Filler
-from .online_stores import Table, traits_of
-from .project_copy import ProjectCopy
 from .rehearsal import Rehearsal, run_checks
 
 _VECTORS = "__precomputed__"
@@ -66,16 +69,16 @@ class OnlineWork:
         entry, note, served = self._entries[name], self._note(name), self._served(name)
         shapes = [it for it in (served, not note.is_unreleased and note.shape) if it]
         fill, shape = Fill.of(entry, self._request.materialize_from, shapes), views.shape_of(entry)
-        writes_here = filling.writes_here(self._config)
+        is_guarded = writes_our_way(self._config)
         if not shapes:
             self.new.add(name)
         elif served and (fields := views.stale_fields(served, shape)):
             self.stale[name] = f"changes its {' and '.join(fields)}, which makes its stored rows wrong"
         elif views.stale_fields(shapes[-1], shape):
             self.stale[name] = "still has the rows of an earlier definition"
-        elif fill.added and fill.start and not (self._traits.writes_columns and writes_here):
+        elif fill.added and fill.start and not (self._traits.writes_columns and is_guarded):
             self.stale[name] = "gains a column, which cannot be put into its rows with this online store and engine"
-        elif not fill.added and (served or not writes_here):
+        elif not fill.added and (served or not is_guarded):
             self._unchanged.append(fill)
             return
         self._fills[name] = fill
@@ -102,9 +105,13 @@ class OnlineWork:
                 self._fills[name] = replace(fill, start=_EPOCH)
                 yield f"view {name} is filled from all of its source, as release.materializeFrom is not set"
 
+    @property
+    def filled(self) -> set[str]:
+        return set(self._fills)
+
     def try_checks(self, filler: Filler, final: ProjectCopy) -> None:
         """Run the checks on the values that the fills would give, before any is written. Try the rebuilds too."""
-        if not filling.writes_here(self._config):
+        if not writes_our_way(self._config):
             for name in self.stale:
                 with failing_as(f"view {name} could not be filled"):
                     filler.try_source(self._fills[name])
@@ -126,7 +133,10 @@ class OnlineWork:
 
     def fill(self, filler: Filler, final: ProjectCopy) -> None:
         """Fill all views but the stale ones, and run the checks on what the online store then gives."""
-        fills, emptied = [it for it in self._fills.values() if it.name not in self.stale], self._emptied()
+        fills = [it for it in self._fills.values() if it.name not in self.stale]
+        with failing_as("the online store cannot be read"):
+            begun = {it.name for it in fills if filler.resumes(it)}
+        emptied = [it for it in self._emptied() if it not in begun]
         for name in self.new:
             self._notes[self._table(self._entries[name]).name] = Note(made_by=self._request.attempt, is_unreleased=True)
         if fills:
@@ -138,7 +148,11 @@ class OnlineWork:
                 it.name: views.added_columns([shape], it.entry) for it in fills if (shape := self._served(it.name))
             }
             filler.online.clear_columns(
-                [replace(self._table(self._entries[name]), columns=it) for name, it in unserved.items() if it]
+                [
+                    replace(self._table(self._entries[name]), columns=it)
+                    for name, it in unserved.items()
+                    if it and name not in begun
+                ]
             )
         for fill in fills:
             with failing_as(f"view {fill.name} could not be filled"):

@@ -9,11 +9,14 @@ from typing import Any
 from feast import FeatureStore
 from feast.repo_config import load_repo_config
 
-from . import ProgramError, failing_as, filling, views
+from feast_materialize.progress import Books
+from feast_stores import ProgramError, views
+from feast_stores.project_copy import ProjectCopy
+from feast_stores.registries import open_registry
+
+from . import failing_as, filling
 from .fill_notes import Note, read_notes, write_notes
 from .filling import Fill, Filler
-from .project_copy import ProjectCopy
-from .registries import open_registry
 
 _MOST_NAMED = 10
 
@@ -48,7 +51,8 @@ def refill(start: str, stale: Collection[str]) -> int:
     with failing_as("the online tables cannot be created"):
         config = load_repo_config(Path.cwd(), Path("feature_store.yaml"))
         registry, store = open_registry(config), FeatureStore(config=config)
-        restored, filler, notes = registry.read(), Filler(store), read_notes(registry)
+        restored, filler, notes = registry.read(), Filler(store, Books(registry, "restore")), read_notes(registry)
+        filler.loader.books.reserve(())
         entries, has_notes = views.views_in(restored), bool(notes)
         stored = [filler.view(name) for name, it in entries.items() if views.has_table(it)]
         # `feast apply` would not do: with SQLite it goes by the registry's own list of tables.
@@ -69,6 +73,7 @@ def refill(start: str, stale: Collection[str]) -> int:
     if has_notes:
         with failing_as("the registry cannot be written"):
             write_notes(registry, notes)
+    filler.loader.finish()
     filler.precompute(filling.precomputed(restored, entries))
     if errors:
         raise ProgramError(

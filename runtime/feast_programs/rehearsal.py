@@ -21,12 +21,13 @@ from feast.repo_config import load_repo_config
 from feast.repo_operations import parse_repo
 
 from feast_runtime.definitions import TITLES, spec_of
+from feast_stores import ProgramError, project_copy
+from feast_stores.project_copy import ProjectCopy
+from feast_stores.registries import FileRegistry
+from feast_stores.views import views_in
 
-from . import ProgramError, failing_as, project_copy
-from .project_copy import ProjectCopy
-from .registries import FileRegistry
+from . import failing_as
 from .registry_file import read_settings
-from .views import views_in
 
 # These would tell other systems of definitions that may never be released.
 _ANNOUNCERS = ("openlineage", "mlflow")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import time
 from collections.abc import Callable, Collection
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,18 @@ import feast
 from feast import FeatureStore
 from feast.repo_config import load_repo_config
 
+from feast_materialize.progress import Books
 from feast_runtime import ALLOW_DELETION, OUTGOING
 from feast_runtime.definitions import TITLES, plain
+from feast_stores import ProgramError, project_copy, views
+from feast_stores.project_copy import Key, ProjectCopy
+from feast_stores.registries import open_registry
 
-from . import ProgramError, Report, Request, changes, failing_as, guards, modules, project_copy, views
+from . import Report, Request, changes, failing_as, guards, modules
 from .backup_folder import Backup, BackupFolder
 from .changes import Change
 from .filling import Filler
 from .online_work import OnlineWork
-from .project_copy import Key, ProjectCopy
-from .registries import open_registry
 from .rehearsal import Rehearsal, call_functions, defined_by, read_repository, run_checks
 
 _COLUMN, _ROWS = "columns", "rows"
@@ -40,6 +43,7 @@ class Release:
             self._config = load_repo_config(Path.cwd(), Path("feature_store.yaml"))
             self._registry = open_registry(self._config)
         self._engine = getattr(self._config.batch_engine, "type", "")
+        self._books = Books(self._registry, request.attempt)
 
     def plan(self) -> None:
         """Say what `apply` would do, and write nothing."""
@@ -47,13 +51,17 @@ class Release:
 
     def apply(self) -> None:
         """Check and fill the repository's definitions, and only then put them in the registry. It deletes nothing."""
+        with ExitStack() as afterwards:
+            self._apply(afterwards)
+
+    def _apply(self, afterwards: ExitStack) -> None:
         before = self._set_aside_earlier()
         self._report.wrote = before is not None
         before = before or self._read()
         objects, rehearsal, work = self._rehearse(before)
         with failing_as("the online tables cannot be created"):
             _racing(rehearsal.create_tables)
-        filler, is_remote = Filler(rehearsal.store()), self._engine in _REMOTE_ENGINES
+        filler, is_remote = Filler(rehearsal.store(), self._books), self._engine in _REMOTE_ENGINES
         self._report.notes += work.look(filler)
         # The functions and the checks must still work once the obsolete objects have gone.
         final = project_copy.without(rehearsal.registry.read(), self._report.obsolete)
@@ -62,6 +70,9 @@ class Release:
 
         with failing_as("the registry cannot be written"):
             store = _racing(self._open_store)
+            old, new = views.views_in(before), views.views_in(final)
+            self._books.reserve({*work.filled, *(old.keys() - new.keys())})
+            afterwards.callback(self._free_filled)
         if not is_remote:
             work.fill(filler, final)
         if self._request.backups and self._report.changes and not self._report.wrote:
@@ -78,8 +89,9 @@ class Release:
             self._put(_with_columns(after, before, [it for it in columns if it.partition(":")[0] not in work.new]))
             store.refresh_registry()
         if is_remote:
-            work.fill(Filler(store), final)
+            work.fill(filler := Filler(store, self._books), final)
             work.note_release()
+        filler.loader.finish()
         for announce in ("_emit_openlineage_apply", "_mlflow_log_apply"):
             if hasattr(store, announce):
                 getattr(store, announce)(objects)
@@ -92,6 +104,8 @@ class Release:
         guards.refuse_deletions(guards.needing_consent(going, columns), self._request.allow_deletion)
         final = _without_columns(project_copy.without(live, listed), columns)
         work = OnlineWork(self._request, self._config, self._registry, live, final)
+        with failing_as("the registry cannot be written"):
+            self._books.reserve({*stale, *(it.key[1] for it in going), *(it.partition(":")[0] for it in columns)})
         with failing_as("the online data of what is deleted cannot be removed"):
             work.drop(Filler(Rehearsal(live).store()), going, columns)
         with failing_as("the registry cannot be written"):
@@ -100,9 +114,13 @@ class Release:
         if stale:
             rehearsal = Rehearsal(final)
             store = self._open_store() if self._engine in _REMOTE_ENGINES else rehearsal.store()
-            work.rebuild(Filler(store), final, stale)
+            work.rebuild(filler := Filler(store, self._books), final, stale)
             with failing_as("the registry cannot be written"):
                 self._put(rehearsal.registry.read())
+            filler.loader.finish()
+        with failing_as("the registry cannot be written"):
+            self._books.reserve(())
+        if stale:
             run_checks(store, self._request.checks)
 
     def undo(self) -> None:
@@ -114,6 +132,8 @@ class Release:
                 self._keep_for_outgoing(live)
                 modules.note_undoing(self._registry, self._request.attempt)
             OnlineWork(self._request, self._config, self._registry, before, before).note_undoing()
+        with failing_as("the registry cannot be written"):
+            self._books.reserve(())
 
     def _rehearse(self, before: ProjectCopy) -> tuple[list[Any], Rehearsal, OnlineWork]:
         """Report what the repository changes, and refuse what it must not. Apply its objects to a copy."""
@@ -146,6 +166,12 @@ class Release:
         )
         report.notes += guards.idle_consents("release.allowRebuild", request.allow_rebuild, {*work.stale, *work.new})
         return objects, rehearsal, work
+
+    def _free_filled(self) -> None:
+        """Keep only those views reserved that are to go or to be rebuilt. The last phase frees them, or else `undo`."""
+        waiting = [name for kind, name in self._report.obsolete if kind == _ROWS or kind.endswith("views")]
+        with suppress(Exception):  # It runs out by itself.
+            self._books.reserve(waiting if self._report.wrote else ())
 
     def _keep_for_outgoing(self, definitions: ProjectCopy) -> None:
         """Set aside what the pods that are being replaced are to serve until they end."""

@@ -129,8 +129,21 @@ def _sign_events(module: ModuleType) -> None:
         _install_if_they_fit(["lineage_events.sign"], module)
 
 
+def _correct_feast(module: ModuleType) -> None:
+    _correct_servers(module.FeatureStore, "serve", "serve_offline", "serve_registry", "serve_ui")
+    if not {"materialize", "materialize-incremental"}.isdisjoint(sys.argv):
+        import_module("feast_materialize.command").install(module)
+
+
+def _keep_passwords(module: ModuleType) -> None:
+    import_module(f"{__package__}.passwords").keep_out_of_config_maps(module)
+
+
 _AWAITED: dict[str, Callable[[ModuleType], None]] = {
-    "feast": lambda it: _correct_servers(it.FeatureStore, "serve", "serve_offline", "serve_registry", "serve_ui"),
+    "feast": _correct_feast,
+    "feast.infra.compute_engines.kubernetes.k8s_engine": _keep_passwords,
+    "feast.infra.compute_engines.operator.compute": _keep_passwords,
+    "feast.infra.compute_engines.spark_application.compute": _keep_passwords,
     "feast.lineage_server": lambda module: _correct_servers(module, "start_lineage_server"),
     "feast.openlineage.config": _sign_events,
     "feast.infra.registry.file": lambda module: _install_if_they_fit(["materializing.write_whole"], module),

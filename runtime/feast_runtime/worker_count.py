@@ -17,13 +17,18 @@ _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
 def corrected(command: list[str], requested: float | None, cgroup: Path = _CGROUP) -> list[str]:
     """Return the command with a number in place of -1. It is Feast's own rule: twice the cores, and one."""
-    cores = len(os.sched_getaffinity(0))
-    count = 2 * min(cores, math.ceil(_limit(cgroup) or requested or cores)) + 1
+    count = 2 * cores(requested, cgroup) + 1
     words = list(command)
     for index, word in enumerate(command):
         if word in ("--workers=-1", "-w-1") or (word == "-1" and command[index - 1] in ("--workers", "-w")):
             words[index] = word.replace("-1", str(count))
     return words
+
+
+def cores(requested: float | None = None, cgroup: Path = _CGROUP) -> int:
+    """Return how many cores the container may use: its limit, or else its request, or else all of the node's."""
+    available = len(os.sched_getaffinity(0))
+    return min(available, math.ceil(_limit(cgroup) or requested or available))
 
 
 def _limit(cgroup: Path) -> float | None:

@@ -219,7 +219,8 @@ print(0)
 """
     taking = """
 import feast_backup
-from feast_programs import backup_folder, project_copy
+from feast_programs import backup_folder
+from feast_stores import project_copy
 seen = []
 while len(seen) < 25 or len({tuple(it[:2]) for it in seen}) < 4:
     backup = backup_folder.Backup.parse(feast_backup._answer({"request": "take", "to_folder": False})["content"], "it")

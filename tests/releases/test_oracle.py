@@ -18,10 +18,10 @@ ENDS = ("passes", "passes", "fails its check", "is rolled back", "is killed", "i
 # The repository's code ends the Job's process at a chosen write to the online store or the registry.
 _KILL = """
 import itertools, os
-from feast_programs import online_stores, registries
+from feast_stores import online_stores, registries
 def dying(real, count=itertools.count()):
     return lambda *given: os._exit(9) if next(count) == {writes} else real(*given)
-online_stores.Online.write = dying(online_stores.Online.write)
+online_stores.Online.put = dying(online_stores.Online.put)
 registries.SqlRegistry.write = dying(registries.SqlRegistry.write)
 registries.SqlRegistry.set_aside = dying(registries.SqlRegistry.set_aside)
 """

@@ -209,18 +209,16 @@ def test_a_new_version_with_a_table_of_its_own_needs_consent(project):
     assert served(project) == expected(v=WIDE)
 
 
-def test_a_value_that_is_pushed_between_a_fills_read_and_its_write_stays(project):
+def test_a_value_that_is_pushed_just_before_a_fills_write_stays(project):
     racing = """
 import feast, pandas, pathlib, feast.repo_config as c
-from feast_programs.online_stores import Online
-def read(self, view, keys, real=Online.read):
-    found = real(self, view, keys)
+from feast_stores.online_stores import Online
+def put(self, *given, real=Online.put):
     store = feast.FeatureStore(config=c.load_repo_config(pathlib.Path(), "feature_store.yaml"))
-    if self.__dict__.setdefault("reads", []).append(1) or len(self.reads) == 2:
-        row = {"driver_id": [1], "rate": [99.0], "at": [pandas.Timestamp.now("UTC")]}
-        store.write_to_online_store("v", pandas.DataFrame(row))
-    return found
-Online.read = read
+    row = {"driver_id": [1], "rate": [99.0], "at": [pandas.Timestamp.now("UTC")]}
+    store.write_to_online_store("v", pandas.DataFrame(row))
+    real(self, *given)
+Online.put = put
 """
     project.release(defining(v=A))
     lose_rows(project)
@@ -237,7 +235,7 @@ def test_what_a_killed_deletion_has_removed_is_filled_when_it_is_wanted_back(pro
     text = defining(v=A, w=B) if going == "v:acc" else defining(v=WIDE)
     obsolete = project.step("apply", text, allow_deletion=[going])["obsolete"]
     request = {"step": "delete", "obsolete": obsolete, "allow_deletion": [going]}
-    killed = "import os, feast_step, feast_programs.registries as r; r.SqlRegistry.write = lambda *_: os._exit(9)\n"
+    killed = "import os, feast_step, feast_stores.registries as r; r.SqlRegistry.write = lambda *_: os._exit(9)\n"
     project.run(project.folder, f"{killed}feast_step.main()", FEAST_RELEASE=json.dumps(request))
 
     project.release(defining(v=WIDE, w=B))
@@ -276,9 +274,7 @@ def test_a_release_that_changes_no_view_reads_no_rows_of_a_source(project):
 
 
 def test_a_fill_that_does_not_arrive_fails_with_no_check(on_redis):
-    deaf = (
-        "from feast.infra.online_stores.redis import RedisOnlineStore as it; it.online_write_batch = lambda *_: None\n"
-    )
+    deaf = "from feast_stores.online_stores import Redis; Redis.write = lambda *_: None\n"
 
     report = on_redis.step("apply", defining(v=A), deaf, fails=True)
 

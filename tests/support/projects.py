@@ -106,7 +106,7 @@ class Project:
         """All that the registry holds of the project, read without Feast's own classes."""
         return self.run(
             self.folder,
-            "import pathlib, feast.repo_config as c; from feast_programs import project_copy, registries\n"
+            "import pathlib, feast.repo_config as c; from feast_stores import project_copy, registries\n"
             "taken = registries.open_registry(c.load_repo_config(pathlib.Path(), 'feature_store.yaml')).read()\n"
             "print(sorted(map(str, [*project_copy.entries(taken).values(), *project_copy.history(taken)])))",
         )

@@ -25,10 +25,14 @@ RUNTIME = "runtime"
 RUNTIME_VOLUME = "feast-runtime"
 MOUNT = {"name": RUNTIME_VOLUME, "mountPath": RUNTIME_DIR, "readOnly": True}
 
-SERVERS, PROGRAMS, PROBE = "servers", "programs", "probe"
-"""The parts of `runtime/`. Servers mount only theirs, so a change to a Job's program changes no server's template."""
+SERVERS, MATERIALIZING, PROGRAMS, PROBE = "servers", "materializing", "programs", "probe"
+"""The parts of `runtime/`. Servers mount the first two, so a change to a Job's program changes no server's template."""
 
-_PARTS = {"feast_launcher.py": SERVERS, "sitecustomize.py": SERVERS, "feast_runtime": SERVERS, "feast_probe": PROBE}
+_PARTS = {
+    **dict.fromkeys(("feast_launcher.py", "sitecustomize.py", "feast_runtime"), SERVERS),
+    **dict.fromkeys(("feast_materialize", "feast_stores"), MATERIALIZING),
+    "feast_probe": PROBE,
+}
 """By the first name in a file's path. Any other file is for the Jobs of releases and backups."""
 
 
@@ -63,7 +67,7 @@ def _name(store: Store, part: str) -> str:
 @cache
 def _mounted(collection: Shipped, part: str) -> tuple[dict[str, str], str]:
     """Return the files that a pod mounts, and their digest. Jobs start through the servers' launcher too."""
-    files = _files(collection, SERVERS) | _files(collection, part)
+    files = _files(collection, SERVERS, MATERIALIZING, part)
     return files, digest(files)
 
 

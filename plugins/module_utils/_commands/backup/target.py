@@ -26,7 +26,7 @@ from ..._observe.workloads import explained, log_end
 from ..._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
 from ..._render.guard import has_guard
 from ..._render.job import main_server
-from ..._render.runtime import PROGRAMS, RUNTIME_VOLUME, SERVERS, files_of, runtime_config_map
+from ..._render.runtime import MATERIALIZING, PROGRAMS, RUNTIME_VOLUME, SERVERS, files_of, runtime_config_map
 from ..._spec.launcher import RUNTIME_DIR
 from ..._spec.sharing import has_durable_registry, has_registry_in_pod, why_no_backup
 from ..._spec.store import Identity, Store
@@ -105,7 +105,10 @@ class BackupTarget:
 
     def ask_server(self, request: str, **arguments: object) -> Object:
         """Have the serving container answer a request in the Job's place, as it alone has the files."""
-        command, files = self._visit(PROGRAM, "visit"), compact_json(files_of(SERVERS, PROGRAMS)).encode() + b"\n"
+        command, files = (
+            self._visit(PROGRAM, "visit"),
+            compact_json(files_of(SERVERS, MATERIALIZING, PROGRAMS)).encode() + b"\n",
+        )
         return self.server().ask(command, {"request": request, **arguments}, files)
 
 

@@ -9,6 +9,8 @@ from __future__ import annotations
 import base64
 import json
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -26,14 +28,19 @@ from .project_copy import Extras, ProjectCopy
 _ASIDE = "before-release"
 _HISTORY = "feature_view_version_history"
 _METADATA, _UUID, _UPDATED = "feast_metadata", "project_uuid", "last_updated_timestamp"
+_MATERIALIZED = ("feature_views", "stream_feature_views")
 _READS = 20
 _BLOB, _MEDIUMBLOB = 2**16 - 1, 2**24 - 1
+
+
+def can_open(config: Any) -> bool:
+    return config.registry.registry_type in ("sql", "file")
 
 
 def open_registry(config: Any) -> SqlRegistry | FileRegistry:
     """Return the registry of a `RepoConfig`."""
     kind = config.registry.registry_type
-    if kind not in ("sql", "file"):
+    if not can_open(config):
         raise ProgramError(
             f"a registry of the type {kind} cannot be copied or rolled back; use one in SQL or in a bucket"
         )
@@ -42,14 +49,21 @@ def open_registry(config: Any) -> SqlRegistry | FileRegistry:
 
 def read_json(registry: Any, name: str) -> dict[str, Any]:
     """Return data that was set aside. It is kept as a copy of a project is, in a list that a copy has no use for."""
-    kept = registry.read_aside(name)
-    return json.loads(kept.project_metadata[0].project_uuid) if kept else {}
+    return _data_in(registry.read_aside(name))
 
 
 def write_json(registry: Any, name: str, data: dict[str, Any]) -> None:
+    registry.set_aside(_holding(data), name)
+
+
+def _data_in(kept: ProjectCopy | None) -> dict[str, Any]:
+    return json.loads(kept.project_metadata[0].project_uuid) if kept and kept.project_metadata else {}
+
+
+def _holding(data: dict[str, Any]) -> ProjectCopy:
     kept = project_copy.new()
     kept.project_metadata.add(project_uuid=json.dumps(data, sort_keys=True))
-    registry.set_aside(kept, name)
+    return kept
 
 
 class SqlRegistry:
@@ -126,6 +140,47 @@ class SqlRegistry:
         with self._engine.connect() as connection:
             rows = [row for row in self._rows(connection, "managed_infra") if row["infra_name"] == name]
         return project_copy.new().FromString(bytes(rows[0]["infra_proto"])) if rows else None
+
+    def change_json(self, name: str, change: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
+        """Have a function change data that is set aside, while no other process can. Return the data."""
+        data: dict[str, Any] = {}
+
+        def changed(stored: bytes) -> bytes:
+            data.update(_data_in(project_copy.new().FromString(stored)))
+            change(data)
+            return bytes(_holding(data).SerializeToString())
+
+        if not self._change("managed_infra", name, changed):
+            row = {"infra_name": name, "project_id": self._project, "infra_proto": b"", _UPDATED: 0}
+            with suppress(sqlalchemy.exc.IntegrityError), self._engine.begin() as connection:  # Another was first.
+                connection.execute(metadata.tables["managed_infra"].insert(), row)
+            self._change("managed_infra", name, changed)
+        return data
+
+    def change_meta(self, name: str, change: Callable[[Any], None]) -> None:
+        """Have a function change the `meta` of a view, if the view is still there. Its definition stays as it is."""
+        for kind in _MATERIALIZED:
+
+            def changed(stored: bytes, kind: str = kind) -> bytes:
+                entry = getattr(project_copy.new(), kind).add().FromString(stored)
+                change(entry.meta)
+                return bytes(entry.SerializeToString())
+
+            if self._change(kind, name, changed):
+                return
+
+    def _change(self, kind: str, name: str, changed: Callable[[bytes], bytes]) -> bool:
+        """Replace a row's message by what the function makes of it. Say whether there is such a row."""
+        table, (name_column, message_column) = metadata.tables[kind], _columns(kind)
+        row = (table.c.project_id == self._project) & (table.c[name_column] == name)
+        with self._engine.begin() as connection:
+            # This locks the row in every database. SQLite has no SELECT FOR UPDATE.
+            connection.execute(table.update().where(row).values({_UPDATED: int(time.time())}))
+            if (stored := connection.scalar(sqlalchemy.select(table.c[message_column]).where(row))) is not None:
+                message = changed(bytes(stored))
+                _check_room(connection, kind, message_column, len(message))
+                connection.execute(table.update().where(row).values({message_column: message}))
+        return stored is not None
 
     def _rows(self, connection: Any, name: str) -> list[Any]:
         if (table := metadata.tables.get(name)) is None or not sqlalchemy.inspect(connection).has_table(name):
@@ -237,6 +292,19 @@ class FileRegistry:
     def read_aside(self, name: str = _ASIDE) -> ProjectCopy | None:
         return _read_file(_file(self._config, f".{name}"))
 
+    def change_json(self, name: str, change: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
+        change(data := read_json(self, name))
+        write_json(self, name, data)
+        return data
+
+    def change_meta(self, name: str, change: Callable[[Any], None]) -> None:
+        """Change a view's `meta` in the file as it is now, and not as it was when the view's work began."""
+        whole = self._whole()
+        for entry in (it for kind in _MATERIALIZED for it in getattr(whole, kind)):
+            if (entry.spec.project, entry.spec.name) == (self._project, name):
+                change(entry.meta)
+                self._file.update_registry_proto(whole)
+
     def _part(self, whole: ProjectCopy) -> ProjectCopy:
         taken = project_copy.new()
         for source, target in zip(project_copy.lists(whole), project_copy.lists(taken), strict=True):
@@ -274,7 +342,7 @@ def _file(config: Any, suffix: str) -> Any:
         kind = file_registry.get_registry_store_class_from_type(settings.registry_store_type)
     else:
         kind = file_registry.get_registry_store_class_from_scheme(settings.path)
-    return kind(settings, Path.cwd())
+    return kind(settings, config.repo_path or Path.cwd())
 
 
 def _read_file(file: Any) -> ProjectCopy | None:

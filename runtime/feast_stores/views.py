@@ -11,7 +11,7 @@ from typing import Any
 from feast_runtime.definitions import plain
 
 from . import project_copy
-from .online_stores import Table
+from .online_stores import Table, is_versioned
 from .project_copy import ProjectCopy
 
 Shape = dict[str, str]
@@ -77,10 +77,6 @@ def all_tables(entry: Any, project: ProjectCopy, config: Any) -> Iterator[Table]
     for record in project_copy.history(project):
         if record.feature_view_name == entry.spec.name:
             yield table_of(type(entry).FromString(record.feature_view_proto), config, record.version_number)
-
-
-def is_versioned(config: Any) -> bool:
-    return bool(getattr(config.registry, "enable_online_feature_view_versioning", False))
 
 
 def shape_of(entry: Any) -> Shape:

@@ -1,0 +1,165 @@
+"""Take the place of Feast's own code behind `feast materialize` and `feast materialize-incremental`.
+
+Each view is loaded by itself. The run ends with one line of JSON, which has the outcome of each.
+"""
+
+from __future__ import annotations
+
+import json
+import multiprocessing
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+from feast_runtime.corrections import around
+from feast_stores import ProgramError
+from feast_stores.online_stores import in_utc
+
+from . import marks, planning, say
+from .loading import Loader, Task, depends_on_window, is_on_demand
+from .planning import Window
+
+RESULT = "feast-materialized: "
+"""Starts the line of the log that the run reads."""
+
+_LOOKBACK, _SO_FAR = "FEAST_RUNTIME_LOOKBACK", "FEAST_RUNTIME_MATERIALIZED"
+_CREATED = 1
+_LONGEST_ERROR = 500
+
+
+@dataclass
+class Outcome:
+    name: str
+    outcome: str = "failed"
+    rows: int = 0
+    seconds: float = 0
+    start: str = ""
+    end: str = ""
+    error: str = ""
+
+
+def install(feast: Any) -> None:
+    for method in ("materialize", "materialize_incremental"):
+
+        @around(feast.FeatureStore, method)
+        def materialize(original: Callable[..., None], store: Any, *arguments: Any, **options: Any) -> None:
+            # Feast's commands name each argument. With a remote online store, the server does the work.
+            if arguments or getattr(store.config.online_store, "type", "") == "remote":
+                original(store, *arguments, **options)
+            elif not Command(store, **options).run():
+                sys.exit(1)
+
+
+class Command:
+    def __init__(
+        self,
+        store: Any,
+        end_date: datetime,
+        start_date: datetime | None = None,
+        feature_views: list[str] | None = None,
+        version: str | None = None,
+        **_others: Any,
+    ) -> None:
+        self._store, self._named = store, feature_views
+        self._start, self._end = start_date and in_utc(start_date), in_utc(end_date)
+        if self._start and self._start > self._end:
+            sys.exit(f"the start, {self._start}, is after the end, {self._end}; correct one of them")
+        self._version = {"version": store._validate_materialize_version(version, feature_views)} if version else {}
+        self._outcomes = [Outcome(**it) for it in json.loads(os.environ.pop(_SO_FAR, "[]"))]
+        self._loader = Loader(store)
+        self._loader.when_full = self._start_anew
+
+    def run(self) -> bool:
+        """Load the views, and say whether none has failed."""
+        store, began = self._store, time.monotonic()
+        found = [] if self._named else store._get_feature_views_to_materialize(None)
+        names = dict.fromkeys(self._named or (it.name for it in found))
+        for name in filter(None, self._named or ()):
+            with suppress(Exception):  # It fails in its turn.
+                found += self._find(name)
+        # A server in the same container is to have the cores first.
+        os.nice(5)
+        lineage = self._tell("_emit_openlineage_materialize_start", found, self._start, self._end)
+        for name in [it for it in names if it not in {done.name for done in self._outcomes}]:
+            self._outcomes.append(outcome := Outcome(name))
+            self._load(outcome)
+        with suppress(Exception):  # It runs out by itself.
+            self._loader.books.claim("")
+        self._tell("_precompute_affected_services", [it.name for it in self._outcomes if it.outcome == "loaded"])
+        self._loader.finish()
+        if failed := [it.name for it in self._outcomes if it.outcome == "failed"]:
+            say(text := f"{len(failed)} of {len(names)} views have failed: {', '.join(failed)}")
+            self._tell("_emit_openlineage_materialize_fail", lineage, text)
+        else:
+            self._tell("_emit_openlineage_materialize_complete", lineage, found)
+            self._tell(
+                "_mlflow_log_materialize", found, self._start, self._end, time.monotonic() - began, not self._start
+            )
+        print(
+            RESULT + json.dumps({"views": list(map(asdict, self._outcomes)), "notes": self._loader.notes}), flush=True
+        )
+        return not failed
+
+    def _load(self, outcome: Outcome) -> None:
+        began = time.monotonic()
+        try:
+            if self._loader.books.claim(outcome.name):
+                # A release may have changed it while the views before it were loaded.
+                task = self._task(*self._find(outcome.name))
+                outcome.start, outcome.end = (it.isoformat() for it in task.window)
+                outcome.rows = self._loader.load(task).rows if task.window.start <= task.window.end else 0
+                outcome.outcome = "loaded"
+            else:
+                outcome.outcome = "failed" if self._named or self._start else "skipped"
+                outcome.error = "a release is changing it; run again when that has succeeded, or has been undone"
+        except ProgramError as error:
+            outcome.error = str(error).removeprefix(f"view {outcome.name}: ")
+        except Exception as error:  # noqa: BLE001 - A source, a driver or a view's function can fail in any way.
+            traceback.print_exc()
+            # On its further lines, a database may quote a row.
+            outcome.error = f"{type(error).__name__}: {error}".partition("\n")[0][:_LONGEST_ERROR]
+        outcome.seconds = round(time.monotonic() - began, 1)
+        if outcome.error:
+            say(f"view {outcome.name}: {outcome.outcome}: {outcome.error}")
+
+    def _find(self, name: str) -> list[Any]:
+        return list(self._store._get_feature_views_to_materialize([name], **self._version))
+
+    def _task(self, view: Any) -> Task:
+        if getattr(view, "state", None) == _CREATED:
+            raise ProgramError("its state is CREATED, in which Feast does not materialize; set it to GENERATED")
+        if self._start:
+            return Task(view, Window(self._start, self._end))
+        if is_on_demand(view):
+            sources = (self._store.get_feature_view(it.name) for it in view.source_feature_view_projections.values())
+            ttl = max((it.ttl for it in sources if it.ttl), default=None)
+            return Task(view, Window(planning.incremental_start([], ttl, self._end, None), self._end))
+        # Another engine would write the rows of the lookback over newer ones that were pushed.
+        looks_back = self._loader.engine and not depends_on_window(view)
+        lookback = timedelta(seconds=int(os.getenv(_LOOKBACK) or 3600)) if looks_back else None
+        start = planning.incremental_start(marks.of(view), view.ttl, datetime.now(timezone.utc), lookback)
+        task = Task(view, Window(start, self._end), is_incremental=True)
+        # With no mark, the start moves with the clock. An earlier run's position holds only for its own.
+        if looks_back and not marks.of(view) and (saved := self._loader.saved(task)):
+            return Task(
+                view, Window(min(start, datetime.fromisoformat(saved["start"])), self._end), is_incremental=True
+            )
+        return task
+
+    def _tell(self, method: str, *arguments: Any) -> Any:
+        """Do what Feast does around materializing, if this version does it."""
+        return getattr(self._store, method, lambda *_any: None)(*arguments)
+
+    def _start_anew(self, reason: str) -> None:
+        """Give all memory back by replacing this process, which then goes on with the next view."""
+        say(reason)
+        self._outcomes[-1].error = reason.removeprefix(f"view {self._outcomes[-1].name}: ")
+        for worker in multiprocessing.active_children():
+            worker.kill()
+        os.execve(sys.executable, sys.orig_argv, {**os.environ, _SO_FAR: json.dumps(list(map(asdict, self._outcomes)))})

@@ -1,0 +1,153 @@
+"""Where the work is done: in this container's processes, or on the Ray or Spark cluster of `batch_engine`.
+
+Each gives workers that write batches. A view with a function or an aggregation is computed by Feast's own engine, and
+so is one whose offline store is on that cluster. Only the engine's last step, which writes, is replaced by ours.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import multiprocessing
+import pickle
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import pyarrow as pa
+from feast.infra.passthrough_provider import PassthroughProvider
+
+from feast_stores.online_stores import traits_of
+
+from . import planning
+from .planning import Window
+from .writing import Writer, Written, changed
+
+_SET_SIGNAL_ON_PARENTS_DEATH = 1
+
+
+def engine_type(config: Any) -> str:
+    return str(getattr(config.batch_engine, "type", config.batch_engine))
+
+
+def writes_our_way(config: Any) -> bool:
+    """Say whether the rows of the batch engine pass through our writers. Any other engine runs as Feast has it."""
+    return engine_type(config) in ("local", "ray.engine", "spark.engine")
+
+
+def open_engine(store: Any) -> Engine | None:
+    """Return the engine of a `FeatureStore`, or None if it or the provider has a way of its own."""
+    own = type(store._get_provider()).materialize_single_feature_view
+    if not writes_our_way(store.config) or own is not PassthroughProvider.materialize_single_feature_view:
+        return None
+    if (kind := engine_type(store.config).removesuffix(".engine")) == "local":
+        return Engine(store)
+    return import_module(f"{__package__}.on_{kind}").open_cluster(store)  # type: ignore[no-any-return]
+
+
+def run_feasts_engine(provider: Any, registry: Any, view: Any, window: Window) -> None:
+    config = provider.repo_config
+    # Before Feast 0.69, this setting also cuts the input of a function or an aggregation.
+    settings = config.materialization_config.model_copy(update={"pull_latest_features": False})
+    is_derived = any(getattr(view, it, None) for it in ("feature_transformation", "aggregations", "source_views"))
+    with mock.patch.dict(vars(config), {"materialization_config": settings} if is_derived else {}):
+        provider.materialize_single_feature_view(
+            config=config,
+            feature_view=view,
+            start_date=window.start,
+            end_date=window.end,
+            registry=registry,
+            project=config.project,
+            tqdm_builder=lambda length: import_module("tqdm").tqdm(total=length, disable=True),
+        )
+
+
+@contextmanager
+def writing_by(node: Any, view: Any, write: Callable[[Any], None], *, is_trial: bool) -> Iterator[None]:
+    """Have the engine's last node, of that class, give the view's data to a function in place of the online store."""
+    original = node.execute
+
+    def execute(self: Any, context: Any) -> Any:
+        given = self.get_single_input_value(context)
+        if self.feature_view.name == view.name:
+            write(given.data)
+        if is_trial or not self.feature_view.offline:
+            return given
+        self.feature_view = changed(self.feature_view, online=False)
+        return original(self, context)
+
+    with mock.patch.object(node, "execute", execute):
+        yield
+
+
+class Engine:
+    """Feast's local engine, with forked processes as workers."""
+
+    offline_type = ""
+    """The offline store whose data this engine reads by itself, with no way through this container."""
+
+    def __init__(self, store: Any) -> None:
+        self._store, self._provider = store, store._get_provider()
+
+    def width(self, cores: int, room: int) -> int:
+        """Return how many batches can be written at once."""
+        return planning.worker_count(cores, room) if traits_of(self._store.config).takes_many_writers else 1
+
+    def here(self, writer: Writer) -> Callable[[Any], Written]:
+        """Return a function that has a batch written, and waits for that. The executor's workers call it."""
+        return writer
+
+    def executor(self, width: int) -> Executor:
+        gc.freeze()  # A collection in a worker would copy every page that it shares with this process.
+        return ProcessPoolExecutor(width, multiprocessing.get_context("fork"), _end_with_parent)
+
+    def compute(
+        self, view: Any, window: Window, writer: Writer, load: Callable[[Any], None], count: Callable[[Written], None]
+    ) -> None:
+        """Have Feast compute a view. Either give its table to `load`, or write it and `count` what was written."""
+        from feast.infra.compute_engines.local.nodes import LocalOutputNode
+
+        with writing_by(LocalOutputNode, view, load, is_trial=writer.asked is not None):
+            run_feasts_engine(self._provider, self._store.registry, view, window)
+
+
+def _end_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_SET_SIGNAL_ON_PARENTS_DEATH, signal.SIGKILL, 0, 0, 0)
+
+
+class Cluster(Engine):
+    """An engine whose workers are elsewhere. A thread waits for each batch."""
+
+    def executor(self, width: int) -> Executor:
+        return ThreadPoolExecutor(width)
+
+
+def portable(function: Callable[..., Any]) -> Callable[..., bytes]:
+    """Return a function that a worker can run though it lacks our files. What that returns is pickled."""
+    root, packed = Path(__file__).parents[1], pickle.dumps(function)
+    packages = ("feast_materialize", "feast_stores", "feast_runtime")
+    files = {str(it.relative_to(root)): it.read_text() for name in packages for it in (root / name).glob("*.py")}
+
+    # Ray and Spark send an inner function as code. It may use only what every Python has.
+    def call(*arguments: Any) -> bytes:
+        if "feast_materialize" not in sys.modules:
+            folder = vars(sys)["feast_runtime_folder"] = tempfile.TemporaryDirectory()  # It goes with the process.
+            for name, text in files.items():
+                Path(folder.name, name).parent.mkdir(exist_ok=True)
+                Path(folder.name, name).write_text(text)
+            sys.path.insert(0, folder.name)
+        return pickle.dumps(pickle.loads(packed)(*arguments))
+
+    return call
+
+
+def write_all(writer: Writer, rows: int, table: Any) -> list[Written]:
+    """Write a block of a cluster's data, which has any size."""
+    return [writer(pa.Table.from_batches([it])) for it in pa.table(table).to_batches(rows)]

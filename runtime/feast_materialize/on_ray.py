@@ -1,0 +1,140 @@
+"""Materialize on the Ray cluster of `ray.engine`. Its workers need Feast and the online store's driver.
+
+The faults, in Feast 0.69:
+- Its engine uses Ray Data in the driver, which fails over `ray://`: the one way in from a pod that is no node of Ray's.
+- It picks an entity's latest row within each block alone, and without the created time.
+- It goes on with a batch as it was if the view's function has failed on that.
+- With KubeRay, it has the workers install whichever Feast is the newest.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from types import SimpleNamespace
+from typing import Any
+from unittest import mock
+
+import pyarrow as pa
+import ray
+from feast import Entity
+from feast.infra.compute_engines.ray import nodes
+from feast.infra.compute_engines.ray.utils import _is_empty_batch
+from feast.infra.provider import get_provider
+from feast.infra.ray_initializer import ensure_ray_initialized
+from feast.protos.feast.core.Entity_pb2 import Entity as EntityProto
+
+from . import planning, reading
+from .engines import Cluster, portable, run_feasts_engine, write_all, writing_by
+from .planning import Window
+from .writing import Writer, Written, view_from
+
+
+class Ray(Cluster):
+    offline_type = "ray"
+
+    def __init__(self, store: Any) -> None:
+        super().__init__(store)
+        self._settings, connect = store.config.batch_engine, ray.init
+
+        def connect_pinned(**options: Any) -> Any:
+            if "feast" in (packages := (options.get("runtime_env") or {}).get("pip", ())):
+                packages[packages.index("feast")] = f"feast=={version('feast')}"
+            return connect(**options)
+
+        with mock.patch.object(ray, "init", connect_pinned):
+            ensure_ray_initialized(self._settings)
+
+    def width(self, cores: int, room: int) -> int:
+        asked = getattr(self._settings, "write_concurrency", None) or self._settings.max_workers
+        return planning.batches_in_flight(asked or int(ray.cluster_resources().get("CPU", 1)), room)
+
+    def here(self, writer: Writer) -> Callable[[Any], Written]:
+        options = getattr(self._settings, "worker_task_options", None) or {}
+        write = ray.remote(portable(writer)).options(**{"scheduling_strategy": "SPREAD", **options, "num_gpus": 0})
+        return lambda table: pickle.loads(ray.get(write.remote(table)))
+
+    def compute(
+        self, view: Any, window: Window, writer: Writer, load: Callable[[Any], None], count: Callable[[Written], None]
+    ) -> None:
+        """Run Feast's engine in a task, and so on a node. A source that Ray cannot read is sent along."""
+        store, tables = self._store, {}
+
+        def read(node: Any, context: Any) -> None:
+            options = {"start_time": node.start_time, "end_time": node.end_time, "column_info": node.column_info}
+            job = nodes.create_offline_store_retrieval_job(data_source=node.source, context=context, **options)
+            tables[node.source.name] = job.to_arrow()
+
+        def read_sources(plan: Any, context: Any) -> None:
+            for node in (it for it in plan.nodes if isinstance(it, nodes.RayReadNode)):
+                read(node, context)
+
+        if reading.offline_type(store.config) != self.offline_type:
+            with mock.patch("feast.infra.compute_engines.dag.plan.ExecutionPlan.execute", read_sources):
+                run_feasts_engine(self._provider, store.registry, view, window)
+        entities = [it.to_proto().SerializeToString() for it in store.registry.list_entities(store.project)]
+        work = _Computation(writer, (type(view), view.to_proto().SerializeToString(), None), window, entities)
+        # It only waits for the tasks that it starts.
+        for written in pickle.loads(ray.get(ray.remote(portable(work)).options(num_cpus=0).remote(tables))):
+            count(written)
+
+
+open_cluster = Ray
+
+
+@dataclass(frozen=True)
+class _Computation:
+    writer: Writer
+    view: tuple[Any, bytes, None]
+    window: Window
+    entities: list[bytes]
+
+    def __call__(self, tables: dict[str, Any]) -> list[Written]:
+        config, view, found = pickle.loads(self.writer.config), view_from(*self.view), list[Written]()
+        entities = {(it := Entity.from_proto(EntityProto.FromString(message))).name: it for message in self.entities}
+        registry = SimpleNamespace(get_entity=lambda name, *_more, **_options: entities[name])
+        write = portable(partial(write_all, self.writer, planning.batch_rows(len(view.features), None)))
+        width = getattr(config.batch_engine, "write_concurrency", None) or config.batch_engine.max_workers
+
+        def write_dataset(dataset: Any) -> None:
+            written = dataset.map_batches(lambda it: pa.table({"written": [write(it)]}), concurrency=width, **_BLOCKS)
+            found.extend(it for row in written.take_all() for it in pickle.loads(row["written"]))
+
+        def sent_along(data_source: Any, **_options: Any) -> Any:
+            return SimpleNamespace(to_arrow=lambda: tables[data_source.name])
+
+        changes: dict[str, Any] = {"safe_batch_processor": _failing} | (
+            {"create_offline_store_retrieval_job": sent_along} if tables else {}
+        )
+        with (
+            mock.patch.multiple(nodes, **changes),
+            mock.patch.object(nodes.RayDedupNode, "execute", _keep_latest),
+            writing_by(nodes.RayWriteNode, view, write_dataset, is_trial=self.writer.asked is not None),
+        ):
+            if not tables or any(it.num_rows for it in tables.values()):
+                run_feasts_engine(get_provider(config), registry, view, self.window)
+        return found
+
+
+_BLOCKS = {"batch_format": "pyarrow", "batch_size": None}
+
+
+def _failing(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda batch: batch if _is_empty_batch(batch) else function(batch)
+
+
+def _keep_latest(node: Any, context: Any) -> Any:
+    """Keep each entity's latest row. Sorting brings all of an entity's rows into one block."""
+    given, columns = node.get_single_input_value(context), node.column_info
+    keys, times = list(columns.join_keys_columns), [columns.timestamp_column, columns.created_timestamp_column]
+    choose = portable(partial(reading.latest, keys=keys, times=times))
+
+    def keep(block: Any) -> Any:
+        return block.take(pickle.loads(choose(block))) if block.num_rows else block
+
+    dataset = given.data.map_batches(keep, **_BLOCKS)
+    dataset = dataset.sort(keys) if keys else dataset.repartition(1)
+    return type(given)(data=dataset.map_batches(keep, **_BLOCKS), format=given.format)

@@ -1,0 +1,58 @@
+"""Materialize on the Spark cluster of `spark.engine`. Its executors need Feast and the online store's driver."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from feast.infra.compute_engines.spark.nodes import SparkWriteNode
+from feast.infra.compute_engines.spark.utils import get_or_create_new_spark_session
+
+from . import planning
+from .engines import Cluster, portable, run_feasts_engine, write_all, writing_by
+from .planning import Window
+from .writing import Writer, Written
+
+
+class Spark(Cluster):
+    offline_type = "spark"
+
+    def __init__(self, store: Any) -> None:
+        super().__init__(store)
+        # Feast's engine takes the session that there is. One that it makes itself lacks `spark_conf`.
+        given = store.config.batch_engine_config
+        flat = {key: it for key, it in given.items() if key.startswith("spark.")} if isinstance(given, dict) else {}
+        nested = (
+            getattr(it, "spark_conf", None) or {} for it in (store.config.offline_store, store.config.batch_engine)
+        )
+        self._context = get_or_create_new_spark_session(next(nested) | next(nested) | flat).sparkContext
+
+    def width(self, cores: int, room: int) -> int:
+        return planning.batches_in_flight(self._context.defaultParallelism, room)
+
+    def here(self, writer: Writer) -> Callable[[Any], Written]:
+        write = portable(writer)
+        return lambda table: pickle.loads(self._context.parallelize([table], 1).map(write).collect()[0])
+
+    def compute(
+        self, view: Any, window: Window, writer: Writer, load: Callable[[Any], None], count: Callable[[Written], None]
+    ) -> None:
+        write = portable(partial(write_all, writer, planning.batch_rows(len(view.features), None)))
+
+        def write_partition(batches: Iterator[Any]) -> Iterator[Any]:
+            for batch in batches:
+                yield pa.record_batch({"written": [write(batch)]})
+
+        def write_frame(frame: Any) -> None:
+            for row in frame.mapInArrow(write_partition, "written binary").collect():
+                for written in pickle.loads(row.written):
+                    count(written)
+
+        with writing_by(SparkWriteNode, view, write_frame, is_trial=writer.asked is not None):
+            run_feasts_engine(self._provider, self._store.registry, view, window)
+
+
+open_cluster = Spark

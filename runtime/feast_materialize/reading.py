@@ -1,0 +1,257 @@
+"""Read each entity's latest row of a window, in batches, oldest first.
+
+DuckDB and PostgreSQL pick and sort those rows themselves, and give them a few at a time. Any other offline store can
+only give a whole table, so it is asked for one piece of the window after another. Dask loads all of its files for any
+window, and so is asked once.
+
+Each batch comes with a position, from which a later run can go on. That has a fingerprint of the source's rows up to
+there. If they have changed meanwhile, the later run starts from the beginning.
+"""
+
+from __future__ import annotations
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from feast import utils
+
+from . import planning, say
+from .planning import MIB, Window
+from .progress import Position
+
+_AT, _RANK, _TOTAL = "__at", "__rank", "__total"
+_BATCH_BYTES = 2 * MIB
+_LEAST_FOR_DUCKDB, _FOR_A_THREAD = 64 * MIB, 64 * MIB
+
+
+class Batch(NamedTuple):
+    table: Any
+    """Its columns have the view's names."""
+    position: Any
+    """A function that returns the position after it."""
+    total: int = 0
+    """The rows of all batches, if that is known."""
+    newest: datetime | None = None
+    """Its last event time as the source's filter sees it, which for a column with no zone may differ from Feast."""
+    piece: Window | None = None
+    """Batches of different pieces may have the same entity, and so are not written at the same time."""
+
+
+def offline_type(config: Any) -> str:
+    return str(getattr(config.offline_store, "type", ""))
+
+
+def is_read_whole(config: Any) -> bool:
+    return offline_type(config) in ("dask", "file")
+
+
+@dataclass
+class Reader:
+    """Reads a view whose rows are its source's."""
+
+    store: Any
+    view: Any
+    rows: int
+    """The most that a batch has."""
+    room: int
+    """The bytes of memory that are free."""
+    cores: int = 1
+
+    def batches(self, window: Window, saved: Position, *, in_pieces: bool = True) -> Generator[Batch]:
+        """Without `in_pieces`, no entity is in two batches."""
+        if kind := _STREAMING.get(offline_type(self.store.config)):
+            with closing(kind(self, self._job("pull_all", window))) as query:
+                for batch in query.batches(saved):
+                    yield batch._replace(table=self._renamed(batch.table))
+            return
+        is_whole, share = is_read_whole(self.store.config), self.room // 8
+        piece = window if is_whole or not in_pieces else planning.next_piece(window, None, 0, share)
+        done: dict[str, int] = dict(saved.get("tables", {}))
+        while piece:
+            table = self._renamed(self._job("pull_all" if is_whole else "pull_latest", piece).to_arrow())
+            for batch in batches_of(table, self.view, self.rows, done):
+                yield batch if piece == window else batch._replace(total=0, piece=piece)
+            piece, table = planning.next_piece(window, piece, table.nbytes if table.num_rows else 0, share), None
+
+    @cached_property
+    def columns(self) -> tuple[list[str], list[str], str, str | None]:
+        """The source's names of the join keys, the features, the event time and the created time."""
+        entities = [self.store.registry.get_entity(name, self.store.project) for name in self.view.entities]
+        return utils._get_column_names(self.view, entities)  # type: ignore[no-any-return]
+
+    def _job(self, method: str, window: Window) -> Any:
+        names = ("join_key_columns", "feature_name_columns", "timestamp_field", "created_timestamp_column")
+        return getattr(self.store._get_provider().offline_store, f"{method}_from_table_or_query")(
+            config=self.store.config,
+            data_source=self.view.batch_source,
+            start_date=window.start,
+            end_date=window.end,
+            **dict(zip(names, self.columns, strict=True)),
+        )
+
+    def _renamed(self, table: Any) -> Any:
+        mapping = self.view.batch_source.field_mapping or {}
+        return table.rename_columns([mapping.get(it, it) for it in table.column_names])
+
+
+def latest(table: Any, keys: Sequence[str], times: Sequence[str]) -> Any:
+    """Return the numbers of each entity's latest row in a table, oldest first. `times` say which is later."""
+    keys, times = ([it for it in names if it in table.column_names] for names in (keys, times))
+    narrow = table.select([*times, *keys]).to_pandas(ignore_metadata=True)
+    ordered = narrow.sort_values([*times, *keys], na_position="first", kind="stable")
+    return pa.array((ordered.drop_duplicates(keys, keep="last") if keys else ordered.tail(1)).index, pa.int64())
+
+
+def order_of(view: Any) -> tuple[list[str], list[str]]:
+    """Return a view's `keys` and `times` for `latest`."""
+    source = view.batch_source
+    return [it.name for it in view.entity_columns], [source.timestamp_field, source.created_timestamp_column]
+
+
+def batches_of(table: Any, view: Any, rows: int, done: dict[str, int]) -> Iterator[Batch]:
+    """Yield the latest rows of a table. `done` counts the rows that are written, by a digest of their table."""
+    if not table.num_rows:
+        return
+    table, chosen = table.select(sorted(table.column_names)).replace_schema_metadata(), latest(table, *order_of(view))
+    digest, rows = sha256(), max(min(rows, _BATCH_BYTES * table.num_rows // max(table.nbytes, 1)), 1)
+    table = table.take(chosen)
+    for part in table.to_batches(10 * rows):
+        digest.update(part.serialize())
+    name = digest.hexdigest()[:16]
+    if first := min(done.get(name, 0), table.num_rows - 1):
+        say(f"view {view.name}: going on where an earlier run stopped")
+    for start in range(first, table.num_rows, rows):
+        done[name] = min(start + rows, table.num_rows)
+        # Unlike a slice, this does not take the whole table along when it is sent to a worker.
+        part = table.take(pa.array(range(start, done[name])))
+        yield Batch(part, {"tables": dict(done)}.copy, table.num_rows - first)
+
+
+class _Query(ABC):
+    """Streams the latest rows of the query that Feast would run for all rows of a window."""
+
+    _PLACEHOLDER: str
+    _HASH: str
+    """A number that depends on all of a row of `source`."""
+
+    def __init__(self, reader: Reader, sql: str) -> None:
+        keys, _features, time, created = reader.columns
+        self._reader, self._keys = reader, keys
+        self._times = [_quoted(it) for it in (time, created) if it]
+        self._source = f"(SELECT *, CAST({_quoted(time)} AS timestamptz) AS {_AT} FROM ({sql}) AS given) AS source"
+
+    @abstractmethod
+    def _rows(self, sql: str) -> list[Any]: ...
+
+    @abstractmethod
+    def _tables(self, sql: str, parameters: list[Any]) -> Iterator[Any]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def batches(self, saved: Position) -> Iterator[Batch]:
+        after: list[Any] = []
+        if "at" in saved and saved["fingerprint"] == self._fingerprint(at := datetime.fromisoformat(saved["at"])):
+            say(f"view {self._reader.view.name}: going on where an earlier run stopped")
+            after = [at, *saved["keys"]]
+        order = [_AT, *map(_quoted, self._keys)]
+        entity = f"PARTITION BY {', '.join(order[1:])}" if self._keys else ""
+        later = ", ".join(f"{it} DESC NULLS LAST" for it in self._times)
+        rest = f"AND ({', '.join(order[: len(after)])}) >= ({', '.join([self._PLACEHOLDER] * len(after))})"
+        sql = (
+            f"SELECT *, count(*) OVER () AS {_TOTAL} "
+            f"FROM (SELECT *, row_number() OVER ({entity} ORDER BY {later}) AS {_RANK} FROM {self._source}) AS ranked "
+            f"WHERE {_RANK} = 1 {rest if after else ''} ORDER BY {', '.join(order)}"
+        )
+        for table in self._tables(sql, after):
+            rows = max(_BATCH_BYTES * table.num_rows // table.nbytes, 1)
+            for part in (table.slice(start, rows) for start in range(0, table.num_rows, rows)):
+                last = part.select([_AT, _TOTAL, *self._keys]).slice(part.num_rows - 1).to_pylist()[0]
+                own = part.drop_columns([_AT, _RANK, _TOTAL])
+                yield Batch(own, lambda last=last: self._position(last), last[_TOTAL], last[_AT])
+
+    def _position(self, last: dict[str, Any]) -> Position:
+        keys = [last[it] for it in self._keys]
+        is_plain = all(isinstance(it, int | str) for it in keys)
+        return {"at": last[_AT].isoformat(), "keys": keys * is_plain, "fingerprint": self._fingerprint(last[_AT])}
+
+    def _fingerprint(self, until: datetime) -> str:
+        return str(sum(total for hour, total in self._hours if hour * 3600 <= until.timestamp()))
+
+    @cached_property
+    def _hours(self) -> list[tuple[int, int]]:
+        """A fingerprint of each hour's rows. Those that arrive late are recent, and so change no earlier one."""
+        found = self._rows(
+            f"SELECT floor(extract(epoch FROM {_AT}) / 3600), sum({self._HASH}) FROM {self._source} GROUP BY 1"
+        )
+        return [(int(hour), int(total)) for hour, total in found]
+
+
+class _DuckDb(_Query):
+    _PLACEHOLDER, _HASH = "?", "hash(source)"
+
+    def __init__(self, reader: Reader, job: Any) -> None:
+        backend = job.table._find_backend(use_default=True)
+        backend._run_pre_execute_hooks(job.table)
+        super().__init__(reader, backend.compile(job.table))
+        # It keeps to this limit by spilling to files. The workers may come to hold a copy of as much.
+        limit = max(reader.room // 4, _LEAST_FOR_DUCKDB)
+        self._connection = backend.con
+        self._connection.execute(
+            f"SET memory_limit = '{limit}B'; SET threads = {min(reader.cores, limit // _FOR_A_THREAD)}"
+        )
+        if not self._rows("SELECT current_setting('temp_directory')")[0][0].startswith(tempfile.gettempdir()):
+            self._connection.execute("SET temp_directory = ?", [tempfile.mktemp(prefix="duckdb-")])
+
+    def _rows(self, sql: str) -> list[Any]:
+        return list(self._connection.execute(sql).fetchall())
+
+    def _tables(self, sql: str, parameters: list[Any]) -> Iterator[Any]:
+        if self._hours:  # It is asked first, as a connection has one result at a time.
+            for batch in self._connection.execute(sql, parameters).fetch_record_batch(self._reader.rows):
+                yield pa.Table.from_batches([batch])
+
+    def close(self) -> None:
+        self._rows("SELECT 1")  # That frees the last result. The connection is Feast's.
+
+
+class _Postgres(_Query):
+    _PLACEHOLDER, _HASH = "%s", "hashtext(source::text)"
+
+    def __init__(self, reader: Reader, job: Any) -> None:
+        from feast.infra.utils.postgres.connection_utils import _get_conn
+        from psycopg import IsolationLevel
+
+        super().__init__(reader, job.to_sql().replace("%", "%%"))
+        self._connection = _get_conn(reader.store.config.offline_store)
+        self._connection.isolation_level = IsolationLevel.REPEATABLE_READ
+
+    def _rows(self, sql: str) -> list[Any]:
+        return list(self._connection.execute(sql, []).fetchall())
+
+    def _tables(self, sql: str, parameters: list[Any]) -> Iterator[Any]:
+        from feast.type_map import pg_type_code_to_arrow
+
+        with self._connection.cursor("latest") as cursor:  # With a name, the server keeps the result.
+            cursor.execute(sql, parameters)
+            schema = pa.schema((it.name, pg_type_code_to_arrow(it.type_code)) for it in cursor.description)
+            while rows := cursor.fetchmany(self._reader.rows):
+                yield pa.Table.from_arrays([pa.array(it) for it in zip(*rows, strict=True)], schema=schema)
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+_STREAMING: dict[str, Any] = {"duckdb": _DuckDb, "postgres": _Postgres}
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))

@@ -1,0 +1,123 @@
+"""Turn a batch into Feast's rows, and write them. This runs in the workers, which may be on other machines."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+from feast import utils
+from feast.feature_view import DUMMY_ENTITY_ID, DUMMY_ENTITY_VAL
+from feast.infra.provider import get_provider
+from feast.protos.feast.types.Value_pb2 import Value
+
+from feast_stores.online_stores import Online, Row, in_utc, open_online
+
+SAMPLE = 4
+"""How many rows of a batch are returned, so that they can be read back."""
+
+# The columns that need none of Feast's checks and conversions, which take most of its time: by the feature's type,
+# the field of a value and the Arrow types that fit it.
+_DIRECT = {
+    "DOUBLE": ("double_val", pa.types.is_float64),
+    "FLOAT": ("float_val", pa.types.is_floating),
+    "INT64": ("int64_val", pa.types.is_integer),
+    "INT32": ("int32_val", pa.types.is_integer),
+    "BOOL": ("bool_val", pa.types.is_boolean),
+    "STRING": ("string_val", lambda it: pa.types.is_string(it) or pa.types.is_large_string(it)),
+}
+
+
+@dataclass
+class Written:
+    rows: int = 0
+    newest: datetime | None = None
+    sample: list[Row] = field(default_factory=list)
+    """A few rows of the first batch and of the last. Of a trial, all that were asked for."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Writes the batches of one view. It can be pickled, and opens one connection in each process."""
+
+    config: bytes
+    view: tuple[Any, bytes, int | None]
+    added: tuple[str, ...] = ()
+    """The columns that the stored rows lack."""
+    asked: frozenset[bytes] | None = None
+    """For a trial, which writes nothing: the entities whose rows are returned."""
+
+    @classmethod
+    def of(cls, config: Any, view: Any, added: tuple[str, ...], asked: frozenset[bytes] | None) -> Writer:
+        """Workers get the view without its functions, whose modules they may lack."""
+        entry = view.to_proto()
+        entry.meta.ClearField("materialization_intervals") if hasattr(entry.meta, "materialization_intervals") else None
+        for name in {
+            "feature_transformation",
+            "user_defined_function",
+            "source_views",
+        } & entry.spec.DESCRIPTOR.fields_by_name.keys():
+            entry.spec.ClearField(name)
+        version = getattr(view.projection, "version_tag", None)
+        return cls(pickle.dumps(config), (type(view), entry.SerializeToString(), version), added, asked)
+
+    def __call__(self, table: Any) -> Written:
+        return self.write(view := view_from(*self.view), rows_of(table, view))
+
+    def write(self, view: Any, rows: Sequence[Row]) -> Written:
+        if self.asked is None:
+            try:
+                _online(self.config, os.getpid()).put(view, rows, self.added)
+            except Exception:
+                _online.cache_clear()  # The next try connects anew.
+                raise
+        sample = list(rows[:SAMPLE]) if self.asked is None else [it for it in rows if it.id in self.asked]
+        return Written(len(rows), in_utc(max(it.time for it in rows)) if rows else None, sample)
+
+
+@lru_cache(maxsize=4)
+def _online(config: bytes, _process: int) -> Online:
+    return open_online(get_provider(pickle.loads(config)))
+
+
+@lru_cache(maxsize=4)
+def view_from(kind: Any, message: bytes, version: int | None) -> Any:
+    view = kind.from_proto(kind.proto_class.fget(None).FromString(message))
+    if version is not None:
+        view.projection.version_tag = version
+    return view
+
+
+def changed(view: Any, **attributes: Any) -> Any:
+    """Return a copy of a view with other attributes. Feast's own copy leaves some out."""
+    copy = object.__new__(type(view))
+    vars(copy).update(vars(view) | attributes)
+    return copy
+
+
+def rows_of(table: Any, view: Any) -> list[Row]:
+    """Return the rows that Feast makes of a table, in a third of the time."""
+    if not table.num_rows:
+        return []
+    keys = {it.name: it.dtype.to_value_type() for it in view.entity_columns}
+    if DUMMY_ENTITY_ID in keys and DUMMY_ENTITY_ID not in table.column_names:
+        table = table.append_column(DUMMY_ENTITY_ID, pa.array([DUMMY_ENTITY_VAL] * table.num_rows))
+    direct = {}
+    for feature in view.features:
+        name, fits = _DIRECT.get(feature.dtype.to_value_type().name, ("", None))
+        if fits and feature.name in table.column_names and fits(table[feature.name].type):
+            # NaN is null to Feast, and differs from itself.
+            direct[feature.name] = [Value(**{name: it if it == it else None}) for it in table[feature.name].to_pylist()]
+    # Feast makes no row of a view with no feature.
+    others = [it for it in view.features if it.name not in direct] or view.features[:1]
+    rows = [
+        Row(*it) for it in utils._convert_arrow_to_proto(table.combine_chunks(), changed(view, features=others), keys)
+    ]
+    for row, values in zip(rows, zip(*direct.values(), strict=True), strict=bool(direct)):
+        row.values.update(zip(direct, values, strict=True))
+    return rows
