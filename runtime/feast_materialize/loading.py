@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import pickle
 import threading
 import time
 from collections import deque
@@ -241,7 +240,7 @@ class _Run:
     def _write_on_demand(self) -> None:
         """Have Feast compute an on-demand view that is stored, which gets the time of the run as its event time."""
         store, task = self._store, self._task
-        writer = Writer(pickle.dumps(store.config), (None, b"", None), task.added, task.asked)
+        writer = Writer.of(store.config, task.view, task.added, task.asked)
 
         def write(config: Any, table: Any, data: Iterable[Any], progress: Any) -> None:
             self._begin()

@@ -23,6 +23,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from feast import utils
 
+from feast_stores.online_stores import in_utc
+
 from . import planning, say
 from .planning import MIB, Window
 from .progress import Position
@@ -175,6 +177,7 @@ class _Query(ABC):
             rows = max(_BATCH_BYTES * table.num_rows // table.nbytes, 1)
             for part in (table.slice(start, rows) for start in range(0, table.num_rows, rows)):
                 last = part.select([_AT, _TOTAL, *self._keys]).slice(part.num_rows - 1).to_pylist()[0]
+                last[_AT] = in_utc(last[_AT])
                 own = part.drop_columns([_AT, _RANK, _TOTAL])
                 yield Batch(own, lambda last=last: self._position(last), last[_TOTAL], last[_AT])
 

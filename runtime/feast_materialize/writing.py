@@ -55,14 +55,10 @@ class Writer:
     @classmethod
     def of(cls, config: Any, view: Any, added: tuple[str, ...], asked: frozenset[bytes] | None) -> Writer:
         """Workers get the view without its functions, whose modules they may lack."""
-        entry = view.to_proto()
-        entry.meta.ClearField("materialization_intervals") if hasattr(entry.meta, "materialization_intervals") else None
-        for name in {
-            "feature_transformation",
-            "user_defined_function",
-            "source_views",
-        } & entry.spec.DESCRIPTOR.fields_by_name.keys():
-            entry.spec.ClearField(name)
+        entry = changed(view, materialization_intervals=[]).to_proto()
+        for found, _value in entry.spec.ListFields():
+            if found.name in ("feature_transformation", "user_defined_function", "source_views"):
+                entry.spec.ClearField(found.name)
         version = getattr(view.projection, "version_tag", None)
         return cls(pickle.dumps(config), (type(view), entry.SerializeToString(), version), added, asked)
 
