@@ -95,7 +95,9 @@ def stores(tmp_path_factory):
 @pytest.fixture(scope="session")
 def run():
     drivers = (f"feast.infra.online_stores.{it}" for it in ("redis", "sqlite", "postgres_online_store.postgres"))
-    with forking("feast", "feast_programs.backups", "sqlalchemy.dialects.postgresql", *drivers) as run:
+    # Feast imports these for the first read of each process, whichever online store it has.
+    unused = ("aiobotocore.config", "aiobotocore.session", "boto3", "pymysql", "tenacity")
+    with forking("feast", "feast_programs.backups", "sqlalchemy.dialects.postgresql", *drivers, *unused) as run:
         yield run
 
 

@@ -11,6 +11,7 @@ import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from lab.node import type_checks
 from tests.support.paths import ROOT
 
 _GRACE = 10
@@ -37,7 +38,7 @@ class Containers:
         variables = self._variables[container["name"]]
         command = [_expanded(word, variables) for word in (*container["command"], *container.get("args", ()))]
         feast = ROOT / ".cache" / ("feast-previous" if container["image"].endswith(":0.66.0") else "feast") / "bin"
-        of_image = {"PATH": f"{feast}{os.pathsep}{os.defpath}", "HOME": str(folder)}
+        of_image = {"PATH": f"{feast}{os.pathsep}{os.defpath}", "HOME": str(folder), **type_checks.variables()}
         directory = Path(_moved(container.get("workingDir", str(folder)), places))
         directory.mkdir(parents=True, exist_ok=True)
         with log.open("wb") as output:

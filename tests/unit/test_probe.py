@@ -29,6 +29,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base6
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
 from feast_probe import asking, calls, views
+from lab.node import type_checks
 from tests.support.certificates import self_signed
 from tests.support.paths import ROOT
 
@@ -75,7 +76,7 @@ def here(monkeypatch, tmp_path):
     """Runs what would run in a pod in the test's folder, with the Python that has Feast."""
 
     def execute(_client, _pod, _container, command, _limit, _alive):
-        env = {"PATH": f"{ROOT / '.cache' / 'feast' / 'bin'}{os.pathsep}{os.defpath}"}
+        env = {"PATH": f"{ROOT / '.cache' / 'feast' / 'bin'}{os.pathsep}{os.defpath}", **type_checks.variables()}
         done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, check=False)
         return Exit(done.returncode, done.stderr + done.stdout)
 

@@ -19,6 +19,7 @@ from urllib.parse import urlsplit
 from lab import cache
 from lab.control_plane import LOOPBACK
 from lab.errors import LabError
+from lab.node import type_checks
 from lab.processes import tail
 
 LAUNCHER = (sys.executable, "-S", str(cache.CHECKOUT / "runtime" / "feast_launcher.py"))
@@ -84,6 +85,7 @@ class Repository:
         self.folder, self.python, self.script = folder, environment / "bin" / "python", folder / "bin" / "feast"
         self.script.parent.mkdir(parents=True)
         self.env = {"PATH": f"{self.script.parent}{os.pathsep}{os.environ['PATH']}", "HOME": str(folder)}
+        self.env |= type_checks.variables()
         if account:
             (folder / "token").write_text(account.token)
             (folder / "namespace").write_text(account.namespace)
