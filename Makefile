@@ -8,6 +8,7 @@ SCENARIO ?= default
 BIN := $(CURDIR)/.venv/bin
 COLLECTIONS := $(CURDIR)/.cache/collections
 COLLECTION := $(COLLECTIONS)/ansible_collections/feastops/k8s
+FEASTS := .cache/feast/quick .cache/feast-oldest/quick .cache/feast-previous/quick
 
 export PATH := $(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/tools:$(COLLECTIONS)
@@ -20,13 +21,15 @@ export UV_CACHE_DIR ?= $(CURDIR)/.cache/uv
 # Container images often set this, and each start of Feast or of a playbook would then compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 # With more memory to spare, the servers of Kubernetes need a fifth less CPU. Benchmarks keep Go's default.
-test: export GOGC := 400
+test molecule: export GOGC := 400
 test-%: export GOGC := 400
-test-pods: export LAB_QUICK_FEAST := 1
+# Tests start Feast with its run-time type checks already compiled. Benchmarks start it as it comes.
+test: export LAB_QUICK_FEAST := 1
+test-%: export LAB_QUICK_FEAST := 1
 
 .PHONY: test test-pods bench demo demo-stop molecule lint sanity generate setup lock
 
-test: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready .cache/bench/ready
+test: setup $(FEASTS) .cache/bench/ready
 	pytest --numprocesses 2 --dist loadfile tests/unit tests/integration --ignore tests/integration/packaging $(ARGS)
 
 # The collection as people get and start it: from a tarball or git, in AWX, in the demo and under molecule.
@@ -41,22 +44,27 @@ test-fleets: setup
 
 # Whole releases, with a stand-in for the kubelet.
 .PHONY: test-releases
-test-releases: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready
+test-releases: setup $(FEASTS)
 	pytest --numprocesses 3 tests/releases $(ARGS)
 
 # Feast's servers as processes: who they let in, and that their answers are Feast's own.
 .PHONY: test-serving
-test-serving: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready
+test-serving: setup $(FEASTS)
 	pytest --numprocesses 2 --dist loadfile tests/serving $(ARGS)
 
-# The core tests on the oldest and on the newest versions that we support.
+# The program that materializes, as a process on real Feast and its databases.
+.PHONY: test-materializing
+test-materializing: setup $(FEASTS)
+	pytest --numprocesses 2 tests/materializing $(ARGS)
+
+# The core tests on the oldest and on the newest versions that we support. Each takes half, unless FAULTS_ALL is set.
 .PHONY: test-versions
 CORE := tests/unit/test_input.py tests/unit/test_validation.py tests/integration/test_recordings.py \
   tests/integration/test_playbook.py tests/integration/test_ownership.py tests/integration/test_scaling.py \
   -k 'not openshift and not addons and not one_clear_message'
 test-versions: setup .cache/oldest/ready .cache/newest/ready
-	KUBERNETES_VERSION=1.29.4 .cache/oldest/bin/pytest --numprocesses 2 --dist loadfile $(CORE)
-	.cache/newest/bin/pytest --numprocesses 2 --dist loadfile $(CORE)
+	KUBERNETES_VERSION=1.29.4 .cache/oldest/bin/pytest --numprocesses 2 --dist loadfile --share=1/2 $(CORE)
+	.cache/newest/bin/pytest --numprocesses 2 --dist loadfile --share=2/2 $(CORE)
 
 .cache/oldest/ready: tools/requirements/oldest.txt .venv/ready
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/oldest
@@ -71,7 +79,7 @@ test-versions: setup .cache/oldest/ready .cache/newest/ready
 
 # The pod tier waits much, for probes and for servers that drain, so it has more workers than CI has cores.
 # The node's network has no way out, so the operator's runtime is built before the tests enter it.
-test-pods: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready
+test-pods: setup $(FEASTS)
 	python -m lab.operator_sdk
 	python -m lab run --cluster $(or $(CLUSTER),node) -- \
 	  pytest --numprocesses 3 --dist loadfile tests/pods $(ARGS)
@@ -115,16 +123,18 @@ test-operator: setup
 	python -m lab.operator_sdk
 	pytest --numprocesses 2 --dist loadfile tests/operator $(ARGS)
 
-# In CI these take a sample of the specs, and of the writes at which a run is stopped or refused.
+# In CI these take a sample of the specs, modes, stores and versions, and of the writes at which a run is stopped.
 .PHONY: test-walks
-test-walks: setup .cache/feast/ready .cache/feast-oldest/ready .cache/feast-previous/ready
-	FAULTS_ALL=1 pytest --numprocesses 2 tests/operator/test_{walks,other_peoples_things,wanted_and_deployed}.py $(ARGS)
+test-walks: setup $(FEASTS)
+	FAULTS_ALL=1 pytest --numprocesses 2 --dist loadfile tests/operator/test_{walks,upgrade,other_peoples_things,wanted_and_deployed}.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/integration/faults/test_{transitions,interruptions}.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 3 tests/releases --ignore tests/releases/test_oracle.py $(ARGS)
-	FAULTS_ALL=1 pytest --numprocesses 2 tests/serving/test_registry_outage.py $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 2 --dist loadfile tests/serving/test_{access,registry_outage}.py $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 2 tests/materializing $(ARGS)
+	FAULTS_ALL=1 $(MAKE) test-versions
 
 .PHONY: test-oracle
-test-oracle: setup .cache/feast/ready
+test-oracle: setup .cache/feast/quick
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/releases/test_oracle.py $(ARGS)
 
 bench-operator: setup
@@ -136,6 +146,10 @@ bench-serving: setup .cache/feast/ready .cache/feast-previous/ready
 
 bench-access: setup .cache/feast/ready
 	@python -m bench.access $(ARGS)
+
+.PHONY: bench-materializing
+bench-materializing: setup .cache/feast/ready
+	@python -m bench.materializing $(ARGS)
 
 .PHONY: bench-releases
 bench-releases: setup
@@ -171,6 +185,10 @@ setup: .venv/ready
 .cache/feast-%/ready: tools/requirements/feast-%.txt .venv/ready
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirement $<
+	touch $@
+
+$(FEASTS): %/quick: %/ready tools/lab/node/type_checks.py
+	python -m lab.node.type_checks $*
 	touch $@
 
 # Only kubernetes.core and awx.awx are kept of the package's collections. They run on the ansible-core in .venv.

@@ -27,15 +27,20 @@ def pytest_report_header():
     return [cases, f"samples: FAULTS_SEED={samples.SEED}"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--share", default="1/1", metavar="RUN/RUNS", help="take one run's share of the tests")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "in_turn(name): a test takes one value of that parameter, unless FAULTS_ALL")
-    config.addinivalue_line("markers", "unsampled: the test takes every value in every run")
+    config.addinivalue_line("markers", "unsampled: neither in_turn nor --share leaves out a case of this test")
 
 
 # It comes after -k, so that a sample is taken of what was asked for.
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    if left_out := set(samples.out_of_turn(items)):
+    run, runs = map(int, config.getoption("share").split("/"))
+    if left_out := {*samples.out_of_turn(items), *samples.of_other_runs(items, run, runs)}:
         config.hook.pytest_deselected(items=list(left_out))
         items[:] = [it for it in items if it not in left_out]
     items.sort(key=order.rank)

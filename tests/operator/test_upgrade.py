@@ -11,7 +11,7 @@ import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, leaves
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILD_KINDS, CLAIM, Ref
-from tests.support import operators
+from tests.support import operators, samples
 from tests.support.cluster import Space, eventually, running
 from tests.support.manifests import EXTENDED, NO_AUTH, case, namespace, secret, services, store
 from tests.support.modules import ansible_environment, call, changes, playbook, pod_of
@@ -24,6 +24,7 @@ SPECS = {
     for name in ("own-minimal", "own-claims", "own-all-servers", "own-lineage-server", "own-remote-ref")
 }
 SPECS |= {name: [secret(), store(*patches)] for name, patches in EXTENDED.items()}
+IN_BOTH_MODES = ("own-minimal", "own-claims")
 SINCE_1_1 = {"alerted", "backed-up-to-s3", "backed-up-to-a-claim"}
 CHANGE = ("kind", "name", "namespace", "action")
 MODULES = ("featurestore", "featurestore_render", "featurestore_info", "featurestore_job", "featurestore_operator")
@@ -48,11 +49,13 @@ PLAY = """
 
 
 def documents(mode, version):
-    for name, items in SPECS.items():
+    """Each spec goes to one of the modes, and for the next version to the other."""
+    modes = ["direct", "operator"][:: (-1) ** list(COMMITS).index(version)]
+    for name in (*IN_BOTH_MODES, *samples.share([it for it in SPECS if it not in IN_BOTH_MODES], mode, modes)):
         if version == "1.0.0" and name in SINCE_1_1:
             continue
         yield namespace(home := f"{mode}-{name}")
-        for item in items:
+        for item in SPECS[name]:
             metadata = {**item["metadata"], "namespace": home}
             if mode == "operator" and item["kind"] == "FeatureStore":
                 metadata |= UNDER_THE_RUNTIME | {"annotations": metadata.get("annotations", {}) | REQUESTED}
@@ -77,7 +80,7 @@ def kube(tmp_path_factory, released):
 
 @pytest.fixture(scope="module")
 def fleet(kube, version, released, tmp_path_factory):
-    """Every spec in both modes, as the released collection leaves it. `play` runs a collection on them all."""
+    """Every spec, as the released collection leaves it. `play` runs a collection on them all."""
     folder = tmp_path_factory.mktemp("play")
     (folder / "play.yml").write_text(PLAY)
     (folder / "direct.json").write_text(json.dumps(list(documents("direct", version))))

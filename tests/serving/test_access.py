@@ -16,6 +16,7 @@ from tests.support.cluster import eventually
 from tests.support.manifests import extensions, store
 from tests.support.manual import snippets
 from tests.support.paths import ROOT
+from tests.support.samples import one_of
 from tests.support.serving import VERSIONS, account, launched, log, patch_feast, program, serving
 
 KEY = "canary-lineage-key"
@@ -79,7 +80,7 @@ class Servers:
         return found + [("offline", method, {"api": api}) for api in self.routes["commands"] for method in carrying]
 
 
-@pytest.fixture(scope="module", params=VERSIONS)
+@pytest.fixture(scope="module", params=[VERSIONS[0], *one_of(*VERSIONS[1:])])
 def servers(request, space, tmp_path_factory):
     folder = tmp_path_factory.mktemp("access")
     consumer = {"enabled": True, "connection_string": f"sqlite:///{folder}/lineage.db", "api_key": KEY}

@@ -63,3 +63,10 @@ def out_of_turn(items):
         turns[path, names] += 1
         others += variants
     return others
+
+
+def of_other_runs(items, run, runs):
+    """Those of the collected tests that fall to the other runs, where several deal the tests with a cluster out."""
+    dealt = [it for it in items if it.path.parent.name != "unit" and not it.get_closest_marker("unsampled")]
+    own = set(share(dealt, run, range(1, runs + 1)))
+    return [it for it in dealt if it not in own]
