@@ -12,6 +12,7 @@ from lab.feast_servers import LAUNCHER, free_port, listens
 from tests.support.cluster import eventually
 from tests.support.features import helped, helper, view
 from tests.support.paths import ROOT
+from tests.support.samples import in_turn
 
 
 @contextmanager
@@ -44,7 +45,7 @@ def pod_of(project, revision, folder):
             server.terminate()
 
 
-@pytest.mark.parametrize("kind", ["sql", "file"])
+@pytest.mark.parametrize("kind", in_turn("kind", ["sql", "file"]))
 def test_each_pod_keeps_its_function_through_a_renamed_helper_and_the_rollback(new, kind, tmp_path):
     project = new() if kind == "sql" else new(registry=str(tmp_path / "registry.db"))
 

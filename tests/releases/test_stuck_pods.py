@@ -8,6 +8,7 @@ from tests.support.cluster import eventually
 from tests.support.manifests import extensions
 from tests.support.pod_faults import NO_NODE, failing_pull, slow_to_start, unschedulable
 from tests.support.releasing import dealt, only
+from tests.support.samples import in_turn
 
 FOR_EVER = 3600
 FILLING = extensions(jobs=[{"name": "fill", "schedule": "0 0 29 2 *", "args": ["materialize-incremental"]}])
@@ -88,7 +89,7 @@ def test_servers_whose_pull_keeps_failing_are_rolled_back(runner, site, kubelet,
     assert (runner.steps, runner.commit) == (["apply", "undo"], good)
 
 
-@pytest.mark.parametrize("step", ["apply", "serve"])
+@pytest.mark.parametrize("step", in_turn("step", ["apply", "serve"]))
 @dealt("fault", [failing_pull, unschedulable])
 def test_a_pull_and_a_node_get_more_time_than_other_causes(runner, site, kubelet, good, patience, step, fault):
     patience(0, FOR_EVER)
