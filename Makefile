@@ -126,7 +126,7 @@ test-operator: setup
 # In CI these take a sample of the specs, modes, stores and versions, and of the writes at which a run is stopped.
 .PHONY: test-walks
 test-walks: setup $(FEASTS)
-	FAULTS_ALL=1 pytest --numprocesses 2 --dist loadfile tests/operator/test_{walks,upgrade,other_peoples_things,wanted_and_deployed}.py $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 2 --dist loadfile tests/operator/test_{walks,upgrade,takeover,other_peoples_things,wanted_and_deployed}.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/integration/faults/test_{transitions,interruptions}.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 3 tests/releases --ignore tests/releases/test_oracle.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 2 --dist loadfile tests/serving/test_{access,registry_outage}.py $(ARGS)

@@ -9,7 +9,6 @@ from tests.support.paths import ALL_CASES, api
 APIS = {"plain": (), "openshift": ("route", "servicemonitor"), "addons": ("servicemonitor", "mlflow")}
 
 
-@pytest.mark.unsampled
 @pytest.mark.parametrize("variant", APIS)
 def test_one_run_matches_the_recordings_and_a_second_sends_no_write(variant, tmp_path):
     recordings = sorted((ALL_CASES / "recorded" / variant).glob("*.yaml"))

@@ -11,6 +11,7 @@ from tests.support.manifests import case, services
 from tests.support.modules import call, changes, leaks, news
 from tests.support.paths import ALL_CASES
 from tests.support.resources import edit, install, reconcile, report_pods, restore
+from tests.support.samples import one_of
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 
@@ -59,11 +60,9 @@ def finish_rollout(space):
     ("name", "mode"),
     [
         ("own-claims", "direct"),
-        ("own-autoscaling", "operator"),
-        ("own-oidc", "operator"),
+        *one_of(("own-autoscaling", "operator"), ("own-replicas", "operator")),
+        *one_of(("own-roles", "direct"), ("own-oidc", "operator")),
         ("own-lineage-server", "operator"),
-        ("own-replicas", "operator"),
-        ("own-roles", "direct"),
     ],
 )
 def test_children_keep_their_uids_and_lose_their_passwords(kube, account, name, mode):

@@ -7,6 +7,7 @@ from tests.support.manifests import extensions, services
 from tests.support.modules import pod_of
 from tests.support.pod_faults import crash_loop, hanging, reporting
 from tests.support.releasing import A_HANG, only, servers_of
+from tests.support.samples import one_of
 from tests.support.versions import Released, change_collection
 
 FILL, NEVER = "feast-demo-fill", "0 0 29 2 *"
@@ -35,7 +36,12 @@ def commit_of(workload):
 
 @pytest.mark.parametrize(
     ("runner", "step"),
-    [("playbook", "apply"), ("playbook", "roll"), ("passes", "roll"), ("playbook", "delete"), ("passes", "undo")],
+    [
+        ("playbook", "apply"),
+        *one_of(("playbook", "roll"), ("passes", "roll")),
+        ("playbook", "delete"),
+        ("passes", "undo"),
+    ],
     indirect=["runner"],
 )
 def test_a_release_that_the_earlier_version_has_begun_goes_on_to_its_end(earlier, runner, site, kubelet, step):
