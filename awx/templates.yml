@@ -109,6 +109,7 @@ feast_awx_templates:
         - *namespace
         - {type: text, variable: featurestore_start, required: false, default: "", question_name: Start (ISO 8601)}
         - {type: text, variable: featurestore_end, required: false, default: "", question_name: End (ISO 8601)}
+        - {type: text, variable: featurestore_views, required: false, default: "", question_name: "Views, with commas"}
 
   - name: "Feast: backup"
     description: Back up a store's registry to its extensions.backup

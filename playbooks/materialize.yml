@@ -13,12 +13,14 @@
             command: "{{ 'materialize' if featurestore_start | default('') else 'materialize-incremental' }}"
             start: "{{ featurestore_start | default(omit) }}"
             end: "{{ featurestore_end | default(omit) }}"
+            views: "{{ featurestore_views | default(omit, true) }}"
+            resources: "{{ featurestore_resources | default(omit, true) }}"
             deadline: "{{ featurestore_deadline | default(omit) }}"
           register: __featurestore_job
 
-        - name: Say what was run, and where
+        - name: Say what was run and where, and what became of each view
           ansible.builtin.debug:
-            msg: "{{ __featurestore_job.msg }}"
+            msg: "{{ __featurestore_job.msg.splitlines() }}"
       always:
         - name: Publish the first line of the outcome as an artifact
           ansible.builtin.set_stats:

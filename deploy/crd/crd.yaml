@@ -5205,6 +5205,14 @@ spec:
                         type: integer
                         format: int64
                         minimum: 1
+                  materialize:
+                    description: Settings of all of the store's materializing.
+                    type: object
+                    properties:
+                      lookback:
+                        description: How far before the newest row that it has loaded an incremental run starts, so that it
+                          finds late rows. Such as `30m`, `2d` or `0s`; `1h` by default.
+                        type: string
                   backup:
                     description: Where backups of the registry are kept, and when they are taken.
                     type: object

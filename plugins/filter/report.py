@@ -53,13 +53,17 @@ def report(stores: list[Object], probed: Sequence[Object] = ()) -> list[Object]:
         {
             "name": store["name"],
             "namespace": store["namespace"],
-            "phase": "Failed" if "error" in store else store["status"].get("phase", "Absent"),
+            "phase": "Failed" if _has_failed(store) else store["status"].get("phase", "Absent"),
             "endpoints": dict(store["status"].get("serviceHostnames", {})),
             "changes": [f"{it['action']} {it['kind']} {it['name']}" for it in store.get("changes", ())],
             **verdicts.get(_key(store), {}),
         }
         for store in stores
     ]
+
+
+def _has_failed(store: Object) -> bool:
+    return "error" in store and not store.get("in_progress")
 
 
 def _key(store: Object) -> tuple[str, str]:

@@ -32,6 +32,11 @@ class Clock:
     def expired(self) -> bool:
         return self.left <= 0
 
+    @property
+    def is_report_due(self) -> bool:
+        """Whether lines would be shown now. A look asks this before it reads what only a report needs."""
+        return self.elapsed - self._reported >= _REPORT_EVERY
+
     def restart(self) -> None:
         self._start, self._reported, self._pause = time.monotonic(), 0.0, _FIRST_PAUSE
         self.extend()
@@ -47,10 +52,13 @@ class Clock:
 
     def report(self, *lines: str) -> None:
         """Show the lines with the time so far, unless some were shown a moment ago."""
-        if self.elapsed - self._reported >= _REPORT_EVERY:
+        if self.is_report_due:
             self._reported = self.elapsed
             for line in lines:
-                self._show(f"{self._reported:.0f} s: {line}")
+                self.show(line)
+
+    def show(self, line: str) -> None:
+        self._show(f"{self.elapsed:.0f} s: {line}")
 
 
 @dataclass(frozen=True)

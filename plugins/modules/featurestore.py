@@ -220,6 +220,10 @@ stores:
       description: False if only a change to the spec, or to an object that it names, can mend the failure.
       type: bool
       returned: when it failed
+    in_progress:
+      description: True if the only error is that O(wait_timeout) has passed while its release goes on.
+      type: bool
+      returned: in that case
 changes:
   description: What was done to objects that no one store owns, such as the input's Secrets.
   returned: by the stage V(status)

@@ -15,6 +15,7 @@ description:
   - If every store that the command touches is a database or in object storage, it runs as a Job, with the servers'
     image, configuration, credentials and scheduling. Otherwise it runs in the serving pod, which has the files.
   - For a store that is released by default, V(apply) runs a release of the newest commit.
+  - Materializing shows its progress. If its Job loses its pod, another Job resumes the work.
   - In check mode V(apply) becomes V(plan). Commands that only read run as usual, and any other is not run.
 extends_documentation_fragment:
   - feastops.k8s._common
@@ -42,6 +43,11 @@ options:
   end:
     description: Where V(materialize) or V(materialize-incremental) ends; the time of the run by default.
     type: str
+  views:
+    description: The views that V(materialize) or V(materialize-incremental) loads; all by default.
+    type: list
+    elements: str
+    version_added: 2.0.0
   git_ref:
     description:
       - A branch, tag, commit or ref such as V(refs/pull/7/head), in place of the store's own. It needs a Job.
@@ -89,7 +95,7 @@ EXAMPLES = r"""
     name: demo
     namespace: ml
     command: materialize
-    arguments: [--views, driver_hourly_stats]
+    views: [driver_hourly_stats]
     start: "2025-01-01"
     end: "2025-02-01"
     resources:
@@ -112,6 +118,18 @@ output:
   description: Standard output and error together, with the values of the store's Secrets masked.
   returned: when a command was started
   type: str
+views:
+  description:
+    - For each view, its C(name), its C(outcome) (V(loaded), V(failed) or V(skipped)), the C(rows) and C(seconds) that
+      it took, the C(start) and C(end) of its window, and any C(error).
+  returned: when materializing came to its end, unless the store is held with pods that run Feast's own command
+  type: list
+  elements: dict
+notes:
+  description: What else materializing has to say, such as that the offline store cannot be read in bounded memory.
+  returned: with RV(views)
+  type: list
+  elements: str
 registry_differs:
   description: Whether Feast found the repository to differ from the registry.
   returned: when V(plan) or V(apply) succeeds
@@ -129,7 +147,7 @@ pod:
   returned: when there was one
   type: str
 msg:
-  description: What ran and where, or why it failed.
+  description: What ran and where, or why it failed. Materializing adds a line for each view.
   returned: always
   type: str
 server:

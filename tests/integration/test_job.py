@@ -27,6 +27,7 @@ def refused(space, **options):
         ({"command": "materialize", "start": "2025-02-01", "end": "2025-01-01"}, "start: is not before end"),
         ({"command": "materialize-incremental", "start": "2025-01-01"}, "start: only goes with command: materialize"),
         ({"command": "apply", "end": "2025-01-01"}, "end: only goes with"),
+        ({"command": "plan", "views": "a"}, "views: only goes with command: materialize"),
         ({"command": "plan", "git_ref": "${TOKEN}"}, "git_ref: is no plain name"),
         ({"command": "plan", "deadline": 0}, "deadline: must be above 0"),
         ({"command": "plan", "keep_failed": -1}, "keep_failed: is negative"),

@@ -1,9 +1,9 @@
-"""A release suspends the store's schedules for as long as it lasts, and no longer. Backups only read, and go on."""
+"""A release suspends the store's schedules, and leaves none so. Backups go on; test_backfills.py has what else does."""
 
 import pytest
 
 from tests.support.manifests import extensions, services
-from tests.support.pod_faults import crash_loop, hanging, reporting
+from tests.support.pod_faults import crash_loop, hanging, reporting, slow_to_start
 from tests.support.releasing import dealt, servers_of
 
 NEVER = "0 0 29 2 *"
@@ -26,7 +26,7 @@ def schedules(runner, site):
 
 @dealt("failing", ["nothing", "apply", "roll"])
 def test_schedules_rest_during_a_release_and_run_again_however_it_ends(runner, site, kubelet, schedules, failing):
-    manifest, hold = site.released(commit := site.push(), SCHEDULED), kubelet.script("apply", hanging)
+    manifest, hold = site.released(commit := site.push(), SCHEDULED), kubelet.script("apply", slow_to_start)
     if failing == "apply":
         kubelet.script("apply", reporting(error="a check has failed"))
     if failing == "roll":
@@ -58,7 +58,7 @@ def test_a_release_waits_for_a_scheduled_job_that_is_running(runner, site, kubel
 def test_backups_are_never_suspended(runner, site, kubelet, schedules):
     manifest = site.released(site.push(), SCHEDULED)
 
-    for hold in [kubelet.script(step, hanging) for step in ("apply", "serve")]:
+    for hold in [kubelet.script(step, slow_to_start) for step in ("apply", "serve")]:
         runner.reach(manifest, hold)
         assert (runner.schedules[FILL], runner.schedules[BACKUP]) == (False, True)
         hold.lift()

@@ -62,6 +62,20 @@ def lost(pod, _fault):
     pod.wait_for(lambda: False)
 
 
+def printing(log, then=hanging):
+    """Return the fault of a Job that has printed that, and then has another fault."""
+
+    def act(pod, fault):
+        pod.log_file(pod.worker["name"]).write_text(log)
+        then(pod, fault)
+
+    return act
+
+
+def ending(code, log="", reason=None):
+    return lambda pod, _fault: pod.end(code, log, reason)
+
+
 def reporting(**report):
     """Return the fault of a Job that ends with that report, and runs nothing."""
     return lambda pod, _fault: pod.report(**report)

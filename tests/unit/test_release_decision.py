@@ -40,6 +40,8 @@ NO_QUOTA = NoJob(causes=(refused("no quota"),))
 PULLING = Unfinished("rolling", (Cause("ImagePullBackOff", "503", 300),))
 CRASHING = Unfinished("rolling", (Cause("Crash", "crashed"),))
 RUNNING = Running("running", {})
+BEHIND_BACKFILL = NoJob("a backfill", is_behind_command=True)
+SHARING = WANTED.but(may_share=True)
 
 
 def at(step, troubles=None, **entries):
@@ -140,6 +142,28 @@ def test_the_pin(ledger, wanted, expected):
     assert pin_for(ledger, wanted) == expected
 
 
+@pytest.mark.parametrize(
+    ("ledger", "wanted", "job", "shares"),
+    [
+        (at("apply", starts=1), SHARING, RUNNING, True),
+        (at("delete", starts=1, obsolete=[("view", "v")]), SHARING, RUNNING, True),
+        (at("apply"), SHARING, BEHIND_BACKFILL, True),
+        (at("apply", starts=1), WANTED, RUNNING, False),
+        (at("undo", starts=1), SHARING, RUNNING, False),
+        (at("apply", starts=1), SHARING, NO_NODE, False),
+        (at("apply", shares=True), SHARING, NoJob("a scheduled Job"), False),
+        (at("apply", starts=1, shares=True), SHARING, NoJob(), False),
+        (at("apply", starts=1, shares=True), SHARING, Lost(), False),
+        (at("apply", starts=1, shares=True), SHARING, Report(), False),
+        (at("apply", starts=1, shares=True), EDITED.but(may_share=True), RUNNING, False),
+    ],
+)
+def test_when_schedules_go_on_beside_a_release(ledger, wanted, job, shares):
+    move = next_step(ledger, wanted, Observed(now=0, job=job))
+
+    assert (move.pin.suspends, move.pin.shares, move.starts) == (True, shares, None)
+
+
 def test_a_rollback_keeps_the_setup_of_the_attempt_that_it_undoes():
     begun = next_step(SERVING, WANTED, Observed(now=0)).ledger
     rolling = begun.but(attempt=begun.attempt.but(step="roll"))
@@ -172,6 +196,7 @@ def test_a_phase_of_a_later_version_is_not_called_damage():
 
 FAULTS = ["none", "edit", "revert", "lost", "no node", "no quota", "early error", "late error", "crash", "pull"]
 FAULTS += [f"killed after {action}" for action in ("withdrawing", "noting", "pinning")] + ["slow", "overdue", "time"]
+FAULTS += ["backfill", "job deleted"]
 
 
 @dataclass
@@ -179,7 +204,7 @@ class World:
     """A store as a release sees it. A Job works only when it is looked at, and as the fault of that moment has it."""
 
     ledger: Ledger
-    wanted: Wanted = WANTED
+    wanted: Wanted = SHARING
     now: float = 0
     job: tuple | None = None
     """Its purpose and its state."""
@@ -191,6 +216,7 @@ class World:
         """Make one move as the driver does, and say whether there is more to do."""
         self.wanted = {"edit": EDITED, "revert": WANTED.but(base="old", inputs="old")}.get(fault, self.wanted)
         self.now += 1000 if fault == "time" else 1
+        self.job = None if fault == "job deleted" else self.job
         before = self.ledger
         move = next_step(before, self.wanted, self._observed(fault))
         self.job = None if move.withdraws else self.job
@@ -202,6 +228,7 @@ class World:
         self.pin = move.pin
         if move.starts and fault != "killed after pinning":
             assert self.pin.suspends, "a Job starts beside the schedule"
+            assert True not in (self.pin.shares, before.attempt.shares), "the schedule has had no time to come to rest"
             self.job = (self._purpose(), NotStarted("starting"))
         return move.ledger != before or move.withdraws or bool(move.waiting)
 
@@ -218,7 +245,7 @@ class World:
 
     def _work(self, fault):
         if not self.job:
-            return NO_QUOTA if fault in ("no quota", "time") else NoJob()
+            return {"no quota": NO_QUOTA, "time": NO_QUOTA, "backfill": BEHIND_BACKFILL}.get(fault, NoJob())
         purpose, state = self.job
         if purpose != self._purpose():
             return Lost()

@@ -80,6 +80,7 @@ FEATURESTORE_JOB = Module(
         "arguments": {"type": "list", "elements": "str"},
         "start": {"type": "str"},
         "end": {"type": "str"},
+        "views": {"type": "list", "elements": "str"},
         "git_ref": {"type": "str"},
         "resources": {"type": "dict"},
         "deadline": {"type": "int", "default": 3600},

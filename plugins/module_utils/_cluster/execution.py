@@ -42,21 +42,28 @@ class Exit:
     output: str
 
 
-def execute(
-    client: Client, pod: Ref, container: str, command: Sequence[str], limit: float, alive: Callable[[], None]
-) -> Exit:
-    """Run the command, and wait up to `limit` seconds for it to end. `alive` is called every few seconds."""
-    return _run(client, pod, container, command, b"", lambda it, doing: _outcome(_messages(it, limit, alive), doing))
+Alive = Callable[[bytearray], None]
+"""Is called every few seconds, with the command's output so far."""
+
+
+def execute(client: Client, pod: Ref, container: str, command: Sequence[str], limit: float, alive: Alive) -> Exit:
+    """Run the command, and wait up to `limit` seconds for it to end."""
+    output = bytearray()
+
+    def listen(stream: websocket.WebSocket, doing: str) -> Exit:
+        return _outcome(_messages(stream, limit, lambda: alive(output)), doing, output)
+
+    return _run(client, pod, container, command, b"", listen)
 
 
 def exchange(
-    client: Client, pod: Ref, container: str, command: Sequence[str], given: bytes, most: int, alive: Callable[[], None]
+    client: Client, pod: Ref, container: str, command: Sequence[str], given: bytes, most: int, alive: Alive
 ) -> tuple[Exit, bytes]:
     """Run a command with that input, and also return its standard output, of up to `most` bytes, exactly as it came.
 
     The input is never closed, so the command must know where it ends. `alive` raises to end the wait.
     """
-    answer = bytearray()
+    answer, output = bytearray(), bytearray()
 
     def others(messages: Iterator[bytes]) -> Iterator[bytes]:
         for message in messages:
@@ -73,7 +80,7 @@ def exchange(
         container,
         command,
         given,
-        lambda it, doing: _outcome(others(_messages(it, math.inf, alive)), doing),
+        lambda it, doing: _outcome(others(_messages(it, math.inf, lambda: alive(output))), doing, output),
     )
     return ended, bytes(answer)
 
@@ -150,9 +157,8 @@ def _messages(stream: websocket.WebSocket, limit: float, alive: Callable[[], Non
     raise TimeoutError("no exit status came in time")
 
 
-def _outcome(messages: Iterator[bytes], doing: str) -> Exit:
-    """Collect the output until the exit status comes. A message's first byte is its channel."""
-    output = bytearray()
+def _outcome(messages: Iterator[bytes], doing: str, output: bytearray) -> Exit:
+    """Add to the output until the exit status comes. A message's first byte is its channel."""
     for message in messages:
         if len(message) < 2:
             continue

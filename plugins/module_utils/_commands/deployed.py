@@ -27,11 +27,11 @@ from .._spec.store import Identity, Store
 _NO_STORE = "there is no such store; check name and namespace, or deploy it first"
 
 
-def deployed(client: Client, identity: Identity) -> tuple[Object, Store, Object]:
+def deployed(client: Client, identity: Identity, *, is_releasing: bool = False) -> tuple[Object, Store, Object]:
     """Return the store's owner, its deployed spec and the servers' Deployment, and fail unless the two agree.
 
     The spec decides where a command runs, and the Deployment what it runs with. If they were of different specs, a
-    Job could work on a file of its own and report success.
+    Job could work on a file of its own and report success. Any spec that `is_releasing` has stores that a Job reaches.
     """
     try:
         owner = stores.find_store(Snapshot(client), identity)
@@ -48,7 +48,7 @@ def deployed(client: Client, identity: Identity) -> tuple[Object, Store, Object]
         raise StoreError("its Deployment is still the Go operator's; take the store over with from_cluster first")
     if not (store := status.store(identity)):
         raise StoreError("status.applied is not a spec that this version knows; deploy the store again")
-    if not _is_made_from(deployment, status, owner):
+    if not (is_releasing or _is_made_from(deployment, status, owner)):
         raise StoreError(
             f"Deployment {identity.child()} may not be made from the spec in status.applied, as after a deploy "
             "that has failed or has not finished; see its status, and deploy it again"

@@ -9,7 +9,7 @@ from jmespath.exceptions import JMESPathError
 
 from .._cluster.client import Client, concurrently
 from .._cluster.errors import ApiError, ClusterError
-from .._data import Object, dig
+from .._data import Object, dig, filled
 from .._errors import FeastOpsError, InputError, contained
 from .._input.settings_text import read_settings, write_settings
 from .._kinds import CLAIM, Ref
@@ -18,7 +18,7 @@ from .._live.conditions import refreshed
 from .._live.metadata import annotation
 from .._live.owners import identity_of, is_ours, owner_of, record_ref
 from .._observe import stores, workloads
-from .._observe.jobs import backups_now
+from .._observe.jobs import backups_now, scheduled_failure
 from .._observe.snapshot import COMMON_KINDS, Snapshot
 from .._observe.workloads import Mounts
 from .._render.client_config import CLIENT_KEY
@@ -26,6 +26,7 @@ from .._render.endpoints import external_addresses, for_outside
 from .._spec.defaults import Facts
 from .._spec.feast_versions import server_image, spelt
 from .._spec.store import PAUSED, Identity
+from .status.summary import has_failed
 
 
 def describe_stores(
@@ -141,16 +142,18 @@ def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: s
         "status": status.dump(),
         "external_addresses": addresses,
         "external_client_config": write_settings(outside) if outside else None,
-        "jobs": [_schedule(identity, item) for ref, item in sorted(children.items()) if ref.kind == "CronJob"],
+        "jobs": [
+            _schedule(snapshot, identity, item) for ref, item in sorted(children.items()) if ref.kind == "CronJob"
+        ],
         "children": [ref._asdict() for ref in sorted(children)],
         "unused_claims": mounts.unused(identity, unmounted),
         "client_config": _with_ca(client_config, ca_path) if client_config and ca_path else client_config,
     }
 
 
-def _schedule(identity: Identity, cron_job: Object) -> Object:
+def _schedule(snapshot: Snapshot, identity: Identity, cron_job: Object) -> Object:
     name = cron_job["metadata"]["name"]
-    return {
+    entry = {
         "name": name.removeprefix(f"{identity.child()}-"),
         "schedule": cron_job["spec"]["schedule"],
         "suspended": cron_job["spec"].get("suspend", False),
@@ -158,6 +161,7 @@ def _schedule(identity: Identity, cron_job: Object) -> Object:
         "last_start": dig(cron_job, "status", "lastScheduleTime"),
         "last_success": dig(cron_job, "status", "lastSuccessfulTime"),
     }
+    return entry | filled(failure=scheduled_failure(snapshot, identity, cron_job) if has_failed(entry) else "")
 
 
 def _with_ca(config: str, path: str) -> str:

@@ -190,7 +190,7 @@ def _reason_to_keep_all(fleet: Fleet, current: Pass, client: Client, probe: Prob
             f"a part of the input was not read, and may have been a store ({'; '.join(fleet.unread)}); "
             "mend that or move it away, or give src a pattern that leaves it out"
         )
-    if any(it.error for it in current.progress.stores) or any(it.holds(STALLED) for it in statuses.values()):
+    if any(it.has_failed for it in current.progress.stores) or any(it.holds(STALLED) for it in statuses.values()):
         return _HAS_FAILED
     if any(it.queued or (store.goes_ahead and not it.is_complete(store)) for store, it in current.stores):
         return "some stores still have changes to make; run again to finish those"

@@ -47,7 +47,7 @@ def _of_waves(run: Run) -> tuple[Object, list[str]]:
     """Return the result's `rollout`, and a line of the summary for each wave."""
     order, waves, progress_of = run.state.order, run.state.waves, run.current.progress_of
     outcomes = {
-        store: "failed" if progress_of[store].error else "not_started" if progress_of[store].queued else "moved"
+        store: "failed" if progress_of[store].has_failed else "not_started" if progress_of[store].queued else "moved"
         for wave in order
         for store in wave
     }
@@ -79,7 +79,7 @@ class _Outcome:
     @property
     def phase(self) -> str:
         store, progress = self.store, self.progress
-        if progress.error:
+        if progress.has_failed:
             return "Failed"
         if progress.queued:
             return "Not started"
@@ -113,17 +113,18 @@ class _Outcome:
             "notes": self.notes,
             "unused_claims": self.unused_claims,
             **({"error": error.message, "retry": error.retry} if error else {}),
+            **({"in_progress": True} if self.progress.is_still_releasing else {}),
         }
 
     def lines(self) -> list[str]:
-        status = self.progress.status if self.progress.status and not self.progress.error else Status()
+        status = self.progress.status if self.progress.status and not self.progress.has_failed else Status()
         stalled, unused = status.condition(STALLED), self.unused_claims
         return [
             f"{self.store.id}: {self.phase}, {_counted(self.progress.changes)}",
             *_named(self.progress.changes),
             *(f"  {key}: {host}" for key, host in sorted((status.service_hostnames or {}).items())),
             *([f"  Release: {status.release.message}"] if status.release else []),
-            *(["  The release had planned to:"] if self.progress.definitions and self.progress.error else []),
+            *(["  The release had planned to:"] if self.progress.definitions and self.progress.has_failed else []),
             *(f"    {line}" for line in self.progress.definitions),
             *([f"  Stalled: {stalled.message}"] if stalled else []),
             *(f"  Note: {note}" for note in self.notes),

@@ -108,9 +108,12 @@ class Run:
             state.order = waves.cut(self._find_unchanged(waves, client, settings))
         else:
             steps = self._write_all(client, settings)
-            if failed := self._settle_wave(state.order[state.started - 1], client, settings):
-                title = f"Wave {state.started} of {len(state.order)}"
+            unready = self._settle_wave(state.order[state.started - 1], client, settings)
+            title = f"Wave {state.started} of {len(state.order)}"
+            if failed := [store for store in unready if progress_of[store].has_failed]:
                 self._halt(f"{title} has failed at {listed(failed)}; mend that, and run again to go on")
+            elif unready:
+                self._halt(f"{title} is still releasing {listed(unready)}; run again to go on")
         if state.has_wave_to_start and waves.obstacles and not waves.is_for_stuck(state.order[state.started]):
             self._halt(*waves.obstacles)
         if not state.has_wave_to_start:
@@ -161,7 +164,7 @@ class Run:
             progress.concluded = True
 
     def _settle_wave(self, wave: list[Identity], client: Client, settings: Settings) -> list[Identity]:
-        """Wait for a wave, whatever `wait` says, and return its stores that have failed."""
+        """Wait for a wave, whatever `wait` says, and return its stores that are not Ready."""
         self._settle(set(wave), client, replace(settings, wait=True))
         for progress in map(self.current.progress_of.__getitem__, wave):
             if (status := progress.status) and status.phase != "Ready" and not (progress.error or settings.check_mode):

@@ -1,4 +1,4 @@
-"""What has become of a Job that we started. Ours have one pod, and never get a second one."""
+"""What has become of a Job of ours, going by its pod. Only a scheduled one can get a second pod."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 from .._data import Object, dig
 from .metadata import is_being_deleted, seconds
-from .pods import Cause, causes, refused, unschedulable, waiting_for
+from .pods import UNEXPLAINED_KILL, Cause, causes, refused, unschedulable, waiting_for
+
+MOST_STARTS = 5
+"""How often work is started whose pods are lost."""
 
 _DEAD_NODE_SECONDS = 60
 
@@ -49,6 +52,12 @@ class Done:
     def how(self) -> str:
         detail = f" ({self.ended['message']})" if self.ended.get("message") else ""
         return f"ended with exit code {self.ended['exitCode']}{detail}"
+
+    def killed(self, resources: str) -> str:
+        """Say why the container got SIGKILL. `resources` is the setting that gives it its memory."""
+        if self.ended.get("reason") == "OOMKilled":
+            return f"ran out of memory (OOMKilled); raise {resources}.limits.memory"
+        return f"was {UNEXPLAINED_KILL.replace('resources', resources)}"
 
     @property
     def cause(self) -> Cause:

@@ -1,4 +1,4 @@
-"""Reads what has become of Jobs: of one that a run has started, and of a store's scheduled backups."""
+"""Reads what has become of Jobs: of one that a run has started, and of a store's scheduled ones."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from .._data import Object, dig
 from .._kinds import Ref
 from .._labels import BACKUP, SERVICE_TYPE
 from .._live.jobs import Done, Lost, Outcome, outcome
+from .._live.metadata import owned_by
 from .._live.status import BackupStatus, Status
 from .._spec.store import Identity
 from .masking import mask, readable, secret_values
+from .materializing import why_failed
 from .snapshot import Snapshot
 from .workloads import explained
 
@@ -23,9 +25,13 @@ Model = TypeVar("Model", bound=BaseModel)
 _LOG_LINES = 200
 
 
-def look(client: Client, job: Object) -> Outcome:
+def pods_of(client: Client, job: Object) -> list[Object]:
     selector = f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}"
-    pod = next(iter(client.list("Pod", job["metadata"]["namespace"], selector)), None)
+    return client.list("Pod", job["metadata"]["namespace"], selector)
+
+
+def look(client: Client, job: Object) -> Outcome:
+    pod = max(pods_of(client, job), key=lambda it: it["metadata"]["creationTimestamp"], default=None)
     return outcome(job, pod, None if pod else _refusal(client, job))
 
 
@@ -77,6 +83,17 @@ def backups_now(snapshot: Snapshot, identity: Identity, status: Status) -> Backu
     except ClusterError:  # The store itself is no worse for it, and the next look tries again.
         return status.backup
     return known if known != BackupStatus() else None
+
+
+def scheduled_failure(snapshot: Snapshot, identity: Identity, cron_job: Object) -> str:
+    """Say why the last run of a CronJob has failed, if it was for lack of memory or in some of its views."""
+    try:
+        failed = _newest(owned_by(cron_job, list(snapshot.labelled(identity, "Job").values())), "Failed")
+        is_last = failed and failed[1] >= cron_job["status"]["lastScheduleTime"]
+        found = look(snapshot.client, failed[0]) if failed and is_last else None
+        return why_failed(snapshot.client, found) if isinstance(found, Done) else ""
+    except ClusterError:  # Whoever may see a store may not be allowed to read its logs or Secrets.
+        return ""
 
 
 def _newest(found: list[Object], type_: str) -> tuple[Object, str] | None:

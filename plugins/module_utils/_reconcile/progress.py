@@ -22,7 +22,7 @@ class StoreProgress(BaseModel):
     failure: Failure | None = None
     failed_step: int | None = None
     unready: Failure | None = None
-    """Why the wait for its rollout was given up. That fails the task, while the store's phase stays Pending."""
+    """Why the wait for its rollout or its release was given up. That fails the task, while the store is Pending."""
     warnings: list[str] = []
     """Those that the plan did not know of."""
     notes: list[str] = []
@@ -58,6 +58,15 @@ class StoreProgress(BaseModel):
         if self.failure or not self.release or self.release.phase != "Failed":
             return self.failure
         return Failure(message=self.release.message or "", retry=self.release.step is not None)
+
+    @property
+    def is_still_releasing(self) -> bool:
+        """Whether its only error is that the run's wait has ended before its release."""
+        return bool(self.unready and not self.cause and self.release and self.release.phase == "Releasing")
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.error) and not self.is_still_releasing
 
     @property
     def has_stopped(self) -> bool:

@@ -14,12 +14,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from .._data import digest
-from .._live.jobs import Lost, NotStarted, Running
+from .._live.jobs import MOST_STARTS, Lost, NotStarted, Running
 from .._live.pods import Cause, lasting
 from .._work.rollouts import Unfinished
 from .ledger import Attempt, Ended, Ledger, Phase, Pin, Resolved, Revision, Setback, Wanted, pin_for
 
-MOST_STARTS = 5
 _HISTORY = 10
 
 Program = Literal["resolve", "plan", "apply", "delete", "undo"]
@@ -47,6 +46,8 @@ class NoJob:
     """What must end before the Job may start."""
     causes: tuple[Cause, ...] = ()
     """Why the API server would refuse it."""
+    is_behind_command: bool = False
+    """Whether the obstacle is a Job that no schedule has started, such as a backfill."""
 
 
 JobState = NoJob | NotStarted | Running | Lost | Report
@@ -197,14 +198,22 @@ class _Turn:
     def _run(self, program: Program, attempt: Attempt | None = None) -> Report | Move:
         """Return the report of the program's Job, or else the move that brings that nearer."""
 
-        def counted(starts: int) -> Ledger:
-            return self.ledger.but(attempt=attempt and attempt.but(starts=max(attempt.starts + starts, 0)))
-
         job = self.seen.job
+        # The Job starts only once no other is running. So the schedules rest just before, or they could keep it out.
+        is_busy = isinstance(job, Running) or (isinstance(job, NoJob) and job.is_behind_command)
+        shares = is_busy and program in ("apply", "delete") and self.wanted.may_share
+
+        def counted(starts: int) -> Ledger:
+            return self.ledger.but(
+                attempt=attempt and attempt.but(starts=max(attempt.starts + starts, 0), shares=shares)
+            )
+
         if isinstance(job, Report):
             return job
         if isinstance(job, Lost):
             return Move(counted(0), withdraws=True)
+        if attempt and attempt.shares and not shares:
+            return Move(counted(0))
         if isinstance(job, NotStarted) and self.seen.is_job_outdated:
             return Move(counted(-1).but(troubles={}), withdraws=True)
         if self.cause:
@@ -222,7 +231,7 @@ class _Turn:
         return Move(self.ledger.but(attempt=attempt), waiting=waiting)
 
     def _enter(self, phase: Phase, attempt: Attempt, **entries: Any) -> Move:
-        return Move(self.ledger.but(attempt=attempt.but(step=phase, starts=0), troubles={}, **entries))
+        return Move(self.ledger.but(attempt=attempt.but(step=phase, starts=0, shares=False), troubles={}, **entries))
 
     def _end(self, attempt: Attempt, cause: str = "") -> Move:
         in_rollout = attempt.step == "undo" and attempt.replaced is not None

@@ -15,11 +15,12 @@ from .._data import Object, digest
 from .._errors import StoreError
 from .._kinds import Ref
 from .._labels import RELEASE
-from .._live.jobs import Done
+from .._live.jobs import Done, Running
 from .._live.metadata import with_metadata, with_owner
 from .._live.owners import Owner, is_named_for_content, reference
 from .._live.status import OTHER_RELEASES
-from .._reconcile.plan import Settings
+from .._observe.materializing import progress_of
+from .._reconcile.plan import Failure, Settings
 from .._reconcile.planning.holding import TO_UPGRADE
 from .._reconcile.progress import StoreProgress
 from .._reconcile.sealing import unsealed
@@ -65,6 +66,7 @@ class Driver(ABC):
         self._looks: set[Ref] = set()
         self._locked_out = ""
         self._draining: str | None = None
+        self._running: Running | None = None
 
     @abstractmethod
     def _is_pass_due(self, pin: Pin | None = None) -> bool:
@@ -83,7 +85,7 @@ class Driver(ABC):
                 self._until_done()
             elif (waiting := self._advance()) and self.due.wanted.tries_again:
                 note = f"its release is waiting for {waiting.text}; run again, or with wait, to go on"
-                self.progress.notes.append(note)
+                self.progress.notes.append(note + self._job_progress())
         finally:
             self._lock.give_back()
             if self._settings.wait or not self._ledger.attempt:
@@ -93,7 +95,7 @@ class Driver(ABC):
             self.progress.notes += () if self.progress.cause else self._report.notes
             if self.progress.cause and self._spec.is_released_by_default:
                 self.progress.notes.append(_BY_DEFAULT)
-            self.progress.halted = bool(self._locked_out) or not self.due.pin.is_whole
+            self.progress.halted = bool(self._locked_out or self.progress.unready) or not self.due.pin.is_whole
             for ref in self._looks:
                 self._clear(ref)
 
@@ -115,14 +117,21 @@ class Driver(ABC):
             doing = f"is {DOING[attempt.step] if attempt else 'preparing its release'}, and"
             if was_overdue and self._clock.expired:
                 late = f"after {self._clock.limit} s it was still waiting for {waiting.text}"
-                raise StoreError(f"it {doing} {late}; run again to go on, or raise wait_timeout")
-            return Waiting(f"FeatureStore {self._owner.id} {doing} waiting for {waiting.text}")
+                going = "its Job goes on, and the next run picks it up" if self._running else "run again to go on"
+                message = f"it {doing} {late}; {going}; to wait longer, raise wait_timeout{self._job_progress()}"
+                self.progress.unready = Failure(message=message, retry=True)
+                return None
+            progress = self._job_progress() if self._clock.is_report_due else ""
+            return Waiting(f"FeatureStore {self._owner.id} {doing} waiting for {waiting.text}{progress}")
 
         wait(look, self._clock)
 
+    def _job_progress(self) -> str:
+        return progress_of(self._client, self._running.pod) if self._running else ""
+
     def _advance(self) -> Waiting | None:
         """Make moves until one has to wait, or none is left."""
-        self._locked_out = ""
+        self._locked_out, self._running = "", None
         while True:
             ledger = self._ledger = self._books.read()
             # A run that does not wait takes the lock only to write, or each of the operator's looks would write it.
@@ -155,7 +164,7 @@ class Driver(ABC):
     def _decide(self, manifest: Object | None) -> Move:
         ledger, wanted = self._ledger, self.due.wanted
         seen = self._observer.observe(ledger.attempt, manifest)
-        self._draining = seen.draining
+        self._draining, self._running = seen.draining, seen.job if isinstance(seen.job, Running) else None
         if manifest and isinstance(seen.job, Report) and not ledger.attempt:
             seen = replace(seen, job=self._read_look(seen.job, Ref.of(manifest)))
         elif isinstance(seen.job, Report) and program_due(ledger, wanted) == "apply":
@@ -212,8 +221,9 @@ class Driver(ABC):
 
     def _note_status(self) -> None:
         status = status_of(self._ledger, self.due.wanted)
-        if self._locked_out and not self._ledger.attempt:
-            status = with_history(status_for(None, "Releasing", f"Waiting for {self._locked_out} to end"), self._ledger)
+        if (self._locked_out or self.progress.unready) and not self._ledger.attempt:
+            doing = f"Waiting for {self._locked_out} to end" if self._locked_out else "Looking up the commit"
+            status = with_history(status_for(None, "Releasing", doing), self._ledger)
         self.progress.release = status
 
     def _job_due(self) -> Object | None:

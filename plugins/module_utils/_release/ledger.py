@@ -77,6 +77,8 @@ class Attempt(_Entry):
     feast_version: str = ""
     starts: int = 0
     """How many Jobs of this phase may have done some of its work."""
+    shares: bool = False
+    """Whether others may materialize now. While the phase's Job runs, it keeps them off the views that it writes."""
     obsolete: list[tuple[str, str]] = Field(default_factory=list)
     """The kind and name of each thing to delete after the rollout: a definition, a column, or a view's stale rows."""
     replaced: str | None = None
@@ -217,6 +219,8 @@ class Wanted(Frozen):
     """Whether the servers are held. Their revision then counts as this spec's, though its base may be another."""
     tries_again: bool = False
     """Whether a revision that has failed is tried again, as a playbook does and the operator does not."""
+    may_share: bool = False
+    """Whether the live pods could materialize beside a release's Job: they have the program, and the same stores."""
 
     def covers(self, revision: Revision | None) -> bool:
         """Say whether a revision is of this spec, if perhaps of an earlier commit of its branch."""
@@ -252,6 +256,8 @@ class Pin(Frozen):
     """The revision of those pods. With None, any that serve will do."""
     suspends: bool = False
     """Whether the CronJobs are suspended."""
+    shares: bool = False
+    """Whether those that only materialize run all the same."""
     is_whole: bool = False
     """Whether the store gets all the rest of its spec too, and not only what suits older pods."""
     disarms: bool = False
@@ -261,10 +267,11 @@ class Pin(Frozen):
 def pin_for(ledger: Ledger, wanted: Wanted) -> Pin:
     attempt, released, failed = ledger.attempt, ledger.released, ledger.failed
     kept = released.id if released else None
+    shares = bool(attempt and attempt.shares and wanted.may_share)
     if attempt and attempt.step in ("roll", "delete") and wanted.covers(attempt.revision):
-        return Pin(revision=attempt.revision, suspends=True)
+        return Pin(revision=attempt.revision, suspends=True, shares=shares)
     if attempt:
-        return Pin(kept=kept or attempt.replaced, suspends=True, disarms=attempt.step == "disarm")
+        return Pin(kept=kept or attempt.replaced, suspends=True, shares=shares, disarms=attempt.step == "disarm")
     if wanted.covers(released) and not (failed and failed.in_rollout and failed.inputs == wanted.inputs):
         return Pin(revision=released, is_whole=True)
     return Pin(kept=kept)

@@ -14,9 +14,10 @@ from .._live.conditions import Rollout
 from .._live.jobs import Done, Lost, NotStarted, Running, has_stopped
 from .._live.metadata import annotation, controller, is_being_deleted, with_annotations
 from .._live.owners import Owner, is_ours, not_ours
-from .._live.pods import KILLED, UNEXPLAINED_KILL, Cause, refused
+from .._live.pods import KILLED, Cause, refused
 from .._observe import jobs, workloads
 from .._observe.masking import mask, secret_values
+from .._observe.materializing import progress_of
 from .._observe.snapshot import Snapshot
 from .._observe.workloads import explained
 from .._render.job import JOB_OF
@@ -91,8 +92,8 @@ class Observer:
                 return NoJob(f"pod {pod['metadata']['name']} of an earlier Job to end")
         if not attempt:
             return NoJob()
-        if writer := lock.other_writer(client, owner, "release"):
-            return NoJob(writer.text)
+        if writers := sorted(lock.writing_jobs(client, owner), key=lambda it: bool(controller(it))):
+            return NoJob(lock.waiting_for(writers[0], "release").text, is_behind_command=not controller(writers[0]))
         if attempt.step == "apply" and applying_harms(owner):
             for pod in snapshot.labelled(owner.id, "Pod").values():
                 if applies(pod) and pod["status"].get("phase") == "Pending" and not has_stopped(pod, "", client.now()):
@@ -137,9 +138,12 @@ class Observer:
                 return Lost()
             return Running(f"the log of pod {pod['metadata']['name']}: {error}", pod)
         if not report:
-            killed = f"was {UNEXPLAINED_KILL.replace('resources', 'release.resources')}"
-            text = f'its Job\'s container "{done.container}" {killed if done.ended["exitCode"] == KILLED else done.how}'
-            cause = explained(client, Cause("Crash", text, 0, pod, done.container))
+            is_killed = done.ended["exitCode"] == KILLED
+            text = (
+                f'its Job\'s container "{done.container}" {done.killed("release.resources") if is_killed else done.how}'
+            )
+            progress = progress_of(client, pod, done.container) if is_killed else ""
+            cause = text + progress if progress else explained(client, Cause("Crash", text, 0, pod, done.container))
             return Report(error=cause[:_LONGEST_ERROR], wrote=done.container == WORKER)
         if not (report.error or report.changes or report.notes):
             return report

@@ -24,6 +24,7 @@ from .._reconcile.sealing import sealed
 from .._reconcile.steps import Frozen
 from .._render.children import cron_jobs_of
 from .._render.job import launching, main_server
+from .._render.materializing import has_program, only_materializes
 from .._render.objects import named, pod_templates
 from .._render.pods import SOURCES_DIGEST
 from .._render.releases import SETTINGS_DIGEST, base_of, given_commit, pinned, revision_in, settings_of, source_of
@@ -33,7 +34,7 @@ from .._render.volumes import share_node
 from .._shipped import shipped
 from .._spec.references import named_in, renamed
 from .._spec.release import APPLY_ON_INIT, writes_definitions
-from .._spec.sharing import has_shared_registry
+from .._spec.sharing import has_shared_registry, registry_type
 from .._spec.store import RETRY, UPGRADE, Identity, Store
 from .._work import lock
 from .handover import overlapping
@@ -91,9 +92,10 @@ class Pinner:
         rendered = replace(rendered, kept=rendered.kept | {ledger_ref(draft.id)})
         if rendered.held and rendered.store.is_released_by_default and not (ledger.released or ledger.attempt):
             return Pinned(rendered)  # No new default starts a release.
-        wanted = wanted.but(held=rendered.held)
+        deployment = _deployment(rendered)
+        wanted = wanted.but(held=rendered.held, may_share=may_share(rendered.store, live, deployment))
 
-        deployment, pin = _deployment(rendered), pin_for(ledger, wanted)
+        pin = pin_for(ledger, wanted)
         is_partial, is_served = not pin.is_whole, wanted.is_served(ledger)
         interim = _cron_jobs_for_now(draft, rendered, context.snapshot, pin, live) if is_partial else {}
         # Servers that someone has deleted come back at once, if the spec can still give their revision.
@@ -117,6 +119,24 @@ def applying_harms(owner: Owner) -> bool:
     """Say whether old pods must stop applying. With a registry of their own, they would serve nothing if they did."""
     deployed = owner.status.store(owner.id)
     return not deployed or has_shared_registry(deployed)
+
+
+def may_share(store: Store, servers: Object | None, wanted: Object) -> bool:
+    """Say whether pods like the live servers can materialize beside the Job that releases the wanted ones.
+
+    Only a SQL registry takes two writers. With other settings, they would note as loaded what the new stores lack.
+    """
+    template = templates.of(servers) if servers and registry_type(store) == "sql" else None
+    return bool(template and has_program(template["spec"]) and _has_settings(template, wanted))
+
+
+def runs_beside(cron_job: Object, wanted: Object, identity: Identity) -> bool:
+    """Say whether a CronJob may go on where the servers could. It keeps its own revision until the release ends."""
+    pod = next(pod_templates([cron_job]))["spec"]
+    if templates.works_in_server(cron_job):
+        return all(map(only_materializes, (*pod.get("initContainers", ()), *pod["containers"])))
+    is_current = _with_config(cron_job, wanted, identity) == cron_job
+    return is_current and has_program(pod) and only_materializes(pod["containers"][0])
 
 
 def applies(template: Object) -> bool:
@@ -301,7 +321,8 @@ def _cron_jobs_for_now(
             copy = {"apiVersion": live["apiVersion"], "kind": ref.kind, "metadata": metadata, "spec": spec}
             found[ref] = with_annotations(copy, annotations)
     for ref in found.keys() & {main, *writing} if pin.suspends else ():
-        found[ref] = merge_patch(found[ref], {"spec": {"suspend": True}})
+        if not (pin.shares and runs_beside(found[ref], deployment, draft.id)):
+            found[ref] = merge_patch(found[ref], {"spec": {"suspend": True}})
     return dict.fromkeys(wanted) | {ref: stamped(it) for ref, it in found.items()}
 
 

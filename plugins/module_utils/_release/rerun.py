@@ -23,7 +23,7 @@ from .._work import jobs, lock
 from .decision import Report
 from .driver import Driver
 from .ledger import LedgerClient, Pin, Wanted, pin_for
-from .pinning import Due, images_and_setup
+from .pinning import Due, images_and_setup, may_share, runs_beside
 from .turns import Turns
 
 _ASKED = "job-"
@@ -48,10 +48,13 @@ class Rerun(Driver):
             commit=given_commit(store),
             held=True,
             tries_again=True,
+            may_share=may_share(store, deployment, deployment),
         )
         due = Due(wanted=wanted, pin=pin_for(ledger, wanted), deployment=deployment)
         super().__init__(client, settings, owner, store, due, StoreProgress(), Turns(1))
         self._ledger, self._suspension = ledger, ExitStack()
+        self._pause = self._suspension.enter_context(ExitStack())
+        """The suspension of those CronJobs that go on while the release's Job runs."""
         self._programs = with_owner(runtime_config_map(store, PROGRAMS), reference(owner.ref, owner.uid))
         self._trials = jobs.Trials(client, lambda ref: self._programs if ref == Ref.of(self._programs) else None)
 
@@ -66,7 +69,7 @@ class Rerun(Driver):
         with self._suspension:
             self.run()
         store_status_part(self._client, self._owner.ref, "release", lambda _status: self.progress.release)
-        failure = self.progress.cause
+        failure = self.progress.error
         return self._report.model_copy(update={"error": failure.message if failure else ""})
 
     def _commit(self, git_ref: str | None) -> str:
@@ -93,8 +96,7 @@ class Rerun(Driver):
         if self._ledger.attempt and not self._client.get(Ref.of(self._programs)):
             self._client.apply(self._programs)
         if self._is_pass_due(pin) and (revision := pin.revision or self._ledger.released):
-            if pin.suspends and not self.due.pin.suspends:
-                self._suspension.enter_context(lock.suspended(self._client, self._owner))
+            self._suspend(self.due.pin, pin)
             snapshot = Snapshot(self._client, [self._owner.id])
             servers = snapshot.get(Ref.of(self.due.deployment))
             for live in filter(None, [servers, *(lock.writing_cron_jobs(snapshot, self._owner) * pin.is_whole)]):
@@ -102,6 +104,17 @@ class Rerun(Driver):
                     self._client.apply(pinned(_ours(live), revision.base, revision.commit))
             self.due = self.due.but(pin=pin)
         return True
+
+    def _suspend(self, before: Pin, pin: Pin) -> None:
+        def may_go_on(cron_job: Object) -> bool:
+            return runs_beside(cron_job, self.due.deployment, self._owner.id)
+
+        if pin.suspends and not before.suspends:
+            self._suspension.enter_context(lock.suspended(self._client, self._owner, lambda it: not may_go_on(it)))
+        if pin.shares:
+            self._pause.close()
+        elif pin.suspends and (before.shares or not before.suspends):
+            self._pause.enter_context(lock.suspended(self._client, self._owner, may_go_on))
 
 
 def _ours(live: Object) -> Object:

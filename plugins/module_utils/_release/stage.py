@@ -70,7 +70,7 @@ class Release(Driver):
         """Run a pass if one is due, and say whether the store may go on."""
         if self._is_pass_due(pin) and self._plan(self._ledger):
             changed = {step.ref.kind for step in self._write() if step.action == "configured"}
-            if pin.suspends and "CronJob" in changed:
+            if pin.suspends and not pin.shares and "CronJob" in changed:
                 lock.let_last_job_start()
         return self.store.goes_ahead and not self.progress.failure
 

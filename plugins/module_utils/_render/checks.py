@@ -30,6 +30,7 @@ from .._spec.references import Lookup
 from .._spec.release import release_problems
 from .._spec.sharing import located, places
 from .._spec.store import SERVER_PATHS, STORE_PATHS, Place, Store
+from .engines import engine_cautions
 from .objects import pod_templates
 from .pods import IMAGE_USER
 from .server_config import CONFIG_KEY
@@ -82,6 +83,7 @@ def check_finished(finished: Finished, lookup: Lookup) -> Verdict:
     if problems:
         raise SpecError(problems)
     warnings += (*settings_cautions(finished), *variable_cautions(finished, lookup), *image_cautions(finished))
+    warnings += engine_cautions(store, finished.config)
     return Verdict(capped(warnings, "warnings"), capped(sure_refusals(finished)))
 
 

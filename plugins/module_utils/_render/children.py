@@ -36,7 +36,7 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     if problems := list(missing_apis(store, facts)):
         raise SpecError(problems)
     objects = _unshared(
-        *accounts_and_rights(store, referenced, with_exec=works_in_server(store) or fetches_registry(store)),
+        *accounts_and_rights(store, referenced, config, with_exec=works_in_server(store) or fetches_registry(store)),
         *access_objects(store),
         *claims(store),
         secret,

@@ -10,8 +10,9 @@ from .._data import Object, compact_json, filled
 from .._spec.launcher import SCRIPT, START
 from .._spec.release import writes_definitions
 from .._spec.store import Store
+from .materializing import assignments
 from .objects import verbatim
-from .runtime import MOUNT, SERVERS, files_of
+from .runtime import MOUNT, SERVERS, files_of, mounts_file
 
 MARK = "feast-apply: "
 """Starts the line in which the guard says what it has left undone."""
@@ -45,7 +46,7 @@ def guard_containers(containers: Iterable[Object], store: Store) -> None:
 
 def in_server(store: Store) -> list[str]:
     """Return the words for a CronJob that come before a command which it runs in a server's container."""
-    return ["env", f"{_SETTINGS}={verbatim(_settings(store, is_guest=True))}", *START]
+    return ["env", f"{_SETTINGS}={verbatim(_settings(store, is_guest=True))}", *assignments(store), *START]
 
 
 def strictly(store: Store, pod: Object, consent: Sequence[str]) -> list[str]:
@@ -61,8 +62,7 @@ def strictly(store: Store, pod: Object, consent: Sequence[str]) -> list[str]:
 
 
 def has_guard(pod: Object) -> bool:
-    mounted = (item["path"] for it in pod.get("volumes", ()) for item in it.get("configMap", {}).get("items", ()))
-    return _GUARD in mounted
+    return mounts_file(pod, _GUARD)
 
 
 def _settings(store: Store, **more: object) -> str:

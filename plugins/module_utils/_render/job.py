@@ -10,6 +10,7 @@ from .._spec.launcher import START
 from .._spec.store import FILES, Store
 from .containers import CONFIG_VARIABLE, merged_env, merged_mounts
 from .init_script import at_ref
+from .materializing import variables
 from .objects import verbatim
 from .runtime import MOUNT
 
@@ -134,7 +135,8 @@ def _worker(store: Store, serving: Object, resources: Object | None) -> Object:
     """
     servers = [it for it in serving["containers"] if it["name"] in store.servers and it["name"] != "ui"]
     main = next(it for it in serving["containers"] if it["name"] == main_server(store))
-    env = merged_env(*(server.get("env") for server in servers))
+    settings = [{"name": name, "value": value} for name, value in variables(store).items()]
+    env = merged_env(*(server.get("env") for server in servers), settings)
     mounts = merged_mounts(*(server.get("volumeMounts", ()) for server in servers))
     return filled(
         **{key: main.get(key) for key in ("image", "imagePullPolicy", "workingDir", "securityContext")},

@@ -6,6 +6,7 @@ from .._data import Object, filled
 from .._labels import MANAGED, NAMESPACE, SERVICE_TYPE, child_labels
 from .._spec.references import Referenced
 from .._spec.store import Identity, Store
+from .engines import RayCluster
 from .objects import add_metadata, child, named, pod_templates
 
 RBAC = "rbac.authorization.k8s.io"
@@ -43,18 +44,26 @@ _SPARK_DRIVER = tuple(
     rule("", resources, "create get list watch delete deletecollection")
     for resources in ("pods", "services configmaps persistentvolumeclaims")
 )
+
+
+def _kuberay(name: str = "") -> list[Object]:
+    """Return what the CodeFlare SDK reads: the Ray cluster, and the Secret of its CA, which it finds by a label."""
+    return [rule("ray.io", "rayclusters", "get", *filter(None, [name])), rule("", "secrets", "get list")]
+
+
 GRANTED_IN_NAMESPACE = (
     rule(RBAC, "roles rolebindings", "get list watch"),
     *_ROLE_LOOKUP,
     *_SPARK_ENGINE,
     *_SPARK_DRIVER,
+    *_kuberay(),
     rule("", "pods/exec", "create"),
     features_rule("read write"),
 )
 """What a store's Roles may hold, beyond rights on its own objects. The operator must hold it to grant it."""
 
 
-def accounts_and_rights(store: Store, referenced: Referenced, *, with_exec: bool) -> list[Object]:
+def accounts_and_rights(store: Store, referenced: Referenced, config: Object, *, with_exec: bool) -> list[Object]:
     """Return the store's service accounts, roles and bindings. `with_exec` adds those of a CronJob that needs that.
 
     Each Role comes before its binding: who may not escalate can bind only a Role that exists.
@@ -65,8 +74,11 @@ def accounts_and_rights(store: Store, referenced: Referenced, *, with_exec: bool
         rules = [rule(RBAC, "roles rolebindings", "get list watch"), *_ROLE_LOOKUP]
         objects += _grant(store, account, "authorization", rules, account)
         objects += (child(store, RBAC_V1, "Role", name, "authorization") for name in _listed_roles(store))
-    if driver := spark_driver(store, referenced):
-        objects += _grant(store, store.id.child("batch-engine"), "batch-engine", list(_SPARK_ENGINE), account)
+    driver, ray = spark_driver(store, referenced), RayCluster.of(config)
+    of_ray = _kuberay(ray.name) if ray and ray.namespace == store.id.namespace else []
+    if rules := [*(_SPARK_ENGINE if driver else ()), *of_ray]:
+        objects += _grant(store, store.id.child("batch-engine"), "batch-engine", rules, account)
+    if driver:
         if driver != account and not (with_exec and driver == cron_account):
             objects.append(child(store, "v1", "ServiceAccount", driver, "batch-driver"))
         objects += _grant(store, store.id.child("batch-driver"), "batch-driver", list(_SPARK_DRIVER), driver)

@@ -60,6 +60,12 @@ def runtime_volume(store: Store, part: str) -> Object:
     return {"name": RUNTIME_VOLUME, "configMap": {"name": _name(store, part), "items": items}}
 
 
+def mounts_file(pod: Object, path: str) -> bool:
+    """Say whether a pod has that file of `runtime/`. One that another version has made may not."""
+    volumes = pod.get("volumes", ())
+    return any(item["path"] == path for it in volumes for item in it.get("configMap", {}).get("items", ()))
+
+
 def _name(store: Store, part: str) -> str:
     return store.id.child(f"{RUNTIME}-{_mounted(shipped(), part)[1]}")
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._data import Object, dig, filled
+from .._data import Object, dig, filled, leaves
 from .._input.settings_text import is_credential
 
 STARS = "***"
@@ -72,6 +72,12 @@ def without_credentials(spec: Object | None) -> Object | None:
 def starred(text: str) -> str:
     """Return the text with stars for each credential in a URL, a header or a connection string."""
     return _replaced(text, lambda _value: STARS)
+
+
+def holds_credentials(config: Object) -> bool:
+    """Say whether a configuration has a credential, once Feast has filled in its variables."""
+    found = ((str(path[-1]), it.replace("$", "") if isinstance(it, str) else it) for path, it in leaves(config))
+    return any(_of_settings(value, key) != value for key, value in found)
 
 
 def has_credential(variable: Object, settings: Iterable[str]) -> bool:

@@ -12,6 +12,7 @@ from .._errors import Lacking, Path, Problem, dotted
 from .._labels import is_reserved
 from . import launcher
 from .defaults import Facts
+from .materializing import materialize_problems
 from .models.extensions import Exposure
 from .pod_patch import patch_problems
 from .scalars import DNS_LABEL, MAX_CRON_JOB_NAME, MAX_LABEL
@@ -48,6 +49,7 @@ def extension_problems(store: Store) -> Iterator[Problem]:
     if monitor and monitor.interval and not _DURATION.fullmatch(monitor.interval):
         yield Problem((*_ROOT, "serviceMonitor", "interval"), "is not a duration; write one such as 30s or 1m")
     yield from job_problems(store)
+    yield from materialize_problems(store)
     yield from patch_problems(extensions.pod_patch)
 
 

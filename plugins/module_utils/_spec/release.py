@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from .._data import Object, dig, leaves
 from .._errors import InputError, Problem, dotted
 from .models.extensions import Check, Release
+from .scalars import duration
 from .sharing import private_stores, registry_type, subcommand
 from .store import STORE_PATHS, Store
 
@@ -24,8 +25,6 @@ ONLY_RELEASES = "in a store with releases, only a release changes the registry"
 _ROOT = dotted("spec.extensions.release")
 _WRITING_COMMAND = re.compile(rf"\bfeast(\s+-\S+(\s+[^-\s]\S*)?)*\s+({'|'.join(WRITING)})\b")
 _APPLY = re.compile(r"\bapply\b")
-_SECONDS = {"h": 3600, "m": 60, "s": 1}
-_DURATION = re.compile(r"([0-9]{1,5}[hms]){1,3}")
 _SHORTEST_POLL = 10
 
 
@@ -42,8 +41,7 @@ def max_releases(environment: Mapping[str, str]) -> int:
 
 
 def poll_seconds(release: Release | None) -> int:
-    parts = re.findall(r"([0-9]+)([hms])", (release and release.poll_interval) or "5m")
-    return max(sum(int(number) * _SECONDS[unit] for number, unit in parts), _SHORTEST_POLL)
+    return max(duration((release and release.poll_interval) or "5m") or 0, _SHORTEST_POLL)
 
 
 def fill_start(release: Release) -> datetime.datetime | None:
@@ -77,7 +75,7 @@ def release_problems(store: Store) -> Iterator[Problem]:
         fill_start(release)
     except ValueError:
         yield Problem((*_ROOT, "materializeFrom"), "is no ISO 8601 date or time; write one such as 2025-01-31")
-    if release.poll_interval and not _DURATION.fullmatch(release.poll_interval):
+    if release.poll_interval and duration(release.poll_interval) is None:
         yield Problem((*_ROOT, "pollInterval"), "is not a duration; write one such as 30s, 5m or 1h")
     if release.checks and not store.online:
         yield Problem((*_ROOT, "checks"), "need an online store, and it is disabled; remove them")

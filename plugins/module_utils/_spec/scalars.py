@@ -72,6 +72,16 @@ def to_int_or_text(value: Any) -> int | str:
         raise ValueError(f"is {kind_of(value)}; write a whole number, or a percentage such as 25%") from None
 
 
+_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+
+
+def duration(text: str) -> int | None:
+    """Return the seconds of a text such as `1h30m`, or None if it is no duration."""
+    if not re.fullmatch("([0-9]{1,5}[dhms]){1,4}", text):
+        return None
+    return sum(int(number) * _SECONDS[unit] for number, unit in re.findall("([0-9]+)([dhms])", text))
+
+
 def kind_of(value: Any) -> str:
     """Return the value's type in words. Messages never show the value itself: it may be a misplaced password."""
     names = {

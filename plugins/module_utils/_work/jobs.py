@@ -15,6 +15,7 @@ from .._live.metadata import with_metadata, with_owner
 from .._live.owners import reference
 from .._live.pods import lasting
 from .._observe.jobs import look
+from .._observe.materializing import progress_of
 from .._observe.workloads import obstacles
 from .._spec.references import named_in, renamed
 
@@ -56,7 +57,8 @@ def follow(
         if clock.expired:
             details = "; ".join([found.doing, *(obstacles(client, found.pod) if found.pod else ())])
             return found, f"{overrun(clock)} ({details}); mend the cause, or raise {setting}"
-        return Waiting(f"Job {ref.name}: {found.doing}")
+        progress = progress_of(client, found.pod) if isinstance(found, Running) and clock.is_report_due else ""
+        return Waiting(f"Job {ref.name}: {found.doing}{progress}")
 
     ended = wait(look_once, clock)
     return (Lost(), overrun(clock)) if isinstance(ended, Waiting) else ended

@@ -2,6 +2,8 @@
 
 Feast's commands write back the definitions that they read as they began, and so would undo a release or a restore
 that overlaps them. Every run that writes takes the store's Lease. CronJobs cannot, so they are suspended.
+
+Our own program for materializing writes no definitions. On a SQL registry, a Job that runs it needs no Lease.
 """
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ import datetime
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
 
@@ -135,14 +137,23 @@ def in_time(waiting: Waiting | None, clock: Clock) -> None:
 
 def other_writer(client: Client, owner: Owner, work: Work, besides: str = "") -> Waiting | None:
     """Name a Job of the store that may be writing to the registry, other than those of releases."""
+    return next(
+        (waiting_for(it, work) for it in writing_jobs(client, owner) if it["metadata"]["name"] != besides), None
+    )
+
+
+def waiting_for(job: Object, work: Work) -> Waiting:
+    return Waiting(f"Job {job['metadata']['name']} to end, as it could undo the {work}")
+
+
+def writing_jobs(client: Client, owner: Owner) -> Iterator[Object]:
     identity, uids = owner.id, {it["metadata"]["uid"] for it in writing_cron_jobs(Snapshot(client, [owner.id]), owner)}
     for job in client.list("Job", identity.namespace, query(MANAGED)):
-        labels, name = job["metadata"]["labels"], job["metadata"]["name"]
+        labels = job["metadata"]["labels"]
         is_the_stores = store_named_by(labels) == identity.name or dig(controller(job), "uid") in uids
-        is_over = ending(job) or job["spec"].get("suspend") or name == besides
+        is_over = ending(job) or job["spec"].get("suspend")
         if is_the_stores and labels.get(SERVICE_TYPE) not in (RELEASE, BACKUP) and not is_over:
-            return Waiting(f"Job {name} to end, as it could undo the {work}")
-    return None
+            yield job
 
 
 def writing_cron_jobs(snapshot: Snapshot, owner: Owner) -> list[Object]:
@@ -157,14 +168,14 @@ def let_last_job_start() -> None:
 
 
 @contextmanager
-def suspended(client: Client, owner: Owner) -> Iterator[None]:
+def suspended(client: Client, owner: Owner, which: Callable[[Object], bool] = bool) -> Iterator[None]:
     """Suspend the CronJobs for work that has no plan. If this run dies, the next deploy sees the mark and resumes."""
 
     def patch(cron_job: Object, *, suspend: bool) -> None:
         metadata = {"uid": cron_job["metadata"]["uid"], "annotations": {SUSPENDED: "true" if suspend else None}}
         client.patch(Ref.of(cron_job), {"metadata": metadata, "spec": {"suspend": suspend}})
 
-    found = writing_cron_jobs(Snapshot(client, [owner.id]), owner)
+    found = filter(which, writing_cron_jobs(Snapshot(client, [owner.id]), owner))
     scheduled = [it for it in found if not it["spec"].get("suspend") or annotation(it, SUSPENDED)]
     try:
         for item in scheduled:

@@ -10,7 +10,7 @@
     msg: "{{ __featurestore_run.summary }}"
   when: "'summary' in __featurestore_run"
 
-- name: report | Fail if a store has failed
+- name: report | End the run if a store has an error
   ansible.builtin.fail:
     msg: "{{ __featurestore_run.msg | default(__featurestore_unfinished) }}"
   when: "'msg' in __featurestore_run or 'stores' not in __featurestore_run"

@@ -330,7 +330,7 @@ def test_exec_connects_as_any_request_does(kube, space, config, token, certifica
 
     def refused(client):
         with client, pytest.raises(ClusterError) as raised:
-            execute(client, space.ref("Pod", "none"), "main", ["true"], 60, lambda: None)
+            execute(client, space.ref("Pod", "none"), "main", ["true"], 60, lambda _output: None)
         return str(raised.value)
 
     assert 'User "carol" cannot' in refused(connect(kubeconfig=config(as_data(*certificate))))
@@ -362,7 +362,7 @@ def test_a_proxy_that_speaks_tls_carries_requests_and_exec(kube, space, config, 
     with proxy, connect(kubeconfig=config({"token": token}), proxy=proxy.url.replace("http:", "https:")) as client:
         assert review(client)["username"] == "operator"
         with pytest.raises(ApiError, match='pods "none" not found'):
-            execute(client, space.ref("Pod", "none"), "main", ["true"], 60, lambda: None)
+            execute(client, space.ref("Pod", "none"), "main", ["true"], 60, lambda _output: None)
     assert [request.method for request in proxy.seen] == ["CONNECT", "CONNECT"]
 
 

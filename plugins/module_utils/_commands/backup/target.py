@@ -22,6 +22,7 @@ from ..._live.jobs import Done, Running
 from ..._live.owners import reference
 from ..._live.pods import KILLED
 from ..._observe.masking import mask, readable, secret_values
+from ..._observe.materializing import progress_in, progress_of
 from ..._observe.workloads import explained, log_end
 from ..._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
 from ..._render.guard import has_guard
@@ -127,18 +128,18 @@ class Container:
         """Return what the command prints, and fail if it fails."""
         ref = Ref.of(self.pod)
 
-        def alive() -> None:
+        def alive(output: str | bytearray) -> None:
             if self.clock.expired:
-                raise StoreError(f"pod {ref.name} had not finished after {self.clock.limit} s; raise deadline")
-            self.clock.report(f"pod {ref.name} is at work")
+                late = f"pod {ref.name} had not finished after {self.clock.limit} s; raise deadline"
+                raise StoreError(late + self._progress(output))
+            if self.clock.is_report_due:
+                self.clock.report(f"pod {ref.name} is at work{self._progress(output)}")
 
         ended, answer = exchange(self.client, ref, self.name, command, given, _LONGEST_ANSWER, alive)
         if ended.code:
-            alive()
+            alive(ended.output)
         if ended.code == KILLED:
-            raise StoreError(
-                f"pod {ref.name} was killed, by someone or for lack of memory; run again, or raise {self.memory}"
-            )
+            raise self._killed("was killed", ended.output)
         if ended.code:
             raise StoreError(f"pod {ref.name} failed with exit code {ended.code}{log_end(self._masked(ended.output))}")
         return answer
@@ -148,10 +149,18 @@ class Container:
         try:
             answer: Object = json.loads(self.run(command, before + compact_json(request).encode() + b"\n"))
         except ValueError:
-            raise StoreError(f"{Ref.of(self.pod)} was stopped before it could answer; run again") from None
+            raise self._killed("was stopped before it could answer") from None
         if "error" in answer:
             raise StoreError(self._masked(answer["error"]))
         return answer
+
+    def _killed(self, what: str, output: str = "") -> StoreError:
+        cause = f"by someone or for lack of memory; run again, or raise {self.memory}"
+        return StoreError(f"pod {self.pod['metadata']['name']} {what}, {cause}{self._progress(output)}")
+
+    def _progress(self, output: str | bytearray) -> str:
+        """Return how far a refill has come. A Job prints that in its log, and a visit to a server in its output."""
+        return progress_of(self.client, self.pod) if self.name == BACKUP else progress_in(output, self._masked)
 
     def _masked(self, text: str) -> str:
         return mask(readable(text), secret_values(self.client, self.pod["metadata"]["namespace"], self.pod["spec"]))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ..._data import Object
 from ..._errors import InputError
 from ..._render.job import NOW
+from ..._spec.materializing import MATERIALIZING, materializes
 from ..._spec.sharing import subcommand
 
 _READING = ("plan", "version", "configuration", "registry-dump", "get-online-features", "get-historical-features")
@@ -43,7 +44,7 @@ class Request:
             raise InputError("keep_failed: is negative; give the seconds to keep a failed Job, or 0")
         if _NO_REF.search(params["git_ref"] or ""):
             raise InputError("git_ref: is no plain name; give a branch, a tag, a commit or refs/pull/<number>/head")
-        arguments = [*filter(None, [params["command"]]), *(params["arguments"] or ()), *_times(params)]
+        arguments = [*filter(None, [params["command"]]), *(params["arguments"] or ()), *_views(params), *_times(params)]
         if not arguments:
             raise InputError("there is nothing to run; set command, or give all of Feast's arguments in arguments")
         others = ("deadline", "keep_failed", "git_ref", "resources", "allow_scaffold", "allow_deletion")
@@ -64,10 +65,21 @@ class Request:
         return self.command == "apply" and not self.only_reads
 
     @property
+    def materializes(self) -> bool:
+        return materializes(self.arguments)
+
+    @property
     def as_plan(self) -> list[str]:
         """The arguments that plan the same repository that `apply` would apply."""
         at = self.arguments.index("apply")
         return [*self.arguments[:at], "plan", *(word for word in self.arguments[at:] if word in _PLAN_FLAGS)]
+
+
+def _views(params: Object) -> list[str]:
+    names = [name.strip() for name in params["views"] or () if name.strip()]
+    if names and params["command"] not in MATERIALIZING:
+        raise InputError(f"views: only goes with command: {' or '.join(MATERIALIZING)}; set that, or remove views")
+    return [word for name in names for word in ("--views", name)]
 
 
 def _times(params: Object) -> list[str]:

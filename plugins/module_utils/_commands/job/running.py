@@ -3,44 +3,41 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 
 from ..._clock import Clock
 from ..._cluster.client import Client
-from ..._cluster.errors import ApiError, if_allowed
-from ..._cluster.execution import execute
+from ..._cluster.errors import if_allowed
 from ..._data import Object, dig, filled, present
 from ..._errors import FeastOpsError, StoreError
 from ..._kinds import CLAIM, Ref
 from ..._labels import RELEASE, SERVICE_TYPE
-from ..._live.jobs import Done, steps_of
 from ..._live.owners import owner_of
-from ..._live.pods import KILLED, UNEXPLAINED_KILL, causes
 from ..._live.status import Status
 from ..._observe.masking import mask, readable, secret_values
+from ..._observe.materializing import Masker, Materialized, progress_in
 from ..._observe.workloads import log_end
-from ..._release.ledger import Ledger, ledger_ref
+from ..._release.ledger import Attempt, Ledger, ledger_ref
 from ..._render.guard import MARK, REFUSED, strictly
 from ..._render.job import (
     claims_of,
-    command_container,
-    feast_command,
     follow_claims,
     job_spec,
     launching,
-    main_server,
     stop_promptly,
 )
+from ..._render.materializing import assignments, has_program
 from ..._spec.release import ONLY_RELEASES, WRITING
-from ..._spec.sharing import has_durable_registry, private_stores
+from ..._spec.sharing import has_durable_registry, private_stores, registry_type
 from ..._spec.store import Identity, Store
 from ..._work import lock
-from ..._work.jobs import ensure, follow, overrun
+from ..._work.jobs import ensure
 from ..deployed import deployed, job_around, serving_pod, with_local_files
+from .places import Outcome, run_as_job, run_in_pod, run_resuming
 from .releasing import note_teardown, release
 from .request import Request, registry_differs
 
@@ -48,6 +45,8 @@ from .request import Request, registry_differs
 FAILED_LOGIN = re.compile(
     'It may be necessary to (run "gcloud auth|set a default GCP project)|from ConnectionRef is not valid JSON'
 )
+# At its own deadline a Job deletes its pod, and the logs with it. That is only for when we are no longer there.
+_MARGIN = 60
 
 
 def run(
@@ -63,13 +62,18 @@ def run(
 def _run(
     client: Client, identity: Identity, request: Request, check_mode: bool, progress: Callable[[str], None]
 ) -> Object:
-    owner, store, deployment = deployed(client, identity)
+    is_beside_release = request.materializes and _release_shares(client, identity)
+    owner, store, deployment = deployed(client, identity, is_releasing=is_beside_release)
     store = with_local_files(client, store, deployment)
     private = private_stores(store, request.arguments)
     _check(store, request, private)
+    # Our program goes on from where it was stopped. It writes only each view's marks, which SQL keeps apart.
+    resumes = request.materializes and not private and has_program(deployment["spec"]["template"]["spec"])
+    shares = resumes and registry_type(store) == "sql"
+    give_way = partial(_give_way, client, identity, shares=shares)
     if not request.only_reads:
         _refuse_beside_releases(store, owner, request)
-        _give_way(client, identity)
+        give_way()
     if store.is_released_by_default and request.applies:
         return release(client, owner, store, deployment, request, check_mode, progress)
     if store.is_released_by_default and request.command == "plan" and (git := store.source.git):
@@ -82,37 +86,53 @@ def _run(
 
     clock = Clock(request.deadline, lambda line: progress(f"{line} (FeatureStore {identity})"))
     with contextlib.ExitStack() as stack:
-        if not (request.only_reads or check_mode):
+        if not (request.only_reads or check_mode or shares):
             stack.enter_context(lock.locked(client, owner_of(owner), "command", clock))
-            _give_way(client, identity)  # A release may have begun while it waited.
+            give_way()  # A release may have begun while it waited.
             note_teardown(client, owner, store, request)
         if private:
             pod = serving_pod(client, store, deployment)
             shown = _masker(client, identity, pod["spec"])
-            outcome = run_in_pod(client, store, pod, commands, clock, _start(store, pod["spec"], request))
+            settings = ["env", *assignments(store)] if request.materializes else []
+            start = [*settings, *_start(store, pod["spec"], request)]
+            outcome = run_in_pod(client, store, pod, commands, clock, start, shown)
             where = f"in the serving pod {outcome.place['pod']} (it alone has the files of {' and '.join(private)})"
         else:
-            job = job_for(store, owner, deployment, commands, request)
+            job, keeps = job_for(store, owner, deployment, commands, request), request.keep_failed > 0
             follow_claims(job["spec"], store, required=_is_tied_to_servers(client, job, deployment))
             shown = _masker(client, identity, job["spec"]["template"]["spec"])
-            outcome = run_as_job(client, job, clock, keep_failed=request.keep_failed > 0)
+            if resumes:
+                another = partial(job_around, store, owner, job["spec"], "run")
+                outcome = run_resuming(client, another, clock, give_way, keep_failed=keeps)
+            else:
+                outcome = run_as_job(client, ensure(client, job), clock, keep_failed=keeps)
             where = f"as Job {outcome.place['job']}"
+    may_write = not check_mode and outcome.started == len(commands)
+    return result | _result(request, outcome, shown, title, where, may_write=may_write)
 
-    output = shown("".join(outcome.outputs))
+
+def _result(request: Request, outcome: Outcome, shown: Masker, title: str, where: str, *, may_write: bool) -> Object:
+    """Return what the task says of commands that have run. With `may_write`, one that failed may have written."""
+    log = "".join(outcome.outputs)
+    output, report = shown(log), Materialized.of(log, shown) if request.materializes else None
+    lines = "".join(f"\n{line}" for line in report.lines) if report else ""
     if outcome.rc == 0 and not outcome.trouble and FAILED_LOGIN.search(output):
         outcome.trouble = "could not log in to its cloud provider, though Feast exits with 0; check the pod's identity"
-    result |= {**outcome.place, **present(rc=outcome.rc), "output": output}
+    result = {**outcome.place, **present(rc=outcome.rc), "output": output, **(report.model_dump() if report else {})}
     if outcome.rc == 0 and not outcome.trouble:
-        return result | _changes(request, outcome) | {"msg": f"`{title}` ran {where}"}
+        return result | _changes(request, outcome) | {"msg": f"`{title}` ran {where}{lines}"}
     if request.applies and outcome.rc == REFUSED and MARK in output:
         refusal = output.rpartition(MARK)[2].strip()
         return result | {"failed": True, "changed": False, "msg": f"`feast apply` has changed nothing, as {refusal}"}
-    trouble = shown(outcome.trouble) if outcome.trouble else f"failed with exit code {outcome.rc}"
-    kept = f". The Job is kept for {request.keep_failed} s" if not private and request.keep_failed else ""
-    # A command that failed half way may have written something.
-    changed = not check_mode and not request.only_reads and outcome.started == len(commands)
-    message = f"`{title}`, run {where}, {trouble}{kept}{log_end(output)}"
-    return result | {"failed": True, "changed": changed, "msg": message}
+    if report and report.failed:
+        trouble, detail = f"could not load {', '.join(view.name for view in report.failed)}", lines
+    elif outcome.trouble:  # Work that was stopped from outside has no error at the end of its log.
+        trouble, detail = shown(outcome.trouble), progress_in(log, shown) or log_end(output)
+    else:
+        trouble, detail = f"failed with exit code {outcome.rc}", log_end(output)
+    kept = f". The Job is kept for {request.keep_failed} s" if "job" in outcome.place and request.keep_failed else ""
+    message = f"`{title}`, run {where}, {trouble}{kept}{detail}"
+    return result | {"failed": True, "changed": may_write and not request.only_reads, "msg": message}
 
 
 def _start(store: Store, pod: Object, request: Request) -> Sequence[str]:
@@ -152,11 +172,22 @@ def _refuse_beside_releases(store: Store, owner: Object, request: Request) -> No
         raise StoreError(f"`feast {request.command}` is refused: {ONLY_RELEASES}; deploy the store, or run plan")
 
 
-def _give_way(client: Client, identity: Identity) -> None:
-    """Refuse a command that writes while a release or a restore is under way. For another command it only waits."""
+def _attempt(client: Client, identity: Identity) -> Attempt | None:
     live = client.get(ledger_ref(identity))
-    ledger = Ledger.of(live if dig(live, "metadata", "labels", SERVICE_TYPE) == RELEASE else None)
-    if (work := "release" if ledger.attempt else lock.holder(client, identity)) in ("release", "restore"):
+    return Ledger.of(live if dig(live, "metadata", "labels", SERVICE_TYPE) == RELEASE else None).attempt
+
+
+def _release_shares(client: Client, identity: Identity) -> bool:
+    """Say whether a release lets commands materialize now. Until its own Job exists, they would keep that waiting."""
+    attempt = _attempt(client, identity)
+    return bool(attempt and attempt.shares and client.get(Ref("Job", identity.namespace, identity.child(RELEASE))))
+
+
+def _give_way(client: Client, identity: Identity, *, shares: bool) -> None:
+    """Refuse a command that writes while a release or a restore is under way. For another command it only waits."""
+    if shares and _release_shares(client, identity):
+        return
+    if (work := "release" if _attempt(client, identity) else lock.holder(client, identity)) in ("release", "restore"):
         raise StoreError(f"a {work} is under way, and a command that writes could undo it; run this when it has ended")
 
 
@@ -189,33 +220,10 @@ def _changes(request: Request, outcome: Outcome) -> Object:
     return {"changed": differs and request.command == "apply", "registry_differs": differs}
 
 
-def _masker(client: Client, identity: Identity, pod: Object) -> Callable[[str], str]:
+def _masker(client: Client, identity: Identity, pod: Object) -> Masker:
     """Return a function that masks output. The Secrets are read now, as without them none could be shown."""
     values = secret_values(client, identity.namespace, pod)
     return lambda text: mask(readable(text), values)
-
-
-_LOG_LINES = 20_000
-# At its own deadline a Job deletes its pod, and the logs with it. That is only for when we are no longer there.
-_MARGIN = 60
-_TIMED_OUT = 124
-_TO_STOP = 10
-_TO_ANSWER = 120
-
-
-@dataclass
-class Outcome:
-    """What came of running the commands."""
-
-    place: Object
-    """The names of the pod, and of the Job if there is one."""
-    outputs: list[str] = field(default_factory=list)
-    """The output of each command that started, or else of fetching the repository. It is not yet masked."""
-    started: int = 0
-    """How many of the commands started."""
-    rc: int | None = None
-    """None if no container came to its end."""
-    trouble: str = ""
 
 
 def job_for(store: Store, owner: Object, deployment: Object, commands: list[list[str]], request: Request) -> Object:
@@ -232,78 +240,3 @@ def job_for(store: Store, owner: Object, deployment: Object, commands: list[list
     stop_promptly(spec)
     spec["ttlSecondsAfterFinished"] = max(request.keep_failed, _MARGIN)
     return job_around(store, owner, spec, "run")
-
-
-def run_as_job(client: Client, manifest: Object, clock: Clock, *, keep_failed: bool) -> Outcome:
-    ref, job = Ref.of(manifest), ensure(client, manifest)
-    found, trouble = follow(client, job, clock)
-    if (pod := found.pod) and isinstance(found, Done) and (cause := next(causes(pod), None)):
-        trouble = f"failed: {cause.text}"
-    outcome = Outcome({"job": ref.name}, trouble=trouble)
-    try:
-        if pod:
-            _collect(client, pod, outcome)
-        if outcome.rc == KILLED and not outcome.trouble:
-            outcome.trouble = f"was {UNEXPLAINED_KILL}"
-    finally:
-        if not keep_failed or (outcome.rc == 0 and not trouble):
-            client.delete(ref, job["metadata"]["uid"])
-        elif dig(pod, "status", "phase") not in ("Succeeded", "Failed") and client.get(ref):
-            # Or it could yet run, after the task has reported that it did not. A sidecar would run for ever.
-            client.patch(ref, {"spec": {"activeDeadlineSeconds": 1}})
-    return outcome
-
-
-def _collect(client: Client, pod: Object, outcome: Outcome) -> None:
-    """Follow the containers in their order, up to the first that did not succeed. Sidecars are passed over."""
-    outcome.place["pod"] = pod["metadata"]["name"]
-    statuses = (*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ()))
-    states = {status["name"]: status["state"] for status in statuses}
-    steps = steps_of(pod)
-    for name in (*steps, *(it["name"] for it in pod["spec"]["containers"])):
-        is_command = name == command_container(outcome.started)
-        if not is_command and name not in steps:
-            continue
-        outcome.rc = dig(states, name, "terminated", "exitCode")
-        if name not in states or "waiting" in states[name]:
-            return
-        outcome.started += is_command
-        if is_command or outcome.rc != 0:
-            try:
-                outcome.outputs.append(client.log(Ref.of(pod), name, _LOG_LINES))
-            except ApiError as error:
-                outcome.outputs.append("")
-                outcome.trouble = outcome.trouble or f"has ended, but its log is lost: {error}"
-        if outcome.rc != 0:
-            return
-
-
-def run_in_pod(
-    client: Client, store: Store, pod: Object, commands: list[list[str]], clock: Clock, start: Sequence[str]
-) -> Outcome:
-    ref = Ref.of(pod)
-    outcome = Outcome({"pod": ref.name})
-    for arguments in commands:
-        # Closing the connection does not end a command, so the deadline is kept inside the container.
-        seconds = max(1, math.ceil(clock.left))
-        command = ["timeout", f"--kill-after={_TO_STOP}", str(seconds), *start, *feast_command(arguments)]
-        ended = execute(
-            client,
-            ref,
-            main_server(store),
-            command,
-            seconds + _TO_STOP + _TO_ANSWER,
-            lambda: clock.report(f"Feast is running in pod {ref.name}"),
-        )
-        outcome.outputs.append(ended.output)
-        outcome.started, outcome.rc = outcome.started + 1, ended.code
-        if ended.code in (_TIMED_OUT, KILLED) and clock.expired:
-            outcome.trouble = f"{overrun(clock)}; raise deadline"
-        elif ended.code == KILLED:
-            outcome.trouble = (
-                "was killed, most likely for lack of memory, which on most nodes restarts the server too; "
-                "raise the server's resources.limits.memory"
-            )
-        if ended.code:
-            break
-    return outcome

@@ -242,7 +242,7 @@ def run_in_pod(client: Client, pod: Object, module: str, requests: int, **given:
     ref, timeout = Ref.of(pod), client.transport.timeout
     seconds = math.ceil(requests * timeout) + _TO_START
     words = command(module, {**given, "timeout": timeout}, seconds)
-    ended = execute(client, ref, _container(pod), words, seconds + _TO_START, lambda: None)
+    ended = execute(client, ref, _container(pod), words, seconds + _TO_START, lambda _output: None)
     for line in ended.output.splitlines():
         if line.startswith(_ANSWER):
             return json.loads(line.removeprefix(_ANSWER))

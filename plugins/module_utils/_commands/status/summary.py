@@ -105,8 +105,9 @@ def _causes(store: Object, now: datetime.datetime) -> Iterator[str]:
     failed, taken = moment(backup.get("failureTime")), moment(backup.get("lastTime"))
     if backup.get("failure") and not (failed and taken and taken > failed):
         yield f"a backup failed{f' {ago(failed, now)}' if failed else ''}: {backup['failure']}"
-    for job in filter(_has_failed, store.get("jobs", ())):
-        yield f"the scheduled job {job['name']} did not succeed when it ran {ago(job['last_start'], now)}; see its log"
+    for job in filter(has_failed, store.get("jobs", ())):
+        why = f": {job['failure']}" if job.get("failure") else "; see its log"
+        yield f"the scheduled job {job['name']} did not succeed when it ran {ago(job['last_start'], now)}{why}"
     if "probe" in store and store["probe"]["result"] != SERVING:
         yield f"probe: {store['probe']['message']}"
     elif store.get("views_error", "").startswith(UNREADABLE):
@@ -115,7 +116,7 @@ def _causes(store: Object, now: datetime.datetime) -> Iterator[str]:
         yield f"the data of {', '.join(stale)} is older than its TTL; materialize it"
 
 
-def _has_failed(job: Object) -> bool:
+def has_failed(job: Object) -> bool:
     """Say whether a CronJob's last run has ended with no success. For backups, status has the cause itself."""
     return job["name"] != "backup" and not job["running"] and (job["last_start"] or "") > (job["last_success"] or "")
 

@@ -156,7 +156,7 @@ def _emit_events(client: Client, store: StorePlan, progress: StoreProgress, stat
         _emit(client, store, "Warning", "Caution", "\n".join(store.warnings))
     if progress.warnings:
         _emit(client, store, "Warning", "NotApplied", "\n".join(progress.warnings))
-    if progress.error and not _is_same(before, status, OVERALL):
+    if progress.error and progress.has_failed and not _is_same(before, status, OVERALL):
         _emit(client, store, "Warning", "Failed", progress.error.message)
     if (stalled := status.condition(STALLED)) and not _is_same(before, status, STALLED):
         _emit(client, store, "Warning", "Stalled", stalled.message or "")

@@ -105,6 +105,14 @@ class Release(Model):
     deadline: Int64 | None = optional("Seconds after which a release's Job is stopped; 3600 by default.", ge=1)
 
 
+class Materialize(Model):
+    lookback: Text = optional(
+        "How far before the newest row that it has loaded an incremental run starts, so that it finds late rows. "
+        "Such as `30m`, `2d` or `0s`; `1h` by default.",
+        "",
+    )
+
+
 VERBATIM = (("spec", "extensions", "featureStoreYaml"), ("spec", "extensions", "podPatch"))
 """The patches, in which a key with no value means "remove this"."""
 
@@ -242,6 +250,7 @@ class Extensions(Model):
     release: Release | None = optional(
         "Settings of releases. A store that can have releases has them by default; with this block, it must."
     )
+    materialize: Materialize | None = optional("Settings of all of the store's materializing.")
     backup: Backup | None = optional("Where backups of the registry are kept, and when they are taken.")
     restart_on_change: Flag = optional(
         "Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.", False
