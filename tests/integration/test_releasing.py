@@ -46,7 +46,7 @@ def test_a_branch_is_looked_up_by_one_job_however_many_runs_there_are(space):
 def test_a_run_that_gives_up_waiting_leaves_no_lock(space):
     result = space.deploy(*SECRETS, released(PINNED), wait=True, wait_timeout=1, fails=True)
 
-    assert "run again to go on, or raise wait_timeout" in result["msg"]
+    assert "run again to go on; to wait longer, raise wait_timeout" in result["msg"]
     assert (step(space), space.names("Lease")) == ("apply", [])
 
 
