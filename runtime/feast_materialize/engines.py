@@ -96,6 +96,9 @@ class Engine:
     def __init__(self, store: Any) -> None:
         self._store, self._provider = store, store._get_provider()
 
+    def connect(self) -> None:
+        """Connect to the cluster, if there is one. Each try on a view begins with this."""
+
     def width(self, cores: int, room: int) -> int:
         """Return how many batches can be written at once."""
         return planning.worker_count(cores, room) if traits_of(self._store.config).takes_many_writers else 1

@@ -189,6 +189,7 @@ class _Run:
 
     def _write_by(self, engine: Engine, saved: Position) -> None:
         loader, task, view, config = self._loader, self._task, self._task.view, self._store.config
+        engine.connect()
         reader, writer = loader.reader(view), Writer.of(config, view, task.added, task.asked)
         is_native = reading.offline_type(config) == engine.offline_type
         if reading.is_read_whole(config):

@@ -4,7 +4,6 @@ The faults, in Feast 0.69:
 - Its engine uses Ray Data in the driver, which fails over `ray://`: the one way in from a pod that is no node of Ray's.
 - It picks an entity's latest row within each block alone, and without the created time.
 - It goes on with a batch as it was if the view's function has failed on that.
-- With KubeRay, it has the workers install whichever Feast is the newest.
 """
 
 from __future__ import annotations
@@ -13,7 +12,6 @@ import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any
 from unittest import mock
@@ -36,17 +34,11 @@ from .writing import Writer, Written, view_from
 class Ray(Cluster):
     offline_type = "ray"
 
-    def __init__(self, store: Any) -> None:
-        super().__init__(store)
-        self._settings, connect = store.config.batch_engine, ray.init
-
-        def connect_pinned(**options: Any) -> Any:
-            if "feast" in (packages := (options.get("runtime_env") or {}).get("pip", ())):
-                packages[packages.index("feast")] = f"feast=={version('feast')}"
-            return connect(**options)
-
-        with mock.patch.object(ray, "init", connect_pinned):
-            ensure_ray_initialized(self._settings)
+    def connect(self) -> None:
+        self._settings = self._store.config.batch_engine
+        if not ray.is_initialized():
+            ray.shutdown()  # An earlier try may have left half a connection.
+            ensure_ray_initialized(self._settings, force_reinit=True)
 
     def width(self, cores: int, room: int) -> int:
         asked = getattr(self._settings, "write_concurrency", None) or self._settings.max_workers

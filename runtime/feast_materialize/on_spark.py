@@ -20,8 +20,8 @@ from .writing import Writer, Written
 class Spark(Cluster):
     offline_type = "spark"
 
-    def __init__(self, store: Any) -> None:
-        super().__init__(store)
+    def connect(self) -> None:
+        store = self._store
         # Feast's engine takes the session that there is. One that it makes itself lacks `spark_conf`.
         given = store.config.batch_engine_config
         flat = {key: it for key, it in given.items() if key.startswith("spark.")} if isinstance(given, dict) else {}

@@ -144,6 +144,7 @@ _AWAITED: dict[str, Callable[[ModuleType], None]] = {
     "feast.infra.compute_engines.kubernetes.k8s_engine": _keep_passwords,
     "feast.infra.compute_engines.operator.compute": _keep_passwords,
     "feast.infra.compute_engines.spark_application.compute": _keep_passwords,
+    "feast.infra.compute_engines.ray.compute": lambda it: _install_if_they_fit(["ray_connection.install"], it),
     "feast.lineage_server": lambda module: _correct_servers(module, "start_lineage_server"),
     "feast.openlineage.config": _sign_events,
     "feast.infra.registry.file": lambda module: _install_if_they_fit(["materializing.write_whole"], module),

@@ -37,10 +37,10 @@ MATERIALIZE = "import datetime as d; store.materialize(d.datetime(2025, 1, 1), d
 
 
 @contextmanager
-def forking(feast, *drivers, path=()):
-    """Yields a function that runs Python with that Feast, and returns what it prints."""
+def forking(feast, *drivers, path=(), enter=()):
+    """Yields a function that runs Python with that Feast, and returns what it prints. `enter` starts that."""
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [ROOT / "runtime", *path]))}
-    command = [ROOT / ".cache" / feast / "bin" / "python", tokens.CALLERS / "forking.py"]
+    command = [*enter, ROOT / ".cache" / feast / "bin" / "python", tokens.CALLERS / "forking.py"]
     command += [
         "feast_programs.release",
         "feast.infra.offline_stores.dask",

@@ -55,6 +55,9 @@ class Servers:
                 process_group=self._tether.pid,
             )
 
+    def pid(self, name: str) -> int:
+        return self._running[name].pid
+
     def restart(self, name: str) -> None:
         """Kill a server that was started with our own environment, and start it as before."""
         process = self._running[name]
