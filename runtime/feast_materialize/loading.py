@@ -196,14 +196,14 @@ class _Run:
             loader.note(
                 "the offline store dask loads each file whole, so memory grows with the data; use the type duckdb"
             )
-        if not (is_native or depends_on_window(view) or getattr(view, "enable_validation", False)):
+        if not (is_native or depends_on_window(view)):
             # A value for an added column must be of the entity's latest row.
             with closing(reader.batches(task.window, saved, in_pieces=not task.added)) as batches:
                 self._write_batches(engine, writer, batches, reader)
             return
         if not is_native:
             loader.note(
-                "a view with a function, an aggregation, validation or an offline copy is read whole, so memory grows "
+                "a view with a function, an aggregation or an offline copy is read whole, so memory grows "
                 "with its window; compute it in the source's query, or use Ray or Spark as offline store and engine"
             )
         if engine.offline_type:

@@ -219,7 +219,9 @@ class _DuckDb(_Query):
 
     def _tables(self, sql: str, parameters: list[Any]) -> Iterator[Any]:
         if self._hours:  # It is asked first, as a connection has one result at a time.
-            for batch in self._connection.execute(sql, parameters).fetch_record_batch(self._reader.rows):
+            result = self._connection.execute(sql, parameters)
+            # DuckDB 1.5 has renamed the method.
+            for batch in (getattr(result, "to_arrow_reader", None) or result.fetch_record_batch)(self._reader.rows):
                 yield pa.Table.from_batches([batch])
 
     def close(self) -> None:

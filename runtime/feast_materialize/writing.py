@@ -30,6 +30,10 @@ _DIRECT = {
     "INT32": ("int32_val", pa.types.is_integer),
     "BOOL": ("bool_val", pa.types.is_boolean),
     "STRING": ("string_val", lambda it: pa.types.is_string(it) or pa.types.is_large_string(it)),
+    **dict.fromkeys(
+        ("BYTES", "PDF_BYTES", "IMAGE_BYTES"),
+        ("bytes_val", lambda it: pa.types.is_binary(it) or pa.types.is_large_binary(it)),
+    ),
 }
 
 
@@ -111,9 +115,9 @@ def rows_of(table: Any, view: Any) -> list[Row]:
             direct[feature.name] = [Value(**{name: it if it == it else None}) for it in table[feature.name].to_pylist()]
     # Feast makes no row of a view with no feature.
     others = [it for it in view.features if it.name not in direct] or view.features[:1]
-    rows = [
-        Row(*it) for it in utils._convert_arrow_to_proto(table.combine_chunks(), changed(view, features=others), keys)
-    ]
+    made = utils._convert_arrow_to_proto(table.combine_chunks(), changed(view, features=others), keys)
+    # A created time that is missing comes as NaT, which also differs from itself.
+    rows = [Row(key, values, time, created if created == created else None) for key, values, time, created in made]
     for row, values in zip(rows, zip(*direct.values(), strict=True), strict=bool(direct)):
         row.values.update(zip(direct, values, strict=True))
     return rows

@@ -45,25 +45,38 @@ def cluster(request, tmp_path_factory):
 
 
 def test_workers_write_the_values_of_one_plain_pass_and_leave_pushed_ones(cluster, tmp_path):
-    run, settings = cluster
-    settings = settings | {"registry": "registry.db", "offline_store": {"type": "duckdb"}}
-    project = Project(
-        run, tmp_path / f"p{secrets.token_hex(4)}", settings | {"materialization": {"online_write_batch_size": 8}}
-    )
-    plain, checked = View("plain", created=True, mapped=True), View("checked", created=True)
-    project.add((plain, ROWS), (checked, ROWS))
-    # Validation is a step of Feast's own engine, so that computes this view.
-    project.python(
-        "view = store.get_feature_view('checked'); view.enable_validation = True; store.registry.apply_feature_view(view, store.project)"
-    )
-    pushed = [{"id": 3, "serial": -1, "at": END, "created": END}]
-    project.push((plain, pushed), (checked, pushed))
-    right = {name: rows | {(3,): project.stored()[name][3,]} for name, rows in project.plain_pass(START, END).items()}
+    project = pushed_to(cluster, tmp_path, View("plain", created=True, mapped=True))
+    right = project.plain_pass(START, END)["plain"] | project.stored()["plain"]
 
     done = project.feast("materialize", START, END, before=NO_WRITE_HERE)
 
-    assert [(it["outcome"], it["rows"]) for it in done.report["views"]] == [("loaded", 40)] * 2, done.output
-    assert project.stored() == right
+    assert [(it["outcome"], it["rows"]) for it in done.report["views"]] == [("loaded", 40)], done.output
+    assert project.stored()["plain"] == right
+
+
+def test_feasts_engine_computes_a_view_there_with_the_same_values(cluster, tmp_path):
+    project = pushed_to(cluster, tmp_path, View("copied", created=True))
+    right = project.plain_pass(START, END)["copied"] | project.stored()["copied"]
+    # A view with an offline copy goes through Feast's engine, as one with a function does, and suits both engines.
+    project.python(
+        "view = store.get_feature_view('copied'); view.offline = True\n"
+        "store.registry.apply_feature_view(view, store.project)"
+    )
+
+    done = project.feast("materialize", START, END, before=NO_WRITE_HERE)
+
+    assert [(it["outcome"], it["rows"]) for it in done.report["views"]] == [("loaded", 40)], done.output
+    assert project.stored()["copied"] == right
+
+
+def pushed_to(cluster, folder, view):
+    run, settings = cluster
+    settings = settings | {"registry": "registry.db", "offline_store": {"type": "duckdb"}}
+    project = Project(
+        run, folder / f"p{secrets.token_hex(4)}", settings | {"materialization": {"online_write_batch_size": 8}}
+    )
+    project.add((view, ROWS)).push((view, [{"id": 3, "serial": -1, "at": END, "created": END}]))
+    return project
 
 
 def test_a_release_checks_fills_and_widens_a_view_there(cluster, tmp_path):

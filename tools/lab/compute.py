@@ -17,6 +17,8 @@ from lab.processes import Servers
 REDIS = {"type": "redis", "connection_string": "127.0.0.1:6400"}
 RAY, SPARK = "ray://127.0.0.1:10001", "spark://127.0.0.1:7077"
 
+# With gRPC's support for forks, the process that Ray's head starts for a client often dies at once.
+_OF_SERVERS = {"PYTHONUNBUFFERED": "1", "GRPC_ENABLE_FORK_SUPPORT": "0"}
 _WORKERS = ("one", "two")
 _OWN = ["unshare", "--user", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
@@ -72,7 +74,7 @@ class Network:
     def _start(self, name: str, *command: str, says: str) -> None:
         # In its processes and mounts too, so that all of it ends with Redis.
         inside = [*self.enter, "--pid", "--mount", f"--wd={self._folder}"]
-        self._servers.start(*inside, *command, name=name, env=self.env | {"PYTHONUNBUFFERED": "1"})
+        self._servers.start(*inside, *command, name=name, env=self.env | _OF_SERVERS)
         self._servers.wait_for(name, lambda: says in (self._folder / f"{name}.log").read_text())
 
 
