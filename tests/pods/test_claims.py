@@ -16,7 +16,7 @@ def test_a_store_that_is_removed_and_deployed_again_serves_the_same_value(space)
     )
     space.roll_out(manifest)
     space.start_client()
-    assert "into the sqlite online store" in space.run_cron_job("feast-demo")
+    assert "view driver_hourly_stats: done" in space.run_cron_job("feast-demo")
     before, first_pods = space.conv_rate(), set(space.pods())
     assert 0 < before < 1
 

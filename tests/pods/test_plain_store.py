@@ -29,7 +29,7 @@ def test_no_value_is_lost_to_a_takeover_a_typo_the_cron_job_an_undo_or_a_second_
     with space.losing_no_request(OLD):
         push(space, view(), view("olf"))
         assert "it would delete feature view old" in space.roll_out(manifest, fails=True)["msg"]
-        assert "into the redis online store" in space.run_cron_job("feast-demo")
+        assert "view driver_hourly_stats: done" in space.run_cron_job("feast-demo")
 
         second = push(space, view(), view("old"), view("fresh"))
         assert "create feature view fresh" in space.job("apply")["output"]

@@ -96,7 +96,7 @@ def test_a_release_fills_a_new_view_and_a_new_column_and_the_cron_job_changes_no
     log = space.run_cron_job("feast-demo")
 
     assert (ended["phase"], ended["release"]["commit"], commits(space)) == ("Ready", commit, [commit])
-    assert "into the redis online store" in log
+    assert "view driver_hourly_stats: done" in log
     assert [space.value(name) for name in (RATE, ADDED, "fresh:conv_rate")] == [0.75, 0.5, 0.75]
     assert (views(space), is_settled(space)) == ([STATS, "fresh"], True)
 

@@ -3,20 +3,32 @@
 Each test starts from a store that is Ready. Those that change its password, its value and its mode for good come last.
 """
 
+import json
 import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
+from ansible_collections.feastops.k8s.plugins.module_utils._render.server_config import config_in, config_secret_name
 from lab.node.images import FEAST
 from tests.support import backends
 from tests.support.backends import GIT_URL, REDIS_PASSWORD, SQL_PASSWORD
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.modules import call, leaks
 from tests.support.pods import MISSING_IMAGE, PATIENCE, QUESTION, container, is_ready, until
+from tests.support.releases import sql
 from tests.support.webhook import mutating
 
 JANUARY, FEBRUARY = 0.25, 0.75
+MANY = 60_000
+PUSH_BACKFILL = """
+cd /repos/clone
+git add --all
+git -c user.name=Tester -c user.email=tester@example.com commit --quiet --message=backfill
+git push --quiet /repos/served/features.git HEAD:refs/heads/backfill
+"""
 SPEC = {
     "replicas": 2,
     "feastProjectDir": {"git": {"url": GIT_URL, "ref": "main"}},
@@ -226,12 +238,80 @@ def test_a_revoked_redis_password_fails_the_probe_and_a_new_one_rolls_the_pods_o
     assert rates(space) == [JANUARY, JANUARY]
 
 
-def test_a_scheduled_job_runs_up_to_the_present(space):
-    nightly = {"name": "nightly", "schedule": "0 0 29 2 *", "args": ["materialize-incremental"]}
-    space.deploy(manifest({"extensions": {"jobs": [nightly]}}))
+@pytest.fixture(scope="module")
+def backfill(shared_space, first_runs):
+    """A function that materializes one of the views of git_server/backfill.py."""
+    space = shared_space
+    space.kubectl("exec", "git", "--container=http", "--", "python", "/files/backfill.py")
+    space.kubectl("exec", "git", "--container=daemon", "--", "bash", "-ec", PUSH_BACKFILL)
+    space.job("apply", git_ref="backfill")
 
-    assert "into the redis online store" in space.run_cron_job("feast-demo-nightly")
-    assert rates(space) == [FEBRUARY, FEBRUARY]
+    def backfill(view, memory, **options):
+        resources = {"requests": {"cpu": "10m", "memory": "10Mi"}, "limits": {"cpu": "1", "memory": memory}}
+        return space.job(
+            "materialize", start="2025-01-01", views=view, git_ref="backfill", resources=resources, **options
+        )
+
+    return backfill
+
+
+def redis(space, *commands):
+    """Send commands over one connection, with the password that the store has by now."""
+    connection = config_in(space.get("Secret", config_secret_name(space.get("Deployment"))))["online_store"]
+    login = ["env", f"REDISCLI_AUTH={connection['connection_string'].partition('password=')[2]}"]
+    return space.kubectl("exec", "redis", "--", *login, "bash", "-c", 'printf "%s\\n" "$@" | redis-cli', "-", *commands)
+
+
+@contextmanager
+def unable_to_finish(space, view):
+    """Lock a view's row in the registry, so that a run which loads it cannot leave its marks."""
+    holding = "FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    lock = f"SELECT 1 FROM feature_views WHERE feature_view_name = '{view}' FOR UPDATE; SELECT pg_sleep({PATIENCE})"
+    with ThreadPoolExecutor() as pool:
+        pool.submit(sql, space, lock)
+        try:
+            until(lambda: sql(space, f"SELECT 1 {holding}"))
+            yield
+        finally:
+            sql(space, f"SELECT pg_terminate_backend(pid) {holding}")
+
+
+def test_a_backfill_that_loses_its_pod_resumes_while_another_views_schedule_runs(space, backfill):
+    args, lines = ["materialize-incremental", "--views", "driver_hourly_stats"], []
+    space.deploy(manifest({"extensions": {"jobs": [{"name": "nightly", "schedule": "0 0 29 2 *", "args": args}]}}))
+
+    def has_saved_position():
+        """Redis takes only the writes that are waiting at each call, so the backfill is slow on any machine."""
+        redis(space, "CLIENT UNPAUSE", f"CLIENT PAUSE {PATIENCE}000 WRITE")
+        return running.done() or sql(space, "SELECT 1 FROM managed_infra WHERE infra_proto LIKE '%witnesses%'")
+
+    with ThreadPoolExecutor() as pool, unable_to_finish(space, "many"):
+        running = pool.submit(backfill, "many", "1Gi", progress=lines.append)
+        try:
+            until(has_saved_position)
+            (first,) = (name for name, it in space.pods("job-name").items() if it["status"]["phase"] == "Running")
+            space.kubectl("delete", "pod", first)
+        finally:
+            redis(space, "CLIENT UNPAUSE")
+        space.run_cron_job("feast-demo-nightly")
+        assert (rates(space), running.done()) == ([FEBRUARY, FEBRUARY], False)
+
+    (view,) = running.result()["views"]
+    assert (view["outcome"], running.result()["pod"] != first) == ("loaded", True)
+    assert 0 < view["rows"] < MANY
+    assert "has lost its pod, so another resumes" in str(lines)
+    drivers = [*range(0, MANY, 250), MANY - 1]
+    question = {"features": ["many:value"], "entities": {"driver_id": drivers}}
+    answer = json.loads(space.request("http://feast-demo-online/get-online-features", question)[1])
+    assert answer["results"][1]["values"] == [2 * it for it in drivers]
+
+
+def test_a_view_that_does_not_fit_in_memory_is_named(space, backfill):
+    message = backfill("wide", "600Mi", fails=True)["msg"]
+
+    assert "ran out of memory" in message
+    assert "raise resources.limits.memory" in message
+    assert "view wide: " in message
 
 
 def test_a_job_runs_for_the_store_after_its_move_to_operator_mode(space):

@@ -1,6 +1,6 @@
 """Long materializing, by `featurestore_job` or in a release: what it shows, what it survives, and what runs beside it.
 
-The pods print what the program would. tests/pods/test_backfills.py has the real one.
+The pods print what the program would. tests/pods/test_shared_stores.py has the real one.
 """
 
 import json
