@@ -1,0 +1,265 @@
+"""What a run does when something goes wrong, and beside other runs and releases."""
+
+import json
+import re
+import secrets
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.materializing.projects import View
+from tests.support import projects, rates
+
+START, END = datetime(2025, 1, 1, tzinfo=UTC), datetime(2025, 12, 1, tzinfo=UTC)
+A, B = View("a"), View("b")
+ROWS = [
+    {"id": key, "serial": key + day, "at": START + timedelta(key * 9 + day)} for key in range(20) for day in (0, 70)
+]
+BOOKS = """
+from feast_materialize.progress import Books
+from feast_stores.registries import open_registry
+books = Books(open_registry(store.config))
+"""
+# Runs `act` just before the n-th batch is written, in whichever process that is.
+BEFORE_BATCH = """
+import feast, multiprocessing
+from feast_materialize import loading
+from feast_stores.online_stores import Online
+loading.PAUSES = (0, 0)
+def put(self, *given, real=Online.put, count=multiprocessing.Value("i")):
+    with count.get_lock():
+        count.value += 1
+        is_due = count.value in {turns}
+    if is_due:
+        store = feast.FeatureStore(".")
+        {act}
+    real(self, *given)
+Online.put = put
+"""
+
+
+def outcomes(run):
+    return {name: (it["outcome"], it["rows"]) for name, it in run.views.items()}
+
+
+def test_a_broken_view_fails_alone_and_gets_no_mark(new):
+    project = new(offline="dask").add((A, ROWS), (B, ROWS))
+    (project.folder / "a.parquet").unlink()
+
+    run = project.feast("materialize", START, END, "-v", "none", "-v", "a", "-v", "b")
+
+    assert (run.status, outcomes(run)) == (1, {"none": ("failed", 0), "a": ("failed", 0), "b": ("loaded", 20)})
+    assert "a.parquet" in run.views["a"]["error"]
+    assert "2 of 3 views have failed: none, a" in run.output
+    assert [bool(project.marks()[it]) for it in "ab"] == [False, True]
+    assert run.report["notes"] == [
+        "the offline store dask loads each file whole, so memory grows with the data; use the type duckdb"
+    ]
+
+
+def test_a_connection_that_breaks_is_made_anew_and_one_that_stays_broken_fails_the_view(new):
+    project = new(online="postgres", batch=4).add((A, ROWS))
+    cut = "real(self, *given); self._store._conn.execute('SELECT pg_terminate_backend(pg_backend_pid())')"
+
+    broken = project.feast(
+        "materialize", START, END, before=BEFORE_BATCH.format(turns=range(99), act="raise TimeoutError")
+    )
+    mended = project.feast("materialize", START, END, before=BEFORE_BATCH.format(turns=[3], act=cut))
+
+    assert (broken.status, broken.output.count("trying again"), broken.views["a"]["error"]) == (1, 2, "TimeoutError: ")
+    assert (mended.status, mended.output.count("trying again in 0 s, after AdminShutdown")) == (0, 1)
+    assert project.stored() == project.plain_pass(START, END)
+
+
+def test_progress_has_rows_rate_and_time_left(new):
+    slow = BEFORE_BATCH.format(turns=[2], act="import time; time.sleep(0.5)") + "loading._SHOW_SECONDS = 0.05"
+
+    run = new(online="sqlite", batch=8).add((A, ROWS)).feast("materialize", START, END, before=slow)
+
+    assert re.search(r"^feast-materialize: view a: 8 of 20 rows, [\d,]+ a second, \d+ s left$", run.output, re.M)
+
+
+@pytest.mark.parametrize("registry", ["file", "sql"])
+def test_a_definition_that_is_applied_meanwhile_stays(new, registry):
+    project = new(registry=registry).add((A, ROWS))
+    edit = "view = store.get_feature_view('a'); view.tags = {'new': 'yes'}; store.apply([view])"
+
+    project.feast("materialize", START, END, before=BEFORE_BATCH.format(turns=[1], act=edit))
+
+    assert project.python("answer = store.get_feature_view('a').tags") == {"new": "yes"}
+    assert project.marks()["a"] == [(START, END), (ROWS[-1]["at"], END)]
+
+
+def test_a_mark_does_not_reach_into_the_future(new):
+    project = new().add((A, ROWS))
+
+    project.feast("materialize", START, datetime(2999, 1, 1, tzinfo=UTC))
+
+    assert max(end for _start, end in project.marks()["a"]) <= datetime.now(UTC)
+
+
+@pytest.mark.parametrize("offline", ["duckdb", "postgres", "dask"])
+@pytest.mark.parametrize("change", ["source", "online store"])
+def test_a_killed_run_starts_again_if_what_it_has_written_no_longer_holds(new, offline, change):
+    view = View("a", created=True)
+    project = new(offline=offline, online="sqlite", batch=4).add((view, [it | {"created": START} for it in ROWS]))
+    project.feast("materialize", START, END, kill=("before", "put", 4))
+    if change == "source":
+        project.add((view, [ROWS[1] | {"serial": -1, "created": END}]))
+    else:
+        project.python(
+            f"import sqlite3; sqlite3.connect('online.db', isolation_level=None).execute('DELETE FROM {project.name}_a')"
+        )
+
+    assert project.feast("materialize", START, END).written == 20
+    assert project.stored() == project.plain_pass(START, END)
+
+
+def test_an_offline_store_that_cannot_stream_is_read_in_pieces_and_resumes(new):
+    project, unknown = new(batch=4).add((A, ROWS)), "from feast_materialize import reading; reading._STREAMING.clear()"
+
+    whole = new(batch=4).add((A, ROWS)).feast("materialize", START, END, before=unknown)
+    project.feast("materialize", START, END, before=unknown, kill=("before", "marks", 1))
+    again = project.feast("materialize", START, END, before=unknown)
+
+    assert again.written < 20 < whole.written
+    assert project.stored() == project.plain_pass(START, END)
+
+
+def test_a_view_with_no_entity_and_a_stored_on_demand_view_are_loaded(new):
+    project = new().add((A, ROWS))
+    (project.folder / "more.py").write_text(
+        "from feast import *\nfrom feast.on_demand_feature_view import on_demand_feature_view\n"
+        "store = FeatureStore('.'); a, key = store.get_feature_view('a'), store.get_entity('id')\n"
+        "last = FeatureView(name='last', schema=a.features, source=a.batch_source)\n"
+        "@on_demand_feature_view(sources=[a], entities=[key], schema=[Field(name='twice', dtype=types.Int64)], write_to_online_store=True)\n"
+        "def doubled(inputs):\n    return inputs[['serial']].rename(columns={'serial': 'twice'}) * 2\n"
+    )
+    project.python("import runpy; it = runpy.run_path('more.py'); store.apply([it['last'], it['doubled']])")
+
+    run = project.feast("materialize", START, END)
+
+    assert outcomes(run) == {"a": ("loaded", 20), "last": ("loaded", 1), "doubled": ("loaded", 20)}, run.output
+    ask = "answer = store.get_online_features(['last:serial', 'doubled:twice'], [{'id': 1}]).to_dict()"
+    assert project.python(ask) == {"id": [1], "serial": [89], "twice": [142]}
+
+
+def test_an_account_with_no_right_to_scripts_or_temporary_tables_gets_the_same_values(new, redis, postgres):
+    user = f"u{secrets.token_hex(4)}"
+    admin = new(offline="postgres")
+    admin.python(
+        "import psycopg; client = store._get_provider().online_store._get_client(store.config.online_store)\n"
+        f"client.execute_command('ACL SETUSER {user} on >pw ~* +@all -@scripting')\n"
+        f"database = psycopg.connect('host=127.0.0.1 port={postgres['port']} user=feast dbname=postgres', autocommit=True)\n"
+        f"for it in ('CREATE USER {user}', 'CREATE DATABASE {user} OWNER {user}', 'REVOKE TEMP ON DATABASE {user} FROM public, {user}'): database.execute(it)"
+    )
+    address = f"{redis['connection_string'].partition(',')[0]},username={user},password=pw"
+    for online in (
+        redis | {"connection_string": address},
+        postgres | {"user": user, "database": user, "db_schema": "public"},
+    ):
+        project = new(online_store=online).add((A, ROWS))
+        project.push((A, [{"id": 3, "serial": -1, "at": END}]))
+        right = project.plain_pass(START, END)["a"] | project.stored()["a"]
+
+        assert project.feast("materialize", START, END).status == 0
+        assert project.stored()["a"] == right
+
+
+def test_redis_keys_expire_as_set_and_loading_a_row_again_does_not_prolong_that(new, redis):
+    project = new(online_store=redis | {"key_ttl_seconds": 5000}).add((A, ROWS[:1]))
+    key = "client = store._get_provider().online_store._get_client(store.config.online_store)\n"
+    key += "(key,) = client.keys('*' + store.project); answer = client.ttl(key); client.expire(key, 1000)"
+
+    lives = [project.feast("materialize", START, END) and project.python(key) for _each in range(2)]
+
+    assert 0 < lives[1] <= 1000 < lives[0] <= 5000
+
+
+@pytest.mark.parametrize("engine", [{"type": "k8s", "image": "feast"}, {"type": "spark_application", "image": "feast"}])
+def test_an_engine_that_would_put_a_password_into_a_config_map_is_refused(new, engine):
+    project = new(offline="postgres", registry="sql").add((A, ROWS))
+    file = project.folder / "feature_store.yaml"
+    file.write_text(file.read_text() + f"batch_engine: {json.dumps(engine)}\n")
+    no_cluster = "from kubernetes import config; config.load_config = config.load_kube_config = config.load_incluster_config = lambda: None"
+
+    run = project.feast("materialize", START, END, before=no_cluster)
+
+    assert (
+        "would copy offline_store.password, online_store.connection_string into a ConfigMap" in run.views["a"]["error"]
+    )
+    assert "canary" not in run.output
+
+
+def test_a_schedule_passes_over_the_views_that_a_release_has_reserved(new):
+    project = new(registry="sql").add((A, ROWS), (B, ROWS))
+    project.feast("materialize", START, START)
+    project.python(BOOKS + "books.reserve(['a'])")
+
+    scheduled, asked = (
+        project.feast("materialize-incremental", END),
+        project.feast("materialize-incremental", END, "-v", "a"),
+    )
+    project.python(BOOKS + "books.reserve([])")
+    later = project.feast("materialize-incremental", END, "-v", "a")
+
+    assert (scheduled.status, outcomes(scheduled)) == (0, {"a": ("skipped", 0), "b": ("loaded", 20)})
+    assert (asked.status, outcomes(later)) == (1, {"a": ("loaded", 20)})
+
+
+def test_a_release_waits_only_for_a_run_that_is_loading_one_of_its_views(new):
+    project = new(registry="sql").add((A, ROWS))
+    waits = project.python(
+        f"{BOOKS}import time\nrun, answer = Books(open_registry(store.config)), []\nrun.claim('a')\n"
+        "time.sleep = lambda _seconds: answer.append(run.claim('b'))\n"
+        "books.reserve(['c']); answer.append('free'); books.reserve(['a']); answer.append(run.claim('a'))"
+    )
+
+    assert waits == ["free", True, False]
+
+
+class TestInARelease:
+    RESERVED = (
+        "from feast_stores import registries as r\n"
+        "print(json.dumps(sorted(r.read_json(r.open_registry(store.config), 'materializing').get('reserved', ()))))"
+    )
+
+    @pytest.fixture
+    def project(self, new, tmp_path):
+        model = new(registry="sql", batch=1)
+        project = projects.Project(
+            model.run,
+            tmp_path / "released",
+            f"r{model.name}",
+            model.settings["registry"],
+            model.settings["online_store"],
+        )
+        project.configure(materialization=model.settings["materialization"])
+        rates.with_rates(project).release(rates.defining(v=rates.View()))
+        return project
+
+    def test_a_job_that_is_lost_goes_on_within_its_attempt(self, project):
+        dying = (
+            "import os, feast_step; from feast_materialize import marks, progress\n"
+            "progress.SAVE_SECONDS, marks.add = 0, lambda *_: os._exit(9)\nfeast_step.main()"
+        )
+        request = {"step": "apply", "attempt": "one", "materialize_from": START.isoformat()}
+        project.step("plan", rates.defining(v=rates.View(), w=rates.View("b")))
+        project.run(project.folder, dying, FEAST_RELEASE=json.dumps(request))
+        assert project.python(self.RESERVED) == ["w"]
+
+        output = project.start("apply", attempt="one")
+
+        assert "view w: done, with 1 rows" in output
+        assert rates.served(project) == rates.expected(v=rates.View(), w=rates.View("b"))
+        assert project.python(self.RESERVED) == []
+
+    @pytest.mark.parametrize("ending", ["delete", "undo"])
+    def test_a_view_to_be_rebuilt_is_reserved_until_the_release_ends(self, project, ending):
+        request = {"attempt": "one", "allow_rebuild": ["v"]}
+        report = project.step("apply", rates.defining(v=rates.View("b")), **request)
+        assert project.python(self.RESERVED) == ["v"]
+
+        project.step(ending, obsolete=report["obsolete"], **request)
+
+        assert project.python(self.RESERVED) == []
