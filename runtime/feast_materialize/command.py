@@ -123,7 +123,9 @@ class Command:
         except Exception as error:  # noqa: BLE001 - A source, a driver or a view's function can fail in any way.
             traceback.print_exc()
             # Dask and Ray wrap the error that tells more. On its further lines, a database may quote a row.
-            cause = getattr(error, "cause", None) or (error.__cause__ if type(error.__cause__) is type(error) else error)
+            cause = getattr(error, "cause", None) or (
+                error.__cause__ if type(error.__cause__) is type(error) else error
+            )
             outcome.error = f"{type(cause).__name__}: {cause}".partition("\n")[0][:_LONGEST_ERROR]
         outcome.seconds = round(time.monotonic() - began, 1)
         if outcome.error:

@@ -13,6 +13,7 @@ import pickle
 import signal
 import sys
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -95,21 +96,32 @@ class Engine:
 
     def __init__(self, store: Any) -> None:
         self._store, self._provider = store, store._get_provider()
+        self.workers: Executor | None = None
+        """With none, this process writes."""
+        self.width = 1
+        """How many batches they write at once."""
 
-    def connect(self) -> None:
-        """Connect to the cluster, if there is one. Each try on a view begins with this."""
+    def start(self, cores: int, room: int) -> None:
+        """Have workers, unless there are some. Each try on a view begins with this, before it has read anything."""
+        width = planning.worker_count(cores, room) if traits_of(self._store.config).takes_many_writers else 1
+        if not self.workers and width > 1:
+            _ = self._provider.online_store  # That imports its driver, or each worker would.
+            gc.freeze()  # A collection in a worker would copy every page that it shares with this process.
+            self.workers, self.width = (
+                ProcessPoolExecutor(width, multiprocessing.get_context("fork"), _end_with_parent),
+                width,
+            )
+            self.workers.submit(int)  # This forks them.
 
-    def width(self, cores: int, room: int) -> int:
-        """Return how many batches can be written at once."""
-        return planning.worker_count(cores, room) if traits_of(self._store.config).takes_many_writers else 1
+    def stop(self) -> None:
+        """End the workers, once they have written what they have begun."""
+        if self.workers:
+            self.workers.shutdown(cancel_futures=True)
+        self.workers = None
 
     def here(self, writer: Writer) -> Callable[[Any], Written]:
-        """Return a function that has a batch written, and waits for that. The executor's workers call it."""
+        """Return a function that has a batch written, and waits for that. The workers call it."""
         return writer
-
-    def executor(self, width: int) -> Executor:
-        gc.freeze()  # A collection in a worker would copy every page that it shares with this process.
-        return ProcessPoolExecutor(width, multiprocessing.get_context("fork"), _end_with_parent)
 
     def compute(
         self, view: Any, window: Window, writer: Writer, load: Callable[[Any], None], count: Callable[[Written], None]
@@ -125,11 +137,17 @@ def _end_with_parent() -> None:
     ctypes.CDLL(None).prctl(_SET_SIGNAL_ON_PARENTS_DEATH, signal.SIGKILL, 0, 0, 0)
 
 
-class Cluster(Engine):
+class Cluster(Engine, ABC):
     """An engine whose workers are elsewhere. A thread waits for each batch."""
 
-    def executor(self, width: int) -> Executor:
-        return ThreadPoolExecutor(width)
+    @abstractmethod
+    def connect(self) -> int:
+        """Connect to the cluster, and return how many workers may write."""
+
+    def start(self, cores: int, room: int) -> None:
+        if not self.workers:
+            self.width = planning.batches_in_flight(self.connect(), room)
+            self.workers = ThreadPoolExecutor(self.width)
 
 
 def portable(function: Callable[..., Any]) -> Callable[..., bytes]:

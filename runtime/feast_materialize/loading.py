@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import cached_property
 from hashlib import sha256
-from itertools import chain, islice
 from typing import Any
 from unittest import mock
 
@@ -107,6 +106,8 @@ class Loader:
     def finish(self) -> None:
         """Forget the positions. Until now, a run that is killed later on need not write those views again."""
         self.books.forget(self._finished)
+        if self.engine:
+            self.engine.stop()
 
     def saved(self, task: Task) -> Position:
         """Return the position at which an earlier run has left that work, if the online store still has its rows."""
@@ -184,13 +185,16 @@ class _Run:
             self._begin()
             run_feasts_engine(self._store._get_provider(), self._store.registry, view, window)
         else:
-            self._write_by(engine, saved)
+            with ExitStack() as on_error:
+                on_error.callback(engine.stop)
+                self._write_by(engine, saved)
+                on_error.pop_all()
         self._begin()
 
     def _write_by(self, engine: Engine, saved: Position) -> None:
         loader, task, view, config = self._loader, self._task, self._task.view, self._store.config
-        engine.connect()
         reader, writer = loader.reader(view), Writer.of(config, view, task.added, task.asked)
+        engine.start(reader.cores, reader.room)
         is_native = reading.offline_type(config) == engine.offline_type
         if reading.is_read_whole(config):
             loader.note(
@@ -198,8 +202,8 @@ class _Run:
             )
         if not (is_native or depends_on_window(view)):
             # A value for an added column must be of the entity's latest row.
-            with closing(reader.batches(task.window, saved, in_pieces=not task.added)) as batches:
-                self._write_batches(engine, writer, batches, reader)
+            with closing(reader):
+                self._write_batches(engine, writer, reader.batches(task.window, saved, in_pieces=not task.added))
             return
         if not is_native:
             loader.note(
@@ -211,32 +215,26 @@ class _Run:
 
         def load(table: Any) -> None:
             self._write_batches(
-                engine, writer, reading.batches_of(table, view, reader.rows, dict(saved.get("tables", {}))), reader
+                engine, writer, reading.batches_of(table, view, reader.rows, dict(saved.get("tables", {})))
             )
 
         engine.compute(view, task.window, writer, load, self._count)
 
-    def _write_batches(self, engine: Engine, writer: Writer, batches: Iterator[Batch], reader: Reader) -> None:
+    def _write_batches(self, engine: Engine, writer: Writer, batches: Iterator[Batch]) -> None:
         """Write a few batches at a time. They are counted in their order, so that a position has no gap before it."""
-        write, width = engine.here(writer), engine.width(reader.cores, reader.room)
-        # Workers are started only for a view that has more than one batch.
-        for batch in islice(batches, 1) if width > 1 else batches:
+        write, waiting = engine.here(writer), deque[tuple[Future[Written], Batch]]()
+        for batch in batches:
             self._begin()
-            self._count(write(batch.table), batch)
-        if not (second := next(batches, None)):
-            return
-        waiting: deque[tuple[Future[Written], Batch]] = deque()
-        with ExitStack() as stack:
-            executor = engine.executor(width)
-            stack.callback(executor.shutdown, cancel_futures=True)
-            for batch in chain([second], batches):
-                while waiting and (
-                    len(waiting) >= 2 * width or waiting[0][0].done() or batch.piece != waiting[0][1].piece
-                ):
-                    self._count(waiting[0][0].result(), waiting.popleft()[1])
-                waiting.append((executor.submit(write, batch.table), batch))
-            for future, batch in waiting:
-                self._count(future.result(), batch)
+            while waiting and (
+                waiting[0][0].done() or len(waiting) >= 2 * engine.width or batch.piece != waiting[0][1].piece
+            ):
+                self._count(waiting[0][0].result(), waiting.popleft()[1])
+            if engine.workers:
+                waiting.append((engine.workers.submit(write, batch.table), batch))
+            else:
+                self._count(write(batch.table), batch)
+        for future, batch in waiting:
+            self._count(future.result(), batch)
 
     def _write_on_demand(self) -> None:
         """Have Feast compute an on-demand view that is stored, which gets the time of the run as its event time."""

@@ -34,15 +34,13 @@ from .writing import Writer, Written, view_from
 class Ray(Cluster):
     offline_type = "ray"
 
-    def connect(self) -> None:
+    def connect(self) -> int:
         self._settings = self._store.config.batch_engine
         if not ray.is_initialized():
             ray.shutdown()  # An earlier try may have left half a connection.
             ensure_ray_initialized(self._settings, force_reinit=True)
-
-    def width(self, cores: int, room: int) -> int:
         asked = getattr(self._settings, "write_concurrency", None) or self._settings.max_workers
-        return planning.batches_in_flight(asked or int(ray.cluster_resources().get("CPU", 1)), room)
+        return int(asked or ray.cluster_resources().get("CPU", 1))
 
     def here(self, writer: Writer) -> Callable[[Any], Written]:
         options = getattr(self._settings, "worker_task_options", None) or {}

@@ -20,7 +20,7 @@ from .writing import Writer, Written
 class Spark(Cluster):
     offline_type = "spark"
 
-    def connect(self) -> None:
+    def connect(self) -> int:
         store = self._store
         # Feast's engine takes the session that there is. One that it makes itself lacks `spark_conf`.
         given = store.config.batch_engine_config
@@ -29,9 +29,7 @@ class Spark(Cluster):
             getattr(it, "spark_conf", None) or {} for it in (store.config.offline_store, store.config.batch_engine)
         )
         self._context = get_or_create_new_spark_session(next(nested) | next(nested) | flat).sparkContext
-
-    def width(self, cores: int, room: int) -> int:
-        return planning.batches_in_flight(self._context.defaultParallelism, room)
+        return int(self._context.defaultParallelism)
 
     def here(self, writer: Writer) -> Callable[[Any], Written]:
         write = portable(writer)

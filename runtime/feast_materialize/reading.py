@@ -13,8 +13,8 @@ from __future__ import annotations
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
@@ -31,7 +31,8 @@ from .progress import Position
 
 _AT, _RANK, _TOTAL = "__at", "__rank", "__total"
 _BATCH_BYTES = 2 * MIB
-_LEAST_FOR_DUCKDB, _FOR_A_THREAD = 64 * MIB, 64 * MIB
+_LEAST_FOR_DUCKDB = 100 * MIB
+"""What it needs for each thread."""
 
 
 class Batch(NamedTuple):
@@ -57,7 +58,7 @@ def is_read_whole(config: Any) -> bool:
 
 @dataclass
 class Reader:
-    """Reads a view whose rows are its source's."""
+    """Reads a view whose rows are its source's. Close it once no batch's position is needed any more."""
 
     store: Any
     view: Any
@@ -66,13 +67,17 @@ class Reader:
     room: int
     """The bytes of memory that are free."""
     cores: int = 1
+    _queries: ExitStack = field(default_factory=ExitStack)
 
-    def batches(self, window: Window, saved: Position, *, in_pieces: bool = True) -> Generator[Batch]:
+    def close(self) -> None:
+        self._queries.close()
+
+    def batches(self, window: Window, saved: Position, *, in_pieces: bool = True) -> Iterator[Batch]:
         """Without `in_pieces`, no entity is in two batches."""
         if kind := _STREAMING.get(offline_type(self.store.config)):
-            with closing(kind(self, self._job("pull_all", window))) as query:
-                for batch in query.batches(saved):
-                    yield batch._replace(table=self._renamed(batch.table))
+            query = self._queries.enter_context(closing(kind(self, self._job("pull_all", window))))
+            for batch in self._queries.enter_context(closing(query.batches(saved))):
+                yield batch._replace(table=self._renamed(batch.table))
             return
         is_whole, share = is_read_whole(self.store.config), self.room // 8
         piece = window if is_whole or not in_pieces else planning.next_piece(window, None, 0, share)
@@ -159,7 +164,7 @@ class _Query(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def batches(self, saved: Position) -> Iterator[Batch]:
+    def batches(self, saved: Position) -> Generator[Batch]:
         after: list[Any] = []
         if "at" in saved and saved["fingerprint"] == self._fingerprint(at := datetime.fromisoformat(saved["at"])):
             say(f"view {self._reader.view.name}: going on where an earlier run stopped")
@@ -205,12 +210,10 @@ class _DuckDb(_Query):
         backend = job.table._find_backend(use_default=True)
         backend._run_pre_execute_hooks(job.table)
         super().__init__(reader, backend.compile(job.table))
-        # It keeps to this limit by spilling to files. The workers may come to hold a copy of as much.
+        # It keeps to about this limit by spilling to files.
         limit = max(reader.room // 4, _LEAST_FOR_DUCKDB)
-        self._connection = backend.con
-        self._connection.execute(
-            f"SET memory_limit = '{limit}B'; SET threads = {min(reader.cores, limit // _FOR_A_THREAD)}"
-        )
+        self._connection, threads = backend.con, max(min(reader.cores, limit // _LEAST_FOR_DUCKDB), 1)
+        self._connection.execute(f"SET memory_limit = '{limit}B'; SET threads = {threads}")
         if not self._rows("SELECT current_setting('temp_directory')")[0][0].startswith(tempfile.gettempdir()):
             self._connection.execute("SET temp_directory = ?", [tempfile.mktemp(prefix="duckdb-")])
 
@@ -218,14 +221,22 @@ class _DuckDb(_Query):
         return list(self._connection.execute(sql).fetchall())
 
     def _tables(self, sql: str, parameters: list[Any]) -> Iterator[Any]:
-        if self._hours:  # It is asked first, as a connection has one result at a time.
+        from duckdb import OutOfMemoryException
+
+        if not self._hours:  # It is asked first, as a connection has one result at a time.
+            return
+        try:
             result = self._connection.execute(sql, parameters)
-            # DuckDB 1.5 has renamed the method.
-            for batch in (getattr(result, "to_arrow_reader", None) or result.fetch_record_batch)(self._reader.rows):
-                yield pa.Table.from_batches([batch])
+        except OutOfMemoryException:
+            # Its quick way keeps a row for each entity in memory. The other keeps one entity's rows, and sorts on disk.
+            self._connection.execute("SET disabled_optimizers = 'top_n_window_elimination'")
+            result = self._connection.execute(sql, parameters)
+        # DuckDB 1.5 has renamed the method.
+        for batch in (getattr(result, "to_arrow_reader", None) or result.fetch_record_batch)(self._reader.rows):
+            yield pa.Table.from_batches([batch])
 
     def close(self) -> None:
-        self._rows("SELECT 1")  # That frees the last result. The connection is Feast's.
+        self._connection.execute("RESET disabled_optimizers")  # That also frees the result. The connection is Feast's.
 
 
 class _Postgres(_Query):

@@ -182,8 +182,8 @@ class Filler:
     def _sample(self, view: Any, start: datetime, end: datetime) -> list[Row]:
         """Return the newest rows of a few entities, from the source itself. A short time is asked for first."""
         for since in (*(end - it for it in _WINDOWS if end - it > start), start):
-            with closing(self.loader.reader(view).batches(Window(since, end), {})) as batches:
-                if batch := next(batches, None):
+            with closing(self.loader.reader(view)) as reader:
+                if batch := next(reader.batches(Window(since, end), {}), None):
                     spread = {(batch.table.num_rows - 1) * index // (SAMPLE - 1) for index in range(SAMPLE)}
                     return rows_of(batch.table.take(sorted(spread)), view)
         return []

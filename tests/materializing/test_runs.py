@@ -3,12 +3,16 @@
 import json
 import re
 import secrets
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from lab.feast_servers import Repository, free_port
 from tests.materializing.projects import View
 from tests.support import projects, rates
+from tests.support.paths import ROOT
 
 START, END = datetime(2025, 1, 1, tzinfo=UTC), datetime(2025, 12, 1, tzinfo=UTC)
 A, B = View("a"), View("b")
@@ -35,6 +39,29 @@ def put(self, *given, real=Online.put, count=multiprocessing.Value("i")):
         {act}
     real(self, *given)
 Online.put = put
+"""
+MORE_VIEWS = """
+from feast import FeatureStore, FeatureView, Field, types
+from feast.on_demand_feature_view import on_demand_feature_view
+store = FeatureStore(".")
+a, key, schema = store.get_feature_view("a"), store.get_entity("id"), [Field(name="twice", dtype=types.Int64)]
+last = FeatureView(name="last", schema=a.features, source=a.batch_source)
+@on_demand_feature_view(sources=[a], entities=[key], schema=schema, write_to_online_store=True)
+def doubled(inputs):
+    return inputs[["serial"]].rename(columns={"serial": "twice"}) * 2
+"""
+FEW_RIGHTS = """
+import psycopg
+client = store._get_provider().online_store._get_client(store.config.online_store)
+client.execute_command("ACL SETUSER {user} on >pw ~* +@all -@scripting")
+database = psycopg.connect("host=127.0.0.1 port={port} user=feast dbname=postgres", autocommit=True)
+database.execute("CREATE USER {user}")
+database.execute("CREATE DATABASE {user} OWNER {user}")
+database.execute("REVOKE TEMP ON DATABASE {user} FROM public, {user}")
+"""
+NO_CLUSTER = """
+from kubernetes import config
+config.load_config = config.load_kube_config = config.load_incluster_config = lambda: None
 """
 
 
@@ -107,9 +134,8 @@ def test_a_killed_run_starts_again_if_what_it_has_written_no_longer_holds(new, o
     if change == "source":
         project.add((view, [ROWS[1] | {"serial": -1, "created": END}]))
     else:
-        project.python(
-            f"import sqlite3; sqlite3.connect('online.db', isolation_level=None).execute('DELETE FROM {project.name}_a')"
-        )
+        with closing(sqlite3.connect(project.folder / "online.db")) as database, database:
+            database.execute(f"DELETE FROM {project.name}_a")
 
     assert project.feast("materialize", START, END).written == 20
     assert project.stored() == project.plain_pass(START, END)
@@ -128,13 +154,7 @@ def test_an_offline_store_that_cannot_stream_is_read_in_pieces_and_resumes(new):
 
 def test_a_view_with_no_entity_and_a_stored_on_demand_view_are_loaded(new):
     project = new().add((A, ROWS))
-    (project.folder / "more.py").write_text(
-        "from feast import *\nfrom feast.on_demand_feature_view import on_demand_feature_view\n"
-        "store = FeatureStore('.'); a, key = store.get_feature_view('a'), store.get_entity('id')\n"
-        "last = FeatureView(name='last', schema=a.features, source=a.batch_source)\n"
-        "@on_demand_feature_view(sources=[a], entities=[key], schema=[Field(name='twice', dtype=types.Int64)], write_to_online_store=True)\n"
-        "def doubled(inputs):\n    return inputs[['serial']].rename(columns={'serial': 'twice'}) * 2\n"
-    )
+    (project.folder / "more.py").write_text(MORE_VIEWS)
     project.python("import runpy; it = runpy.run_path('more.py'); store.apply([it['last'], it['doubled']])")
 
     run = project.feast("materialize", START, END)
@@ -146,13 +166,7 @@ def test_a_view_with_no_entity_and_a_stored_on_demand_view_are_loaded(new):
 
 def test_an_account_with_no_right_to_scripts_or_temporary_tables_gets_the_same_values(new, redis, postgres):
     user = f"u{secrets.token_hex(4)}"
-    admin = new(offline="postgres")
-    admin.python(
-        "import psycopg; client = store._get_provider().online_store._get_client(store.config.online_store)\n"
-        f"client.execute_command('ACL SETUSER {user} on >pw ~* +@all -@scripting')\n"
-        f"database = psycopg.connect('host=127.0.0.1 port={postgres['port']} user=feast dbname=postgres', autocommit=True)\n"
-        f"for it in ('CREATE USER {user}', 'CREATE DATABASE {user} OWNER {user}', 'REVOKE TEMP ON DATABASE {user} FROM public, {user}'): database.execute(it)"
-    )
+    new().python(FEW_RIGHTS.format(user=user, port=postgres["port"]))
     address = f"{redis['connection_string'].partition(',')[0]},username={user},password=pw"
     for online in (
         redis | {"connection_string": address},
@@ -181,14 +195,35 @@ def test_an_engine_that_would_put_a_password_into_a_config_map_is_refused(new, e
     project = new(offline="postgres", registry="sql").add((A, ROWS))
     file = project.folder / "feature_store.yaml"
     file.write_text(file.read_text() + f"batch_engine: {json.dumps(engine)}\n")
-    no_cluster = "from kubernetes import config; config.load_config = config.load_kube_config = config.load_incluster_config = lambda: None"
 
-    run = project.feast("materialize", START, END, before=no_cluster)
+    run = project.feast("materialize", START, END, before=NO_CLUSTER)
 
     assert (
         "would copy offline_store.password, online_store.connection_string into a ConfigMap" in run.views["a"]["error"]
     )
     assert "canary" not in run.output
+
+
+def test_through_a_registry_server_late_rows_are_loaded_too(new, tmp_path):
+    project, port = new(batch=4).add((A, ROWS)), free_port()
+    server = Repository(
+        tmp_path / "server",
+        ROOT / ".cache" / "feast",
+        project=project.name,
+        registry=str(project.folder / "registry.db"),
+    )
+    file = project.folder / "feature_store.yaml"
+    file.write_text(file.read_text().replace("registry.db", f"{{registry_type: remote, path: '127.0.0.1:{port}'}}"))
+    on_loopback = "import grpc._server as s, feast; add = s._Server.add_insecure_port\n"
+    on_loopback += f"s._Server.add_insecure_port = lambda self, _any: add(self, '127.0.0.1:{port}')\n"
+
+    with server.serving([server.python, "-c", f"{on_loopback}feast.FeatureStore('.').serve_registry({port})"], port):
+        first = project.feast("materialize", START, END)
+        project.add((A, [{"id": 99, "serial": 1, "at": ROWS[-1]["at"] - timedelta(minutes=40)}]))
+        second = project.feast("materialize-incremental", END + timedelta(1))
+
+        assert (outcomes(first), outcomes(second)) == ({"a": ("loaded", 20)}, {"a": ("loaded", 2)})
+        assert project.stored() == project.plain_pass(START, END)
 
 
 def test_a_schedule_passes_over_the_views_that_a_release_has_reserved(new):

@@ -64,7 +64,7 @@ def test_marks_cover_just_what_was_loaded_and_the_next_run_leaves_no_gap(runs):
     known, loaded = [], []
     for start, width, newest in runs:
         loaded += marks((start, start + width))
-        known = marks_after(known, loaded[-1], newest and at(start + min(newest, width)) or None)
+        known = marks_after(known, loaded[-1], (newest and at(start + min(newest, width))) or None)
         assert halves(known) == halves(loaded)
 
     covered = halves([*loaded, Window(incremental_start(known, None, at(55), timedelta(0)), at(55))])

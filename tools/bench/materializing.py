@@ -19,6 +19,7 @@ from pathlib import Path
 from lab import cache, databases
 from lab.errors import LabError
 from lab.feast_servers import LAUNCHER, Repository, family
+from lab.memory import cgroup
 from lab.processes import tail
 
 _PAIRS = [f"{offline}:{online}" for offline in ("duckdb", "postgres") for online in ("redis", "postgres")]
@@ -86,40 +87,6 @@ class Cost:
     mebibytes: float
 
 
-class Cgroup:
-    """A memory cgroup below this process's own."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._is_v1 = folder, (folder / "memory.limit_in_bytes").exists()
-
-    def limit(self, size: int) -> None:
-        (self._folder / ("memory.limit_in_bytes" if self._is_v1 else "memory.max")).write_text(str(size))
-        with suppress(OSError):  # Not every kernel counts swap.
-            swap = ("memory.memsw.limit_in_bytes", size) if self._is_v1 else ("memory.swap.max", 0)
-            (self._folder / swap[0]).write_text(str(swap[1]))
-
-    def within(self, command: Sequence[str]) -> list[str]:
-        return ["/bin/sh", "-c", 'echo $$ > "$0" && exec "$@"', str(self._folder / "cgroup.procs"), *command]
-
-    def used(self) -> int:
-        """Return the bytes of anonymous and shared memory. The page cache is left out."""
-        counts = dict(line.split() for line in (self._folder / "memory.stat").read_text().splitlines())
-        return int(counts["rss" if self._is_v1 else "anon"]) + int(counts["shmem"])
-
-
-@contextmanager
-def _cgroup() -> Iterator[Cgroup | None]:
-    """Yield a new cgroup, or None if none can be made that counts memory."""
-    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    parent = f"memory{own['memory']}" if "memory" in own else own.get("", "")
-    with ExitStack() as stack:
-        folder = Path(f"/sys/fs/cgroup/{parent}/bench-{os.getpid()}")
-        with suppress(OSError):
-            folder.mkdir()
-            stack.callback(folder.rmdir)
-        yield Cgroup(folder) if (folder / "memory.stat").exists() else None
-
-
 def _summed_pss(pid: int) -> int:
     total = 0
     for member in family(pid):
@@ -152,7 +119,7 @@ class Project:
     def measure(self, command: Sequence[str], limit: int | None = None) -> Cost:
         """Run a command, and sample the memory of all its processes."""
         folder, peak = self.repository.folder, 0
-        with _cgroup() as group, (folder / "run.log").open("wb") as log:
+        with cgroup() as group, (folder / "run.log").open("wb") as log:
             if limit:
                 if not group:
                     raise LabError("a limit needs a memory cgroup; run as root, or leave out the part `large`")
@@ -198,7 +165,7 @@ def main() -> int:
     options = parser.parse_args()
     environment = cache.CHECKOUT / ".cache" / options.feast
     version = next(environment.glob("lib/*/site-packages/feast-*.dist-info")).stem.removeprefix("feast-")
-    with _cgroup() as group:
+    with cgroup() as group:
         gauge = "counted by a cgroup of their own" if group else "as their summed PSS"
     print(
         f"Measured on {len(os.sched_getaffinity(0))} cores ({platform.machine()}, load {os.getloadavg()[0]:.1f} at the "
