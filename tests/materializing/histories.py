@@ -64,6 +64,9 @@ class History:
 
     def row(self, view, key, at, created=None):
         values = {name: self.random.choice([*VALUES[kind], None]) for name, kind in view.features.items()}
+        if key == self.key(view, 0):
+            # If a whole column has no bytes but empty ones, plain Feast stores nulls.
+            values = {name: VALUES[kind][1] for name, kind in view.features.items()}
         return key | values | {"serial": next(self._serials), "at": at, "created": created}
 
     def tie(self, view, key, at):

@@ -3,6 +3,7 @@
 import math
 import signal
 from collections import defaultdict
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -200,7 +201,8 @@ def test_windows_in_any_order_and_with_a_gap_add_up_to_one_pass(new, offline, on
 def test_an_older_feast_gets_the_values_of_its_own_pass(new, feast):
     stores = {"feast-previous": ("duckdb", "postgres"), "feast-oldest": ("dask", "sqlite")}[feast]
     history, project = History(samples.SEED, stores[1]), new(*stores, feast=feast)
-    views = (history.typed, history.pairs)
+    # The oldest Feast itself fails on a field mapping of keys.
+    views = (history.typed, replace(history.pairs, mapped=False))
     project.add(*((it, history.rows(it, START, END, [START - HOUR], [END + HOUR])) for it in views))
     once = project.plain_pass(START, END)
     assert [len(it) for it in once.values()] == [9, 9]
