@@ -111,6 +111,7 @@ def command(words, plain, kill, keys, before):
 
     def run():
         os.setpgid(0, 0)
+        readers_end.close()  # So a run that has lost its reader ends.
         group.value = os.getpid()
         with Path("output.txt").open("w") as output:
             os.dup2(output.fileno(), 1)
