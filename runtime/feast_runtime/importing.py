@@ -34,14 +34,14 @@ def quickly() -> Iterator[None]:
         yield
 
 
-def _checked(instrument: Callable[[Any], Any], function: Any) -> Any:
+def _checked(instrument: Callable[..., Any], function: Any, *more: Any, **options: Any) -> Any:
     """Return the function as it is for a server. Elsewhere it gets its checks when it is first called."""
     if os.getenv(SERVER):
         return function
 
     @cache
     def compiled() -> Any:
-        result = instrument(function)
+        result = instrument(function, *more, **options)
         return function if isinstance(result, str) else result  # Text says why it cannot be checked.
 
     @wraps(function)

@@ -4,9 +4,11 @@ import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from feast_runtime import importing
 from feast_runtime.worker_count import corrected
 from lab.feast_servers import LAUNCHER
 from tests.support.paths import ROOT
@@ -115,3 +117,15 @@ def test_workers_are_counted_by_the_limit_else_the_request_else_the_cores(
     words = corrected(["feast", "serve", "-r", "-1", "--workers", "-1", "--workers=-1"], requested, tmp_path)
 
     assert words == ["feast", "serve", "-r", "-1", "--workers", str(count), f"--workers={count}"]
+
+
+@pytest.mark.parametrize(("server", "calls"), [("true", []), ("", [{"owner": int}])])
+def test_a_newer_typeguards_arguments_are_passed_on(monkeypatch, server, calls):
+    made, decorators = [], SimpleNamespace(instrument=lambda function, **options: made.append(options) or function)
+    monkeypatch.setitem(sys.modules, "typeguard", SimpleNamespace(_decorators=decorators))
+    monkeypatch.setenv("FEAST_LAUNCHER_SERVER", server)
+
+    with importing.quickly():
+        checked = decorators.instrument(abs, owner=int)
+
+    assert (checked(-2), made) == (2, calls)
