@@ -13,13 +13,16 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
+import click
+from feast.errors import FeatureViewNotFoundException
+
 from feast_runtime.corrections import around
 from feast_stores import ProgramError
-from feast_stores.online_stores import in_utc
+from feast_stores.online_stores import in_utc, traits_of
 
 from . import marks, planning, say
 from .loading import Loader, Task, depends_on_window, is_on_demand
@@ -49,8 +52,10 @@ def install(feast: Any) -> None:
 
         @around(feast.FeatureStore, method)
         def materialize(original: Callable[..., None], store: Any, *arguments: Any, **options: Any) -> None:
-            # Feast's commands name each argument. With a remote online store, the server does the work.
-            if arguments or getattr(store.config.online_store, "type", "") == "remote":
+            context = click.get_current_context(silent=True)
+            is_feasts = context and getattr(context.command.callback, "__module__", "").startswith("feast.")
+            # A user's script goes on as it is. With a remote online store, the server does the work.
+            if arguments or not is_feasts or getattr(store.config.online_store, "type", "") == "remote":
                 original(store, *arguments, **options)
             elif not Command(store, **options).run():
                 sys.exit(1)
@@ -89,9 +94,7 @@ class Command:
         for name in [it for it in names if it not in {done.name for done in self._outcomes}]:
             self._outcomes.append(outcome := Outcome(name))
             self._load(outcome)
-        with suppress(Exception):  # It runs out by itself.
-            self._loader.books.claim("")
-        self._tell("_precompute_affected_services", [it.name for it in self._outcomes if it.outcome == "loaded"])
+        self._precompute({it.name for it in self._outcomes if it.outcome == "loaded"})
         self._loader.finish()
         if failed := [it.name for it in self._outcomes if it.outcome == "failed"]:
             say(text := f"{len(failed)} of {len(names)} views have failed: {', '.join(failed)}")
@@ -109,27 +112,48 @@ class Command:
     def _load(self, outcome: Outcome) -> None:
         began = time.monotonic()
         try:
-            if self._loader.books.claim(outcome.name):
-                # A release may have changed it while the views before it were loaded.
-                task = self._task(*self._find(outcome.name))
-                outcome.start, outcome.end = (it.isoformat() for it in task.window)
-                outcome.rows = self._loader.load(task).rows if task.window.start <= task.window.end else 0
-                outcome.outcome = "loaded"
-            else:
-                outcome.outcome = "failed" if self._named or self._start else "skipped"
-                outcome.error = "a release is changing it; run again when that has succeeded, or has been undone"
+            with self._loader.books.claiming(outcome.name) as is_free:
+                if is_free:
+                    self._load_claimed(outcome)
+                else:
+                    outcome.outcome = "failed" if self._named or self._start else "skipped"
+                    outcome.error = "a release is changing it; run again when that has succeeded, or has been undone"
         except ProgramError as error:
             outcome.error = str(error).removeprefix(f"view {outcome.name}: ")
         except Exception as error:  # noqa: BLE001 - A source, a driver or a view's function can fail in any way.
             traceback.print_exc()
-            # Dask and Ray wrap the error that tells more. On its further lines, a database may quote a row.
-            cause = getattr(error, "cause", None) or (
-                error.__cause__ if type(error.__cause__) is type(error) else error
-            )
-            outcome.error = f"{type(cause).__name__}: {cause}".partition("\n")[0][:_LONGEST_ERROR]
+            outcome.error = _cause(error)
         outcome.seconds = round(time.monotonic() - began, 1)
         if outcome.error:
             say(f"view {outcome.name}: {outcome.outcome}: {outcome.error}")
+
+    def _load_claimed(self, outcome: Outcome) -> None:
+        try:
+            (view,) = self._find(outcome.name)  # A release may have changed it since the run began.
+        except (FeatureViewNotFoundException, ValueError):
+            if self._named:
+                raise
+            outcome.outcome, outcome.error = "skipped", "it has been deleted or turned off since the run began"
+            return
+        task = self._task(view)
+        if self._version:  # The marks are those of the current version.
+            current = self._store.registry.get_any_feature_view(view.name, self._store.project).current_version_number
+            task = replace(task, leaves_mark=self._version["version"] == (current or 0))
+        outcome.start, outcome.end = (it.isoformat() for it in task.window)
+        outcome.rows = self._loader.load(task).rows if task.window.start <= task.window.end else 0
+        outcome.outcome = "loaded"
+
+    def _precompute(self, loaded: set[str]) -> None:
+        """Make the vectors of each precomputed service that reads one of those views. A release makes its own."""
+        for service in self._store.list_feature_services() if loaded else ():
+            names = {it.name for it in service.feature_view_projections}
+            if getattr(service, "precompute_online", False) and names & loaded:
+                try:
+                    with self._loader.books.claiming(*names) as is_free:
+                        if is_free:
+                            self._store.precompute_feature_service(service.name)
+                except Exception as error:  # noqa: BLE001 - Feast goes on too. Not every online store can do it.
+                    self._loader.note(f"feature service {service.name} could not be precomputed: {_cause(error)}")
 
     def _find(self, name: str) -> list[Any]:
         return list(self._store._get_feature_views_to_materialize([name], **self._version))
@@ -143,15 +167,15 @@ class Command:
             sources = (self._store.get_feature_view(it.name) for it in view.source_feature_view_projections.values())
             ttl = max((it.ttl for it in sources if it.ttl), default=None)
             return Task(view, Window(planning.incremental_start([], ttl, self._end, None), self._end))
-        # Another engine would write the rows of the lookback over newer ones that were pushed.
-        looks_back = self._loader.engine and not depends_on_window(view)
+        # With another engine or such a store, the rows of the lookback would replace newer ones that were pushed.
+        looks_back = self._loader.engine and traits_of(self._store.config).reads_by_key and not depends_on_window(view)
         lookback = timedelta(seconds=int(os.getenv(_LOOKBACK) or 3600)) if looks_back else None
         start = planning.incremental_start(marks.of(view), view.ttl, datetime.now(timezone.utc), lookback)
         task = Task(view, Window(start, self._end), is_incremental=True)
         # With no mark, the start moves with the clock. An earlier run's position holds only for its own.
         if looks_back and not marks.of(view) and (saved := self._loader.saved(task)):
             return Task(
-                view, Window(min(start, datetime.fromisoformat(saved["start"])), self._end), is_incremental=True
+                view, Window(min(start, datetime.fromisoformat(saved["window"][0])), self._end), is_incremental=True
             )
         return task
 
@@ -166,3 +190,9 @@ class Command:
         for worker in multiprocessing.active_children():
             worker.kill()
         os.execve(sys.executable, sys.orig_argv, {**os.environ, _SO_FAR: json.dumps(list(map(asdict, self._outcomes)))})
+
+
+def _cause(error: BaseException) -> str:
+    # Dask and Ray wrap the error that tells more. On its further lines, a database may quote a row.
+    cause = getattr(error, "cause", None) or (error.__cause__ if type(error.__cause__) is type(error) else error)
+    return f"{type(cause).__name__}: {cause}".partition("\n")[0][:_LONGEST_ERROR]

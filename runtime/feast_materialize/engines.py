@@ -77,7 +77,7 @@ def writing_by(node: Any, view: Any, write: Callable[[Any], None], *, is_trial: 
 
     def execute(self: Any, context: Any) -> Any:
         given = self.get_single_input_value(context)
-        if self.feature_view.name == view.name:
+        if self.feature_view.name == view.name and view.online:
             write(given.data)
         if is_trial or not self.feature_view.offline:
             return given

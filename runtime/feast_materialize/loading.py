@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import cached_property
@@ -21,7 +20,7 @@ from feast_runtime.worker_count import cores
 from feast_stores import ProgramError, registries, views
 from feast_stores.online_stores import Row, open_online
 
-from . import marks, planning, progress, reading, say
+from . import every, marks, planning, progress, reading, say
 from .engines import Engine, open_engine, run_feasts_engine
 from .memory import Memory
 from .planning import Window
@@ -55,7 +54,7 @@ class Task:
     """For a trial, which writes neither rows nor marks: the entities whose rows are returned."""
     before_writing: Callable[[], None] = lambda: None
     """Is called once the source has answered, unless an earlier run has begun to write."""
-    full_feature_names: bool = False
+    leaves_mark: bool = True
 
 
 def is_on_demand(view: Any) -> bool:
@@ -74,7 +73,7 @@ class Loader:
     def __init__(self, store: Any, books: Books | None = None) -> None:
         self._store, self._memory = store, Memory()
         self._registry = registries.open_registry(store.config) if registries.can_open(store.config) else None
-        self.books, self._began = books or Books(self._registry), time.monotonic()
+        self.books, self.began = books or Books(self._registry), time.monotonic()
         self.notes: list[str] = []
         self.when_full: Callable[[str], None] = _end
         """Is called with the reason, from another thread, when memory is about to run out. It must not return."""
@@ -88,14 +87,15 @@ class Loader:
         name, window = task.view.name, task.window
         start, end = (it.strftime("%Y-%m-%d %H:%M:%S") for it in window)
         say(f"view {name}: {'loading' if task.asked is None else 'trying'} {start} to {end} UTC")
-        began, run = datetime.now(timezone.utc), _Run(self, task)
+        began, run = datetime.now(timezone.utc), _Run(self._store, self, task)
         with (
             self._memory.watched(lambda: self.when_full(f"view {name}: {self._memory.remedy}")),
-            self._showing(run.meter),
+            every(_SHOW_SECONDS, run.meter.show),
         ):
             self._patiently(name, run.write)
             # Rows of the future may be yet to come.
-            if task.asked is None and not is_on_demand(task.view) and window.start <= began:
+            if task.leaves_mark and task.asked is None and not is_on_demand(task.view) and window.start <= began:
+                self._patiently(name, self.books.confirm)
                 done, newest = Window(window.start, min(window.end, began)), run.written.newest
                 self._patiently(name, lambda: marks.add(self._store, self._registry, task.view, done, newest))
         self._pauses = iter(PAUSES)
@@ -112,8 +112,11 @@ class Loader:
     def saved(self, task: Task) -> Position:
         """Return the position at which an earlier run has left that work, if the online store still has its rows."""
         found = self.books.position(self.name_of(task)) if task.asked is None else {}
-        online = open_online(self._store._get_provider()) if found else None
-        return {} if not online or online.lacking(task.view, list(map(Row.of_witness, found["witnesses"]))) else found
+        # With an earlier end, an entity's latest row may be one that the earlier run has passed over.
+        if not found or task.window.end < datetime.fromisoformat(found["window"][1]):
+            return {}
+        witnesses = list(map(Row.of_witness, found["witnesses"]))
+        return {} if open_online(self._store._get_provider()).lacking(task.view, witnesses) else found
 
     def name_of(self, task: Task) -> str:
         """Return the name of a position. It differs for work that would write other values."""
@@ -144,21 +147,6 @@ class Loader:
                 say(f"view {name}: trying again in {pause} s, after {type(error).__name__}")
                 time.sleep(pause)
 
-    @contextmanager
-    def _showing(self, meter: Meter) -> Iterator[None]:
-        ended = threading.Event()
-
-        def show() -> None:
-            while not ended.wait(_SHOW_SECONDS):
-                meter.show()
-                self.books.renew()
-
-        threading.Thread(target=show, daemon=True).start()
-        try:
-            yield
-        finally:
-            ended.set()
-
 
 def _end(reason: str) -> None:
     say(reason)
@@ -168,11 +156,11 @@ def _end(reason: str) -> None:
 class _Run:
     """The work on one view, through all of its tries."""
 
-    def __init__(self, loader: Loader, task: Task) -> None:
-        self._loader, self._task, self._store = loader, task, loader._store
+    def __init__(self, store: Any, loader: Loader, task: Task) -> None:
+        self._loader, self._task, self._store = loader, task, store
         self.name, self.meter, self.written = loader.name_of(task), Meter(task.view.name), Written()
         self._first: list[Row] = []
-        self._saved_at, self._has_begun = loader._began, False
+        self._saved_at, self._has_begun = 0.0, False
 
     def write(self) -> None:
         loader, (view, window) = self._loader, (self._task.view, self._task.window)
@@ -228,7 +216,8 @@ class _Run:
             while waiting and (
                 waiting[0][0].done() or len(waiting) >= 2 * engine.width or batch.piece != waiting[0][1].piece
             ):
-                self._count(waiting[0][0].result(), waiting.popleft()[1])
+                future, oldest = waiting.popleft()
+                self._count(future.result(), oldest)
             if engine.workers:
                 waiting.append((engine.workers.submit(write, batch.table), batch))
             else:
@@ -246,9 +235,11 @@ class _Run:
             self._count(writer.write(table, [Row(*it) for it in data]))
 
         with mock.patch.object(store._get_provider(), "online_write_batch", write):
-            store._materialize_odfv(task.view, *task.window, full_feature_names=task.full_feature_names)
+            store._materialize_odfv(task.view, *task.window, full_feature_names=False)
 
     def _begin(self) -> None:
+        """Do what must come before a write."""
+        self._loader.books.confirm()
         self.meter.writing_since = self.meter.writing_since or time.monotonic()
         if not self._has_begun:
             self._task.before_writing()
@@ -261,8 +252,13 @@ class _Run:
         whole.sample = [*(self._first if self._task.asked is None else whole.sample), *part.sample]
         if batch:
             self.meter.total = batch.total
-            is_last = self.meter.rows == batch.total and self._saved_at > self._loader._began
-            if self._task.asked is None and (is_last or time.monotonic() - self._saved_at >= progress.SAVE_SECONDS):
-                start, witnesses = self._task.window.start.isoformat(), [it.witness for it in whole.sample]
-                self._loader.books.save(self.name, batch.position() | {"start": start, "witnesses": witnesses})
-                self._saved_at = time.monotonic()
+            self._save(batch)
+
+    def _save(self, batch: Batch) -> None:
+        """Save the position now and then, and after the last batch. A short run is not worth it."""
+        now, task = time.monotonic(), self._task
+        is_due = self.meter.rows == batch.total or now - self._saved_at >= progress.SAVE_SECONDS
+        if is_due and now - self._loader.began >= progress.SAVE_SECONDS and task.asked is None:
+            window, witnesses = [it.isoformat() for it in task.window], [it.witness for it in self.written.sample]
+            self._loader.books.save(self.name, batch.position() | {"window": window, "witnesses": witnesses})
+            self._saved_at = time.monotonic()

@@ -38,6 +38,9 @@ def add(store: Any, registry: Any, view: Any, done: Window, newest: datetime | N
     def change(meta: Any) -> None:
         intervals = meta.materialization_intervals
         known = [Window(*(at.ToDatetime(timezone.utc) for at in (it.start_time, it.end_time))) for it in intervals]
+        # Plain Feast leaves marks that reach into the future, and so say nothing of what is loaded.
+        now = datetime.now(timezone.utc)
+        known = [it if it.end <= now else Window(it.start, max(it.start, done.end)) for it in known if it.start <= now]
         del intervals[:]
         for start, end in marks_after(known, done, newest, trim):
             (interval := intervals.add()).start_time.FromDatetime(start)

@@ -5,11 +5,11 @@ On most nodes the kernel kills all of a container's processes together, and in a
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from . import every
 from .planning import MIB
 
 CGROUP = Path("/sys/fs/cgroup")
@@ -45,21 +45,10 @@ class Memory:
         limit = f", whose limit is {self.limit // MIB} MiB" if self.limit else ""
         return f"it ran out of memory in its container{limit}; raise resources.limits.memory"
 
-    @contextmanager
-    def watched(self, when_full: Callable[[], None]) -> Iterator[None]:
+    def watched(self, when_full: Callable[[], None]) -> AbstractContextManager[None]:
         """Call the function, in another thread, if nearly all of what is free now gets used."""
-        margin, ended = min(self.room // 6, _MARGIN), threading.Event()
-
-        def watch() -> None:
-            while self.limit and not ended.wait(_PAUSE):
-                if self.room < margin:
-                    when_full()
-
-        threading.Thread(target=watch, daemon=True).start()
-        try:
-            yield
-        finally:
-            ended.set()
+        margin = min(self.room // 6, _MARGIN)
+        return every(_PAUSE, lambda: when_full() if self.room < margin else None) if self.limit else nullcontext()
 
 
 def _numbers(file: Path) -> dict[str, int]:

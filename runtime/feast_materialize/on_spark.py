@@ -25,10 +25,10 @@ class Spark(Cluster):
         # Feast's engine takes the session that there is. One that it makes itself lacks `spark_conf`.
         given = store.config.batch_engine_config
         flat = {key: it for key, it in given.items() if key.startswith("spark.")} if isinstance(given, dict) else {}
-        nested = (
+        offline, own = (
             getattr(it, "spark_conf", None) or {} for it in (store.config.offline_store, store.config.batch_engine)
         )
-        self._context = get_or_create_new_spark_session(next(nested) | next(nested) | flat).sparkContext
+        self._context = get_or_create_new_spark_session(offline | own | flat).sparkContext
         return int(self._context.defaultParallelism)
 
     def here(self, writer: Writer) -> Callable[[Any], Written]:

@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
+from feast_stores import ProgramError
 from feast_stores.registries import SqlRegistry, read_json
 
-from . import say
+from . import every, say
 
 SAVE_SECONDS = 5
 """How often a position is saved."""
@@ -23,6 +25,7 @@ SAVE_SECONDS = 5
 Position = dict[str, Any]
 
 _ASIDE = "materializing"
+_RENEWAL = 5
 # The seconds for which each outlasts a process that has died.
 _CLAIM, _RESERVATION, _POSITION = 60, 86_400, 7 * 86_400
 
@@ -59,7 +62,8 @@ class Books:
     def __init__(self, registry: Any, scope: str = "") -> None:
         """Only runs of one `scope` go on from each other's positions."""
         self._registry, self.scope, self._run = registry, scope, secrets.token_hex(6)
-        self._is_shared, self._claimed = isinstance(registry, SqlRegistry), ""
+        self._is_shared, self._views = isinstance(registry, SqlRegistry), tuple[str, ...]()
+        self._claimed_at, self._has_lapsed, self._releases = 0.0, False, None
         self._positions: dict[str, Position] | None = None
 
     def position(self, work: str) -> Position:
@@ -77,36 +81,61 @@ class Books:
         if known := [it for it in works if self.position(it)]:
             self._keep(dict.fromkeys(known, {}))  # noqa: RUF024 - It is never changed.
 
-    def claim(self, view: str) -> bool:
-        """Take a view in place of the last, or none. Say whether it is free of releases."""
-        self._claimed = view
-        return not self._is_shared or view not in self._renewed().get("reserved", {})
+    @contextmanager
+    def claiming(self, *views: str) -> Iterator[bool]:
+        """Keep releases off the views until the block ends. Say whether none has reserved one before."""
+        if not self._is_shared:
+            yield True
+            return
+        data, self._has_lapsed = self._claim(views), False
+        self._views, self._releases = views, data.get("releases")
+        try:
+            with every(_RENEWAL, self._renew):
+                yield not data["reserved"].keys() & views
+        finally:
+            self._views = ()
+            self._renew()
 
-    def renew(self) -> None:
-        if self._is_shared and self._claimed:
-            with suppress(Exception):  # The next time will do.
-                self._renewed()
+    def confirm(self) -> None:
+        """Fail if a release may have gone ahead, as the claim could not be renewed for too long."""
+        if self._views and (self._has_lapsed or time.monotonic() - self._claimed_at > _CLAIM - 2 * _RENEWAL):
+            if self._claim(self._views).get("releases") != self._releases:
+                raise ProgramError("a release began while this run could not reach the registry; run again")
+            self._has_lapsed = False
 
     def reserve(self, views: Collection[str]) -> None:
         """Keep runs off these views, in place of those that were reserved. Wait for any run that is loading one."""
-        reserved, shown = {name: {"until": time.time() + _RESERVATION} for name in views}, None
-        while self._is_shared and (views or read_json(self._registry, _ASIDE).get("reserved")):
-            claims = _current(
-                self._registry.change_json(_ASIDE, lambda it: it.update(reserved=reserved)).get("claims", {})
-            )
-            if not (busy := next((it["view"] for it in claims.values() if it["view"] in views), None)):
-                return
-            if shown != (shown := busy):
-                say(f"view {busy}: waiting for another run, which is loading it")
-            time.sleep(1)
 
-    def _renewed(self) -> dict[str, Any]:
         def change(data: dict[str, Any]) -> None:
-            own = {"view": self._claimed, "until": time.time() + _CLAIM} if self._claimed else {}
+            data["reserved"] = {name: {"until": time.time() + _RESERVATION} for name in views}
+            data["releases"] = data.get("releases", 0) + 1
+
+        if not self._is_shared or not (views or read_json(self._registry, _ASIDE).get("reserved")):
+            return
+        data = self._registry.change_json(_ASIDE, change)
+        for second in count():
+            claimed = {name for it in _current(data.get("claims", {})).values() for name in it["views"]}
+            if not (busy := claimed.intersection(views)):
+                return
+            if second % _RENEWAL == 0:
+                say(f"view {min(busy)}: waiting for another run, which is loading it")
+            time.sleep(1)
+            data = read_json(self._registry, _ASIDE)
+
+    def _renew(self) -> None:
+        with suppress(Exception):  # The next time will do, and a claim that is left runs out.
+            self._claim(self._views)
+
+    def _claim(self, views: Collection[str]) -> dict[str, Any]:
+        def change(data: dict[str, Any]) -> None:
+            own = {"views": list(views), "until": time.time() + _CLAIM} if views else {}
             data["claims"] = _current(data.get("claims", {}) | {self._run: own})
             data["reserved"] = _current(data.get("reserved", {}))
 
-        return dict(self._registry.change_json(_ASIDE, change))
+        began, data = time.monotonic(), self._registry.change_json(_ASIDE, change)
+        self._has_lapsed |= time.monotonic() - self._claimed_at > _CLAIM
+        self._claimed_at = began
+        return dict(data)
 
     def _keep(self, changed: dict[str, Position]) -> None:
         def change(data: dict[str, Any]) -> None:

@@ -4,13 +4,14 @@ DuckDB and PostgreSQL pick and sort those rows themselves, and give them a few a
 only give a whole table, so it is asked for one piece of the window after another. Dask loads all of its files for any
 window, and so is asked once.
 
-Each batch comes with a position, from which a later run can go on. That has a fingerprint of the source's rows up to
-there. If they have changed meanwhile, the later run starts from the beginning.
+Each batch comes with a position, from which a later run can go on. That has a fingerprint of the source's rows, but for
+recent ones that it has not reached. If they have changed meanwhile, the later run starts from the beginning.
 """
 
 from __future__ import annotations
 
 import tempfile
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -147,13 +148,13 @@ class _Query(ABC):
 
     _PLACEHOLDER: str
     _HASH: str
-    """A number that depends on all of a row of `source`."""
+    """A number that depends on all of a row of `__source`."""
 
     def __init__(self, reader: Reader, sql: str) -> None:
-        keys, _features, time, created = reader.columns
+        keys, _features, event, created = reader.columns
         self._reader, self._keys = reader, keys
-        self._times = [_quoted(it) for it in (time, created) if it]
-        self._source = f"(SELECT *, CAST({_quoted(time)} AS timestamptz) AS {_AT} FROM ({sql}) AS given) AS source"
+        self._times = [_quoted(it) for it in (event, created) if it]
+        self._source = f"(SELECT *, CAST({_quoted(event)} AS timestamptz) AS {_AT} FROM ({sql}) AS given) AS __source"
 
     @abstractmethod
     def _rows(self, sql: str) -> list[Any]: ...
@@ -166,9 +167,9 @@ class _Query(ABC):
 
     def batches(self, saved: Position) -> Generator[Batch]:
         after: list[Any] = []
-        if "at" in saved and saved["fingerprint"] == self._fingerprint(at := datetime.fromisoformat(saved["at"])):
+        if "at" in saved and saved["fingerprint"] == self._fingerprint(saved["hour"]):
             say(f"view {self._reader.view.name}: going on where an earlier run stopped")
-            after = [at, *saved["keys"]]
+            after = [datetime.fromisoformat(saved["at"]), *saved["keys"]]
         order = [_AT, *map(_quoted, self._keys)]
         entity = f"PARTITION BY {', '.join(order[1:])}" if self._keys else ""
         later = ", ".join(f"{it} DESC NULLS LAST" for it in self._times)
@@ -188,15 +189,22 @@ class _Query(ABC):
 
     def _position(self, last: dict[str, Any]) -> Position:
         keys = [last[it] for it in self._keys]
-        is_plain = all(isinstance(it, int | str) for it in keys)
-        return {"at": last[_AT].isoformat(), "keys": keys * is_plain, "fingerprint": self._fingerprint(last[_AT])}
+        # Rows go on arriving for the last day, and a later end adds some to the last hour.
+        settled = min(time.time() // 3600 - 24, max(hour for hour, _total in self._hours) - 1)
+        hour = max(last[_AT].timestamp() // 3600, settled)
+        return {
+            "at": last[_AT].isoformat(),
+            "keys": keys if all(isinstance(it, int | str) for it in keys) else [],
+            "hour": hour,
+            "fingerprint": self._fingerprint(hour),
+        }
 
-    def _fingerprint(self, until: datetime) -> str:
-        return str(sum(total for hour, total in self._hours if hour * 3600 <= until.timestamp()))
+    def _fingerprint(self, last_hour: float) -> str:
+        return str(sum(total for hour, total in self._hours if hour <= last_hour))
 
     @cached_property
     def _hours(self) -> list[tuple[int, int]]:
-        """A fingerprint of each hour's rows. Those that arrive late are recent, and so change no earlier one."""
+        """A fingerprint of each hour's rows."""
         found = self._rows(
             f"SELECT floor(extract(epoch FROM {_AT}) / 3600), sum({self._HASH}) FROM {self._source} GROUP BY 1"
         )
@@ -204,7 +212,7 @@ class _Query(ABC):
 
 
 class _DuckDb(_Query):
-    _PLACEHOLDER, _HASH = "?", "hash(source)"
+    _PLACEHOLDER, _HASH = "?", "hash(__source)"
 
     def __init__(self, reader: Reader, job: Any) -> None:
         backend = job.table._find_backend(use_default=True)
@@ -240,7 +248,7 @@ class _DuckDb(_Query):
 
 
 class _Postgres(_Query):
-    _PLACEHOLDER, _HASH = "%s", "hashtext(source::text)"
+    _PLACEHOLDER, _HASH = "%s", "hashtext(__source::text)"
 
     def __init__(self, reader: Reader, job: Any) -> None:
         from feast.infra.utils.postgres.connection_utils import _get_conn

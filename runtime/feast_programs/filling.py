@@ -21,7 +21,7 @@ from feast_materialize.planning import Window
 from feast_materialize.progress import Books
 from feast_materialize.writing import SAMPLE, rows_of
 from feast_stores import ProgramError, views
-from feast_stores.online_stores import ROUNDING, Row, id_of, in_utc, open_online, plain_value
+from feast_stores.online_stores import Row, id_of, in_utc, open_online, plain_value
 
 from . import failing_as
 from .fill_notes import Note
@@ -85,7 +85,8 @@ class Filler:
     @property
     def keeps_pushed(self) -> bool:
         """Whether a fill leaves each newer row as it is."""
-        return writes_our_way(self._store.config) or self.online.traits.keeps_newer
+        traits = self.online.traits
+        return traits.keeps_newer or (traits.reads_by_key and writes_our_way(self._store.config))
 
     def holds(self, fill: Fill, note: Note) -> bool:
         """Say whether the online store has a view's rows. The source is asked only if the note cannot tell."""
@@ -191,7 +192,9 @@ class Filler:
     def _differing(self, view: Any, sample: Sequence[Row]) -> list[str]:
         """Name the columns that differ in all stored rows of the same time. One may, as a source can have two such."""
         pairs = zip(sample, self.online.read(view, [it.key for it in sample]) if sample else (), strict=True)
-        alike = [(row, old) for row, old in pairs if old and abs(old.time - in_utc(row.time)) <= ROUNDING]
+        alike = [
+            (row, old) for row, old in pairs if old and abs(old.time - in_utc(row.time)) <= self.online.traits.rounding
+        ]
         scalars = (it.name for it in view.features if not it.dtype.to_value_type().name.endswith(_COLLECTIONS))
         return [
             name

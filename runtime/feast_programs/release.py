@@ -106,10 +106,12 @@ class Release:
         work = OnlineWork(self._request, self._config, self._registry, live, final)
         with failing_as("the registry cannot be written"):
             self._books.reserve({*stale, *(it.key[1] for it in going), *(it.partition(":")[0] for it in columns)})
-        with failing_as("the online data of what is deleted cannot be removed"):
-            work.drop(Filler(Rehearsal(live).store()), going, columns)
-        with failing_as("the registry cannot be written"):
-            self._registry.write(_without_columns(project_copy.without(self._registry.read(), listed), columns))
+        with ExitStack() as afterwards:
+            afterwards.callback(self._keep_reserved, stale)
+            with failing_as("the online data of what is deleted cannot be removed"):
+                work.drop(Filler(Rehearsal(live).store()), going, columns)
+            with failing_as("the registry cannot be written"):
+                self._registry.write(_without_columns(project_copy.without(self._registry.read(), listed), columns))
         work.forget_dropped()
         if stale:
             rehearsal = Rehearsal(final)
@@ -117,10 +119,8 @@ class Release:
             work.rebuild(filler := Filler(store, self._books), final, stale)
             with failing_as("the registry cannot be written"):
                 self._put(rehearsal.registry.read())
+                self._books.reserve(())
             filler.loader.finish()
-        with failing_as("the registry cannot be written"):
-            self._books.reserve(())
-        if stale:
             run_checks(store, self._request.checks)
 
     def undo(self) -> None:
@@ -170,8 +170,11 @@ class Release:
     def _free_filled(self) -> None:
         """Keep only those views reserved that are to go or to be rebuilt. The last phase frees them, or else `undo`."""
         waiting = [name for kind, name in self._report.obsolete if kind == _ROWS or kind.endswith("views")]
-        with suppress(Exception):  # It runs out by itself.
-            self._books.reserve(waiting if self._report.wrote else ())
+        self._keep_reserved(waiting if self._report.wrote else ())
+
+    def _keep_reserved(self, names: Collection[str]) -> None:
+        with suppress(Exception):  # The others run out by themselves.
+            self._books.reserve(names)
 
     def _keep_for_outgoing(self, definitions: ProjectCopy) -> None:
         """Set aside what the pods that are being replaced are to serve until they end."""
@@ -214,6 +217,11 @@ class Release:
             is_same = key in live and hasattr(entry, "meta") and plain(entry) == plain(live[key])
             if is_same and len(views.marks(entry)) <= len(views.marks(live[key])):
                 entry.meta.CopyFrom(live[key].meta)
+            elif len(views.marks(entry)) < len(views.marks(live.get(key))) and views.shape_of(entry) == views.shape_of(
+                live[key]
+            ):
+                entry.meta.ClearField("materialization_intervals")
+                entry.meta.materialization_intervals.extend(live[key].meta.materialization_intervals)
         others = {key: entry for key, entry in live.items() if key not in found and key not in dropping}
         records = [
             *project_copy.history(wanted),

@@ -20,7 +20,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple
 from unittest import mock
@@ -33,9 +33,6 @@ from feast.protos.feast.types.Value_pb2 import Value
 from google.protobuf.timestamp_pb2 import Timestamp
 
 BATCH = 500
-ROUNDING = timedelta(milliseconds=1)
-"""Times that differ by no more are the same, as some stores keep no finer ones."""
-
 _SECOND = timedelta(seconds=1)
 _WORD = 4
 
@@ -58,6 +55,10 @@ class Traits:
     """Whether this file can look for a view's rows and delete them. Otherwise only Feast can drop a table."""
     takes_many_writers: bool = False
     """Whether it is a server, to which forked processes can each open a connection."""
+    rounding: timedelta = timedelta(milliseconds=1)
+    """How far above a row's time the stored one may be. Times that differ by no more count as the same."""
+    reads_by_key: bool = True
+    """Whether a read gives an answer for each key, in their order. Otherwise rows are written unseen."""
 
 
 _TRAITS = {
@@ -66,7 +67,8 @@ _TRAITS = {
     ),
     "postgres": Traits(writes_columns=True, longest_name=63, is_reachable=True, takes_many_writers=True),
     "sqlite": Traits(writes_columns=True, is_reachable=True),
-    "mysql": Traits(writes_columns=True, takes_many_writers=True),
+    "mysql": Traits(writes_columns=True, takes_many_writers=True, rounding=_SECOND / 2),
+    **dict.fromkeys(("elasticsearch", "hbase", "qdrant"), Traits(reads_by_key=False)),
     "dynamodb": Traits(takes_many_writers=True),
     "cassandra": Traits(writes_columns=True),
 }
@@ -153,7 +155,8 @@ class Online:
         self._store, self.traits = provider.online_store, traits_of(self._config)
 
     def read(self, view: Any, keys: Sequence[Any]) -> list[Row | None]:
-        found = self._store.online_read(self._config, view, list(keys), [it.name for it in view.features])
+        ask = partial(self._store.online_read, self._config, view, requested_features=[it.name for it in view.features])
+        found = ask(list(keys)) if self.traits.reads_by_key else [next(iter(ask([it])), (None, None)) for it in keys]
         # Redis gives a row that it lacks the time 0.
         return [
             Row(key, values, self._time(time)) if values and time and self._time(time).timestamp() else None
@@ -171,7 +174,7 @@ class Online:
 
     def put(self, view: Any, rows: Sequence[Row], added: Collection[str] = ()) -> None:
         """Write rows of a view. A newer stored row stays, and only gains the `added` columns that it lacks."""
-        if self._compares and not added:
+        if (self._compares and not added) or not self.traits.reads_by_key:
             self.write(view, rows)
             return
         for part in (rows[start : start + BATCH] for start in range(0, len(rows), BATCH)):
@@ -186,11 +189,11 @@ class Online:
         whole, amended = [], []
         for row, old in zip(rows, stored, strict=True):
             time = in_utc(row.time)
-            if not old or old.time < time - ROUNDING:
+            if not old or old.time < time - self.traits.rounding:
                 whole.append(row)
                 continue
             lacking = (name for name in added if plain_value(old.values.get(name)) is None)
-            names = lacking if old.time > time + ROUNDING else row.values
+            names = lacking if old.time > time + self.traits.rounding else row.values
             if values := {name: row.values[name] for name in names if old.values.get(name) != row.values[name]}:
                 values = values if self.traits.writes_columns else old.values | values
                 amended.append(row._replace(values=values, time=old.time))

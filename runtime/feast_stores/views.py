@@ -57,7 +57,7 @@ def columns(entry: Any) -> tuple[str, ...]:
 
 def marks(entry: Any) -> list[tuple[datetime, datetime]]:
     """Return the start and the end of each time that the view has been materialized."""
-    intervals = getattr(entry.meta, "materialization_intervals", ()) if entry else ()
+    intervals = getattr(getattr(entry, "meta", None), "materialization_intervals", ())
     return [(it.start_time.ToDatetime(timezone.utc), it.end_time.ToDatetime(timezone.utc)) for it in intervals]
 
 

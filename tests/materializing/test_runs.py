@@ -6,9 +6,11 @@ import secrets
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
 
 import pytest
 
+from lab import databases
 from lab.feast_servers import Repository, free_port
 from tests.materializing.projects import View
 from tests.support import projects, rates
@@ -117,28 +119,32 @@ def test_a_definition_that_is_applied_meanwhile_stays(new, registry):
     assert project.marks()["a"] == [(START, END), (ROWS[-1]["at"], END)]
 
 
-def test_a_mark_does_not_reach_into_the_future(new):
-    project = new().add((A, ROWS))
+def test_no_mark_reaches_into_the_future_not_even_one_of_plain_feast(new):
+    project, future = new().add((A, ROWS)), datetime(2200, 1, 1, tzinfo=UTC)
+    project.feast("materialize", START, future, plain=True)
 
-    project.feast("materialize", START, datetime(2999, 1, 1, tzinfo=UTC))
+    written = [project.feast("materialize-incremental", future).written for _each in range(2)]
 
+    assert written == [20, 1]
     assert max(end for _start, end in project.marks()["a"]) <= datetime.now(UTC)
 
 
 @pytest.mark.parametrize("offline", ["duckdb", "postgres", "dask"])
-@pytest.mark.parametrize("change", ["source", "online store"])
+@pytest.mark.parametrize("change", ["source", "online store", "end"])
 def test_a_killed_run_starts_again_if_what_it_has_written_no_longer_holds(new, offline, change):
-    view = View("a", created=True)
+    view, end = View("a", features={"serial": "Int64", "source": "String"}, created=True), END
     project = new(offline=offline, online="sqlite", batch=4).add((view, [it | {"created": START} for it in ROWS]))
     project.feast("materialize", START, END, kill=("before", "put", 4))
     if change == "source":
         project.add((view, [ROWS[1] | {"serial": -1, "created": END}]))
+    elif change == "end":
+        end = ROWS[-2]["at"]
     else:
         with closing(sqlite3.connect(project.folder / "online.db")) as database, database:
             database.execute(f"DELETE FROM {project.name}_a")
 
-    assert project.feast("materialize", START, END).written == 20
-    assert project.stored() == project.plain_pass(START, END)
+    assert project.feast("materialize", START, end).written == 20
+    assert project.stored() == project.plain_pass(START, end)
 
 
 def test_an_offline_store_that_cannot_stream_is_read_in_pieces_and_resumes(new):
@@ -243,14 +249,93 @@ def test_a_schedule_passes_over_the_views_that_a_release_has_reserved(new):
 
 
 def test_a_release_waits_only_for_a_run_that_is_loading_one_of_its_views(new):
-    project = new(registry="sql").add((A, ROWS))
-    waits = project.python(
-        f"{BOOKS}import time\nrun, answer = Books(open_registry(store.config)), []\nrun.claim('a')\n"
-        "time.sleep = lambda _seconds: answer.append(run.claim('b'))\n"
-        "books.reserve(['c']); answer.append('free'); books.reserve(['a']); answer.append(run.claim('a'))"
+    waits = (
+        new(registry="sql")
+        .add((A, ROWS))
+        .python(
+            f"{BOOKS}import time\nclaim = Books(open_registry(store.config)).claiming('a'); answer = [claim.__enter__()]\n"
+            "time.sleep = lambda _seconds: answer.append(claim.__exit__(None, None, None) or 'waited')\n"
+            "books.reserve(['c']); answer.append('free'); books.reserve(['a'])"
+        )
     )
 
-    assert waits == ["free", True, False]
+    assert waits == [True, "free", "waited"]
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "outcome"), [("pass", "loaded"), ("books.reserve(['a']); books.reserve([])", "failed")]
+)
+def test_a_run_whose_claim_has_run_out_stops_if_a_release_has_come(new, meanwhile, outcome):
+    project = new(registry="sql", online="sqlite", batch=4).add((A, ROWS))
+    lapsing = "; ".join([*BOOKS.strip().splitlines(), meanwhile])
+    before = BEFORE_BATCH.format(turns=[2], act=lapsing) + "loading.progress._CLAIM = 0"
+
+    run = project.feast("materialize", START, END, before=before)
+
+    assert (run.views["a"]["outcome"], run.written) == (outcome, 20 if outcome == "loaded" else 8)
+
+
+def test_a_view_that_is_deleted_before_its_turn_is_skipped(new):
+    project = new(registry="sql").add((A, ROWS), (B, ROWS))
+    delete = "store.registry.delete_feature_view('ab'.replace(given[0].name, ''), store.project)"
+
+    run = project.feast("materialize", START, END, before=BEFORE_BATCH.format(turns=[1], act=delete))
+
+    assert (run.status, sorted(outcomes(run).values())) == (0, [("loaded", 20), ("skipped", 0)])
+
+
+def test_a_precomputed_service_gets_the_new_values(new):
+    project = new().add((A, ROWS))
+    project.python(
+        "views = [store.get_feature_view('a')]\n"
+        "store.apply([feast.FeatureService(name='fast', features=views, precompute_online=True)])"
+    )
+
+    project.feast("materialize", START, END)
+
+    ask = "answer = store.get_online_features(store.get_feature_service('fast'), [{'id': 1}]).to_dict()['serial']"
+    assert project.python(ask) == [71]
+
+
+def test_an_earlier_version_is_loaded_into_its_own_table_and_leaves_no_mark(new):
+    wide, project = View("a", features={"serial": "Int64", "more": "Int64"}), new()
+    file = project.folder / "feature_store.yaml"
+    file.write_text(
+        file.read_text().replace("registry.db", "{path: registry.db, enable_online_feature_view_versioning: true}")
+    )
+    project.add((wide, [it | {"more": 1} for it in ROWS]))
+    project.python(
+        "view = store.get_feature_view('a'); view.features.pop(); store.registry.apply_feature_view(view, store.project)"
+    )
+    ask = "answer = [store.get_online_features([it], [{'id': 1}]).to_dict()['serial'] "
+    ask += "for it in ('a:serial', 'a@v0:serial')]"
+
+    project.feast("materialize", START, END, "-v", "a", "--version", "v0")
+    assert (project.python(ask), project.marks()) == ([[None], [71]], {"a": []})
+    project.feast("materialize", START, END)
+    assert project.python(ask) == [[71], [71]]
+
+
+def test_mysql_which_rounds_times_up_gets_a_row_of_the_same_second(new, tmp_path):
+    with databases.mysql(tmp_path) as url:
+        login = {"user": "feast", "password": "feast", "database": "feast"}
+        project = new(online_store={"type": "mysql", "host": "127.0.0.1", "port": urlsplit(url).port, **login})
+        for serial in (6, 9):
+            project.add((A, [{"id": 1, "serial": serial, "at": START + timedelta(seconds=serial / 10)}]))
+            project.feast("materialize", START, END)
+
+        assert project.stored()["a"][1,][1] == {"serial": "int64_val: 9"}
+
+
+def test_a_store_that_answers_only_with_its_hits_is_written_unseen(new):
+    project = new(online="sqlite").add((A, ROWS))
+    as_elasticsearch = (
+        "from feast_stores import online_stores as it; it._TRAITS['sqlite'] = it._TRAITS['elasticsearch']\n"
+        "from feast.infra.online_stores.sqlite import SqliteOnlineStore as it; it.online_read = lambda *_, **__: []"
+    )
+
+    assert project.feast("materialize", START, END, before=as_elasticsearch).status == 0
+    assert project.stored() == project.plain_pass(START, END)
 
 
 class TestInARelease:
