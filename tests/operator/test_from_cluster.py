@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from tests.support.cluster import DISCOVERY, eventually
-from tests.support.manifests import SHARED_STORES, case, services, store
+from tests.support.manifests import SHARED_STORES, case, extensions, services, store
 from tests.support.modules import changes
 from tests.support.resources import edit, events, install, overall, reconcile, status
 
@@ -168,3 +168,21 @@ def test_a_store_moves_to_direct_mode_and_back_with_its_uids(space):
     reconcile(space)
     assert owner() == "FeatureStore"
     assert (children(), binding(space)["metadata"]["uid"]) == before
+
+
+def test_the_operator_grants_what_kuberay_needs_for_as_long_as_it_is_used(space, account):
+    def may(verb, resource="secrets", **more):
+        action = {"namespace": space.name, "verb": verb, "resource": resource, **more}
+        return space.kube.allows(space.name, "feast-demo", action)
+
+    engine = {"type": "ray.engine", "kuberay_conf": {"cluster_name": "ray", "namespace": space.name}}
+    space.create(store(extensions(featureStoreYaml={"batch_engine": engine})))
+
+    reconcile(space, kubeconfig=account)
+
+    assert list(map(may, ("get", "list", "create"))) == [True, True, False]
+    assert [may("get", "rayclusters", group="ray.io", name=it) for it in ("ray", "other")] == [True, False]
+
+    edit(space, extensions=None)
+    reconcile(space, kubeconfig=account)
+    assert space.get("Role", "feast-demo-batch-engine") is None

@@ -14,7 +14,7 @@ import pytest
 from tests.support import awx, backends, releases
 from tests.support.features import DATA, features, view
 from tests.support.manifests import NO_AUTH, REDIS, SQL, extensions, secret, services, store
-from tests.support.modules import leaks, playbook
+from tests.support.modules import every_report, leaks, playbook
 from tests.support.paths import ROOT
 from tests.support.pods import PATIENCE, PodSpace, until
 from tests.support.releases import STATS
@@ -75,7 +75,9 @@ def move(shared_space, kept):
     deployed = space.roll_out(in_databases(), repository=kept.repository)
     until(lambda: len(space.kube.client.list("Pod", space.name, "feast.dev/name=demo")) == 1)
     unfilled = space.conv_rate()
-    restored = space.backup("restore", src=kept.file, start=START)
+    with every_report() as lines:
+        restored = space.backup("restore", src=kept.file, start=START, progress=lines.append)
+    assert f"last progress: view {STATS}: " in str(lines)
     return SimpleNamespace(deployed=deployed, unfilled=unfilled, restored=restored, is_locked=releases.is_locked(space))
 
 

@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from tests.support.features import DATA, features, view
-from tests.support.manifests import services, store
+from tests.support.manifests import extensions, services, store
+from tests.support.modules import every_report
 from tests.support.paths import ROOT
 from tests.support.pods import PATIENCE, until
 from tests.support.releases import RATE
@@ -30,10 +31,13 @@ def test_no_value_is_lost_to_a_typo_an_edit_the_cron_job_an_undo_a_deleted_pod_o
     def values():
         return [space.value(RATE), space.value(OLD)]
 
-    space.roll_out(store(), repository=folder)
+    space.roll_out(store(extensions(materialize={"lookback": "2d"})), repository=folder)
     space.start_client()
     space.job("materialize", start="2025-01-01", end="2025-03-01")
-    assert values() == [0.75, 0.75]
+    with every_report() as lines:
+        (late,) = space.job("materialize-incremental", views=["old"], progress=lines.append)["views"]
+    assert (late["start"], values()) == ("2025-02-13T00:00:00+00:00", [0.75, 0.75])
+    assert "last progress: view old: " in str(lines)
     assert "give that as repository again" in space.roll_out(store(), fails=True)["msg"]
 
     (folder / "features.py").write_text(features(view(), view("olf")))
@@ -81,5 +85,7 @@ def test_the_last_versions_store_is_held_and_its_upgrade_keeps_its_values_or_is_
     space.deploy(store(annotations={"feast.dev/ephemeral": "true"}), repository=folder, upgrade=True)
     until(lambda: not pods & set(space.pods()))
     space.roll_out(store(), repository=folder)
-    space.backup("restore", src=tmp_path / "kept.json", start="2025-01-01")
+    with every_report() as lines:
+        space.backup("restore", src=tmp_path / "kept.json", start="2025-01-01", progress=lines.append)
+    assert "last progress: view " in str(lines)
     assert (space.names("PersistentVolumeClaim"), space.value(OLD)) == (["feast-demo-files"], 0.75)

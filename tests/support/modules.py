@@ -7,12 +7,15 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
+from ansible_collections.feastops.k8s.plugins.module_utils import _clock
 from ansible_collections.feastops.k8s.plugins.module_utils._ansible import modules
 from ansible_collections.feastops.k8s.plugins.module_utils._ansible.task import Task
 from tests.support.paths import ROOT
@@ -27,6 +30,13 @@ def call(name, /, *, check=False, diff=False, fails=False, progress=lambda _line
     result = module.result(Task(checked.validated_parameters, check, diff, progress=progress))
     assert fails is None or result.get("failed", False) == fails, result.get("msg", "it did not fail")
     return result
+
+
+@contextmanager
+def every_report():
+    """Have waits show a line at each look. Yields a list for a call's `progress` to add to."""
+    with mock.patch.object(_clock, "_REPORT_EVERY", 0):
+        yield []
 
 
 def render(*documents, **options):
