@@ -253,7 +253,8 @@ def test_a_release_waits_only_for_a_run_that_is_loading_one_of_its_views(new):
         new(registry="sql")
         .add((A, ROWS))
         .python(
-            f"{BOOKS}import time\nclaim = Books(open_registry(store.config)).claiming('a'); answer = [claim.__enter__()]\n"
+            f"{BOOKS}import time\nclaim = Books(open_registry(store.config)).claiming('a')\n"
+            "answer = [claim.__enter__()]\n"
             "time.sleep = lambda _seconds: answer.append(claim.__exit__(None, None, None) or 'waited')\n"
             "books.reserve(['c']); answer.append('free'); books.reserve(['a'])"
         )
@@ -305,7 +306,8 @@ def test_an_earlier_version_is_loaded_into_its_own_table_and_leaves_no_mark(new)
     )
     project.add((wide, [it | {"more": 1} for it in ROWS]))
     project.python(
-        "view = store.get_feature_view('a'); view.features.pop(); store.registry.apply_feature_view(view, store.project)"
+        "view = store.get_feature_view('a'); view.features.pop()\n"
+        "store.registry.apply_feature_view(view, store.project)"
     )
     ask = "answer = [store.get_online_features([it], [{'id': 1}]).to_dict()['serial'] "
     ask += "for it in ('a:serial', 'a@v0:serial')]"
