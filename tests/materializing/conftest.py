@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from lab import databases
 from tests.materializing.projects import Project
+from tests.serving.conftest import postgres, redis  # noqa: F401 - These are fixtures.
 from tests.support.projects import forking
 
 _MODULES = ["inside", "feast.infra.compute_engines.local.compute", "feast.infra.registry.file"]
@@ -20,20 +20,6 @@ _NOT_IN_THE_OLDEST = [
     "ibis.backends.duckdb",
     "sqlalchemy.dialects.postgresql",
 ]
-
-
-@pytest.fixture(scope="session")
-def redis(tmp_path_factory):
-    """Feast's settings of an online store in Redis."""
-    with databases.redis(tmp_path_factory.mktemp("redis")) as address:
-        yield {"type": "redis", "connection_string": address}
-
-
-@pytest.fixture(scope="session")
-def postgres(tmp_path_factory):
-    """Feast's settings of an online or offline store in PostgreSQL, whose time zone is Asia/Tokyo."""
-    with databases.postgres(tmp_path_factory.mktemp("postgres")) as port:
-        yield databases.postgres_store(port)
 
 
 @pytest.fixture(scope="session")
@@ -50,7 +36,7 @@ def pythons():
 
 
 @pytest.fixture
-def new(pythons, redis, postgres, tmp_path):
+def new(pythons, redis, postgres, tmp_path):  # noqa: F811
     """A function that makes a project with no views. Further keywords go into its `feature_store.yaml`."""
 
     def new(offline="duckdb", online="redis", registry="file", feast="feast", batch=None, **settings):

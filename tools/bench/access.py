@@ -105,7 +105,7 @@ def _serve(cluster: Cluster, way: str, servers: ExitStack) -> int:
 def _rights(name: str) -> list[Object]:
     spec = Spec.of(feastProject=PROJECT, extensions={"access": {"readers": [{"namespace": _CALLERS}]}})
     store = Store(Identity(name, _NAMESPACE), spec)
-    return [*accounts_and_rights(store, Referenced(), with_exec=False), *access_objects(store)]
+    return [*accounts_and_rights(store, Referenced(), {}, with_exec=False), *access_objects(store)]
 
 
 def _create(cluster: Cluster, items: list[Object], namespace: str = _NAMESPACE) -> None:
