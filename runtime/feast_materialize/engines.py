@@ -25,7 +25,7 @@ from unittest import mock
 import pyarrow as pa
 from feast.infra.passthrough_provider import PassthroughProvider
 
-from feast_stores.online_stores import traits_of
+from feast_stores.online_stores import open_online, traits_of
 
 from . import planning
 from .planning import Window
@@ -105,7 +105,7 @@ class Engine:
         """Have workers, unless there are some. Each try on a view begins with this, before it has read anything."""
         width = planning.worker_count(cores, room) if traits_of(self._store.config).takes_many_writers else 1
         if not self.workers and width > 1:
-            _ = self._provider.online_store  # That imports its driver, or each worker would.
+            open_online(self._provider)  # That imports its driver, or each worker would.
             gc.freeze()  # A collection in a worker would copy every page that it shares with this process.
             self.workers, self.width = (
                 ProcessPoolExecutor(width, multiprocessing.get_context("fork"), _end_with_parent),

@@ -10,6 +10,7 @@ recent ones that it has not reached. If they have changed meanwhile, the later r
 
 from __future__ import annotations
 
+import secrets
 import tempfile
 import time
 from abc import ABC, abstractmethod
@@ -223,7 +224,9 @@ class _DuckDb(_Query):
         self._connection, threads = backend.con, max(min(reader.cores, limit // _LEAST_FOR_DUCKDB), 1)
         self._connection.execute(f"SET memory_limit = '{limit}B'; SET threads = {threads}")
         if not self._rows("SELECT current_setting('temp_directory')")[0][0].startswith(tempfile.gettempdir()):
-            self._connection.execute("SET temp_directory = ?", [tempfile.mktemp(prefix="duckdb-")])
+            self._connection.execute(
+                "SET temp_directory = ?", [f"{tempfile.gettempdir()}/duckdb-{secrets.token_hex(8)}"]
+            )
 
     def _rows(self, sql: str) -> list[Any]:
         return list(self._connection.execute(sql).fetchall())

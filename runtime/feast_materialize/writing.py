@@ -10,7 +10,9 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from feast import utils
 from feast.feature_view import DUMMY_ENTITY_ID, DUMMY_ENTITY_VAL
 from feast.infra.provider import get_provider
@@ -111,13 +113,14 @@ def rows_of(table: Any, view: Any) -> list[Row]:
     for feature in view.features:
         name, fits = _DIRECT.get(feature.dtype.to_value_type().name, ("", None))
         if fits and feature.name in table.column_names and fits(table[feature.name].type):
-            # NaN is null to Feast, and differs from itself.
-            direct[feature.name] = [Value(**{name: it if it == it else None}) for it in table[feature.name].to_pylist()]
+            column = table[feature.name]
+            if pa.types.is_floating(column.type):  # NaN is null to Feast.
+                column = pc.if_else(pc.is_nan(column), None, column)
+            direct[feature.name] = [Value(**{name: it}) for it in column.to_pylist()]
     # Feast makes no row of a view with no feature.
     others = [it for it in view.features if it.name not in direct] or view.features[:1]
     made = utils._convert_arrow_to_proto(table.combine_chunks(), changed(view, features=others), keys)
-    # A created time that is missing comes as NaT, which also differs from itself.
-    rows = [Row(key, values, time, created if created == created else None) for key, values, time, created in made]
+    rows = [Row(key, values, time, None if created is pd.NaT else created) for key, values, time, created in made]
     for row, values in zip(rows, zip(*direct.values(), strict=True), strict=bool(direct)):
         row.values.update(zip(direct, values, strict=True))
     return rows

@@ -112,7 +112,7 @@ def test_a_restore_waits_for_the_lock_and_a_command_gives_way_to_a_restore(space
 
     hold_lock(space, "command", 20)
     assert "waiting for another run's command" in refused(space, src=tmp_path / "backup.json", deadline=1)
-    assert "waiting for another run's command" in call("featurestore_job", **command)["msg"]
+    assert "waiting for another run's command" in call("featurestore_job", **command | {"command": "apply"})["msg"]
     hold_lock(space, "restore", 20)
     assert "a restore is under way" in call("featurestore_job", **command)["msg"]
     assert space.names("Job") == []
@@ -134,7 +134,7 @@ def test_a_restore_and_a_command_hold_the_lock_and_only_the_restore_suspends_the
     call("featurestore_backup", **options, action="restore", src=STORED)
     assert (set(seen), state()) == ({("restore", True, False)}, (None, False, False))
     seen.clear()
-    call("featurestore_job", **options, command="materialize-incremental")
+    call("featurestore_job", **options, command="apply")
     assert (set(seen), state()) == ({("command", False, False)}, (None, False, False))
 
 
