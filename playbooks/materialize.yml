@@ -5,7 +5,7 @@
   tasks:
     - name: Materialize, and publish the outcome even if that fails
       block:
-        - name: Materialize from the given start, or else from where the last run ended
+        - name: Materialize from the given start, or else what is new or late
           feastops.k8s.featurestore_job:
             from_variables: connection
             name: "{{ featurestore_name | default(omit) }}"

@@ -129,7 +129,7 @@ stores:
     jobs:
       description:
         - Its CronJobs, each with C(name), C(schedule), C(suspended), C(running), C(last_start) and C(last_success).
-        - One whose last run has run out of memory, or could not load some views, says so in C(failure).
+        - If its last run had a pod of its own, C(failure) tells of a lack of memory and of failed views.
       type: list
       elements: dict
     children:

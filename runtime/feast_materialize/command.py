@@ -9,6 +9,7 @@ import json
 import multiprocessing
 import os
 import sys
+import textwrap
 import time
 import traceback
 from collections.abc import Callable
@@ -34,6 +35,8 @@ RESULT = "feast-materialized: "
 _LOOKBACK, _SO_FAR = "FEAST_RUNTIME_LOOKBACK", "FEAST_RUNTIME_MATERIALIZED"
 _CREATED = 1
 _LONGEST_ERROR = 500
+_LONG_RELEASE = timedelta(hours=1)
+"""After that, a schedule that cannot have a view fails, so that someone learns of it."""
 
 
 @dataclass
@@ -112,12 +115,13 @@ class Command:
     def _load(self, outcome: Outcome) -> None:
         began = time.monotonic()
         try:
-            with self._loader.books.claiming(outcome.name) as is_free:
-                if is_free:
+            with self._loader.books.claiming(outcome.name) as reserved_for:
+                if reserved_for is None:
                     self._load_claimed(outcome)
                 else:
-                    outcome.outcome = "failed" if self._named or self._start else "skipped"
-                    outcome.error = "a release is changing it; run again when that has succeeded, or has been undone"
+                    is_missed = self._named or self._start or reserved_for > _LONG_RELEASE
+                    outcome.outcome = "failed" if is_missed else "skipped"
+                    outcome.error = "a release is changing it; let that end, or deploy again if it has failed"
         except ProgramError as error:
             outcome.error = str(error).removeprefix(f"view {outcome.name}: ")
         except Exception as error:  # noqa: BLE001 - A source, a driver or a view's function can fail in any way.
@@ -149,8 +153,8 @@ class Command:
             names = {it.name for it in service.feature_view_projections}
             if getattr(service, "precompute_online", False) and names & loaded:
                 try:
-                    with self._loader.books.claiming(*names) as is_free:
-                        if is_free:
+                    with self._loader.books.claiming(*names) as reserved_for:
+                        if reserved_for is None:
                             self._store.precompute_feature_service(service.name)
                 except Exception as error:  # noqa: BLE001 - Feast goes on too. Not every online store can do it.
                     self._loader.note(f"feature service {service.name} could not be precomputed: {_cause(error)}")
@@ -195,4 +199,7 @@ class Command:
 def _cause(error: BaseException) -> str:
     # Dask and Ray wrap the error that tells more. On its further lines, a database may quote a row.
     cause = getattr(error, "cause", None) or (error.__cause__ if type(error.__cause__) is type(error) else error)
-    return f"{type(cause).__name__}: {cause}".partition("\n")[0][:_LONGEST_ERROR]
+    # It is cut between words, as half of a password could not be masked.
+    return textwrap.shorten(
+        f"{type(cause).__name__}: {cause}".partition("\n")[0], _LONGEST_ERROR, break_on_hyphens=False
+    )

@@ -11,10 +11,13 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cache
+from hashlib import sha256
 from itertools import count
 from typing import Any
 
-from feast_stores import ProgramError
+from feast_stores import ProgramError, module_digests
 from feast_stores.registries import SqlRegistry, read_json
 
 from . import every, say
@@ -82,16 +85,18 @@ class Books:
             self._keep(dict.fromkeys(known, {}))  # noqa: RUF024 - It is never changed.
 
     @contextmanager
-    def claiming(self, *views: str) -> Iterator[bool]:
-        """Keep releases off the views until the block ends. Say whether none has reserved one before."""
+    def claiming(self, *views: str) -> Iterator[timedelta | None]:
+        """Keep releases off the views until the block ends. If one has reserved any before, say how long ago."""
         if not self._is_shared:
-            yield True
+            yield None
             return
         data, self._has_lapsed = self._claim(views), False
         self._views, self._releases = views, data.get("releases")
         try:
             with every(_RENEWAL, self._renew):
-                yield not data["reserved"].keys() & views
+                reserved = (data["reserved"].get(it) or _for_other_code(data, it) for it in views)
+                until = next((it["until"] for it in reserved if it), None)
+                yield None if until is None else timedelta(seconds=time.time() + _RESERVATION - until)
         finally:
             self._views = ()
             self._renew()
@@ -122,6 +127,15 @@ class Books:
             time.sleep(1)
             data = read_json(self._registry, _ASIDE)
 
+    def keep_for_own_code(self, views: Collection[str]) -> None:
+        """Keep runs with other modules than this one's off these views, whose functions may call them.
+
+        A schedule has the last release's modules until this one has ended, and no Job runs at that end.
+        """
+        if self._is_shared and (views or read_json(self._registry, _ASIDE).get("code")):
+            kept = {name: {"code": _code(), "until": time.time() + _RESERVATION} for name in views}
+            self._registry.change_json(_ASIDE, lambda data: data.update(code=kept))
+
     def _renew(self) -> None:
         with suppress(Exception):  # The next time will do, and a claim that is left runs out.
             self._claim(self._views)
@@ -151,3 +165,13 @@ class Books:
 
 def _current(entries: dict[str, Any]) -> dict[str, Any]:
     return {key: it for key, it in entries.items() if it.get("until", 0) > time.time()}
+
+
+def _for_other_code(data: dict[str, Any], view: str) -> dict[str, Any] | None:
+    found = _current(data.get("code", {})).get(view)
+    return found if found and found["code"] != _code() else None
+
+
+@cache
+def _code() -> str:
+    return sha256(str(sorted(module_digests().items())).encode()).hexdigest()[:12]

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
+from feast_stores import module_digests
 from feast_stores.registries import read_json, write_json
 
 _ASIDE = "modules"
@@ -17,7 +16,7 @@ def changed(registry: Any) -> Iterator[str]:
     """Yield a note that names the modules which differ from those of the last release."""
     if (known := read_json(registry, _ASIDE).get("now")) is None:
         return
-    found = _digests()
+    found = module_digests()
     if names := sorted(name for name in {*known, *found} if known.get(name) != found.get(name)):
         more = f", and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         yield f"changed modules: {', '.join(names[:_MOST_NAMED])}{more}"
@@ -25,14 +24,9 @@ def changed(registry: Any) -> Iterator[str]:
 
 def note_release(registry: Any, attempt: str) -> None:
     if (kept := read_json(registry, _ASIDE)).get("attempt") != attempt:
-        write_json(registry, _ASIDE, {"attempt": attempt, "before": kept.get("now"), "now": _digests()})
+        write_json(registry, _ASIDE, {"attempt": attempt, "before": kept.get("now"), "now": module_digests()})
 
 
 def note_undoing(registry: Any, attempt: str) -> None:
     if (kept := read_json(registry, _ASIDE)).get("attempt") == attempt:
         write_json(registry, _ASIDE, {"now": kept["before"]})
-
-
-def _digests() -> dict[str, str]:
-    files = (it for it in Path().rglob("*.py") if it.is_file() and not any(part[0] == "." for part in it.parts))
-    return {str(it): hashlib.sha256(it.read_bytes()).hexdigest()[:12] for it in files}

@@ -85,6 +85,7 @@ class Release:
             self._keep_for_outgoing(before)
             work.note_release()
             modules.note_release(self._registry, self._request.attempt)
+            self._books.keep_for_own_code([it for it in work.filled if not views.is_plain(new[it])])
             columns = (name for kind, name in self._report.obsolete if kind == _COLUMN)
             self._put(_with_columns(after, before, [it for it in columns if it.partition(":")[0] not in work.new]))
             store.refresh_registry()
@@ -134,6 +135,7 @@ class Release:
             OnlineWork(self._request, self._config, self._registry, before, before).note_undoing()
         with failing_as("the registry cannot be written"):
             self._books.reserve(())
+            self._books.keep_for_own_code(())
 
     def _rehearse(self, before: ProjectCopy) -> tuple[list[Any], Rehearsal, OnlineWork]:
         """Report what the repository changes, and refuse what it must not. Apply its objects to a copy."""

@@ -112,7 +112,7 @@ def test_a_restore_waits_for_the_lock_and_a_command_gives_way_to_a_restore(space
 
     hold_lock(space, "command", 20)
     assert "waiting for another run's command" in refused(space, src=tmp_path / "backup.json", deadline=1)
-    assert "waiting for another run's command" in call("featurestore_job", **command | {"command": "apply"})["msg"]
+    assert "waiting for another run's command" in call("featurestore_job", **command)["msg"]
     hold_lock(space, "restore", 20)
     assert "a restore is under way" in call("featurestore_job", **command)["msg"]
     assert space.names("Job") == []
@@ -134,7 +134,7 @@ def test_a_restore_and_a_command_hold_the_lock_and_only_the_restore_suspends_the
     call("featurestore_backup", **options, action="restore", src=STORED)
     assert (set(seen), state()) == ({("restore", True, False)}, (None, False, False))
     seen.clear()
-    call("featurestore_job", **options, command="apply")
+    call("featurestore_job", **options, command="apply", allow_scaffold=True)
     assert (set(seen), state()) == ({("command", False, False)}, (None, False, False))
 
 
@@ -186,3 +186,15 @@ def test_a_move_is_announced_by_the_preview_and_the_run_and_no_other_edit_is(spa
     assert moved(store(NO_AUTH, services(onlineStore=REDIS), on_claim("one"))) == "registry"
     assert not moved(store(NO_AUTH, services(onlineStore=REDIS), on_claim("one", "/elsewhere")))
     assert moved(store(NO_AUTH, services(onlineStore=REDIS), on_claim("two", "/elsewhere"))) == "registry"
+
+
+def test_a_command_that_takes_the_lock_waits_for_a_backfill_that_has_none(space):
+    space.deploy(secret(), store(NO_AUTH, SHARED_STORES))
+    pod = {"restartPolicy": "Never", "containers": [{"name": "feast-0", "image": "feast"}]}
+    labels = {"app.kubernetes.io/managed-by": "feast-operator", "feast.dev/name": "demo"}
+    metadata = {"name": "backfill", "labels": labels}
+    space.create({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}})
+
+    result = call("featurestore_job", **space.connection, name="demo", arguments=["teardown"], deadline=1, fails=True)
+
+    assert ("waiting for Job backfill to end" in result["msg"], space.names("Job")) == (True, ["backfill"])

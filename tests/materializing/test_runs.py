@@ -52,6 +52,14 @@ last = FeatureView(name="last", schema=a.features, source=a.batch_source)
 def doubled(inputs):
     return inputs[["serial"]].rename(columns={"serial": "twice"}) * 2
 """
+STORED_FUNCTION = """
+@on_demand_feature_view(
+    sources=[v], entities=[driver], schema=[Field(name="score", dtype=Float64)], write_to_online_store=True
+)
+def scored(inputs):
+    from helper import FACTOR
+    return inputs[["rate"]].rename(columns={"rate": "score"}) * FACTOR
+"""
 FEW_RIGHTS = """
 import psycopg
 client = store._get_provider().online_store._get_client(store.config.online_store)
@@ -95,7 +103,7 @@ def test_a_connection_that_breaks_is_made_anew_and_one_that_stays_broken_fails_t
     )
     mended = project.feast("materialize", START, END, before=BEFORE_BATCH.format(turns=[3], act=cut))
 
-    assert (broken.status, broken.output.count("trying again"), broken.views["a"]["error"]) == (1, 2, "TimeoutError: ")
+    assert (broken.status, broken.output.count("trying again"), broken.views["a"]["error"]) == (1, 2, "TimeoutError:")
     assert (mended.status, mended.output.count("trying again in 0 s, after AdminShutdown")) == (0, 1)
     assert project.stored() == project.plain_pass(START, END)
 
@@ -241,11 +249,14 @@ def test_a_schedule_passes_over_the_views_that_a_release_has_reserved(new):
         project.feast("materialize-incremental", END),
         project.feast("materialize-incremental", END, "-v", "a"),
     )
+    late = project.feast(
+        "materialize-incremental", END, before="import time; time.time = lambda now=time.time: now() + 3700"
+    )
     project.python(BOOKS + "books.reserve([])")
     later = project.feast("materialize-incremental", END, "-v", "a")
 
     assert (scheduled.status, outcomes(scheduled)) == (0, {"a": ("skipped", 0), "b": ("loaded", 20)})
-    assert (asked.status, outcomes(later)) == (1, {"a": ("loaded", 20)})
+    assert (asked.status, late.status, outcomes(later)) == (1, 1, {"a": ("loaded", 20)})
 
 
 def test_a_release_waits_only_for_a_run_that_is_loading_one_of_its_views(new):
@@ -260,7 +271,7 @@ def test_a_release_waits_only_for_a_run_that_is_loading_one_of_its_views(new):
         )
     )
 
-    assert waits == [True, "free", "waited"]
+    assert waits == [None, "free", "waited"]
 
 
 @pytest.mark.parametrize(
@@ -375,6 +386,22 @@ class TestInARelease:
         assert "view w: done, with 1 rows" in output
         assert rates.served(project) == rates.expected(v=rates.View(), w=rates.View("b"))
         assert project.python(self.RESERVED) == []
+
+    def test_a_new_function_is_not_run_with_the_last_releases_modules(self, project):
+        def outcomes_with(factor):
+            (project.folder / "helper.py").write_text(f"FACTOR = {factor}\n")
+            command = "import sys, feast; from feast.cli.cli import cli; from feast_materialize import command\n"
+            output = project.run(
+                project.folder, f"{command}command.install(feast); cli(['materialize-incremental', '2030-01-01'])"
+            )
+            views = json.loads(output.partition("feast-materialized: ")[2].splitlines()[0])["views"]
+            return {it["name"]: it["outcome"] for it in views}
+
+        (project.folder / "helper.py").write_text("FACTOR = 2\n")
+        project.release(rates.defining(v=rates.View()), STORED_FUNCTION)
+
+        assert outcomes_with(1) == {"v": "loaded", "scored": "skipped"}
+        assert outcomes_with(2) == {"v": "loaded", "scored": "loaded"}
 
     @pytest.mark.parametrize("ending", ["delete", "undo"])
     def test_a_view_to_be_rebuilt_is_reserved_until_the_release_ends(self, project, ending):

@@ -41,16 +41,10 @@ def test_a_lookback_that_is_no_duration_is_refused(text):
     assert "spec.extensions.materialize.lookback: is not a duration; write one such as" in message
 
 
-@pytest.mark.parametrize(
-    ("patches", "expected"),
-    [
-        ([RELEASED], True),
-        ([RELEASED, {"cronJob": {"jobSpec": {"podReplacementPolicy": "TerminatingOrFailed"}}}], False),
-        ([SHARED_STORES, scheduled("teardown")], False),
-    ],
-)
-def test_only_a_schedule_that_resumes_gets_another_pod(patches, expected):
-    assert ("podFailurePolicy" in cron_job(*patches)["spec"]["jobTemplate"]["spec"]) == expected
+def test_the_jobs_of_a_cron_job_that_works_in_the_server_can_be_found_beside_a_users_labels():
+    labels = cron_job({"extensions": {"labels": {"team": "ml"}}})["spec"]["jobTemplate"]["metadata"]["labels"]
+
+    assert labels == {"team": "ml", "app.kubernetes.io/managed-by": "feast-operator"}
 
 
 @pytest.mark.parametrize(

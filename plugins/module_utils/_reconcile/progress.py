@@ -62,7 +62,10 @@ class StoreProgress(BaseModel):
     @property
     def is_still_releasing(self) -> bool:
         """Whether its only error is that the run's wait has ended before its release."""
-        return bool(self.unready and not self.cause and self.release and self.release.phase == "Releasing")
+        release = self.release
+        return bool(
+            self.unready and not self.cause and release and release.phase == "Releasing" and release.step != "undo"
+        )
 
     @property
     def has_failed(self) -> bool:

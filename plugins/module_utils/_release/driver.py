@@ -117,14 +117,17 @@ class Driver(ABC):
             doing = f"is {DOING[attempt.step] if attempt else 'preparing its release'}, and"
             if was_overdue and self._clock.expired:
                 late = f"after {self._clock.limit} s it was still waiting for {waiting.text}"
-                going = "its Job goes on, and the next run picks it up" if self._running else "run again to go on"
-                message = f"it {doing} {late}; {going}; to wait longer, raise wait_timeout{self._job_progress()}"
+                message = f"it {doing} {late}; {self._how_to_go_on()}{self._job_progress()}"
                 self.progress.unready = Failure(message=message, retry=True)
                 return None
             progress = self._job_progress() if self._clock.is_report_due else ""
             return Waiting(f"FeatureStore {self._owner.id} {doing} waiting for {waiting.text}{progress}")
 
         wait(look, self._clock)
+
+    def _how_to_go_on(self) -> str:
+        going = "its Job goes on, and the next run picks it up" if self._running else "run again to go on"
+        return f"{going}; to wait longer, raise wait_timeout"
 
     def _job_progress(self) -> str:
         return progress_of(self._client, self._running.pod) if self._running else ""

@@ -105,6 +105,9 @@ class Rerun(Driver):
             self.due = self.due.but(pin=pin)
         return True
 
+    def _how_to_go_on(self) -> str:
+        return "deploy the store to finish that, and raise deadline next time"
+
     def _suspend(self, before: Pin, pin: Pin) -> None:
         def may_go_on(cron_job: Object) -> bool:
             return runs_beside(cron_job, self.due.deployment, self._owner.id)

@@ -8,7 +8,6 @@ from __future__ import annotations
 from .._data import Object, filled, merge_patch, without
 from .._labels import MANAGED, child_labels
 from .._spec.defaults import MATERIALIZE, Facts
-from .._spec.materializing import materializes
 from .._spec.models.extensions import Backup, ScheduledJob
 from .._spec.models.spec import CronContainers
 from .._spec.sharing import positional
@@ -16,7 +15,6 @@ from .._spec.store import Store
 from .containers import copied, merged_env
 from .guard import guard_containers, in_server
 from .job import JOB_OF, NOW, follow_claims, job_spec, launching, stop_promptly
-from .materializing import has_program
 from .objects import child
 from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER, POD_RESTRICTIONS, pull_secrets_and_priority, scheduling
 
@@ -24,8 +22,6 @@ JOB_TYPE = "job"
 
 # Runs never overlap, so one that hangs, or that a sidecar keeps alive, would hold up all later ones for ever.
 _DEADLINE = 12 * 3600
-# A pod that is evicted, preempted or lost with its node is replaced, and the new one resumes.
-_RESUMING = {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]}
 
 
 def works_in_server(store: Store) -> bool:
@@ -45,8 +41,6 @@ def cron_jobs(store: Store, facts: Facts, deployment: Object) -> list[Object]:
     else:
         job = _labelled(store, "cronjob", _in_own_pod(store, deployment, ["materialize-incremental"], None, None))
     given = cron.job_spec.dump() if cron.job_spec else {}
-    if given.get("podReplacementPolicy") == "TerminatingOrFailed":  # Kubernetes refuses that beside a policy.
-        job["spec"].pop("podFailurePolicy", None)
     annotations = filled(annotations=given.pop("podTemplateAnnotations", None))
     job = merge_patch(job, {"spec": {**given, "template": {"metadata": annotations}}})
     spec = {**without(cron.dump(), "annotations", "jobSpec", "containerConfigs"), "jobTemplate": job}
@@ -86,8 +80,6 @@ def _in_own_pod(
     spec = job_spec(store, deployment, [_with_end(arguments)], resources=resources, deadline=deadline or _DEADLINE)
     if launching(pod := spec["template"]["spec"]):
         guard_containers(pod["containers"], store)
-    if materializes(arguments) and has_program(pod):
-        spec["podFailurePolicy"] = _RESUMING
     stop_promptly(spec)
     follow_claims(spec, store)
     return spec

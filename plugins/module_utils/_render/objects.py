@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._data import Object, dig, filled
-from .._labels import child_labels, is_reserved
+from .._labels import MANAGED, child_labels, is_reserved
 from .._spec.store import Store
 
 
@@ -51,6 +51,9 @@ def labels_and_annotations(objects: list[Object], store: Store) -> None:
     """
     children = [item for item in objects if "namespace" in item["metadata"]]
     jobs = [item["spec"]["jobTemplate"] for item in children if item["kind"] == "CronJob"]
+    # A Job gets its pod's labels, by which we find it, only if it has none of its own.
+    for job in (it for it in jobs if store.extensions.labels and "metadata" not in it):
+        job["metadata"] = {"labels": dict(MANAGED)}
     for item in (*children, *jobs, *pod_templates(children)):
         add_metadata(item, "labels", store.extensions.labels)
         add_metadata(item, "annotations", store.extensions.annotations)

@@ -142,6 +142,16 @@ def other_writer(client: Client, owner: Owner, work: Work, besides: str = "") ->
     )
 
 
+def command_job(client: Client, owner: Owner) -> Waiting | None:
+    """Name a command's Job that is running with no Lease, as a backfill does."""
+    found = (it["metadata"]["name"] for it in writing_jobs(client, owner) if not controller(it))
+    return next((Waiting(f"Job {name} to end") for name in found), None)
+
+
+def other_command(client: Client, identity: Identity) -> Waiting | None:
+    return Waiting("another run's command") if holder(client, identity) == "command" else None
+
+
 def waiting_for(job: Object, work: Work) -> Waiting:
     return Waiting(f"Job {job['metadata']['name']} to end, as it could undo the {work}")
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ..._clock import Clock
+from ..._clock import Clock, wait
 from ..._cluster.client import Client
 from ..._cluster.errors import if_allowed
 from ..._data import Object, dig, filled, present
@@ -89,7 +89,11 @@ def _run(
         if not (request.only_reads or check_mode or shares):
             stack.enter_context(lock.locked(client, owner_of(owner), "command", clock))
             give_way()  # A release may have begun while it waited.
+            if not request.materializes:
+                lock.in_time(wait(partial(lock.command_job, client, owner_of(owner)), clock), clock)
             note_teardown(client, owner, store, request)
+        elif shares:
+            lock.in_time(wait(partial(lock.other_command, client, identity), clock), clock)
         if private:
             pod = serving_pod(client, store, deployment)
             shown = _masker(client, identity, pod["spec"])
