@@ -70,7 +70,8 @@ def test_feast_itself_leaves_an_added_column_null_and_a_release_fills_it(new):
 
 
 def test_a_changed_source_reaches_the_registry_and_a_changed_description_fills_nothing(project):
-    marks = f"print(len(store.get_feature_view('{STATS}').materialization_intervals))"
+    # Each fill's marks have an end of their own.
+    marks = f"print(len(dict(map(reversed, store.get_feature_view('{STATS}').materialization_intervals))))"
     described = project.step("apply", view(more='description="Rates"'))
     assert (described["notes"], project.python(marks)) == (["changed modules: features.py"], 1)
 
