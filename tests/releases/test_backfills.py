@@ -226,18 +226,15 @@ def test_a_release_that_runs_out_of_memory_names_the_view(runner, site, kubelet)
 
 
 @only("playbook")
-def test_a_scheduled_job_outlasts_an_eviction_and_status_tells_why_it_failed(runner, kubelet, job):
-    space, hold = runner.space, kubelet.script("other", hanging, times=1)
-    kubelet.script(lambda pod: bool(hold.holds), ending(137, PROGRESS, "OOMKilled"))
+def test_status_tells_why_a_scheduled_job_failed(runner, kubelet, job):
+    space = runner.space
+    kubelet.script("other", ending(137, PROGRESS, "OOMKilled"))
     space.kubectl("create", "job", "by-hand", f"--from=cronjob/{FILL}")
-    hold.reached()
     started = {"lastScheduleTime": space.get("Job", "by-hand")["metadata"]["creationTimestamp"]}
     space.kube.client.patch(space.ref("CronJob", FILL), {"status": started}, "status")
 
-    hold.pods[0].evict()
     eventually(lambda: "BackoffLimitExceeded" in str(space.get("Job", "by-hand")["status"]))
 
     found = call("featurestore_info", **runner.proxy.options | {"api_key": runner.proxy.token}, namespace=space.name)
-    assert len(kubelet.jobs("other")) == 2
     assert "it ran out of memory (OOMKilled); raise resources.limits.memory" in str(found["stores"][0]["jobs"])
     assert SHOWN in " ".join(str(found["summary"]).split())

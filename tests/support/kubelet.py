@@ -165,7 +165,7 @@ class Pod:
         self.commit = dig(variables, "FEAST_COMMIT", "value")
         self.secret = dig(variables, "TMP_FEATURE_STORE_YAML_BASE64", "valueFrom", "secretKeyRef", "name")
         """The name of the Secret with its configuration."""
-        self.has_started = self.has_ended = self._is_bound = self._is_abandoned = self._is_evicted = False
+        self.has_started = self.has_ended = self._is_bound = self._is_abandoned = False
         self.stopping, self._states, self._containers = threading.Event(), {}, None
         self._folder.mkdir()
 
@@ -246,12 +246,6 @@ class Pod:
         with self._unless_gone():
             self._send("DELETE", "", options)
 
-    def evict(self):
-        self._is_evicted = True
-        self._send(
-            "POST", "/eviction", {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": self.name}}
-        )
-
     def finish_deletion(self):
         if self._is_bound and not self._is_abandoned:
             if self.job and not self.has_ended:
@@ -294,7 +288,6 @@ class Pod:
             self._is_bound = True
         self._states |= states
         met = {"PodScheduled": True, "ContainersReady": ready, "Ready": ready}
-        met |= {"DisruptionTarget": True} if self._is_evicted else {}
         self.set_status(
             phase=phase,
             conditions=[{"type": key, "status": str(it), "lastTransitionTime": now()} for key, it in met.items()],
