@@ -88,7 +88,7 @@ class Command:
         store, began = self._store, time.monotonic()
         found = [] if self._named else store._get_feature_views_to_materialize(None)
         names = dict.fromkeys(self._named or (it.name for it in found))
-        for name in filter(None, self._named or ()):
+        for name in self._named or ():
             with suppress(Exception):  # It fails in its turn.
                 found += self._find(name)
         # A server in the same container is to have the cores first.
@@ -178,9 +178,7 @@ class Command:
         task = Task(view, Window(start, self._end), is_incremental=True)
         # With no mark, the start moves with the clock. An earlier run's position holds only for its own.
         if looks_back and not marks.of(view) and (saved := self._loader.saved(task)):
-            return Task(
-                view, Window(min(start, datetime.fromisoformat(saved["window"][0])), self._end), is_incremental=True
-            )
+            return replace(task, window=Window(min(start, datetime.fromisoformat(saved["window"][0])), self._end))
         return task
 
     def _tell(self, method: str, *arguments: Any) -> Any:

@@ -53,12 +53,16 @@ def open_engine(store: Any) -> Engine | None:
     return import_module(f"{__package__}.on_{kind}").open_cluster(store)  # type: ignore[no-any-return]
 
 
+def is_derived(view: Any) -> bool:
+    """Say whether a view's rows come from a function, an aggregation or other views."""
+    return any(getattr(view, it, None) for it in ("feature_transformation", "aggregations", "source_views"))
+
+
 def run_feasts_engine(provider: Any, registry: Any, view: Any, window: Window) -> None:
     config = provider.repo_config
     # Before Feast 0.69, this setting also cuts the input of a function or an aggregation.
     settings = config.materialization_config.model_copy(update={"pull_latest_features": False})
-    is_derived = any(getattr(view, it, None) for it in ("feature_transformation", "aggregations", "source_views"))
-    with mock.patch.dict(vars(config), {"materialization_config": settings} if is_derived else {}):
+    with mock.patch.dict(vars(config), {"materialization_config": settings} if is_derived(view) else {}):
         provider.materialize_single_feature_view(
             config=config,
             feature_view=view,

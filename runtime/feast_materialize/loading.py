@@ -21,7 +21,7 @@ from feast_stores import ProgramError, registries, views
 from feast_stores.online_stores import Row, open_online
 
 from . import every, marks, planning, progress, reading, say
-from .engines import Engine, open_engine, run_feasts_engine
+from .engines import Engine, is_derived, open_engine, run_feasts_engine
 from .memory import Memory
 from .planning import Window
 from .progress import Books, Meter, Position
@@ -63,8 +63,7 @@ def is_on_demand(view: Any) -> bool:
 
 def depends_on_window(view: Any) -> bool:
     """Say whether another window could give a view other values, or write its rows to the offline store twice."""
-    deriving = ("feature_transformation", "aggregations", "source_views", "offline")
-    return is_on_demand(view) or any(getattr(view, it, None) for it in deriving)
+    return is_on_demand(view) or is_derived(view) or bool(getattr(view, "offline", False))
 
 
 class Loader:

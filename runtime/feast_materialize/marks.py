@@ -10,11 +10,10 @@ from typing import Any
 
 from feast import feature_view
 
+from feast_runtime.materializing import AVAILABLE
 from feast_stores.online_stores import in_utc
 
 from .planning import Window, marks_after
-
-_AVAILABLE = 4
 
 
 def of(view: Any) -> list[Window]:
@@ -47,6 +46,6 @@ def add(store: Any, registry: Any, view: Any, done: Window, newest: datetime | N
             interval.end_time.FromDatetime(end)
         meta.last_updated_timestamp.GetCurrentTime()
         if hasattr(meta, "state"):
-            meta.state = _AVAILABLE
+            meta.state = AVAILABLE
 
     registry.change_meta(view.name, change)

@@ -1,7 +1,7 @@
 """Materialize on the Ray cluster of `ray.engine`. Its workers need Feast and the online store's driver.
 
 The faults, in Feast 0.69:
-- Its engine uses Ray Data in the driver, which fails over `ray://`: the one way in from a pod that is no node of Ray's.
+- Its engine uses Ray Data in the driver, which is reported to fail over `ray://`: the one way in from another pod.
 - It picks an entity's latest row within each block alone, and without the created time.
 - It goes on with a batch as it was if the view's function has failed on that.
 """

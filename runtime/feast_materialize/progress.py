@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cache
+from functools import cache, cached_property
 from hashlib import sha256
 from itertools import count
 from typing import Any
@@ -67,17 +67,17 @@ class Books:
         self._registry, self.scope, self._run = registry, scope, secrets.token_hex(6)
         self._is_shared, self._views = isinstance(registry, SqlRegistry), tuple[str, ...]()
         self._claimed_at, self._has_lapsed, self._releases = 0.0, False, None
-        self._positions: dict[str, Position] | None = None
+
+    @cached_property
+    def _positions(self) -> dict[str, Position]:
+        with suppress(Exception):  # Then the work is only done again.
+            return _current(read_json(self._registry, _ASIDE).get("positions", {}))
+        return {}
 
     def position(self, work: str) -> Position:
-        if self._positions is None:
-            self._positions = {}
-            with suppress(Exception):  # Then the work is only done again.
-                self._positions = _current(read_json(self._registry, _ASIDE).get("positions", {}))
         return self._positions.get(work, {})
 
     def save(self, work: str, position: Position) -> None:
-        self.position(work)
         self._keep({work: position | {"until": time.time() + _POSITION}})
 
     def forget(self, works: Collection[str]) -> None:
@@ -155,7 +155,7 @@ class Books:
         def change(data: dict[str, Any]) -> None:
             data["positions"] = _current(data.get("positions", {}) | changed)
 
-        self._positions = (self._positions or {}) | changed
+        self._positions.update(changed)
         try:
             if self._registry:
                 self._registry.change_json(_ASIDE, change)

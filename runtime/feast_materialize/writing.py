@@ -103,7 +103,7 @@ def changed(view: Any, **attributes: Any) -> Any:
 
 
 def rows_of(table: Any, view: Any) -> list[Row]:
-    """Return the rows that Feast makes of a table, in a third of the time."""
+    """Return the rows that Feast makes of a table."""
     if not table.num_rows:
         return []
     keys = {it.name: it.dtype.to_value_type() for it in view.entity_columns}

@@ -18,7 +18,7 @@ from typing import Any
 
 from .corrections import around
 
-_MATERIALIZING, _AVAILABLE = 3, 4
+_MATERIALIZING, AVAILABLE = 3, 4
 
 
 def settle(registry: Any) -> Any:
@@ -26,7 +26,7 @@ def settle(registry: Any) -> Any:
     for field, entries in registry.ListFields():
         for entry in entries if field.name.endswith("views") else ():
             if getattr(entry.meta, "state", None) == _MATERIALIZING:
-                entry.meta.state = _AVAILABLE
+                entry.meta.state = AVAILABLE
     return registry
 
 
@@ -54,7 +54,7 @@ class _Settled:
         def get(*arguments: Any, **keywords: Any) -> Any:
             view = found(*arguments, **keywords)
             if getattr(view, "state", None) == _MATERIALIZING:
-                view.state = type(view.state)(_AVAILABLE)
+                view.state = type(view.state)(AVAILABLE)
             return view
 
         return get
