@@ -5213,6 +5213,16 @@ spec:
                         description: How far before the newest row that it has loaded an incremental run starts, so that it
                           finds late rows. Such as `30m`, `2d` or `0s`; `1h` by default.
                         type: string
+                  python:
+                    description: What the feature repository imports, beside what the image has.
+                    type: object
+                    properties:
+                      paths:
+                        description: Folders to import from, relative to the feature repository. From a folder on the controller
+                          they are sent too.
+                        type: array
+                        items:
+                          type: string
                   backup:
                     description: Where backups of the registry are kept, and when they are taken.
                     type: object

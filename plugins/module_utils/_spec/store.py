@@ -261,6 +261,12 @@ class Store:
             return packaged.feature_repo_path
         return f"{self.project_dir}/{(git and git.feature_repo_path) or 'feature_repo'}"
 
+    @property
+    def import_paths(self) -> list[str]:
+        """Where a pod finds the folders of `extensions.python.paths`."""
+        paths = self.extensions.python.paths if self.extensions.python else ()
+        return [posixpath.normpath(posixpath.join(self.repo_dir, path)) for path in paths]
+
     def file_path(self, role: str, path: str) -> str:
         """Return the path in the pod of a store's file."""
         return posixpath.normpath(f"{self.claims[role].mount_path}/{path}") if role in self.claims else path

@@ -113,6 +113,13 @@ class Materialize(Model):
     )
 
 
+class Python(Model):
+    paths: Texts = optional(
+        "Folders to import from, relative to the feature repository. From a folder on the controller they are sent too.",
+        [],
+    )
+
+
 VERBATIM = (("spec", "extensions", "featureStoreYaml"), ("spec", "extensions", "podPatch"))
 """The patches, in which a key with no value means "remove this"."""
 
@@ -251,6 +258,7 @@ class Extensions(Model):
         "Settings of releases. A store that can have releases has them by default; with this block, it must."
     )
     materialize: Materialize | None = optional("Settings of all of the store's materializing.")
+    python: Python | None = optional("What the feature repository imports, beside what the image has.")
     backup: Backup | None = optional("Where backups of the registry are kept, and when they are taken.")
     restart_on_change: Flag = optional(
         "Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.", False
