@@ -33,6 +33,8 @@ class Repository:
     """Of the files' names and contents, and of nothing else."""
     archive: str
     """A zip file, in base64."""
+    files: tuple[str, ...] = ()
+    """The names of its files, relative to the feature repository."""
 
 
 def pack(source: str, search: Sequence[Path] = (Path(),)) -> Repository:
@@ -55,7 +57,7 @@ def pack(source: str, search: Sequence[Path] = (Path(),)) -> Repository:
     if (size := len(buffer.getvalue())) > MAX_PACKED:
         raise _too_large(source, f"packs to {size:,} bytes, and the limit is {MAX_PACKED:,}", sizes)
     sums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    return Repository(digest(sums), base64.b64encode(buffer.getvalue()).decode())
+    return Repository(digest(sums), base64.b64encode(buffer.getvalue()).decode(), tuple(contents))
 
 
 def _sizes(root: Path, source: str) -> dict[str, int]:
