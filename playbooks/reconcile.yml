@@ -9,7 +9,7 @@
     - feastops.k8s
   environment:
     # On its own, the SDK points both at its proxy, where one read caches every object of that kind in the cluster.
-    # In a pod they end up empty, which means its service account.
+    # In a pod, operator/run gives /dev/null, which means its service account.
     KUBECONFIG: "{{ lookup('ansible.builtin.env', 'FEAST_OPERATOR_KUBECONFIG') }}"
     K8S_AUTH_KUBECONFIG: ""
   vars:

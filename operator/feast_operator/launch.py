@@ -15,6 +15,7 @@ from pathlib import Path
 import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.credentials import in_pod
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Shard
@@ -42,6 +43,11 @@ class Launch:
         return os.pathsep.join(str(Path(path).absolute()) for path in given.split(os.pathsep) if path)
 
     @property
+    def own_kubeconfig(self) -> str:
+        """That of our client and our runs. Like the SDK, they prefer a pod's account to any ~/.kube/config."""
+        return self.kubeconfig or (os.devnull if in_pod() else "")
+
+    @property
     def workers(self) -> int:
         return max(int(self._options.max_concurrent_reconciles), 1)
 
@@ -62,7 +68,7 @@ class Launch:
 
     def connect(self) -> Client:
         """Return a new client. One that has found the server dead gives up for good, so none is kept for long."""
-        return Client({"kubeconfig": self.kubeconfig, "request_timeout": 10})
+        return Client({"kubeconfig": self.own_kubeconfig, "request_timeout": 10})
 
     def start(self, command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
         """Start a program that gets SIGTERM, with its children, once its `stdin` is closed or we are killed.
@@ -84,7 +90,7 @@ class Launch:
 
     def play_environment(self) -> dict[str, str]:
         return {
-            "FEAST_OPERATOR_KUBECONFIG": self.kubeconfig,
+            "FEAST_OPERATOR_KUBECONFIG": self.own_kubeconfig,
             "ANSIBLE_CALLBACK_PLUGINS": str(self.root / "operator" / "callback_plugins"),
             "ANSIBLE_STDOUT_CALLBACK": "outcome",
             "ANSIBLE_LOCALHOST_WARNING": "false",

@@ -11,7 +11,8 @@ options:
   kubeconfig:
     description:
       - A kubeconfig, as a path, a list of paths as in E(KUBECONFIG), text or data.
-      - If unset, E(KUBECONFIG) is used, then the pod's service account, then C(~/.kube/config).
+      - If unset, E(KUBECONFIG) is used, then C(~/.kube/config), then the pod's service account.
+      - In a pod, V(/dev/null) chooses its service account.
     type: raw
   context:
     description: The kubeconfig's context to use, in place of its current one.

@@ -24,7 +24,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._ansible.options import CONNECTION, answered, needs_repository
-from ..module_utils._ansible.task import FROM_VARIABLES, Module, Task, missing_libraries, seal
+from ..module_utils._ansible.task import FROM_VARIABLES, Module, Task, missing_libraries, seal, unseen
 from ..module_utils._data import Object, without
 from ..module_utils._errors import FeastOpsError, InputError
 from ..module_utils._input.documents import INPUT_OPTIONS, load_documents
@@ -149,7 +149,7 @@ class ModuleAction(ActionBase):
             diff=bool(self._task.diff),
             documents=lambda: self._documents(params),
             repository=lambda: self._repository(params),
-            progress=Display().display if not self._task.no_log else lambda _line: None,
+            progress=Display().display if not self._task.no_log else unseen,
         )
         # A fleet is millions of small objects with no cycles. This process is a worker, and ends with the task.
         gc.set_threshold(100_000)

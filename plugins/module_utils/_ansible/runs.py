@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from .._cluster.client import Client
+from .._cluster.connection import Connection
 from .._commands import deploy, info
 from .._commands.backup import running as backup_running
 from .._commands.client_file import write_client_file
@@ -29,7 +30,7 @@ from .._spec.scalars import DNS_LABEL, MAX_LABEL, NOT_A_NAME, fits_in_url
 from .._spec.store import Identity
 from .._stages import STAGES
 from .options import connection_options, fact_options, needs_repository
-from .task import Task
+from .task import Task, unseen
 
 
 def featurestore(task: Task) -> Object:
@@ -138,7 +139,8 @@ def connect(task: Task) -> Client:
     for option in ("name", "namespace"):
         if not fits_in_url(task.params[option] or ""):
             raise InputError(f"{option}: {NOT_A_NAME}")
-    return Client(connection_options(task.params))
+    options = connection_options(task.params)
+    return Client(options, Connection(options, None if task.progress is unseen else task.progress))
 
 
 def _names(params: Object) -> tuple[Identity, ...]:
@@ -203,7 +205,7 @@ def fleet_settings(params: Object) -> Object:
 def featurestore_operator(task: Task) -> Object:
     params, installation = task.params, _installation(task.params)
     failure = {}
-    with Client(connection_options(params)) as client:
+    with connect(task) as client:
         installer = Installer(client, installation, task.check_mode, params["wait_timeout"])
         try:
             if params["state"] == "absent":

@@ -27,7 +27,6 @@ REQUIREMENTS = (
     "pathspec>=0.12",
     "pydantic>=2.7,<3",
     "PyYAML>=6.0",
-    "requests>=2.30",
     "urllib3>=2.2",
     "websocket-client>=1.8",
 )
@@ -61,6 +60,10 @@ ACTION_SPEC: Object = {**SEALED_SPEC, FROM_VARIABLES: {"type": "str", "choices":
 """The options that every module has for its action plugin's sake."""
 
 
+def unseen(_line: str) -> None:
+    """Take the progress of a task that cannot show any, as on another host."""
+
+
 @dataclass(frozen=True, repr=False)
 class Task:
     """The options and modes of one call."""
@@ -72,7 +75,7 @@ class Task:
     """The input as the controller has read it. Without it, `src` is read on this host."""
     repository: Callable[[], Object] | None = None
     """The folder of the option `repository`, as the controller has packed it."""
-    progress: Callable[[str], None] = lambda _line: None
+    progress: Callable[[str], None] = unseen
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class Client:
     def __init__(self, options: Mapping[str, Any], connection: Connection | None = None) -> None:
         """Connect as the options say, or use a connection that is open already."""
         self.connection = connection or Connection(options)
-        self.transport = Transport(self.connection, options.get("request_timeout") or 30)
+        self.transport = Transport(self.connection, options.get("request_timeout") or self.connection.timeout)
 
     def __enter__(self) -> Self:
         return self

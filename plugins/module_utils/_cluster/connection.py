@@ -8,11 +8,12 @@ from __future__ import annotations
 import contextlib
 import ipaddress
 import os
+import re
 import socket
 import ssl
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -22,18 +23,22 @@ from urllib3.exceptions import LocationValueError
 from urllib3.util import create_urllib3_context
 
 from .._errors import InputError
+from .credential_plugins import Audience
 from .credentials import Credentials, load_credentials
 
 POOL_SIZE = 24
+_HOST_AND_PORT = re.compile(r"\[(.*)\]:(.*)|([^:]*):([^:]*)")
 
 
 class Connection:
     """The pool of connections to one server. `options` have had their environment variables merged in."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = options
+    def __init__(self, options: Mapping[str, Any], show: Callable[[str], None] | None = None) -> None:
+        """`show` gives the user the prompts of a credential plugin."""
+        self.timeout: float = options.get("request_timeout") or 30
+        self._options, self._audience = options, Audience(show, self.timeout)
         self._renewing = threading.Lock()
-        self.credentials = load_credentials(options)
+        self.credentials = load_credentials(options, self._audience)
         self.server = _address(self.credentials.host)
         self.namespace = self.credentials.namespace
         self.pool = self._pool(self.credentials)
@@ -64,7 +69,7 @@ class Connection:
         """
         with self._renewing:
             if self.credentials is refused and refused.renewable:
-                newer = load_credentials(self._options)
+                newer = load_credentials(self._options, self._audience)
                 # The kubeconfig's current context may have moved to another cluster, whose token this one must not get.
                 if newer.host == refused.host:
                     if newer.client_cert != refused.client_cert:
@@ -133,9 +138,9 @@ class Connection:
         return proxy
 
     def _bypasses(self, no_proxy: str) -> bool:
-        from requests.utils import should_bypass_proxies  # It is slow to import, and most runs have no proxy.
-
-        return no_proxy.strip() == "*" or bool(no_proxy and should_bypass_proxies(self.server, no_proxy))
+        parts = urlsplit(self.server)
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+        return any(_covers(entry.strip(), parts.hostname or "", port) for entry in no_proxy.lower().split(","))
 
 
 def _address(host: str) -> str:
@@ -151,6 +156,28 @@ def _address(host: str) -> str:
 
 def _variable(name: str) -> str:
     return os.environ.get(name.upper()) or os.environ.get(name, "")
+
+
+def _covers(entry: str, host: str, port: int) -> bool:
+    """Say whether an entry of NO_PROXY stands for that server, by the rules of Go and so of kubectl.
+
+    Python's libraries have others: they miss `*.example.com`, an address with a port, and ranges of IPv6.
+    """
+    parts = _HOST_AND_PORT.fullmatch(entry)
+    name, only_port = (parts[1] or parts[3] or "", parts[2] or parts[4]) if parts else (entry, "")
+    if not name or (only_port and only_port != str(port)):
+        return False
+    if entry == "*":
+        return True
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        # With a dot or `*.` before it, a domain stands only for those below it.
+        return host.endswith(name.lstrip("*")) if name.startswith((".", "*.")) else f".{host}".endswith(f".{name}")
+    try:
+        return address in ipaddress.ip_network(name, strict=False)
+    except ValueError:
+        return False
 
 
 def _is_loopback(host: str) -> bool:

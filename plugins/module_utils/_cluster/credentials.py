@@ -13,7 +13,8 @@ import urllib3
 
 from .._data import Object
 from .._errors import InputError
-from .kubeconfig import Context, PluginError, auth_provider_header, load_context, run_exec_plugin
+from .credential_plugins import Audience, PluginError, auth_provider_header, run_exec_plugin
+from .kubeconfig import Context, NoContextError, load_context
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -42,24 +43,39 @@ class Credentials:
     """Whether loading them again may give newer ones."""
 
 
-def load_credentials(options: Mapping[str, Any]) -> Credentials:
+def in_pod() -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ and (SERVICE_ACCOUNT / "token").exists()
+
+
+def load_credentials(options: Mapping[str, Any], audience: Audience) -> Credentials:
     """Return the credentials that the options select. An option wins over what a kubeconfig or the pod has."""
     has_own = any(options.get(key) for key in ("api_key", "password", "client_cert"))
-    source = options.get("kubeconfig") or os.environ.get("KUBECONFIG")
-    in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and (SERVICE_ACCOUNT / "token").exists()
-    if options.get("host") and has_own:
-        stored = Credentials()
-    elif in_pod and not source and not options.get("context"):
-        stored = replace(_of_pod(), authorization="", renewable=False) if has_own else _of_pod()
-    else:
-        context = load_context(source or "~/.kube/config", options.get("context"))
-        if has_own:  # As with kubectl's --token, whom to impersonate still holds.
-            context = replace(context, user={key: context.user[key] for key in _IMPERSONATION if key in context.user})
-        stored = _of_context(context, persist=bool(options.get("persist_config")))
+    stored = Credentials() if options.get("host") and has_own else _stored(options, audience, has_own=has_own)
     found = replace(stored, **_of_options(options))
     if not (found.authorization.isascii() and found.authorization.isprintable()):
         raise InputError("the token holds a line break or another stray character; copy it again, on one line")
     return found
+
+
+def _stored(options: Mapping[str, Any], audience: Audience, *, has_own: bool) -> Credentials:
+    """Return those of the kubeconfig or, if that names no cluster, those of the pod, as kubectl does.
+
+    Unlike kubectl, we do not take the pod's in place of a file that the user has named, unless that is /dev/null.
+    A misspelt path would otherwise change another cluster.
+    """
+    source = options.get("kubeconfig") or os.environ.get("KUBECONFIG")
+    may_use_pod = in_pod() and (not source or source == os.devnull) and not options.get("context")
+    try:
+        context = load_context(source or "~/.kube/config", options.get("context"))
+    except NoContextError:
+        if not may_use_pod:
+            raise
+        context = None
+    if not context or (may_use_pod and not context.cluster):
+        return replace(_of_pod(context), authorization="", renewable=False) if has_own else _of_pod(context)
+    if has_own:  # As with kubectl's --token, whom to impersonate still holds.
+        context = replace(context, user={key: context.user[key] for key in _IMPERSONATION if key in context.user})
+    return _of_context(context, audience, persist=bool(options.get("persist_config")))
 
 
 def _of_options(options: Mapping[str, Any]) -> Object:
@@ -78,7 +94,7 @@ def _of_options(options: Mapping[str, Any]) -> Object:
     return given
 
 
-def _of_pod() -> Credentials:
+def _of_pod(context: Context | None) -> Credentials:
     problem = "the pod's service account cannot be used ({}); mount it, or set kubeconfig"
     try:
         token, namespace = ((SERVICE_ACCOUNT / name).read_text().strip() for name in ("token", "namespace"))
@@ -90,18 +106,20 @@ def _of_pod() -> Credentials:
         raise InputError(problem.format("its token, or the server's address, is empty"))
     return Credentials(
         host=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
-        namespace=namespace,
+        namespace=(context and context.namespace) or namespace,
         authorization=_bearer(token),
         ca_cert=ca_cert,
         renewable=True,
     )
 
 
-def _of_context(context: Context, *, persist: bool) -> Credentials:
+def _of_context(context: Context, audience: Audience, *, persist: bool) -> Credentials:
     label, cluster, user = f'kubeconfig context "{context.name}"', context.cluster, context.user
     if not isinstance(cluster.get("server"), str):
         raise InputError(f"{label}: its cluster has no server; add one")
     method = next((method for method in _METHODS if method in user), None)
+    if method == "exec" and all({key, f"{key}-data"} & user.keys() for key in ("client-certificate", "client-key")):
+        method = None  # As with kubectl, a certificate makes the plugin needless.
     try:
         return Credentials(
             host=cluster["server"],
@@ -112,7 +130,7 @@ def _of_context(context: Context, *, persist: bool) -> Credentials:
             proxy=cluster.get("proxy-url"),
             user=user,
             renewable=method in ("auth-provider", "tokenFile", "exec") or "client-certificate" in user,
-            **_log_in(context, method, persist=persist),
+            **_log_in(context, method, audience, persist=persist),
         )
     except PluginError as error:
         source = f"credential plugin {user['exec'].get('command')}" if method == "exec" else method
@@ -123,7 +141,7 @@ def _of_context(context: Context, *, persist: bool) -> Credentials:
         raise InputError(f"{label}: a value of its cluster or user is malformed; check it with kubectl") from None
 
 
-def _log_in(context: Context, method: str | None, *, persist: bool) -> Object:
+def _log_in(context: Context, method: str | None, audience: Audience, *, persist: bool) -> Object:
     """Return the fields of `Credentials` that say who we are."""
     user = context.user
     certificate, key, header = None, None, ""
@@ -139,7 +157,7 @@ def _log_in(context: Context, method: str | None, *, persist: bool) -> Object:
         case "password" if "username" in user:
             header = _basic(user["username"], user["password"])
         case "exec":
-            token, certificate, key = run_exec_plugin(user["exec"], context.cluster)
+            token, certificate, key = run_exec_plugin(user["exec"], context.cluster, audience)
             header = _bearer(token)
     if method and not header and not (method == "exec" and certificate):
         raise PluginError("it gave no credential")

@@ -1,4 +1,4 @@
-"""Kubeconfig files, merged as kubectl merges them, and the exec plugins and auth providers that they name.
+"""Kubeconfig files, merged as kubectl merges them.
 
 The kubernetes client's merging is not used: it lets the last file choose the context, fails on an empty file, and
 prints credentials in its errors.
@@ -7,11 +7,8 @@ prints credentials in its errors.
 from __future__ import annotations
 
 import functools
-import json
 import os
 import re
-import subprocess
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,14 +16,12 @@ from typing import Any
 
 import yaml
 
-from .._data import Object, dig, present
+from .._data import Object
 from .._errors import InputError
 
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 # Taken for a path, it would be quoted in an error, credentials and all.
 _PASTED = re.compile(r"\A(?!/)[A-Za-z0-9+/]{100,}=*\Z")
-
-_EXEC_EXTENSION = "client.authentication.k8s.io/exec"
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +33,10 @@ class Context:
     cluster: Object
     user: Object
     save: Callable[[], None] | None
+
+
+class NoContextError(InputError):
+    """There is no kubeconfig, or it has no current context."""
 
 
 def load_context(source: str | list[str] | Mapping[str, Any], name: str | None) -> Context:
@@ -64,11 +63,14 @@ def load_context(source: str | list[str] | Mapping[str, Any], name: str | None) 
 
     name = name or next(filter(None, (config.get("current-context") for _path, config in configs)), None)
     if not name:
-        raise InputError(f"{label} has no current context; set the option context, or run kubectl config use-context")
+        raise NoContextError(
+            f"{label} has no current context; set the option context, or run kubectl config use-context"
+        )
     context = find("context", name)[0]
     user, path, config = find("user", context["user"]) if context.get("user") else ({}, None, {})
     save = functools.partial(_save, path, config) if path else None
-    return Context(name, context.get("namespace") or "", find("cluster", context.get("cluster"))[0], user, save)
+    cluster = find("cluster", context["cluster"])[0] if context.get("cluster") else {}
+    return Context(name, context.get("namespace") or "", cluster, user, save)
 
 
 def _configs(source: str | Mapping[str, Any]) -> list[tuple[Path | None, Object]]:
@@ -87,7 +89,7 @@ def _configs(source: str | Mapping[str, Any]) -> list[tuple[Path | None, Object]
         except OSError as error:
             raise InputError(f"kubeconfig {path} cannot be read: {error.strerror}; check its mode") from error
     if not configs:
-        raise InputError(f"there is no kubeconfig at {source}; set KUBECONFIG or kubeconfig, or host with api_key")
+        raise NoContextError(f"there is no kubeconfig at {source}; set KUBECONFIG or kubeconfig, or host with api_key")
     return configs
 
 
@@ -112,75 +114,3 @@ def _absolute(entry: Object, path: Path | None) -> Object:
 
 def _save(path: Path, config: Object) -> None:
     path.write_text(yaml.safe_dump(config))
-
-
-class PluginError(Exception):
-    """A way of logging in gave no credential. The text says why, and never quotes a plugin's answer."""
-
-
-def run_exec_plugin(plugin: Object, cluster: Object) -> tuple[str, bytes | None, bytes | None]:
-    """Run the plugin, and return its token, client certificate and key.
-
-    The kubernetes client is not used for this: it writes the key to a named file, and only logs a failure.
-    """
-    version, interactive = plugin["apiVersion"], sys.stdout.isatty()
-    spec: Object = {"interactive": interactive}
-    if plugin.get("provideClusterInfo"):
-        extensions = {it["name"]: it.get("extension") for it in cluster.get("extensions") or ()}
-        spec["cluster"] = cluster | present(config=extensions.get(_EXEC_EXTENSION))
-    env = {
-        **os.environ,
-        **{variable["name"]: variable["value"] for variable in plugin.get("env") or ()},
-        "KUBERNETES_EXEC_INFO": json.dumps({"apiVersion": version, "kind": "ExecCredential", "spec": spec}),
-    }
-    try:
-        done = subprocess.run(
-            [plugin["command"], *(plugin.get("args") or ())],
-            env=env,
-            stdin=sys.stdin if interactive else None,
-            stdout=subprocess.PIPE,
-            stderr=sys.stderr if interactive else subprocess.PIPE,
-            text=True,
-            errors="replace",
-            check=False,
-        )
-    except OSError as error:
-        raise PluginError(error.strerror) from error
-    if done.returncode:
-        raise PluginError(f"it returned {done.returncode}. {done.stderr or ''}".strip(". \n"))
-    return _read_answer(done.stdout, version)
-
-
-def _read_answer(text: str, version: str) -> tuple[str, bytes | None, bytes | None]:
-    try:
-        answer = json.loads(text)
-    except ValueError:
-        raise PluginError("we failed to decode its output as JSON") from None
-    if dig(answer, "apiVersion") != version:
-        raise PluginError(f"its output is not an ExecCredential of {version}")
-    token, certificate, key = (dig(answer, "status", it) for it in ("token", "clientCertificateData", "clientKeyData"))
-    if certificate and key:
-        return token or "", certificate.encode(), key.encode()
-    if token is None:
-        raise PluginError("its output is missing token, or clientCertificateData with clientKeyData")
-    return token, None, None
-
-
-def auth_provider_header(context: Context, *, persist: bool) -> str:
-    """Return the Authorization header of an oidc or gcp provider, whose token the kubernetes client refreshes."""
-    # The client takes longer to import than all our other libraries together, and few kubeconfigs need it.
-    from kubernetes.client import Configuration
-    from kubernetes.config import ConfigException, kube_config
-
-    config = {
-        "current-context": "it",
-        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        "clusters": [{"name": "it", "cluster": {}}],
-        "users": [{"name": "it", "user": {"auth-provider": context.user["auth-provider"]}}],
-    }
-    settings: Any = Configuration()
-    try:
-        kube_config.KubeConfigLoader(config, config_persister=context.save if persist else None).load_and_set(settings)
-    except ConfigException as error:
-        raise PluginError(str(error)) from error
-    return str(next(iter(settings.api_key.values()), "")).strip()

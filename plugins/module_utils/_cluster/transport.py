@@ -26,6 +26,8 @@ from .credentials import Credentials
 from .errors import ApiError, ClusterError, without_values
 
 ATTEMPTS = 5
+INVITED_ATTEMPTS = 11
+"""As many as kubectl makes, while the server says when to try again."""
 _STALLED_ATTEMPTS = 2
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
 _FAILURES_TO_ASK = 3
@@ -89,7 +91,7 @@ class Transport:
         content, attempt, renewed = None if body is None else encode(body), 0, False
         while True:
             attempt += 1
-            pause = _FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(1, 1.5)
+            pause = _FIRST_PAUSE * 2 ** (min(attempt, ATTEMPTS) - 1) * random.uniform(1, 1.5)
             credentials = self.connection.credentials
             try:
                 response, text = self._exchange(method, target, content, headers, credentials, most_bytes)
@@ -104,14 +106,14 @@ class Transport:
                 if response.status == HTTPStatus.UNAUTHORIZED and not renewed and self.connection.renew(credentials):
                     renewed = True
                     continue
-                if response.status not in _PASSING or attempt >= ATTEMPTS:
+                asked = response.headers.get("Retry-After", "")
+                if response.status not in _PASSING or attempt >= (INVITED_ATTEMPTS if asked.isdecimal() else ATTEMPTS):
                     audited = "Audit-Id" in response.headers
                     refusal = ApiError(
                         response.status, text, doing, self.connection.server, has_audit_id=audited, sent=body
                     )
                     refusal.repeated = attempt > 1
                     raise refusal
-                asked = response.headers.get("Retry-After", "")
                 pause = max(pause, min(float(asked), _LONGEST_PAUSE)) if asked.isdecimal() else pause
             time.sleep(pause)
 

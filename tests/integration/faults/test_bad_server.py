@@ -7,7 +7,7 @@ import re
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster import client
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.transport import ATTEMPTS
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.transport import ATTEMPTS, INVITED_ATTEMPTS
 from tests.support.cluster import DISCOVERY, eventually
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.modules import changes, leaks
@@ -44,19 +44,20 @@ def test_a_run_gets_through_when_every_request_fails_at_first(kube, space, proxy
     assert len(changes(result)) == len(changes(expected))
 
 
-def test_retry_after_is_obeyed_up_to_a_limit(space, proxy, pauses):
-    faults = iter([answer(429, Retry_After="3"), answer(429, Retry_After="86400")])
+def test_retry_after_is_obeyed_ten_times_and_up_to_a_limit(space, proxy, pauses):
+    faults = iter([*[answer(429, Retry_After="3")] * 9, answer(429, Retry_After="86400")])
     proxy.inject(lambda _request: next(faults, None))
 
     space.deploy(store(), check=True, **proxy.options)
 
-    assert pauses == [3, 10]
+    assert pauses == [*[3] * 9, 10]
 
 
 @pytest.mark.parametrize(
     ("fault", "attempts", "words"),
     [
-        (answer(429, Retry_After="1"), ATTEMPTS, "injected trouble; the server kept failing"),
+        (answer(429, Retry_After="1"), INVITED_ATTEMPTS, "injected trouble; the server kept failing"),
+        (answer(429), ATTEMPTS, "injected trouble; the server kept failing"),
         (answer(500), ATTEMPTS, "injected trouble; the server kept failing"),
         (answer(502, PAGE), ATTEMPTS, "HTTP status 502; the server kept failing"),
         (answer(404, PAGE), 1, "HTTP status 404; that answer is not the API server's"),

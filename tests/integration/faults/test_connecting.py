@@ -19,14 +19,17 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from ansible_collections.feastops.k8s.plugins.module_utils._ansible.options import connection_options
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster import connection, credentials
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster import connection, credential_plugins, credentials
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.connection import create_urllib3_context
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError, ClusterError
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import execute
+from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Shard
+from feast_operator.launch import Launch
 from tests.support.cluster import eventually
 from tests.support.manifests import store
-from tests.support.modules import ansible_environment, call, leaks
+from tests.support.modules import ansible_environment, call, leaks, playbook
+from tests.support.paths import ROOT
 from tests.support.proxy import Proxy
 
 EXEC_VERSION = "client.authentication.k8s.io/v1"
@@ -229,6 +232,60 @@ def test_an_exec_plugin_is_given_its_variables_and_its_cluster(kube, config, tok
     )
 
 
+def logging_in(token, code_entered):
+    """A plugin that prompts with no line break, and then waits for the user. It gives up after a minute."""
+    return plugin(
+        "import os, signal, time; signal.alarm(60); os.write(2, b'Enter the code WDJB: ')\n"
+        f"while not os.path.exists({str(code_entered)!r}): time.sleep(0.05)\n{printing({'token': token})}"
+    )
+
+
+def test_a_playbook_shows_a_plugins_prompt_while_the_plugin_waits(space, config, token, tmp_path):
+    given = config(logging_in(token, tmp_path / "entered"), {"namespace": space.name})
+    env = ansible_environment({"KUBECONFIG": saved(tmp_path / "config", given)})
+    command = [Path(sys.executable).with_name("ansible-playbook"), "feastops.k8s.status"]
+    with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as run:
+        assert "Enter the code WDJB:\n" in run.stdout
+        (tmp_path / "entered").touch()
+        rest = run.stdout.read()
+    assert run.returncode == 0, rest
+    assert token not in rest
+
+
+def test_on_another_host_a_plugin_that_waits_is_ended_and_quoted(config, token, tmp_path):
+    options = {"kubeconfig": config(logging_in(token, tmp_path / "never")), "request_timeout": 2}
+    play = {"hosts": "localhost", "gather_facts": False, "tasks": [{"feastops.k8s.featurestore_info": options}]}
+    env = {"ANSIBLE_CONNECTION_PLUGINS": ROOT / "tests" / "support" / "connection_plugins", "ELSEWHERE_HOME": tmp_path}
+    variables = {"ansible_connection": "elsewhere"}
+    output = playbook(saved(tmp_path / "play.yml", [play]), variables=variables, env=env, fails=True).output
+    assert "request_timeout of 2 s, and this task cannot show its prompts. Enter the code WDJB:); log in" in output
+
+
+def test_a_plugin_that_waits_in_silence_is_named_and_has_no_time_limit(config, token, tmp_path, monkeypatch):
+    monkeypatch.setattr(credential_plugins, "_MENTION_AFTER", 0.3)
+    user, lines = logging_in(token, tmp_path / "entered"), []
+    user["exec"]["args"][1] = user["exec"]["args"][1].replace("Enter the code WDJB: ", "")
+    options = {"kubeconfig": config(user), "request_timeout": 0.01}
+    opened = connection.Connection(options, lambda line: (lines.append(line), (tmp_path / "entered").touch()))
+    assert opened.credentials.authorization == f"Bearer {token}"
+    assert lines == [f"waiting for the credential plugin {sys.executable}"]
+
+
+def test_a_browser_that_a_plugin_has_left_open_holds_nothing_up(config, token, tmp_path):
+    opening = "import subprocess; pid = subprocess.Popen(['sleep', '60'], stdout=subprocess.DEVNULL).pid;"
+    noting = f"open({str(tmp_path / 'pid')!r}, 'w').write(str(pid));"
+    assert who(kubeconfig=config(plugin(opening + noting + printing({"token": token})))) == "operator"
+    os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+
+
+def test_a_certificate_wins_over_a_plugin_as_it_does_for_kubectl(space, config, token, certificate, tmp_path):
+    user = plugin(printing({"token": token}))
+    user["exec"]["interactiveMode"] = "Never"
+    file = saved(tmp_path / "config", config(user | as_data(*certificate)))
+    answer = json.loads(space.kubectl("--kubeconfig", file, "auth", "whoami", "--output", "json"))
+    assert who(kubeconfig=file) == answer["status"]["userInfo"]["username"] == "carol"
+
+
 def test_an_auth_providers_token_is_used(config, token):
     assert who(kubeconfig=config({"auth-provider": {"name": "gcp", "config": {"access-token": token}}})) == "operator"
 
@@ -275,18 +332,52 @@ def test_a_renewal_never_sends_the_token_of_another_cluster(config, proxy, tmp_p
     assert [request.headers["Authorization"] for request in proxy.seen] == ["Bearer expired"]
 
 
-def test_in_a_pod(kube, token, tmp_path, monkeypatch):
+@pytest.fixture
+def pod(kube, token, tmp_path, monkeypatch):
+    """A pod's surroundings, with the account "operator" of the namespace "team"."""
     saved(tmp_path / "namespace", "team")
-    saved(tmp_path / "token", "canary-expired")
+    saved(tmp_path / "token", token)
     saved(tmp_path / "ca.crt", kube.cluster.ca_cert.read_text())
+    (tmp_path / ".kube").mkdir()
     monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", kube.cluster.server.rpartition(":")[2])
+    return tmp_path
+
+
+def test_in_a_pod(pod, token):
+    saved(pod / "token", "canary-expired")
     with connect() as client:
-        saved(tmp_path / "token", token)
+        saved(pod / "token", token)
         assert (review(client)["username"], client.connection.namespace) == ("operator", "team")
-    saved(tmp_path / "token", "")
+    saved(pod / "token", "")
     assert "the pod's service account cannot be used" in refusal()
+
+
+def test_in_a_pod_the_home_folders_kubeconfig_wins_if_it_names_a_cluster(pod, config, certificate, monkeypatch):
+    file, given = pod / ".kube" / "config", config(as_data(*certificate))
+    saved(file, given | {"current-context": ""})
+    assert who() == "operator"
+    saved(file, {"current-context": "it", "contexts": [{"name": "it", "context": {"namespace": "chosen"}}]})
+    with connect() as client:
+        assert (review(client)["username"], client.connection.namespace) == ("operator", "chosen")
+    saved(file, given | {"current-context": "gone"})
+    assert 'has no context "gone"' in refusal()
+
+    saved(file, given)
+    assert who() == "carol"
+    assert "there is no kubeconfig at" in refusal(kubeconfig=str(pod / "misspelt"))
+    assert "has no current context" in refusal(kubeconfig=saved(pod / "empty", ""))
+    monkeypatch.setenv("KUBECONFIG", "/dev/null")
+    assert who() == "operator"
+
+
+def test_the_operator_and_its_runs_use_the_pods_account_whatever_is_in_its_home(pod, config, certificate):
+    saved(pod / ".kube" / "config", config(as_data(*certificate)))
+    launch = Launch([], pod, pod, pod, Shard())
+    with launch.connect() as client:
+        assert review(client)["username"] == "operator"
+    assert who(kubeconfig=launch.play_environment()["FEAST_OPERATOR_KUBECONFIG"]) == "operator"
 
 
 def test_tls_server_name(config, token):
@@ -388,6 +479,31 @@ def test_the_proxy_of_the_environment(config, token, proxy, monkeypatch):
     monkeypatch.setenv("NO_PROXY", ".cluster.invalid")
     with connect(kubeconfig=far) as client:
         assert not isinstance(client.connection.pool, urllib3.ProxyManager)
+
+
+@pytest.mark.parametrize(
+    ("server", "covering", "others"),
+    [
+        (
+            "api.example.com:6443",
+            "*.example.com .example.com example.com API.example.com:6443 *.com:6443 other,*",
+            "ample.com *example.com .api.example.com example.com:443 :6443 *:6443 , 192.0.2.0/24",
+        ),
+        ("example.com", "example.com example.com:443 com", ".example.com *.example.com example.com:80"),
+        ("192.0.2.1:6443", "192.0.2.1 192.0.2.1:6443 192.0.2.9/24 *", "192.0.2.1:443 2.1 .1 192.0.2.128/25 ::/0"),
+        ("[2001:db8::1]", "2001:db8::/32 2001:DB8:0::1 [2001:db8::1]:443", "[2001:db8::1]:1 2001:db9::/32 0.0.0.0/0"),
+    ],
+)
+def test_no_proxy_is_read_as_kubectl_reads_it(monkeypatch, proxy, server, covering, others):
+    """No request is made. The pool shows which way one would go."""
+    monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+
+    def is_direct(entry):
+        monkeypatch.setenv("NO_PROXY", f"first.invalid, {entry}")
+        with connect(host=server, api_key="unused") as client:
+            return not isinstance(client.connection.pool, urllib3.ProxyManager)
+
+    assert list(filter(is_direct, f"{covering} {others}".split())) == covering.split()
 
 
 def test_impersonation(config, token):
