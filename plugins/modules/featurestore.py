@@ -212,6 +212,10 @@ stores:
       description: The claims that it created and that nothing mounts any more. They are kept.
       type: list
       elements: str
+    review:
+      description: What else a reviewer is shown, such as Feast's settings that change. Its form may change.
+      type: dict
+      version_added: 2.0.0
     error:
       description: Why it failed.
       type: str
@@ -269,6 +273,11 @@ fleet:
       description: The others, each with C(store) and C(reason).
       type: list
       elements: dict
+review:
+  description: As RV(stores[].review), for the run as a whole.
+  returned: by the stage V(status)
+  type: dict
+  version_added: 2.0.0
 summary:
   description: Each store's phase, changes and endpoints, as lines to show.
   returned: by the stage V(status)

@@ -42,6 +42,11 @@ class Report:
     changes: list[str] = field(default_factory=list)
     """A line for each definition that is created, updated or deleted."""
     notes: list[str] = field(default_factory=list)
+    fills: list[str] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)
+    """A line for each thing that goes, and that holds data or that clients ask for."""
+    consents: list[str] = field(default_factory=list)
+    """The lines that `extensions.release` lacks."""
     obsolete: list[tuple[str, str]] = field(default_factory=list)
     """The kind and name of each thing that the last phase deletes."""
     wrote: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
@@ -33,6 +34,12 @@ def needing_consent(found: Collection[Change], columns: Iterable[str]) -> list[t
         if holds_data(it.key[0], it.before) or is_asked_for(it.key[0], it.before)
     ]
     return [*going, *((name, f"column {name}") for name in columns)]
+
+
+def lacking_consent(setting: str, needed: Collection[str], allowed: Collection[str]) -> Iterator[str]:
+    """Yield the setting as it has to be written, unless it names all that is needed already."""
+    if not set(needed) <= set(allowed):
+        yield f"{setting}: {json.dumps(list(needed), ensure_ascii=False)}"
 
 
 def refuse_deletions(going: Collection[tuple[str, str]], allowed: Collection[str]) -> None:

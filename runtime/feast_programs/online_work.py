@@ -47,9 +47,11 @@ class OnlineWork:
         self.new: set[str] = set()
         self.stale: dict[str, str] = {}
         """Why each is."""
+        self.rebuilt: dict[str, str] = {}
+        """The views that lose their pushed values, which needs consent, and why."""
 
     def sort(self, found: Collection[Change]) -> Iterator[str]:
-        """Sort the views by those changes, refuse what lacks consent, and yield notes for the user."""
+        """Sort the views by those changes, and yield notes for the user."""
         guards.refuse_trimmed_marks(self._config, self._request.materialize_from)
         gone = {it.key[1] for it in found if it.key[0].endswith("views") and it.after is None}
         staying = [name for name, it in self._entries.items() if views.has_table(it) and name not in gone]
@@ -62,7 +64,7 @@ class OnlineWork:
                 yield f"view {name} is not filled, as release.materializeFrom is not set; materialize it in full"
         moved = (it for it in staying if it in self._old and views.has_table(self._old[it]) and not self._served(it))
         reasons = dict.fromkeys(moved, "gets a new version, whose table lacks the values that were pushed")
-        guards.refuse_rebuilds(reasons | self.stale, self._request.allow_rebuild)
+        self.rebuilt = reasons | self.stale
         guards.refuse_lookalikes(self._config, [*gone, *self.stale, *self._emptied()], self._entries.keys() - gone)
 
     def _sort_one(self, name: str) -> None:
@@ -108,6 +110,14 @@ class OnlineWork:
     @property
     def filled(self) -> set[str]:
         return set(self._fills)
+
+    def fill_lines(self) -> Iterator[str]:
+        for name, fill in self._fills.items():
+            columns = [] if name in self.new or name in self.stale else [f"{name}:{it}" for it in fill.added]
+            if fill.start:
+                yield from (
+                    f"{'column' if columns else 'view'} {it}, from {fill.start:%Y-%m-%d}" for it in columns or [name]
+                )
 
     def try_checks(self, filler: Filler, final: ProjectCopy) -> None:
         """Run the checks on the values that the fills would give, before any is written. Try the rebuilds too."""

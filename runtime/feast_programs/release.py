@@ -63,6 +63,7 @@ class Release:
             _racing(rehearsal.create_tables)
         filler, is_remote = Filler(rehearsal.store(), self._books), self._engine in _REMOTE_ENGINES
         self._report.notes += work.look(filler)
+        self._report.fills = list(work.fill_lines())
         # The functions and the checks must still work once the obsolete objects have gone.
         final = project_copy.without(rehearsal.registry.read(), self._report.obsolete)
         call_functions(Rehearsal(final).store())
@@ -151,7 +152,6 @@ class Release:
         report.changes = list(map(str, found))
         report.obsolete = [*(it.key for it in found if it.after is None), *((_COLUMN, it) for it in columns)]
         guards.refuse_breaks(found, before)
-        guards.refuse_deletions(going := guards.needing_consent(found, columns), request.allow_deletion)
         with failing_as("the definitions cannot be applied"):
             rehearsal = Rehearsal(before)
             rehearsal.apply(objects, defined)
@@ -162,6 +162,14 @@ class Release:
         guards.refuse_shared_tables(self._config, before, after, report.obsolete, others)
         work = OnlineWork(request, self._config, self._registry, before, after)
         report.notes += work.sort(found)
+        # Consent is asked for last, so that whoever gives it knows all that the release does.
+        going = guards.needing_consent(found, columns)
+        report.fills = list(work.fill_lines())
+        report.losses = [*(title for _name, title in going), *(f"the rows of view {it}" for it in work.rebuilt)]
+        report.consents += guards.lacking_consent("allowDeletion", dict(going), request.allow_deletion)
+        report.consents += guards.lacking_consent("allowRebuild", work.rebuilt, request.allow_rebuild)
+        guards.refuse_deletions(going, request.allow_deletion)
+        guards.refuse_rebuilds(work.rebuilt, request.allow_rebuild)
         report.obsolete += [(_ROWS, name) for name in work.stale]
         report.notes += guards.idle_consents(
             f"{ALLOW_DELETION} or release.allowDeletion", request.allow_deletion, dict(going)

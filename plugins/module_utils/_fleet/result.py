@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from .._data import Object
 from .._live.status import STALLED, Status
 from .._reconcile.plan import Deploy, Leave, Remove, StorePlan, described
-from .._reconcile.progress import Pass, StoreProgress
+from .._reconcile.progress import Effects, Pass, StoreProgress
 from .._reconcile.steps import Change
 from .._spec.store import Identity
 from .pruning import Pruning
@@ -30,6 +30,12 @@ def final(run: Run, *, has_waves: bool) -> tuple[Object, list[str]]:
     result: Object = {
         "stores": [outcome.entry() for outcome in outcomes],
         "changes": [change.model_dump() for change in current.progress.changes],
+        "review": {
+            "check_mode": current.plan.check_mode,
+            "errors": list(filter(None, [state.halt, state.pruning and state.pruning.error])),
+            "warnings": list(current.plan.warnings),
+            "limits": list(_limits(current.plan.stores)),
+        },
     }
     if has_waves:
         result["rollout"], lines = _of_waves(run)
@@ -41,6 +47,17 @@ def final(run: Run, *, has_waves: bool) -> tuple[Object, list[str]]:
         warnings += (of_fleet := _kept(name, pruning))
         summary += [*([f'Fleet "{name}", {verb}: {listed(pruning.pruned)}'] if pruning.pruned else []), *of_fleet]
     return result | {"summary": summary}, warnings
+
+
+def _limits(stores: Collection[StorePlan]) -> Iterator[str]:
+    """Yield what the account's rights have kept a preview of those stores from checking."""
+    if unseen := sorted({kind for store in stores for kind in store.unseen}):
+        yield f"this account may not read these kinds, so the preview leaves them out: {', '.join(unseen)}"
+    if untried := sorted({kind for store in stores for kind in store.untried}):
+        yield (
+            "this account may not make the changes to these kinds, so the API server has not tried them, and a real "
+            f"run needs more rights: {', '.join(untried)}"
+        )
 
 
 def _of_waves(run: Run) -> tuple[Object, list[str]]:
@@ -93,7 +110,7 @@ class _Outcome:
     def notes(self) -> list[str]:
         if self.progress.queued:  # The plan's notes tell of changes that were not made.
             return ["it was left as it is, as its turn did not come"]
-        return [*self.store.notes, *self.progress.notes]
+        return [*self.store.notes, *self.progress.notes, *_limits([self.store])]
 
     @property
     def unused_claims(self) -> list[str]:
@@ -112,6 +129,12 @@ class _Outcome:
             "warnings": [*store.warnings, *self.progress.warnings],
             "notes": self.notes,
             "unused_claims": self.unused_claims,
+            "review": {
+                "outcome": self.phase,
+                "settings": [] if self.progress.queued else list(store.settings),
+                "restarts": sorted(self.progress.restarted),
+                **self.progress.effects.model_dump(include=set(Effects.model_fields)),
+            },
             **({"error": error.message, "retry": error.retry} if error else {}),
             **({"in_progress": True} if self.progress.is_still_releasing else {}),
         }

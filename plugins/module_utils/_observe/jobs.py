@@ -86,12 +86,14 @@ def backups_now(snapshot: Snapshot, identity: Identity, status: Status) -> Backu
 
 
 def scheduled_failure(snapshot: Snapshot, identity: Identity, cron_job: Object) -> str:
-    """Say why the last run of a CronJob has failed, if it was for lack of memory or in some of its views."""
+    """Say why the last run of a CronJob has failed. If the run does not tell, the last lines of its log do."""
     try:
         failed = _newest(owned_by(cron_job, list(snapshot.labelled(identity, "Job").values())), "Failed")
         is_last = failed and failed[1] >= cron_job["status"]["lastScheduleTime"]
         found = look(snapshot.client, failed[0]) if failed and is_last else None
-        return why_failed(snapshot.client, found) if isinstance(found, Done) else ""
+        if isinstance(found, Done):
+            return why_failed(snapshot.client, found) or explained(snapshot.client, found.cause)
+        return "it was stopped at its deadline" if isinstance(found, Lost) and found.is_overrun else ""
     except ClusterError:  # Whoever may see a store may not be allowed to read its logs or Secrets.
         return ""
 

@@ -29,6 +29,8 @@ def with_mlflow(store: Store, facts: Facts, snapshot: Snapshot) -> Facts:
         needed = last or (asked and asked.tracking_uri is None)
         if error.absent or (error.forbidden and not needed):
             return facts
-        raise
+        if not snapshot.passes_over(error, store.id, "MLflow"):
+            raise
+        return replace(facts, mlflow_tracking_uri=last[0], mlflow_ui_url=last[1]) if last else facts
     found = next(filter(None, map(addresses, instances)), last if instances else None)
     return replace(facts, mlflow_tracking_uri=found[0], mlflow_ui_url=found[1]) if found else facts

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from .._cluster.client import Client, Count, concurrently
 from .._cluster.errors import ApiError, ClusterError, if_allowed
 from .._data import Object, digest, without
+from .._errors import FeastOpsError
 from .._kinds import CHILD_KINDS, CHILDREN, KINDS, Ref
 from .._labels import MANAGED, NAME, NAMESPACE, query, store_named_by
 from .._live.metadata import with_metadata
@@ -75,8 +76,10 @@ class Snapshot:
     Each read happens once, whichever thread asks first. A failed one fails again for everyone who needs it.
     """
 
-    def __init__(self, client: Client, identities: Iterable[Identity] = ()) -> None:
-        self.client = client
+    def __init__(self, client: Client, identities: Iterable[Identity] = (), *, previews: bool = False) -> None:
+        self.client, self._previews = client, previews
+        self.unseen: dict[Identity, set[str]] = defaultdict(set)
+        """The kinds that bear on each store, and that a preview may not read."""
         self._names: dict[str, set[str]] = defaultdict(set)
         # A name that is no label's value would make the server refuse the lists that serve the other stores too.
         for identity in (it for it in identities if not any(name_problems(it))):
@@ -127,6 +130,12 @@ class Snapshot:
         """Read a namespace. One that we may not read is taken to exist, and comes back empty."""
         return if_allowed(lambda: self.get(Ref("Namespace", "", name)), dict[str, Any]())
 
+    def passes_over(self, error: FeastOpsError, identity: Identity, kind: str) -> bool:
+        """Say whether a store can be planned in spite of the error, as only a preview lacks a right. Note that."""
+        if passes := self._previews and isinstance(error, ApiError) and error.lacks_right:
+            self.unseen[identity].add(kind)
+        return passes
+
     def has_namespace(self, name: str) -> bool:
         return self.namespace(name) is not None
 
@@ -161,7 +170,11 @@ class Snapshot:
         for kind in CHILD_KINDS:
             read = functools.partial(self.labelled, owner.id, kind)
             if kind in must_see or not CHILDREN[kind].optional:
-                found |= read()
+                try:
+                    found |= read()
+                except ApiError as error:
+                    if not (CHILDREN[kind].optional and self.passes_over(error, owner.id, kind)):
+                        raise
             elif kind in may_have or not CHILDREN[kind].rare:
                 found |= if_allowed(read, dict[Ref, Object]())
         return found

@@ -168,6 +168,11 @@ class StorePlan(Frozen):
     spec_digest: str | None = None
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    """A line for each of Feast's settings that changes."""
+    unseen: tuple[str, ...] = ()
+    untried: tuple[str, ...] = ()
+    """The kinds that a preview was not allowed to read, and those of which it was not allowed a dry run."""
 
     @property
     def id(self) -> Identity:
@@ -205,6 +210,8 @@ class Plan(Frozen):
     stores: tuple[StorePlan, ...]
     shared: tuple[SharedStep, ...] = ()
     namespace_uids: dict[str, str]
+    warnings: tuple[str, ...] = ()
+    """Those about the input as a whole."""
 
 
 def described(identity: Identity, origin: str, text: str) -> str:

@@ -15,6 +15,17 @@ from .plan import Deploy, Failure, Plan, Refuse, StorePlan
 from .steps import Change, Step
 
 
+class Effects(BaseModel):
+    """What a release's Job tells a reviewer, beside the definitions that change. Each entry is a line."""
+
+    fills: list[str] = []
+    losses: list[str] = []
+    """What goes, and holds data or is asked for by clients."""
+    consents: list[str] = []
+    """The YAML that `extensions.release` needs before the release can go ahead."""
+    notes: list[str] = []
+
+
 class StoreProgress(BaseModel):
     done: set[int] = set()
     """The positions of the steps that have been carried out."""
@@ -32,6 +43,9 @@ class StoreProgress(BaseModel):
     """Set once a release has been carried out as far as it can be, or previewed."""
     definitions: list[str] = []
     """A line for each definition that this release creates, updates or deletes."""
+    effects: Effects = Effects()
+    restarted: set[str] = set()
+    """The Deployments that have got new pods."""
     halted: bool = False
     """Whether its remaining steps are left to a later run, as its release has not ended well."""
     queued: bool = False

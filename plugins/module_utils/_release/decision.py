@@ -11,11 +11,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from .._data import digest
 from .._live.jobs import MOST_STARTS, Lost, NotStarted, Running
 from .._live.pods import Cause, lasting
+from .._reconcile.progress import Effects
 from .._work.rollouts import Unfinished
 from .ledger import Attempt, Ended, Ledger, Phase, Pin, Resolved, Revision, Setback, Wanted, pin_for
 
@@ -25,16 +26,15 @@ Program = Literal["resolve", "plan", "apply", "delete", "undo"]
 """What a release's Job can run."""
 
 
-class Report(BaseModel):
+class Report(Effects):
     """The line that a Job prints as it ends."""
 
     commit: str = Field("", pattern="^([0-9a-f]{40}|[0-9a-f]{64}|)$")
     moves: bool = False
     """Whether the ref is a branch, whose commit has to be looked up again."""
     feast_version: str = Field("", max_length=100)
-    changes: list[str] = []
-    notes: list[str] = []
-    obsolete: list[tuple[str, str]] = []
+    changes: list[str] = Field(default_factory=list)
+    obsolete: list[tuple[str, str]] = Field(default_factory=list)
     wrote: bool = False
     """Whether the registry may have changed."""
     error: str = ""

@@ -91,7 +91,7 @@ class Driver(ABC):
             if self._settings.wait or not self._ledger.attempt:
                 self._turns.give_back(self._owner.id)
             self._note_status()
-            self.progress.definitions = self._report.changes
+            self.progress.definitions, self.progress.effects = self._report.changes, self._report
             self.progress.notes += () if self.progress.cause else self._report.notes
             if self.progress.cause and self._spec.is_released_by_default:
                 self.progress.notes.append(_BY_DEFAULT)

@@ -20,6 +20,7 @@ from .._observe.masking import mask, secret_values
 from .._observe.materializing import progress_of
 from .._observe.snapshot import Snapshot
 from .._observe.workloads import explained
+from .._reconcile.progress import Effects
 from .._render.job import JOB_OF
 from .._render.releases import WORKER, revision_in
 from .._work import lock, rollouts
@@ -145,13 +146,14 @@ class Observer:
             progress = progress_of(client, pod, done.container) if is_killed else ""
             cause = text + progress if progress else explained(client, Cause("Crash", text, 0, pod, done.container))
             return Report(error=cause[:_LONGEST_ERROR], wrote=done.container == WORKER)
-        if not (report.error or report.changes or report.notes):
+        lists = {name: lines for name in ("changes", *Effects.model_fields) if (lines := getattr(report, name))}
+        if not (report.error or lists):
             return report
         values = secret_values(client, pod["metadata"]["namespace"], pod["spec"])
         # An indented line continues a message, so the store's name is not said again before each.
         cause = mask(report.error, values).replace("\n", "\n    ")[:_LONGEST_ERROR]
-        changes, notes = (mask("\n".join(capped(it)), values).splitlines() for it in (report.changes, report.notes))
-        return report.model_copy(update={"error": cause, "changes": changes, "notes": notes})
+        lists = {name: mask("\n".join(capped(lines)), values).splitlines() for name, lines in lists.items()}
+        return report.model_copy(update={"error": cause, **lists})
 
 
 def capped(lines: list[str]) -> list[str]:

@@ -78,7 +78,7 @@ class Preview(Release):
             return
         found = self._try(self.trials.start(self._plan_job(revision)))
         progress, failure = self.progress, f"The release of {revision} would fail: {found.error}"
-        progress.definitions, progress.halted = found.changes, bool(found.error)
+        progress.definitions, progress.effects, progress.halted = found.changes, found, bool(found.error)
         if found.error:
             progress.release = status_for(revision, "Failed", failure)
             return

@@ -99,5 +99,9 @@ class Trials:
     def clear(self) -> bool:
         """Delete the Jobs and the copies, and say whether there were any."""
         for item in self._made:
-            self.client.delete(Ref.of(item), item["metadata"]["uid"])
+            try:
+                self.client.delete(Ref.of(item), item["metadata"]["uid"])
+            except ApiError as error:
+                if item["kind"] == "Job" or not error.lacks_right:  # A copy goes with its Job anyway.
+                    raise
         return bool(self._made)

@@ -117,6 +117,8 @@ class _Stage:
         elif outcome:
             progress.changes.append(task.step.change())
             self._changed.append(task.step)
+            if isinstance(task.step, UpdateDeployment) and task.step.restarts:
+                progress.restarted.add(task.step.ref.name)
         progress.done.add(task.position)
 
     def _note_shared(self, task: _Task, outcome: bool | FeastOpsError) -> None:

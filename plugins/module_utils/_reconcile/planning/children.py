@@ -76,6 +76,7 @@ class _Comparison:
         draft, owner, wanted = self._draft, self._owner, self._wanted
         needed = {ref.kind for ref in wanted if CHILDREN[ref.kind].optional}
         live = self._snapshot.children(owner, needed)
+        wanted = {ref: item for ref, item in wanted.items() if ref.kind not in self._snapshot.unseen[draft.id]}
         # No list shows someone else's object of our name, and that must be found before anything is written.
         unlisted = concurrently(self._snapshot.get, [ref for ref in wanted if ref not in live])
         live |= {Ref.of(item): item for item in unlisted if item}

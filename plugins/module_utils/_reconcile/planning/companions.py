@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..._cluster.client import concurrently
 from ..._cluster.errors import ApiError
-from ..._data import Object, dig
+from ..._data import Object, dig, merge_patch
 from ..._errors import FeastOpsError, SpecError
 from ..._kinds import Ref
 from ..._labels import INPUT_MANAGER
@@ -63,14 +63,15 @@ def _compare(item: Object, snapshot: Snapshot, comparer: Comparer) -> Companion:
         return Companion(live)
     else:
         try:
-            after = snapshot.client.apply(item, INPUT_MANAGER, dry_run=True)
+            tried = comparer.trying(ref, lambda: snapshot.client.apply(item, INPUT_MANAGER, dry_run=True))
         except ApiError as error:
             advice = f"; or take the {ref.kind} out of the input, to use it as it is"
             return Companion(failure=Failure.of(error, advice=advice))
         # Admission may add a time, new at each write. So only what we send, or sent before, is compared.
         sent_before = managed_fields.outline(managed_fields.applied_by(live, INPUT_MANAGER))
-        if all(managed_fields.agree_on(sent, after, live) for sent in (item, sent_before)):
+        if tried and all(managed_fields.agree_on(sent, tried, live) for sent in (item, sent_before)):
             return Companion(live)
+        after = tried or merge_patch(live, item)
     step = ApplyDocument(
         ref=ref,
         action="configured" if live else "created",

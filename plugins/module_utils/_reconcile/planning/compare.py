@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError
 from ..._data import Object, dig, digest, merge_patch, without
 from ..._errors import StoreError
 from ..._kinds import CHILDREN, KINDS, Ref
-from ..._labels import DIGEST, SERVICE_TYPE
+from ..._labels import DIGEST, RENDERED, SERVICE_TYPE
 from ..._live import managed_fields, reclaim
 from ..._live.diff import diff
-from ..._live.metadata import is_being_deleted, with_annotations, with_owner
+from ..._live.metadata import annotation, is_being_deleted, with_annotations, with_owner
 from ..._live.owners import being_deleted
 from ..._observe.snapshot import STAND_IN_NAMESPACE
 from ..._render.runtime import RUNTIME
@@ -22,6 +22,8 @@ from ..._stages import STAGES
 from ..steps import Action, Apply, ApplyStep, CreateClaim, Delete, Replace, UpdateDeployment
 
 _ORDERS_IN_A_STAGE = 10
+
+Value = TypeVar("Value")
 
 
 def stamped(manifest: Object) -> Object:
@@ -36,6 +38,18 @@ class Comparer:
     client: Client
     check_mode: bool
     with_diff: bool
+    untried: dict[str, set[str]] = field(default_factory=dict)
+    """By namespace, the kinds of which a preview was not allowed a dry run."""
+
+    def trying(self, ref: Ref, dry_run: Callable[[], Value]) -> Value | None:
+        """Make a dry run. That takes the right to write, so a preview that lacks it notes that, and gets None."""
+        try:
+            return dry_run()
+        except ApiError as error:
+            if not (self.check_mode and error.lacks_right):
+                raise
+        self.untried.setdefault(ref.namespace, set()).add(ref.kind)
+        return None
 
     def creation(self, desired: Object, *, in_namespace: bool, thorough: bool = False) -> Apply:
         """Plan a new object. `in_namespace` says whether its namespace exists yet."""
@@ -70,7 +84,10 @@ class Comparer:
         drops_replicas = is_deployment and "replicas" not in desired["spec"]
         tried = merge_patch(owned, {"spec": {"replicas": live["spec"]["replicas"]}}) if drops_replicas else owned
         our_keys = _keys_in(live) & {*keys, *_keys_in(desired)} if has_other_writer else set()
-        after, reclaiming = self._preview(tried, live, our_keys, reclaiming=has_other_writer)
+        answer = self.trying(Ref.of(live), lambda: self._preview(tried, live, our_keys, reclaiming=has_other_writer))
+        if not answer:
+            return self._untried_update(tried, live)
+        after, reclaiming = answer
         # Admission has changed our values, and would do the same again. It may also add a time, new at each write.
         if settled and managed_fields.agree_on(owned, after, live, ours):
             return None
@@ -89,7 +106,7 @@ class Comparer:
         """Plan a deletion. They go in the reverse of the order of writing, so nothing loses what it depends on."""
         ref, uid = Ref.of(live), live["metadata"]["uid"]
         if self.check_mode:
-            self.client.delete(ref, uid, dry_run=True)
+            self.trying(ref, lambda: self.client.delete(ref, uid, dry_run=True))
         child = CHILDREN.get(ref.kind, CHILDREN["Deployment"])  # A ReplicaSet goes with the Deployments.
         order = -(STAGES.index(child.stage) * _ORDERS_IN_A_STAGE + child.order)
         shown = diff(ref, live, None) if self.with_diff else {}
@@ -97,13 +114,25 @@ class Comparer:
 
     def try_creation(self, desired: Object, *, in_namespace: bool) -> None:
         """Create the object in a dry run. That validates nothing in a missing namespace, so then another stands in."""
+        place = "" if in_namespace else STAND_IN_NAMESPACE
         try:
-            self.client.create(desired, dry_run=True, namespace="" if in_namespace else STAND_IN_NAMESPACE)
+            self.trying(Ref.of(desired), lambda: self.client.create(desired, dry_run=True, namespace=place))
         except ApiError as error:
             # A binding's role may be yet to come, and an object that has just appeared is met again when we write.
             may_pass = error.conflict or (error.absent and "roleRef" in desired)
             if error.invalid or (in_namespace and not may_pass):
                 raise
+
+    def _untried_update(self, desired: Object, live: Object) -> ApplyStep:
+        """Plan a change with no word from the server, by what we have last applied. Only check mode gets this step."""
+        before = {**managed_fields.applied_part(live), **{key: live[key] for key in ("apiVersion", "kind", "metadata")}}
+        after = {**desired, "metadata": merge_patch(live["metadata"], desired["metadata"])}
+        fields = self._common("configured", desired, before, after) | {"uid": live["metadata"]["uid"]}
+        if live["kind"] != "Deployment":
+            return Apply(**fields)
+        return UpdateDeployment(
+            **fields, restarts=_restarts(desired, live), scale_first=False, hand_over_replicas=False
+        )
 
     def _preview(self, desired: Object, live: Object, keys: set[str], *, reclaiming: bool) -> tuple[Object, bool]:
         """Return what the object would become, and whether other managers' fields must first be made ours."""
@@ -140,6 +169,15 @@ def _cannot_change(desired: Object, live: Object) -> bool:
     if live.get("immutable"):
         return any(live.get(key) != desired.get(key) for key in ("data", "binaryData", "immutable"))
     return "roleRef" in desired and live.get("roleRef") != desired["roleRef"]
+
+
+def _restarts(desired: Object, live: Object) -> bool:
+    """Say whether a Deployment gets other pods. That its template loses a field shows only in the template's digest."""
+    new, old = ((annotation(it, RENDERED) or "").split()[1:] for it in (desired, live))
+    template = {"spec": {"template": desired["spec"]["template"]}}
+    return not managed_fields.holds(live, template, managed_fields.applied_by(live)) or (
+        new != old and "held" not in new
+    )
 
 
 def _rescales_into_recreate(before: Object, after: Object) -> bool:

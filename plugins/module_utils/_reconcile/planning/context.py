@@ -43,6 +43,7 @@ class Draft:
     removing: bool
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)
 
     @property
     def id(self) -> Identity:

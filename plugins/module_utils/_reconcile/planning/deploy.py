@@ -30,7 +30,7 @@ from ..._spec.store import Identity, Store
 from ..plan import Deploy, Recipe
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
 from ..steps import Apply, Replace
-from . import callers, claims, holding, moves, pod_data
+from . import callers, claims, holding, moves, pod_data, settings
 from .children import check_account, plan_children, refuse_beside_operator
 from .context import Context, Draft, Pinned
 
@@ -64,6 +64,7 @@ def plan_deployment(
     rendered, facts = pinned.rendered, pinned.rendered.facts
     draft.warnings.extend([*map(str, rendered.warnings), *claims.check_referenced(given, context)])
     children = plan_children(draft, pinned, context)
+    draft.settings.extend(settings.changed(Ref.of(servers), children.live, rendered.objects) if servers else ())
     deployed = moves.running(owner.status.store(draft.id) or rendered.store, children.live)
     if servers and children.restarts:
         pod_data.refuse_loss(rendered.store, deployed, servers, snapshot)
@@ -88,7 +89,7 @@ def plan_deployment(
         components=_components(rendered.store),
         was_ready=_was_ready(draft, running),
         announcement=Announcement(announced.get("lineage")) if announced else None,
-        exposing=_exposing(rendered),
+        exposing=tuple(ref for ref in _exposing(rendered) if ref.kind not in snapshot.unseen[draft.id]),
         recipe=_recipe(draft, given, facts, is_whole=pinned.is_repeated) if lacks_data or pinned.is_repeated else None,
         taking_over=children.taking_over,
         leaves_unsafe=not rendered.held and any(map(is_unsafe, running.values())),

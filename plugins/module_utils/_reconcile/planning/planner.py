@@ -76,7 +76,8 @@ def plan_again(client: Client, settings: Settings, first: StorePlan, recipe: Rec
     if isinstance(intent, Deploy) and isinstance(first.intent, Deploy):  # These tell of the time before this run.
         kept = {key: getattr(first.intent, key) for key in ("was_ready", "taking_over", "leaves_unsafe")}
         intent = intent.model_copy(update=kept)
-    return first.model_copy(update={"intent": intent, "notes": later.notes})
+    untried = tuple(sorted({*first.untried, *later.untried}))
+    return first.but(intent=intent, notes=later.notes, settings=first.settings or later.settings, untried=untried)
 
 
 class _Planner:
@@ -85,7 +86,8 @@ class _Planner:
     ) -> None:
         self._pin = pin
         self._client, self._settings, self._given, self._resources = client, settings, given, resources
-        self._snapshot = Snapshot(client, (manifest.id for manifest in given.manifests if manifest.well_named))
+        identities = (manifest.id for manifest in given.manifests if manifest.well_named)
+        self._snapshot = Snapshot(client, identities, previews=settings.check_mode)
         self._comparer = Comparer(client, settings.check_mode, settings.diff)
         self._intents: dict[Identity, Intent] = {}
         """What has been decided so far. A store that is not here yet is still going ahead."""
@@ -116,9 +118,10 @@ class _Planner:
         return Plan(
             server=self._client.connection.server,
             check_mode=self._settings.check_mode,
-            stores=tuple(planned),
+            stores=tuple(map(self._with_limits, planned) if self._settings.check_mode else planned),
             shared=(*for_companions, *for_roles, *for_discovery),
             namespace_uids=self._namespace_uids(planned),
+            warnings=tuple(self._given.warnings),
         )
 
     def _read_ahead(self) -> None:
@@ -239,6 +242,7 @@ class _Planner:
             removing=draft.removing,
             origin=draft.manifest.origin,
             spec_digest=draft.manifest.spec_digest,
+            settings=tuple(draft.settings),
         )
         planned = bare.remarked(warnings=draft.warnings, notes=draft.notes)
         try:
@@ -247,6 +251,11 @@ class _Planner:
         except FeastOpsError as error:
             return bare.refused(Failure.of(error))
         return planned
+
+    def _with_limits(self, store: StorePlan) -> StorePlan:
+        """Return a store's plan with what the account's rights have kept the preview from checking."""
+        untried = (kind for place in (store.id.namespace, "") for kind in self._comparer.untried.get(place, ()))
+        return store.but(unseen=tuple(sorted(self._snapshot.unseen[store.id])), untried=tuple(sorted(untried)))
 
     def _namespace_uids(self, planned: list[StorePlan]) -> dict[str, str]:
         names = {store.id.namespace for store in planned if isinstance(store.intent, Deploy) and store.steps}

@@ -32,6 +32,8 @@ def has_default_class(store: Store, snapshot: Snapshot) -> bool:
     try:
         return bool(dig(snapshot.try_claim(claim), "spec", "storageClassName"))
     except ApiError as error:
+        if snapshot.passes_over(error, store.id, "StorageClass"):
+            return False
         if not error.forbidden:
             raise
         # Another namespace stands in for one that is yet to be created.

@@ -66,7 +66,8 @@ def plan_cluster_roles(
             if step := _cluster_role(role, context):
                 shared.append(SharedStep(step=step, needed_by=tuple(users[ref])))
         except FeastOpsError as error:
-            failures |= dict.fromkeys(users[ref], Failure.of(error))
+            failing = (it for it in users[ref] if not context.snapshot.passes_over(error, it, ref.kind))
+            failures |= dict.fromkeys(failing, Failure.of(error))
     return [store.refused(failures[store.id]) if store.id in failures else store for store in planned], shared
 
 
