@@ -7,6 +7,7 @@ import os
 import sys
 
 from feast_programs import Report, Request, failing_as
+from feast_runtime import own_code
 from feast_stores import ProgramError
 
 
@@ -17,6 +18,8 @@ def main() -> int:
             from feast_programs.release import Release
         with failing_as("the release's Job has failed"):
             request = Request(**json.loads(os.environ["FEAST_RELEASE"]))
+            if request.step in ("plan", "apply"):
+                report.packages, report.notes = own_code.installed()
             # As with the command `feast`, the repository's modules come after the installed ones.
             sys.path.append(os.getcwd())  # noqa: PTH109
             getattr(Release(request, report), request.step)()

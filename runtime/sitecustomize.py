@@ -8,6 +8,7 @@ from importlib.util import module_from_spec
 from pathlib import Path
 
 from feast_runtime.corrections import ImportHook
+from feast_runtime.own_code import make_importable
 
 
 def _run_the_images_own() -> None:
@@ -20,4 +21,5 @@ def _run_the_images_own() -> None:
 
 
 sys.meta_path.insert(0, ImportHook())
+make_importable()
 _run_the_images_own()

@@ -5217,6 +5217,32 @@ spec:
                     description: What the feature repository imports, beside what the image has.
                     type: object
                     properties:
+                      requirements:
+                        description: 'Packages to add to the image''s: a file, from the folder of the features, or a list
+                          of requirements.'
+                        x-kubernetes-preserve-unknown-fields: true
+                      envFrom:
+                        description: Variables with the settings of the package index. Only the installer gets them.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            configMapRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                optional:
+                                  type: boolean
+                            prefix:
+                              type: string
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                optional:
+                                  type: boolean
                       paths:
                         description: Folders to import from, relative to the feature repository. From a folder on the controller
                           they are sent too.

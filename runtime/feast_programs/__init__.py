@@ -39,6 +39,8 @@ class Request:
 @dataclass
 class Report:
     feast_version: str = ""
+    packages: str = ""
+    """The lock of the packages that were added to the image's."""
     changes: list[str] = field(default_factory=list)
     """A line for each definition that is created, updated or deleted."""
     notes: list[str] = field(default_factory=list)

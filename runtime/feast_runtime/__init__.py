@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 import sys
 from functools import cache
+from pathlib import Path
 from typing import NoReturn
 
 CHECK_TOKENS = "FEAST_LAUNCHER_CHECK_TOKENS"
@@ -30,6 +31,15 @@ REVISION = "FEAST_LAUNCHER_REVISION"
 
 APPLY = "FEAST_RUNTIME_APPLY"
 """The settings of `guard.py`, as JSON."""
+
+PATHS = "FEAST_RUNTIME_PATHS"
+"""The folders of `extensions.python.paths`, as in PATH."""
+
+PACKAGES = "FEAST_RUNTIME_PACKAGES"
+"""The folder of the packages that are added to the image's, if the store has requirements."""
+
+TERMINATION_LOG = Path("/dev/termination-log")
+"""What a container writes here shows in its pod's status."""
 
 ALLOW_DELETION = "feast.dev/allow-deletion"
 """The annotation in which a store's author consents to deletions."""

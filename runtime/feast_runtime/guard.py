@@ -11,16 +11,16 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from feast import FeatureStore
 from feast.infra.registry.registry import FeastObjectType
 
-from . import ALLOW_DELETION, APPLY, say
+from . import ALLOW_DELETION, APPLY, TERMINATION_LOG, say
 from .corrections import around
 from .definitions import DUMMY, TITLES, holds_data, plain, taken_for_version_of
+from .own_code import unused_requirements
 
 MARK = "feast-apply: "
 """Starts the line that tells the next run what was left undone. There is none if all was applied."""
@@ -30,7 +30,6 @@ REFUSED = 3
 
 Key = tuple[str, str]
 
-_TERMINATION_LOG = Path("/dev/termination-log")
 _MOST_NAMED = 15
 _DROPPING_BY_NAME = ("redis", "sqlite")
 _NOT_THE_DEMO = (
@@ -76,7 +75,7 @@ def install(operations: Any) -> None:
         kept, text = judge(store, repo)
         if kept is not None:
             _sparing(kept, store, repo, lambda: original(store, project, registry, repo, *more, **named))
-        _report(text, settings)
+        _report(". ".join(filter(None, [text, *(() if settings.is_strict else unused_requirements())])), settings)
 
     if settings.is_strict and "plan" in sys.argv:
 
@@ -187,8 +186,8 @@ def _sparing(kept: dict[Key, Any], store: Any, repository: Any, apply: Callable[
 def _report(text: str, settings: Settings) -> None:
     line = f"{MARK}{text}"
     print(f"\n{line}" if text else "", flush=True)
-    if not settings.is_guest and _TERMINATION_LOG.exists():
+    if not settings.is_guest and TERMINATION_LOG.exists():
         try:
-            _TERMINATION_LOG.write_text(line if text else "")
+            TERMINATION_LOG.write_text(line if text else "")
         except OSError as error:
             say(f"the next run will not learn of this: {error}")

@@ -134,4 +134,4 @@ def test_an_engine_that_would_copy_credentials_gets_a_warning(engine, patch, is_
 def test_the_default_image_has_neither_engine(engine):
     found = warnings(store(extensions(featureStoreYaml={"batch_engine": {"type": f"{engine}.engine"}})))
 
-    assert f"build one that adds feast[{engine}]" in str(found)
+    assert f"add feast[{engine}] to extensions.python.requirements" in str(found)

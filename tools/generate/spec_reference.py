@@ -29,6 +29,7 @@ _WORDS = {
     "int32": "integer",
     "int64": "integer",
     "IntOrString": "integer or percentage",
+    "TextOrTexts": "text, or list of text",
     "any": "anything",
 }
 

@@ -147,7 +147,7 @@ def _of_notation(type_: str, keys: Iterable[str] = ()) -> Object:
     """
     if type_ in _SCALARS:
         return dict(_SCALARS[type_])
-    if type_ == "any":
+    if type_ in ("any", "TextOrTexts"):
         return dict(_FREE_FORM)
     if type_ == "{}any":
         return {"type": "object", **_FREE_FORM}

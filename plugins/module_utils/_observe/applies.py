@@ -1,4 +1,4 @@
-"""Reads what the guard has said at a store's last `feast apply`, in a starting pod or in a scheduled job."""
+"""Reads what the guard has said at a store's last `feast apply`, and what the installer has said in its pods."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from .._kinds import Ref
 from .._labels import MANAGED, query
 from .._render.guard import MARK
 from .._render.job import JOB_OF, is_exec
+from .._render.packages import INSTALLER
+from .._spec.packages import not_pinned
 from .._spec.release import writes_definitions
 from .._spec.store import Identity
 from .masking import readable
@@ -32,6 +34,19 @@ def left_undone(snapshot: Snapshot, identity: Identity) -> str | None:
         return None
     line = next((it for it in reversed(readable(said).splitlines()) if it.startswith(MARK)), None)
     return line and f"at its last `feast apply`, in pod {last['pod'].name}: {line.removeprefix(MARK)[:_LONGEST]}"
+
+
+def left_unpinned(snapshot: Snapshot, identity: Identity) -> str | None:
+    """Return a warning if the store's newest pod has had to choose the versions of packages."""
+    try:
+        pods = snapshot.labelled(identity, "Pod").values()
+    except ClusterError:
+        return None
+    newest = max(pods, key=lambda it: it["metadata"]["creationTimestamp"], default=None)
+    ended = (it for it in dig(newest, "status", "initContainerStatuses") or () if it["name"] == INSTALLER)
+    said = dig(next(ended, None), "state", "terminated", "message") or ""
+    chosen = said.partition(f"{INSTALLER}: ")[2][:_LONGEST]
+    return f"spec.extensions.python.requirements: {not_pinned(chosen)}" if chosen else None
 
 
 def _in_brief(pod: Object) -> Object:

@@ -20,6 +20,7 @@ from .._live.metadata import is_being_deleted, owned_by
 from .._live.pods import Cause, PodState, current_replica_set
 from .._live.status import Status
 from .._spec.feast_versions import parsed, spelt, version_of
+from .._spec.packages import import_remedy
 from .._spec.store import Identity
 from .masking import mask, readable, secret_values
 from .snapshot import Snapshot, read_ahead
@@ -112,7 +113,9 @@ def explained(client: Client, cause: Cause) -> str:
 def log_end(masked: str) -> str:
     """Return the last lines of a log, in a form to end a message with."""
     lines = "\n".join(masked.rstrip().splitlines()[-LOG_LINES:])
-    return f"; its log ends:\n{textwrap.indent(lines, '    ', lambda _line: True)}" if lines else ""
+    return (
+        f"; its log ends:\n{textwrap.indent(lines, '    ', lambda _line: True)}{import_remedy(lines)}" if lines else ""
+    )
 
 
 def obstacles(client: Client, pod: Object) -> list[str]:

@@ -122,6 +122,8 @@ class Deploy(Frozen):
     """Whether the pods that it replaces are of a revision that must not stay in the history."""
     applies: bool = False
     """Whether its pods or its schedules may apply to a registry that outlasts them."""
+    installs: bool = False
+    """Whether its pods may choose the versions of packages as they start."""
     unused_claims: tuple[str, ...] = ()
     release: ReleaseStatus | None = None
     deferred: frozenset[str | None] | None = None

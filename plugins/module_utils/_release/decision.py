@@ -33,6 +33,8 @@ class Report(Effects):
     moves: bool = False
     """Whether the ref is a branch, whose commit has to be looked up again."""
     feast_version: str = Field("", max_length=100)
+    packages: str = Field("", pattern="^[A-Za-z0-9+/=]*$", max_length=120_000)
+    """The lock of the packages that it has run with."""
     changes: list[str] = Field(default_factory=list)
     obsolete: list[tuple[str, str]] = Field(default_factory=list)
     wrote: bool = False
@@ -162,7 +164,8 @@ class _Turn:
             return report
         attempt = attempt.but(feast_version=report.feast_version)
         if not report.error:
-            return self._enter("roll", attempt.but(obsolete=report.obsolete, replaced=self.seen.servers))
+            locked = attempt.but(revision=attempt.revision.but(packages=report.packages))
+            return self._enter("roll", locked.but(obsolete=report.obsolete, replaced=self.seen.servers))
         cause = _failure_of(attempt.revision, report.error)
         has_job = not isinstance(self.seen.job, NoJob)
         if report.wrote or attempt.starts > has_job:
@@ -235,11 +238,12 @@ class _Turn:
 
     def _end(self, attempt: Attempt, cause: str = "") -> Move:
         in_rollout = attempt.step == "undo" and attempt.replaced is not None
-        failed = Setback(revision=attempt.revision, inputs=attempt.inputs, cause=cause, in_rollout=in_rollout)
+        revision = attempt.revision.but(packages="")  # It is long, and the history has no use for it.
+        failed = Setback(revision=revision, inputs=attempt.inputs, cause=cause, in_rollout=in_rollout)
         # A run that finishes another's attempt may have other inputs, and then still makes an attempt of its own.
         is_last = bool(cause) and attempt.inputs == self.wanted.inputs
         ended = Ended(
-            revision=attempt.revision,
+            revision=revision,
             image=attempt.image,
             feast_version=attempt.feast_version,
             time=self.seen.now,

@@ -241,7 +241,7 @@ class Driver(ABC):
         return resolve_job(self._spec, self._deployment, self._own_name("resolve"), is_awaited=self._settings.wait)
 
     def _program_job(self, program: Program, revision: Revision, attempt: Attempt | None = None) -> Object:
-        deployment = pinned(self._deployment, revision.base, revision.commit)
+        deployment = pinned(self._deployment, revision.base, revision.commit, revision.packages)
         request: Object = {"attempt": attempt.id} if attempt else {}
         if attempt and program == "delete":
             request["obsolete"] = attempt.obsolete

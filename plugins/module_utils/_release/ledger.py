@@ -45,6 +45,8 @@ class Revision(_Entry):
     """A digest of the URL and the ref that led to the commit."""
     settings: str = ""
     """As `base`, without the credentials. Format 1 has none."""
+    packages: str = ""
+    """The lock of the packages that it adds. Until its Job has made one, it is the last revision's, to start from."""
 
     @property
     def id(self) -> str:
@@ -234,7 +236,8 @@ class Wanted(Frozen):
     def revision(self, ledger: Ledger, commit: str) -> Revision:
         if ledger.released and self.covers(ledger.released) and ledger.released.commit == commit:
             return ledger.released
-        return Revision(base=self.base, commit=commit, source=self.source, settings=self.settings)
+        packages = ledger.released.packages if ledger.released else ""
+        return Revision(base=self.base, commit=commit, source=self.source, settings=self.settings, packages=packages)
 
     def is_asked_again(self, ledger: Ledger) -> bool:
         return not set(self.retries) <= set(ledger.retries)

@@ -23,6 +23,7 @@ from .._observe.workloads import explained
 from .._reconcile.progress import Effects
 from .._render.job import JOB_OF
 from .._render.releases import WORKER, revision_in
+from .._spec.packages import import_remedy
 from .._work import lock, rollouts
 from .._work.rollouts import Unfinished
 from .decision import JobState, NoJob, Observed, Report
@@ -151,7 +152,7 @@ class Observer:
             return report
         values = secret_values(client, pod["metadata"]["namespace"], pod["spec"])
         # An indented line continues a message, so the store's name is not said again before each.
-        cause = mask(report.error, values).replace("\n", "\n    ")[:_LONGEST_ERROR]
+        cause = mask(report.error, values).replace("\n", "\n    ")[:_LONGEST_ERROR] + import_remedy(report.error)
         lists = {name: mask("\n".join(capped(lines)), values).splitlines() for name, lines in lists.items()}
         return report.model_copy(update={"error": cause, **lists})
 

@@ -38,7 +38,7 @@ from .._spec.sharing import has_shared_registry, registry_type
 from .._spec.store import RETRY, UPGRADE, Identity, Store
 from .._work import lock
 from .handover import overlapping
-from .ledger import Ledger, Pin, Setup, Wanted, ledger_ref, pin_for, status_of
+from .ledger import Ledger, Pin, Revision, Setup, Wanted, ledger_ref, pin_for, status_of
 
 
 class Due(Frozen):
@@ -86,7 +86,7 @@ class Pinner:
         live = holding.running_deployments(draft.owner, context.snapshot).get(ref)
         rolling = ledger.attempt and ledger.attempt.step in ("roll", "delete") and ledger.attempt.revision
         serving = rolling or ledger.released
-        objects = [_at_commit(it, ref, wanted.base, serving.commit if serving else "") for it in rendered.objects]
+        objects = [_at_revision(it, ref, wanted.base, serving) for it in rendered.objects]
         rendered = replace(rendered, objects=objects)
         rendered = _held(draft, rendered, context, live, ledger, wanted, is_first_pass=not self.ledger)
         rendered = replace(rendered, kept=rendered.kept | {ledger_ref(draft.id)})
@@ -176,7 +176,7 @@ def _check_turning_off(draft: Draft, rendered: Rendered, ledger: Ledger) -> None
 def _wanted(draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) -> Wanted:
     store, deployment = rendered.store, _deployment(rendered)
     base, source, backup = base_of(store, deployment), source_of(store), store.extensions.backup
-    template = templates.of(pinned(deployment, base, "any"))
+    template = templates.of(pinned(deployment, base, "any", "any"))
     retries = tuple(sorted(set(map(digest, switches.requests(RETRY, draft.manifest, draft.live_owner)))))
     settings = dig(rendered.applied, "extensions", "release")
     image, setup = images_and_setup(store, deployment)
@@ -203,8 +203,9 @@ def images_and_setup(store: Store, deployment: Object) -> tuple[str, Setup]:
     return images[main_server(store)], Setup(images=images, config=config_secret_name(deployment) or "")
 
 
-def _at_commit(item: Object, servers: Ref, base: str, commit: str) -> Object:
-    return pinned(item, base, commit) if item["kind"] == "CronJob" or Ref.of(item) == servers else item
+def _at_revision(item: Object, servers: Ref, base: str, revision: Revision | None) -> Object:
+    commit, packages = (revision.commit, revision.packages) if revision else ("", "")
+    return pinned(item, base, commit, packages) if item["kind"] == "CronJob" or Ref.of(item) == servers else item
 
 
 def _held(

@@ -99,9 +99,10 @@ class Rerun(Driver):
             self._suspend(self.due.pin, pin)
             snapshot = Snapshot(self._client, [self._owner.id])
             servers = snapshot.get(Ref.of(self.due.deployment))
+            values = (revision.base, revision.commit, revision.packages)
             for live in filter(None, [servers, *(lock.writing_cron_jobs(snapshot, self._owner) * pin.is_whole)]):
-                if pinned(live, revision.base, revision.commit) != live:
-                    self._client.apply(pinned(_ours(live), revision.base, revision.commit))
+                if pinned(live, *values) != live:
+                    self._client.apply(pinned(_ours(live), *values))
             self.due = self.due.but(pin=pin)
         return True
 

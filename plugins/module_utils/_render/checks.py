@@ -26,6 +26,7 @@ from .._spec.feast_versions import (
     spelt,
     version_of,
 )
+from .._spec.packages import unpinned
 from .._spec.references import Lookup
 from .._spec.release import release_problems
 from .._spec.sharing import located, places
@@ -83,7 +84,7 @@ def check_finished(finished: Finished, lookup: Lookup) -> Verdict:
     if problems:
         raise SpecError(problems)
     warnings += (*settings_cautions(finished), *variable_cautions(finished, lookup), *image_cautions(finished))
-    warnings += engine_cautions(store, finished.config)
+    warnings += (*engine_cautions(store, finished.config), *unpinned(store))
     return Verdict(capped(warnings, "warnings"), capped(sure_refusals(finished)))
 
 
@@ -265,14 +266,15 @@ def _is_confined(container: Object, of_pod: Object) -> bool:
 
 
 def _without_driver(finished: Finished) -> Iterator[Problem]:
-    if not (plain := [name for name, it in finished.readers.items() if is_published(it["image"])]):
+    plain = [name for name, it in finished.readers.items() if is_published(it["image"])]
+    if not plain or ((python := finished.store.extensions.python) and python.requirements):
         return
 
     def lacking(path: str, what: str, result: str, extra: str) -> Problem:
         return Problem(
             dotted(path),
             f"Feast's published image (in {', '.join(plain)}) has no {what}, so {result}; "
-            f"build one that adds feast[{extra}], and set extensions.image",
+            f"add feast[{extra}] to extensions.python.requirements, or build an image that has it",
         )
 
     for block, drivers in feast_versions.MISSING_DRIVERS.items():

@@ -19,7 +19,9 @@ from .client_config import client_config_maps
 from .cron_job import cron_jobs, works_in_server
 from .deployment import autoscalers, deployment, disruption_budgets, lineage_objects
 from .guard import guard_containers
+from .job import main_server
 from .objects import adjust_service_monitor, labels_and_annotations, named
+from .packages import add_packages
 from .pods import extra_arguments, pod_patch, restart_on_change
 from .rbac import accounts_and_rights, service_account
 from .releases import pin_servers
@@ -91,6 +93,7 @@ def _finish(objects: list[Object], store: Store, facts: Facts, referenced: Refer
     keep_data(objects, store, facts)
     launch_servers(objects, store)
     guard_containers(servers["spec"]["template"]["spec"].get("initContainers", ()), store)
+    add_packages(servers["spec"]["template"]["spec"], store, main_server(store))
     restart_on_change(objects, store, referenced)
     if store.release:
         pin_servers(objects, store, settings_digest(store, config, referenced))

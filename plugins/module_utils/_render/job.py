@@ -12,6 +12,7 @@ from .containers import CONFIG_VARIABLE, merged_env, merged_mounts
 from .init_script import at_ref
 from .materializing import variables
 from .objects import verbatim
+from .packages import INSTALLER
 from .runtime import MOUNT
 
 JOB_OF = "feast.dev/job-of"
@@ -161,6 +162,7 @@ def _preparing(store: Store, serving: Object, worker: Object, git_ref: str | Non
         filled(
             **container
             | (fetching(container) if container["name"] == "feast-init" else {})
+            | (filled(resources=worker.get("resources")) if container["name"] == INSTALLER else {})
             | {"volumeMounts": _without_keys(store, container.get("volumeMounts", []))}
         )
         for container in serving.get("initContainers", ())

@@ -3,7 +3,8 @@
 A revision is a commit, with the rest of the repository, image and configuration, but for its credentials. The Jobs are
 made from the Deployment that is to come, and so have its image and configuration.
 
-A commit is known only once a Job has looked it up. So pinning is a step of its own, on objects that are rendered.
+A commit is known only once a Job has looked it up, and the lock of its packages once a Job has made that. So pinning is
+a step of its own, on objects that are rendered.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ from .._spec.store import Store
 from .init_script import COMMIT, resolving
 from .job import follow_claims, job_spec, stop_promptly
 from .objects import child, labels_and_annotations, named, pod_templates
+from .packages import INSTALLER, LOCK
 from .pods import SOURCES_DIGEST
 from .runtime import PROGRAMS, backup_folder, mount_backups, run_program, runtime_config_map, skip_repository
 from .server_config import config_secret_name
@@ -52,11 +54,11 @@ def settings_of(store: Store, deployment: Object) -> str:
 
 
 def _digest_of(store: Store, template: Object, annotation: str) -> str:
-    pod, own = template["spec"], (COMMIT, _OWN_REVISION["name"], launcher.STORE_VARIABLE)
+    pod, own = template["spec"], (COMMIT, LOCK, _OWN_REVISION["name"], launcher.STORE_VARIABLE)
     containers = [
         [it.get("image"), it.get("envFrom"), [entry for entry in it.get("env", ()) if entry["name"] not in own]]
         for it in (*pod.get("initContainers", ()), *pod["containers"])
-        if it["name"] in ("feast-init", *store.servers)
+        if it["name"] in ("feast-init", INSTALLER, *store.servers)
     ]
     source = {kind: without(settings, "ref") for kind, settings in store.source.dump().items()}
     folder = [volume for volume in pod.get("volumes", ()) if volume["name"] == REPOSITORY_VOLUME]
@@ -84,14 +86,14 @@ def revision_in(template: Object) -> str:
     return str(dig(template, "metadata", "annotations", REVISION) or "")
 
 
-def pinned(workload: Object, base: str, commit: str) -> Object:
+def pinned(workload: Object, base: str, commit: str, packages: str) -> Object:
     """Return a Deployment, a CronJob or a Job whose pods run that revision."""
-    workload = copy.deepcopy(workload)
+    workload, values = copy.deepcopy(workload), {COMMIT: commit, LOCK: packages}
     for template in pod_templates([workload]):
         for container in template["spec"].get("initContainers", ()):
             for variable in container.get("env", ()):
-                if variable["name"] == COMMIT and commit:
-                    variable["value"] = commit
+                if value := values.get(variable["name"]):
+                    variable["value"] = value
         if workload["kind"] == "Deployment":
             template["metadata"].setdefault("annotations", {})[REVISION] = revision_id(base, commit)
     return workload
@@ -105,7 +107,7 @@ def pin_servers(objects: list[Object], store: Store, settings_digest: str) -> No
         for container in template["spec"]["containers"]:
             if container["name"] == "online" and launcher.is_on(store):
                 container["env"] = [*container.get("env", ()), _OWN_REVISION]
-        deployment |= pinned(deployment, base_of(store, deployment), "")
+        deployment |= pinned(deployment, base_of(store, deployment), "", "")
         objects.append(runtime_config_map(store, PROGRAMS))
 
 

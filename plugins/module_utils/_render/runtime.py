@@ -17,6 +17,7 @@ from .._spec.scalars import magnitude
 from .._spec.store import Store
 from .init_script import configuring_arguments
 from .objects import child, verbatim
+from .packages import INSTALLER
 from .pods import VOLUME_GROUP
 
 RUNTIME = "runtime"
@@ -29,7 +30,7 @@ SERVERS, MATERIALIZING, PROGRAMS, PROBE = "servers", "materializing", "programs"
 """The parts of `runtime/`. Servers mount the first two, so a change to a Job's program changes no server's template."""
 
 _PARTS = {
-    **dict.fromkeys(("feast_launcher.py", "sitecustomize.py", "feast_runtime"), SERVERS),
+    **dict.fromkeys(("feast_launcher.py", "feast_packages.py", "sitecustomize.py", "feast_runtime"), SERVERS),
     **dict.fromkeys(("feast_materialize", "feast_stores"), MATERIALIZING),
     "feast_probe": PROBE,
 }
@@ -164,10 +165,12 @@ def run_program(pod: Object, store: Store, name: str, command: list[str], **vari
 
 
 def skip_repository(pod: Object, store: Store) -> None:
-    """Give the pod only `feature_store.yaml`. Work that needs no code must go on while git is down."""
+    """Give the pod only `feature_store.yaml`. Work that needs no code must go on while git or the index is down."""
     for container in pod.get("initContainers", ()):
         if container["name"] == "feast-init":
             container["args"] = configuring_arguments(store)
+        elif container["name"] == INSTALLER:
+            container["args"] = ["--no-repository"]
 
 
 def backup_folder(store: Store) -> Object | None:

@@ -73,6 +73,8 @@ class _Converter:
         self.problems: list[Problem] = []
 
     def convert(self, value: Any, type_: str, path: Path) -> Any:
+        if type_ == "TextOrTexts":
+            type_ = "[]string" if isinstance(value, list) else "string"
         if type_ in _SCALARS:
             try:
                 return _SCALARS[type_](value)

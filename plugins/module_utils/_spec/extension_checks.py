@@ -14,6 +14,7 @@ from . import launcher
 from .defaults import Facts
 from .materializing import materialize_problems
 from .models.extensions import Exposure
+from .packages import package_cautions, package_problems
 from .pod_patch import patch_problems
 from .scalars import DNS_LABEL, MAX_CRON_JOB_NAME, MAX_LABEL
 from .sharing import private_stores
@@ -50,6 +51,7 @@ def extension_problems(store: Store) -> Iterator[Problem]:
         yield Problem((*_ROOT, "serviceMonitor", "interval"), "is not a duration; write one such as 30s or 1m")
     yield from job_problems(store)
     yield from materialize_problems(store)
+    yield from package_problems(store)
     yield from patch_problems(extensions.pod_patch)
 
 
@@ -82,6 +84,7 @@ def extension_cautions(store: Store) -> Iterator[Problem]:
     if monitor and not store.has_metrics:
         yield Problem((*_ROOT, "serviceMonitor"), "has no effect, as metrics are off; set onlineStore.server.metrics")
     yield from alert_cautions(store)
+    yield from package_cautions(store)
     if extensions.jobs and store.spec.cron_job:
         yield Problem(dotted("spec.cronJob"), "has no effect, as extensions.jobs replaces it; remove it")
 

@@ -22,6 +22,7 @@ from ..._observe.mlflow import with_mlflow
 from ..._render.client_config import announcement
 from ..._render.endpoints import EXPOSING_KINDS, external_addresses, is_assigned_later, service_hostnames
 from ..._render.objects import named
+from ..._spec import packages
 from ..._spec.cautions import cautions
 from ..._spec.defaults import FEAST_VERSION, Facts
 from ..._spec.feast_versions import server_image, spelt
@@ -73,7 +74,7 @@ def plan_deployment(
     if rendered.obstacle and given.spec.services.run_feast_apply_on_init is None:
         draft.notes.append(f"it has no releases, as {rendered.obstacle}")
     draft.notes.extend([*callers.notes(rendered, servers), *holding.notes(rendered, servers)])
-    draft.notes.extend(filter(None, [facts.lacking_grant]))
+    draft.notes.extend(filter(None, [facts.lacking_grant, *packages.unused_file(given, facts)]))
     draft.warnings.extend(callers.warnings(rendered, servers))
 
     deployments = [item for item in rendered.objects if item["kind"] == "Deployment"]
@@ -94,6 +95,7 @@ def plan_deployment(
         taking_over=children.taking_over,
         leaves_unsafe=not rendered.held and any(map(is_unsafe, running.values())),
         applies=not rendered.store.release and has_durable_registry(rendered.store),
+        installs=packages.only_pods_know(rendered.store),
         release=pinned.release,
         deferred=children.deferred,
         rollouts=tuple(map(Rollout.of, running.values())) if context.settings.fleet else None,

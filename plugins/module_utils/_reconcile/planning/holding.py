@@ -61,7 +61,7 @@ class Mark:
         """Return the mark of a workload as the renderer gave it. Which commit it was pinned to does not count."""
         if not store.release:
             return cls(shipped().digest, digest(templates.of(workload)))
-        return cls(shipped().digest, digest([templates.of(pinned(workload, "", "any")), source_of(store)]))
+        return cls(shipped().digest, digest([templates.of(pinned(workload, "", "any", "any")), source_of(store)]))
 
     def on(self, workload: Object) -> Object:
         return with_annotations(workload, {RENDERED: f"{self.collection} {self.template}{' held' * self.held}"})

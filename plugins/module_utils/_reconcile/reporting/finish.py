@@ -18,7 +18,7 @@ from ..._live.history import unsafe_replica_sets
 from ..._live.metadata import is_being_deleted
 from ..._live.status import OVERALL, STALLED, Status
 from ..._observe import workloads
-from ..._observe.applies import left_undone
+from ..._observe.applies import left_undone, left_unpinned
 from ..._observe.jobs import backups_now
 from ..._observe.snapshot import Snapshot, read_ahead
 from ..._observe.workloads import now
@@ -50,15 +50,22 @@ def report(client: Client, stores: Collection[Tracked], *, check_mode: bool = Fa
 
 
 def warn_of_applies(client: Client, stores: Collection[Tracked]) -> None:
-    """Warn of what each store's last `feast apply` has left undone."""
-    applying = [it for it in stores if isinstance(it[0].intent, Deploy) and it[0].intent.applies]
-    snapshot = Snapshot(client, (store.id for store, _progress in applying))
+    """Warn of what each store's last `feast apply` has left undone, and of what its pods have installed unpinned."""
+    looks = [
+        (store.id, progress, find)
+        for store, progress in stores
+        if isinstance(deploy := store.intent, Deploy)
+        for find, is_due in ((left_undone, deploy.applies), (left_unpinned, deploy.installs))
+        if is_due
+    ]
+    snapshot = Snapshot(client, (identity for identity, _progress, _find in looks))
 
-    def look(tracked: Tracked) -> None:
-        with tracked[1].failing_alone():
-            tracked[1].warnings += filter(None, [left_undone(snapshot, tracked[0].id)])
+    def look(index: int) -> None:
+        identity, progress, find = looks[index]
+        with progress.failing_alone():
+            progress.warnings += filter(None, [find(snapshot, identity)])
 
-    concurrently(look, applying)
+    concurrently(look, range(len(looks)))
 
 
 def conclude(client: Client, stores: Collection[Tracked]) -> None:

@@ -5,7 +5,22 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from ..._data import Object
-from .base import Flag, Int32, Int64, Model, Resources, Rule, Text, TextMap, Texts, one_of, optional, required, typed
+from .base import (
+    EnvFrom,
+    Flag,
+    Int32,
+    Int64,
+    Model,
+    Resources,
+    Rule,
+    Text,
+    TextMap,
+    Texts,
+    one_of,
+    optional,
+    required,
+    typed,
+)
 
 
 class Subject(Model):
@@ -114,8 +129,12 @@ class Materialize(Model):
 
 
 class Python(Model):
+    requirements: Annotated[str | list[str], typed("TextOrTexts")] = optional(
+        "Packages to add to the image's: a file, from the folder of the features, or a list of requirements.", ""
+    )
+    env_from: EnvFrom = optional("Variables with the settings of the package index. Only the installer gets them.", [])
     paths: Texts = optional(
-        "Folders to import from, relative to the feature repository. From a folder on the controller they are sent too.",
+        "Folders to import from, relative to the feature repository. A folder on the controller takes them along.",
         [],
     )
 
