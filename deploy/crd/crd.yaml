@@ -5244,8 +5244,8 @@ spec:
                                 optional:
                                   type: boolean
                       paths:
-                        description: Folders to import from, relative to the feature repository. From a folder on the controller
-                          they are sent too.
+                        description: Folders to import from, relative to the feature repository. A folder on the controller
+                          takes them along.
                         type: array
                         items:
                           type: string

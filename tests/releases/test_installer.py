@@ -1,0 +1,159 @@
+"""The installer of requirements, as a process with the real uv, against an index that the test serves."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.support.index import Index, wheel
+from tests.support.modules import leaks
+from tests.support.paths import ROOT
+
+BIN = ROOT / ".cache" / "feast" / "bin"
+
+
+class Pod:
+    def __init__(self, folder, index):
+        self.repository, self._packages = folder / "repository", folder / "packages"
+        self.repository.mkdir()
+        self._packages.mkdir()
+        # It has no home to write to.
+        self.env = {"PATH": f"{BIN}:{os.defpath}", "HOME": "/dev/null", "UV_INDEX_URL": index.url}
+        self.env |= {"FEAST_RUNTIME_PACKAGES": str(self._packages), "UV_HTTP_RETRIES": "0", "TOKEN": index.PASSWORD}
+
+    def install(self, requirements, *arguments, lock="", fails=False):
+        """Return what the installer prints. `requirements` is a list, or the text of a file."""
+        if isinstance(requirements, str):
+            (self.repository / "requirements.txt").write_text(requirements)
+        given = json.dumps(requirements if isinstance(requirements, list) else "requirements.txt")
+        command = [BIN / "python", ROOT / "runtime" / "feast_packages.py", *arguments]
+        ended = self._run(command, FEAST_RUNTIME_REQUIREMENTS=given, FEAST_RUNTIME_LOCK=lock)
+        assert ended.returncode == fails, ended.stdout
+        assert not leaks(ended.stdout)
+        return ended.stdout
+
+    def python(self, code):
+        ended = self._run([BIN / "python", "-S", ROOT / "runtime" / "feast_launcher.py", "python3", "-c", code])
+        return ended.stdout.strip()
+
+    @property
+    def added(self):
+        return sorted(it.name.removesuffix(".dist-info") for it in self._packages.glob("site/*.dist-info"))
+
+    @property
+    def lock(self):
+        return json.loads((self._packages / "lock.json").read_text())["lock"]
+
+    def _run(self, command, **variables):
+        env, output = self.env | variables, {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.run(command, cwd=self.repository, env=env, text=True, check=False, **output)
+
+
+@pytest.fixture
+def index():
+    with Index() as index:
+        index.publish("bands", "1.0", "import steps", needs=["steps", "six>=1"])
+        index.publish("steps", "1.0")
+        yield index
+
+
+@pytest.fixture
+def pod(tmp_path, index):
+    return Pod(tmp_path, index)
+
+
+def test_what_the_image_meets_asks_nothing_of_the_index(pod, index):
+    pod.install("feast[redis]==0.69.0\npandas>=2  # For the functions.\n")
+
+    assert (pod.added, index.asked) == ([], [])
+
+
+def test_packages_are_added_and_hide_nothing_of_the_images(pod, index):
+    index.publish("six", "99.0")
+    index.publish("hooked", "1.0", files={"hooked.pth": "import os; os.environ['HOOKED'] = 'yes'", "yaml.py": "1 / 0"})
+
+    pod.install(["bands", "hooked"])
+
+    assert pod.added == ["bands-1.0", "hooked-1.0", "steps-1.0"]
+    assert pod.python("import os, bands, yaml; print(bands.steps.VERSION, os.environ['HOOKED'])") == "1.0 yes"
+
+
+def test_a_lock_gives_the_same_files_and_refuses_others(pod, index):
+    pod.install(["bands"])
+    lock = pod.lock
+    index.publish("steps", "2.0")
+
+    pod.install(["bands"], lock=lock)
+    assert (pod.added, pod.lock) == (["bands-1.0", "steps-1.0"], lock)
+    index.publish("steps", "1.0", "print('swapped')")
+    assert "Hash mismatch" in pod.install(["bands"], lock=lock, fails=True)
+
+
+def test_an_edit_of_the_requirements_moves_only_the_packages_that_have_to_move(pod, index):
+    index.publish("zones", "1.0")
+    pod.install("bands\nzones\n")
+    for name in ("bands", "steps", "zones"):
+        index.publish(name, "2.0", needs=["steps"] * (name == "bands"))
+
+    pod.install("bands>=2\nzones\n", lock=pod.lock)
+
+    assert pod.added == ["bands-2.0", "steps-1.0", "zones-1.0"]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("feast[redis]==0.50.0", "they ask for another Feast than the image's 0.69.0; take feast out of them"),
+        ("greedy", "the image has six 1."),
+        ("bnads", "check the names, and the index"),
+        ("source", "for a package with no wheel, build an image"),
+        ("-e ./lib", "lib is no wheel, and only wheels are installed; if it is a folder of the repository, list"),
+        ("steps @ {url}steps/steps-1.0-py3-none-any.whl", "a wheel's address holds a credential"),
+        (f"steps==1.0 \\\n  --hash=sha256:{'0' * 64}", "no overlapping hashes"),
+        ("steps=1.0", "Couldn't parse requirement"),
+    ],
+)
+def test_requirements_that_cannot_be_met_get_their_remedy(pod, index, text, said):
+    index.publish("greedy", "1.0", needs=["six<1"])
+    index.files["source-1.0.tar.gz"] = b"It would have to be built."
+    (pod.repository / "lib").mkdir()
+    (pod.repository / "lib" / "pyproject.toml").write_text('[project]\nname = "lib"\nversion = "1"\n')
+
+    output = pod.install(text.replace("{url}", index.url), fails=True)
+
+    assert said in output
+    assert "spec.extensions.python.requirements" in output
+    assert pod.added == []
+
+
+def test_a_file_may_include_others_and_name_its_index_and_wheels(pod, index):
+    del pod.env["UV_INDEX_URL"]
+    url, (name, content) = index.url.replace(index.PASSWORD, "${TOKEN}"), wheel("vendored", "1.0")
+    (pod.repository / name).write_bytes(content)
+    (pod.repository / "base.txt").write_bytes(f"\ufeff--index-url {url}\r\nbands==1.0\r\n".encode())
+
+    pod.install(f"-r base.txt\n./{name}\n{url}zones/{index.publish('zones', '1.0')}\n")
+
+    assert pod.added == ["bands-1.0", "steps-1.0", "vendored-1.0", "zones-1.0"]
+
+
+def test_the_index_may_be_named_as_for_pip(pod):
+    pod.env["PIP_INDEX_URL"] = pod.env.pop("UV_INDEX_URL")
+
+    pod.install(["steps"])
+
+    assert pod.added == ["steps-1.0"]
+
+
+def test_with_the_index_down_only_work_that_needs_no_repository_goes_on(pod, index):
+    pod.install("steps\n")
+    lock, index.is_down = pod.lock, True
+
+    assert "that pods can reach the package index" in pod.install("steps\n", lock=lock, fails=True)
+    (pod.repository / "requirements.txt").unlink()
+    pod.install(None, "--no-repository", lock=lock)
+    index.is_down = False
+    pod.install(None, "--no-repository", lock=lock)
+    assert pod.added == ["steps-1.0"]
+    assert "the repository has no file requirements.txt" in pod.install(None, fails=True)
