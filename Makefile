@@ -104,7 +104,7 @@ lint: setup
 	mypy runtime operator/callback_plugins
 	PYTHONPATH="$$PYTHONPATH:operator" lint-imports --no-logo --cache-dir .cache/import-linter
 	ansible-lint --offline </dev/null
-	"$$(python -c 'from lab import programs; print(programs.actionlint())')" .github/workflows/*.yml
+	"$$(python -c 'from lab import programs; print(programs.actionlint())')" .github/workflows/*.yml examples/reviewing/preview.yml
 
 sanity: .cache/sanity/ready
 	PATH='$(CURDIR)/.cache/sanity/bin':"$$PATH" python -m sanity $(ARGS) </dev/null

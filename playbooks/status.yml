@@ -9,6 +9,7 @@
         name: "{{ featurestore_name | default(omit) }}"
         namespace: "{{ featurestore_namespace | default(omit) }}"
         probe: "{{ featurestore_probe | default(omit) }}"
+        strict: "{{ featurestore_strict | default(omit) }}"
         details: true
       register: __featurestore_found
       failed_when: "'stores' not in __featurestore_found"
@@ -22,7 +23,7 @@
         data:
           featurestore_report: "{{ __featurestore_found.stores | feastops.k8s.report }}"
 
-    - name: Fail if a store has failed the probe
+    - name: Fail if a store has failed the probe, or with featurestore_strict if one needs attention
       ansible.builtin.fail:
         msg: "{{ __featurestore_found.msg }}"
       when: "'msg' in __featurestore_found"

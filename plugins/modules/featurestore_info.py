@@ -50,6 +50,11 @@ options:
     type: bool
     default: false
     version_added: 1.1.0
+  strict:
+    description: Fail if a store needs attention, as RV(summary) tells, or if no store matches.
+    type: bool
+    default: false
+    version_added: 2.0.0
   client_ca_path:
     description: The CA file that RV(stores[].client_config) names for servers with TLS, in place of a pod's path.
     type: str
@@ -129,7 +134,7 @@ stores:
     jobs:
       description:
         - Its CronJobs, each with C(name), C(schedule), C(suspended), C(running), C(last_start) and C(last_success).
-        - If its last run had a pod of its own, C(failure) tells of a lack of memory and of failed views.
+        - If its last run has failed, C(failure) tells of a lack of memory or of failed views, or else how its log ends.
       type: list
       elements: dict
     children:

@@ -56,4 +56,5 @@
     - examples/production.yaml
     - examples/quickstart.yaml
     - examples/releasing/store.yaml
+    - examples/reviewing/role.yaml
     - examples/shared-registry.yaml

@@ -63,6 +63,7 @@ FEATURESTORE_INFO = Module(
         "names": {"type": "list", "elements": "str"},
         "probe": {"type": "bool", "default": False},
         "details": {"type": "bool", "default": False},
+        "strict": {"type": "bool", "default": False},
         "client_ca_path": {"type": "str"},
         "dest": {"type": "path"},
         "external": {"type": "bool", "default": False},

@@ -108,7 +108,9 @@ def featurestore_info(task: Task) -> Object:
         stores, warnings = info.describe_stores(
             client, params["name"], params["namespace"], labels, params["client_ca_path"], _listed(params, "names")
         )
-        result = report(client, stores, warnings, probing=params["probe"], details=params["details"])
+        result = report(
+            client, stores, warnings, probing=params["probe"], details=params["details"], strict=params["strict"]
+        )
     if params["dest"]:
         written = write_client_file(stores, params["dest"], external=params["external"], check_mode=task.check_mode)
         result |= without(written, "warnings") | filled(warnings=[*result.get("warnings", ()), *written["warnings"]])

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 
 from .._cluster.client import Client, concurrently
-from .._cluster.errors import ApiError, ClusterError
+from .._cluster.errors import ApiError, ClusterError, if_allowed
 from .._data import Object, dig, filled
 from .._errors import FeastOpsError, InputError, contained
 from .._input.settings_text import read_settings, write_settings
 from .._kinds import CLAIM, Ref
 from .._live import claims
-from .._live.conditions import refreshed
+from .._live.conditions import refreshed, unfinished
 from .._live.metadata import annotation
 from .._live.owners import identity_of, is_ours, owner_of, record_ref
+from .._live.pods import waiting_for
 from .._observe import stores, workloads
 from .._observe.jobs import backups_now, scheduled_failure
 from .._observe.snapshot import COMMON_KINDS, Snapshot
@@ -128,7 +130,7 @@ def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: s
     names = owner.status.deployments(identity) if owner.status.applied else ()
     deployments = workloads.deployments(snapshot, identity, names).values()
     status = refreshed(identity, owner.status, workloads.see(snapshot, identity, deployments))
-    image = next((server_image(it) for it in deployments if it["metadata"]["name"] == identity.child()), "")
+    image = next((_serving(snapshot, identity, it) for it in deployments if Ref.of(it).name == identity.child()), "")
     version = Facts(feast_versions=workloads.feast_versions(snapshot, identity, status, image)).version_in(image)
     update = {"backup": backups_now(snapshot, identity, status), "feast_version": version and spelt(version)}
     status = status.model_copy(update=update)
@@ -149,6 +151,15 @@ def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: s
         "unused_claims": mounts.unused(identity, unmounted),
         "client_config": _with_ca(client_config, ca_path) if client_config and ca_path else client_config,
     }
+
+
+def _serving(snapshot: Snapshot, identity: Identity, deployment: Object) -> str:
+    """Return the image that answers clients. Until a rollout has finished, that is the oldest ready pod's."""
+    read = functools.partial(workloads.all_pods, snapshot, identity, deployment)
+    ready = [
+        pod for pod in (if_allowed(read, list[Object]()) if unfinished(deployment) else ()) if not waiting_for(pod)
+    ]
+    return server_image({"spec": {"template": ready[-1]}} if ready else deployment)
 
 
 def _schedule(snapshot: Snapshot, identity: Identity, cron_job: Object) -> Object:

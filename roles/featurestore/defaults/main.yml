@@ -8,3 +8,4 @@ featurestore_delete_data: false
 featurestore_prune: false
 featurestore_from_cluster: false
 featurestore_probe: false
+featurestore_report: ""

@@ -80,6 +80,12 @@ argument_specs:
           - This is the option of M(feastops.k8s.featurestore_info). Check mode and a removal leave it out.
         type: raw
         default: false
+      featurestore_report:
+        description:
+          - A file on the controller, such as V(plan.md), that gets what the run does as Markdown for a pull request.
+          - It is written in check mode too, and if the run fails. M(feastops.k8s.write_report) has the details.
+        type: raw
+        default: ""
       featurestore_feature_server_image:
         description: The default image of Feast containers; else E(RELATED_IMAGE_FEATURE_SERVER).
         type: str

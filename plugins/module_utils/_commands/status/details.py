@@ -16,24 +16,34 @@ from ..._observe.masking import mask
 from ..._observe.snapshot import Snapshot
 from ..._spec.store import Identity
 from .probe import FAILING, UNVERIFIED, probe, read_views, verdict
-from .summary import identity_of, summary
+from .summary import identity_of, needing_attention, summary
 
 _PROBES_AT_ONCE = 8
 _MOST_DETAILED = 20
 """Of more stores, `details` reads no registry: each read takes up to a second."""
 
 _MOST_EVENTS = 10
+_NONE_FOUND = "no store was found; check name, namespace and label_selectors, or deploy one first"
 
 
-def report(client: Client, stores: list[Object], warnings: list[str], *, probing: bool, details: bool) -> Object:
-    """Return the result of `featurestore_info` for the described stores. It is a failure if one fails the probe."""
+def report(
+    client: Client, stores: list[Object], warnings: list[str], *, probing: bool, details: bool, strict: bool = False
+) -> Object:
+    """Return the result of `featurestore_info` for the described stores.
+
+    It is a failure if one fails the probe, or with `strict` if one needs attention.
+    """
     stores, server = _detailed(client, stores, probing, details), client.connection.server
     failure, doubts = _outcome(stores) if probing else ("", [])
+    now = datetime.datetime.now(datetime.UTC)
+    if strict and not failure:
+        unwell = "\n".join(f"FeatureStore {cause}" for cause in needing_attention(stores, now))
+        failure = unwell if stores else f"strict: {_NONE_FOUND}"
     return {
         "changed": False,
         "server": server,
         "stores": stores,
-        "summary": summary(server, stores, datetime.datetime.now(datetime.UTC)),
+        "summary": summary(server, stores, now),
         **filled(warnings=[*warnings, *doubts]),
         **({"failed": True, "msg": failure} if failure else {}),
     }
@@ -60,7 +70,7 @@ def _outcome(stores: list[Object]) -> tuple[str, list[str]]:
         return [f"FeatureStore {identity_of(it)} {words}: {it['probe']['message']}" for it in found]
 
     if not stores:
-        return "probe: no store was found; check name, namespace and label_selectors, or deploy one first", []
+        return f"probe: {_NONE_FOUND}", []
     return "\n".join(told(FAILING, "has failed the probe")), told(UNVERIFIED, "may or may not serve features")
 
 

@@ -32,9 +32,18 @@ def summary(server: str, stores: list[Object], now: datetime.datetime) -> list[s
     lines = [f"Server {server}", "", *table(headings, *(_row(store, now) for store in stores))]
     if unread := sum("views" not in store and "replicas" in store["status"] for store in stores):
         lines.append(f"MATERIALIZED counts only scheduled runs where the registry was not read ({unread} of these)")
-    causes = [f"{identity_of(store)}: {cause}" for store in stores for cause in _causes(store, now)]
-    lines += _section("Needs attention", [line for cause in causes for line in wrapped(cause)])
+    lines += _section("Needs attention", [line for it in needing_attention(stores, now) for line in _with_log(it)])
     return lines + _screen(stores[0], now) if len(stores) == 1 else lines
+
+
+def needing_attention(stores: list[Object], now: datetime.datetime) -> list[str]:
+    return [f"{identity_of(store)}: {cause}" for store in stores for cause in _causes(store, now)]
+
+
+def _with_log(cause: str) -> list[str]:
+    """Return a cause as lines. Those that it has indented, such as a log's, stay apart."""
+    first, *rest = cause.split("\n    ")
+    return [*wrapped(first), *(line for part in rest for line in wrapped(part, indent=" " * 8))]
 
 
 def identity_of(store: Object) -> Identity:
@@ -128,12 +137,19 @@ def _screen(store: Object, now: datetime.datetime) -> list[str]:
     return [
         *_section("Probe", wrapped(store["probe"]["message"]) if passed else []),
         *_section("Release", wrapped(dig(status, "release", "message") or "")),
+        *_section("Release history", _history(dig(status, "release", "history") or [], now)),
         *_section("Last backup", wrapped(dig(status, "backup", "last") or "")),
         *_section("Endpoints", table(*sorted(endpoints), indent="  ")),
         *_section("Feature views", _views(store)),
         *_section("Scheduled jobs", _jobs(store, now)),
         *_section("Recent events", _events(store, now)),
     ]
+
+
+def _history(releases: list[Object], now: datetime.datetime) -> list[str]:
+    keys = ("outcome", "revision", "commit", "feastVersion", "image")
+    rows = [(ago(it.get("time"), now), *(it.get(key, NONE) for key in keys)) for it in releases]
+    return table(("ENDED", "OUTCOME", "REVISION", "COMMIT", "FEAST", "IMAGE"), *rows, indent="  ") if rows else []
 
 
 def _views(store: Object) -> list[str]:
