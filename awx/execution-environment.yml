@@ -1,5 +1,5 @@
 ---
-# Build the collection into this folder first; docs/awx.md has the commands.
+# Build the collection into this folder first; docs/production.md has the commands.
 version: 3
 images:
   base_image:

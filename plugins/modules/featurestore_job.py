@@ -77,6 +77,17 @@ options:
     type: list
     elements: str
     default: []
+notes:
+  - V(apply) reports a change if the registry differed from the repository. Commands that only read never report one,
+    and all others always do. Feast's plans leave out data sources, so a change to an unused one is not reported. They
+    also list every materialized view as updated, which is not counted.
+  - A command that writes waits for any other, within O(deadline). Materializing on a SQL registry does not.
+  - A failed login to Google Cloud fails the task, although Feast only prints it.
+  - A Job that fails is not tried again. One that cannot start is stopped, so that it cannot run later, and one that
+    has no node waits until O(deadline).
+  - It needs C(get) on ConfigMaps or FeatureStores, Deployments, Secrets, claims and C(pods/log), and C(list) on pods,
+    ReplicaSets and events. It needs C(get), C(create), C(patch) and C(delete) on Jobs, and on Leases for a command that
+    writes. In the serving pod it needs C(get) and C(create) on C(pods/exec). A namespace admin has all of these.
 seealso:
   - module: feastops.k8s.featurestore
 """

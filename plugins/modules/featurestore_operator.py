@@ -40,7 +40,7 @@ options:
     description: The image built from the collection's Dockerfile. Required for O(state=present).
     type: str
   workers:
-    description: How many stores are reconciled at once. The default memory limit grows with it.
+    description: How many runs, each of many stores, may go on at once. The default memory limit grows with it.
     type: int
     default: 2
   watch_namespaces:

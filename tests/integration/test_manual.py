@@ -13,7 +13,7 @@ from tests.support.manual import snippets
 from tests.support.modules import call, playbook
 from tests.support.paths import CASES, EXAMPLES, ROOT, api
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.name)
@@ -30,8 +30,9 @@ def test_an_example_deploys_without_a_warning(space, example):
 def test_the_snippets_of_the_extensions_page_deploy_together(tmp_path):
     both = {"local": {"server": {"restAPI": True}}}
     servers = services(ui={}, onlineStore={"server": {"metrics": True}}, registry=both)
-    spec = store(SHARED_STORES, servers, *map(yaml.safe_load, snippets("extensions.md")))
-    assert len(spec["spec"]["extensions"]) == 15
+    parts = snippets("extensions.md") + snippets("materializing.md")[:2]
+    spec = store(SHARED_STORES, servers, *map(yaml.safe_load, parts))
+    assert len(spec["spec"]["extensions"]) == 14
     with running(tmp_path, api("route"), api("servicemonitor"), CASES / "apis" / "httproute.yaml") as kube:
         space = kube.new_namespace()
         # With the Route API this counts as OpenShift, where REST beside gRPC needs a certificate of its own.

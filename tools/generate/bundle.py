@@ -63,7 +63,7 @@ def main() -> None:
             f'IMAGE is "{arguments.image}"; name the operator\'s image, such as registry.example.com/{olm.PACKAGE}:TAG'
         )
     write(arguments.image, arguments.directory)
-    print(f"The bundle is in {arguments.directory}; docs/olm.md says how to install it.")
+    print(f"The bundle is in {arguments.directory}; docs/operator.md says how to install it.")
 
 
 if __name__ == "__main__":
