@@ -40,17 +40,17 @@ def git():
     )
     data = {path.name: path.read_text() for path in _FILES.iterdir() if path.is_file()}
     files = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "git"}, "data": data}
-    return [files, server, _service("git", 9418, 8080)]
+    return [files, server, service("git", 9418, 8080)]
 
 
 def redis():
     command = ["redis-server", "--save", "", "--requirepass", REDIS_PASSWORD]
-    return [pod("redis", container("redis", SERVICES, *command, **probe(6379))), _service("redis", 6379)]
+    return [pod("redis", container("redis", SERVICES, *command, **probe(6379))), service("redis", 6379)]
 
 
 def postgres():
     server = container("postgres", SERVICES, "bash", "-ec", _POSTGRES, **probe(5432))
-    return [pod("postgres", server), _service("postgres", 5432)]
+    return [pod("postgres", server), service("postgres", 5432)]
 
 
 def s3():
@@ -61,7 +61,7 @@ def s3():
     command = "mkdir -p /tmp/data/feast && exec minio server /tmp/data"
     return [
         pod("s3", container("s3", SERVICES, "bash", "-ec", command, env=env, startupProbe=ready)),
-        _service("s3", 9000),
+        service("s3", 9000),
     ]
 
 
@@ -79,6 +79,6 @@ def probe(port):
     return {"startupProbe": {"tcpSocket": {"port": port}, "periodSeconds": 1, "failureThreshold": 900}}
 
 
-def _service(name, *ports):
+def service(name, *ports):
     spec = {"selector": {"app": name}, "ports": [{"name": f"p{port}", "port": port} for port in ports]}
     return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
