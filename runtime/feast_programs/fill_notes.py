@@ -24,6 +24,8 @@ class Note:
     """With no witness, the view's last mark when its source was found to have no row."""
     settings: str = ""
     """A digest of the stores' settings at that time. With others, the witnesses may be those of an old copy."""
+    key_version: int = 0
+    """That by which the released pods read the rows, or 0 if it is not known."""
     is_lacking: bool = False
     """Whether a fill or a deletion has begun, and may not have ended."""
     made_by: str = ""

@@ -4,7 +4,7 @@ A view is in one of four cases:
 - New: no pod reads its table. It is emptied, and filled.
 - Wider: it gains a column, which is put into the rows that the pods serve.
 - Stale: its rows are of another definition. That needs consent, and they are replaced last, after the rollout.
-- As it was: it is filled only if the online store lacks its rows.
+- As it was: it is filled only if the online store lacks its rows, or has them under keys of another version.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from feast_materialize.engines import writes_our_way
-from feast_stores import ProgramError, project_copy, views
+from feast_stores import ProgramError, key_versions, project_copy, views
 from feast_stores.online_stores import Table, traits_of
 from feast_stores.project_copy import ProjectCopy
 
@@ -44,6 +44,9 @@ class OnlineWork:
         self._fills: dict[str, Fill] = {}
         self._unchanged: list[Fill] = []
         self._dropped: list[str] = []
+        self._key_version = key_versions.version_read(config)
+        self.unsettled: set[str] = set()
+        """The views whose rows stay, and are not known to have keys of that version."""
         self.new: set[str] = set()
         self.stale: dict[str, str] = {}
         """Why each is."""
@@ -57,6 +60,9 @@ class OnlineWork:
         staying = [name for name, it in self._entries.items() if views.has_table(it) and name not in gone]
         for name in staying:
             self._sort_one(name)
+            has_rows = name not in self.stale and not (self._old and name in self.new)
+            if has_rows and self._note(name).key_version != self._key_version:
+                self.unsettled.add(name)
         for name, fill in self._fills.items():
             if name in self.stale:
                 yield f"view {name} is rebuilt once the pods have rolled, and loses the values that were pushed"
@@ -87,6 +93,9 @@ class OnlineWork:
 
     def look(self, filler: Filler) -> Iterator[str]:
         """Find the views whose rows the online store lacks, and the new ones for which it has rows already."""
+        with failing_as("the online store cannot be read"):
+            other_keys = self._with_other_keys(filler)
+        yield from self._change_keys(other_keys)
         for fill in (it for it in self._unchanged if views.is_materialized(it.entry)):
             with failing_as(f"the online store could not be compared with the source of view {fill.name}"):
                 if not filler.holds(fill, self._note(fill.name)):
@@ -106,6 +115,40 @@ class OnlineWork:
             if self._is_recovering and views.is_materialized(fill.entry) and not fill.start and name not in taken:
                 self._fills[name] = replace(fill, start=_EPOCH)
                 yield f"view {name} is filled from all of its source, as release.materializeFrom is not set"
+
+    def _with_other_keys(self, filler: Filler) -> dict[str, int]:
+        """Return the views whose rows the new pods could not read, with the version of their keys."""
+        names = {self._table(self._entries[it]).name: it for it in sorted(self.unsettled.difference(self._emptied()))}
+        found = {it: version for it in names.values() if (version := self._note(it).key_version)}
+        unknown = {table: name for table, name in names.items() if name not in found}
+        keys = filler.online.some_keys([self._table(self._entries[it]) for it in unknown.values()])
+        for table, version in key_versions.judged(keys, self._config):
+            if table in unknown:
+                found[unknown[table]] = version
+                if version == self._key_version:
+                    del found[unknown.pop(table)]
+            if not unknown:
+                break
+        return found
+
+    def _change_keys(self, stored: dict[str, int]) -> Iterator[str]:
+        """Have those views filled anew. That needs consent if a fill is known not to bring all their values back."""
+        if not stored:
+            return
+        fills = [Fill.of(self._entries[it], self._request.materialize_from) for it in sorted(stored)]
+        losing = (it.name for it in fills if not it.start or _is_pushed(it.entry))
+        if refused := ", ".join(it for it in losing if it not in self._request.allow_rebuild):
+            mismatch = key_versions.mismatch(max(stored.values()), self._config)
+            raise ProgramError(
+                f"the rows of view {refused} {mismatch}. Or do without them, as no fill can bring them all "
+                f"back, with spec.extensions.release.allowRebuild: [{refused}]"
+            )
+        for fill in (it for it in fills if it.start):
+            self._note(fill.name).is_lacking = True
+        yield (
+            f"the rows of view {', '.join(sorted(stored))} have keys of another version, so pushed values are lost; "
+            f"all who write to the online store now need entity_key_serialization_version: {self._key_version}"
+        )
 
     @property
     def filled(self) -> set[str]:
@@ -177,7 +220,7 @@ class OnlineWork:
         for name, entry in self._entries.items():
             if views.has_table(entry):
                 note, shape, served = self._note(name), views.shape_of(entry), self._served(name)
-                note.is_unreleased = False
+                note.is_unreleased, note.key_version = False, self._key_version
                 if name not in self.stale:
                     note.shape = served | shape  # A column that goes is there until the last phase.
                 elif note.shape in ({}, shape):
@@ -187,6 +230,7 @@ class OnlineWork:
     def note_undoing(self) -> None:
         for note in self._notes.values():
             note.is_unreleased |= note.made_by == self._request.attempt
+            note.key_version = 0
         self._write_notes()
 
     def drop(self, filler: Filler, going: Collection[Change], columns: Collection[str]) -> None:
@@ -252,3 +296,7 @@ class OnlineWork:
     def _write_notes(self) -> None:
         with failing_as("the registry cannot be written"):
             write_notes(self._registry, self._notes)
+
+
+def _is_pushed(entry: Any) -> bool:
+    return any(field.name == "stream_source" for field, _value in entry.spec.ListFields())

@@ -174,7 +174,8 @@ class Release:
         report.notes += guards.idle_consents(
             f"{ALLOW_DELETION} or release.allowDeletion", request.allow_deletion, dict(going)
         )
-        report.notes += guards.idle_consents("release.allowRebuild", request.allow_rebuild, {*work.stale, *work.new})
+        replaceable = {*work.stale, *work.new, *work.unsettled}
+        report.notes += guards.idle_consents("release.allowRebuild", request.allow_rebuild, replaceable)
         return objects, rehearsal, work
 
     def _free_filled(self) -> None:

@@ -39,6 +39,7 @@ _CORRECTIONS = {
             "connections.sql",
             "connections.sqlite",
             "connections.pool",
+            "old_keys.refuse",
             "own_definitions.install",
             "registry_outage.install",
             "materializing.serve_meanwhile",

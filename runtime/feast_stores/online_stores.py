@@ -59,6 +59,8 @@ class Traits:
     """How far above a row's time the stored one may be. Times that differ by no more count as the same."""
     reads_by_key: bool = True
     """Whether a read gives an answer for each key, in their order. Otherwise rows are written unseen."""
+    key_version: int | None = None
+    """The version of the keys that it reads, if it ignores `entity_key_serialization_version`."""
 
 
 _TRAITS = {
@@ -67,7 +69,8 @@ _TRAITS = {
     ),
     "postgres": Traits(writes_columns=True, longest_name=63, is_reachable=True, takes_many_writers=True),
     "sqlite": Traits(writes_columns=True, is_reachable=True),
-    "mysql": Traits(writes_columns=True, takes_many_writers=True, rounding=_SECOND / 2),
+    "mysql": Traits(writes_columns=True, takes_many_writers=True, rounding=_SECOND / 2, key_version=3),
+    **dict.fromkeys(("hazelcast", "singlestore"), Traits(key_version=3)),
     **dict.fromkeys(("elasticsearch", "hbase", "qdrant"), Traits(reads_by_key=False)),
     "dynamodb": Traits(takes_many_writers=True),
     "cassandra": Traits(writes_columns=True),
@@ -140,7 +143,7 @@ def plain_value(value: Any) -> Any:
 
 def open_online(provider: Any) -> Online:
     """Return the online store of one of Feast's providers."""
-    kinds = {"redis": Redis, "postgres": Postgres, "sqlite": Sqlite}
+    kinds = {"redis": Redis, "postgres": Postgres, "sqlite": Sqlite, "mysql": Mysql}
     return kinds.get(getattr(provider.repo_config.online_store, "type", ""), Online)(provider)
 
 
@@ -211,6 +214,10 @@ class Online:
     def occupied(self, _tables: Sequence[Table]) -> set[str]:
         """Return the names of those that are known to hold rows."""
         return set()
+
+    def some_keys(self, _tables: Sequence[Table]) -> Iterator[tuple[Table, bytes]]:
+        """Yield stored keys with their tables, where that can be done. Among them is each version of key."""
+        return iter(())
 
     def clear_columns(self, tables: Sequence[Table]) -> None:
         """Delete the values of those tables' columns, where that can be done."""
@@ -303,15 +310,20 @@ class Redis(Online):
 
     def occupied(self, tables: Sequence[Table]) -> set[str]:
         found: set[str] = set()
+        for table, _key in self.some_keys(tables):
+            found.add(table.name)
+            if len(found) == len(tables):
+                break
+        return found
+
+    def some_keys(self, tables: Sequence[Table]) -> Iterator[tuple[Table, bytes]]:
+        by_field = {f"_ts:{it.name}".encode(): it for it in tables}
         for keys in self._keys(tables):
             with self._client.pipeline(transaction=False) as pipeline:
                 for key in keys:
                     pipeline.hkeys(key)
-                fields = {field for of_key in pipeline.execute() for field in of_key}
-            found |= {it.name for it in tables if f"_ts:{it.name}".encode() in fields}
-            if len(found) == len(tables):
-                break
-        return found
+                found = zip(keys, pipeline.execute(), strict=True)
+            yield from ((by_field[it], key) for key, fields in found for it in fields if it in by_field)
 
     def clear_columns(self, tables: Sequence[Table]) -> None:
         self._delete(tables, [])
@@ -362,6 +374,12 @@ def _after(key: bytes, start: int, parts: int) -> bytes | None:
     return key[start:]
 
 
+def _ends_of(table: str) -> str:
+    """Return a query for a table's first and last key. Keys sort by their version, and the index has both at hand."""
+    end = "SELECT entity_key FROM (SELECT entity_key FROM {} ORDER BY entity_key {} LIMIT 1) AS one"
+    return " UNION ALL ".join(end.format(table, order) for order in ("ASC", "DESC"))
+
+
 class Sqlite(Online):
     """Each view has a table, with a row for each entity and column."""
 
@@ -370,6 +388,12 @@ class Sqlite(Online):
     def occupied(self, tables: Sequence[Table]) -> set[str]:
         with self._transaction() as connection:
             return {it.name for it in tables if connection.execute(f"SELECT 1 FROM {self._sql(it)} LIMIT 1").fetchall()}
+
+    def some_keys(self, tables: Sequence[Table]) -> Iterator[tuple[Table, bytes]]:
+        for table in tables:
+            with self._transaction() as connection:
+                found = connection.execute(_ends_of(self._sql(table))).fetchall()
+            yield from ((table, bytes(key)) for (key,) in found)
 
     def clear_columns(self, tables: Sequence[Table]) -> None:
         with self._transaction() as connection:
@@ -397,6 +421,17 @@ class Sqlite(Online):
         with self._transaction() as connection:
             connection.execute("BEGIN IMMEDIATE")
             yield
+
+
+class Mysql(Online):
+    def some_keys(self, tables: Sequence[Table]) -> Iterator[tuple[Table, bytes]]:
+        connection = self._store._get_conn(self._config)
+        for table in tables:
+            with connection.cursor() as cursor:
+                cursor.execute(_ends_of("`{}`".format(f"{self._config.project}_{table.name}".replace("`", "``"))))
+                found = cursor.fetchall()
+            connection.commit()  # Or later reads would see the rows as they are now.
+            yield from ((table, bytes.fromhex(key)) for (key,) in found)
 
 
 class Postgres(Sqlite):

@@ -108,16 +108,14 @@ def test_a_failed_check_has_changed_no_value_though_the_source_has_moved_on(proj
     assert served(project) == expected(v=A)
 
 
-@pytest.mark.parametrize("loss", ["rows", "key version", "versioning"])
+@pytest.mark.parametrize("loss", ["rows", "versioning"])
 def test_views_that_the_online_store_lacks_are_filled(project, loss):
     project.release(defining(v=A))
     project.release(defining(v=WIDE))
     if loss == "rows":
         lose_rows(project)
     else:
-        project.configure(
-            **{"registry": VERSIONED} if loss == "versioning" else {"entity_key_serialization_version": 2}
-        )
+        project.configure(registry=VERSIONED)
 
     report = project.release(materialize_from=None, checks=asking("v", 1))
 

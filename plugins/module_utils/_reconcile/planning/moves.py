@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from ..._data import Object, dig, without
 from ..._kinds import Ref
 from ..._live.templates import as_deployed, has_default_claim
-from ..._render.server_config import config_in, config_secret_name
+from ..._render.server_config import KEY_SERIALIZATION, config_in, config_secret_name
 from ..._spec.sharing import TITLES, located, places
 from ..._spec.store import DATA_VOLUME, Place, Store
 from ..resolve import Rendered
@@ -23,6 +23,7 @@ _ADDRESS = (
 )  # fmt: skip
 _START = " -e featurestore_start=<the date of your oldest data>"
 _STORES = {"registry": "registry", "online_store": "online store"}
+_WITH_FIXED_KEYS = ("mysql", "hazelcast", "singlestore")
 
 
 def running(store: Store, live: dict[Ref, Object]) -> Store:
@@ -43,13 +44,15 @@ def restarts(steps: Iterable[Step], deployed: Store) -> Iterator[str]:
 
 
 def warnings(rendered: Rendered, deployed: Store, live: dict[Ref, Object]) -> Iterator[str]:
-    """Yield a warning if the edit points the store at another registry or online store."""
+    """Yield a warning if the edit points the store at another registry or online store, or at other keys."""
     store, wanted = rendered.store, {Ref.of(item): item for item in rendered.objects}
     ref = Ref("Deployment", store.id.namespace, store.id.child())
     if rendered.held or ref not in live or _inputs(live[ref]) == _inputs(wanted[ref]):
         return
     old, new = (_addresses(it[ref], it.get) for it in (live, wanted))
     moved = [name for name in old if old[name] != new.get(name)]
+    if old and "online store" not in moved and TITLES["online"] not in _lost(deployed):
+        yield from _other_keys(store, *(_config(it[ref], it.get) or {} for it in (live, wanted)))
     # A release fills an online store that has moved, from the marks in the registry.
     if moved == ["online store"] and (store.release or not store.online):
         return
@@ -62,6 +65,16 @@ def warnings(rendered: Rendered, deployed: Store, live: dict[Ref, Object]) -> It
     if moved:
         remedy = _remedy(store, is_lost=TITLES["registry"] in _lost(deployed))
         yield f"this edit points it at another {' and '.join(moved)}, and the data does not follow; {remedy}"
+
+
+def _other_keys(store: Store, old: Object, new: Object) -> Iterator[str]:
+    [(setting, default)] = KEY_SERIALIZATION.items()
+    before, after = old.get(setting, default), new.get(setting, default)
+    if before != after and dig(new, "online_store", "type") not in _WITH_FIXED_KEYS:
+        remedy = "the release fills the views anew, without the values that were pushed"
+        if not store.release:
+            remedy = "to keep them leave that as it was, or else use an empty online store and materialize in full"
+        yield f"this edit changes {setting} to {after}, so rows that were written with {before} read as null; {remedy}"
 
 
 def _lost(deployed: Store) -> list[str]:
