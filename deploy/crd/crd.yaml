@@ -4972,7 +4972,7 @@ spec:
                                   additionalProperties:
                                     type: string
                   serviceMonitor:
-                    description: Settings of the ServiceMonitor.
+                    description: Settings of the ServiceMonitor. It is skipped without that API.
                     type: object
                     properties:
                       labels:
@@ -5009,6 +5009,8 @@ spec:
                           - FeastRequestsSlow
                           - FeastOnlineStoreSlow
                           - FeastViewStale
+                          - FeastProbeFailing
+                          - FeastReleaseFailed
                           - FeastJobFailed
                           - FeastBackupFailed
                           - FeastJobOverdue
@@ -5034,9 +5036,101 @@ spec:
                         type: integer
                         format: int32
                         minimum: 60
+                      maxAgeSecondsByView:
+                        description: Limits for single views, by name, in place of `maxViewAgeSeconds`. Each is at least 60.
+                        type: object
+                        additionalProperties:
+                          type: integer
+                          format: int32
                       runbookUrl:
                         description: The page with the runbooks, if you keep your own. Each alert adds its anchor.
                         type: string
+                  dashboard:
+                    description: A dashboard for Grafana, as a ConfigMap.
+                    type: object
+                    properties:
+                      labels:
+                        description: 'Labels by which Grafana finds it, laid over `grafana_dashboard: "1"`.'
+                        type: object
+                        additionalProperties:
+                          type: string
+                      annotations:
+                        description: Annotations, such as the one that names its folder.
+                        type: object
+                        additionalProperties:
+                          type: string
+                  probe:
+                    description: A CronJob that asks the store's Services for features, as a client would.
+                    type: object
+                    properties:
+                      schedule:
+                        description: A cron expression.
+                        type: string
+                      timeZone:
+                        description: The schedule's time zone, such as `Europe/Paris`.
+                        type: string
+                      checks:
+                        description: Requests that must give values; those of `release` by default.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            features:
+                              description: The features to ask for, each as `view:feature`.
+                              type: array
+                              items:
+                                type: string
+                            featureService:
+                              description: A feature service to ask for, in place of `features`.
+                              type: string
+                            entities:
+                              description: A list of values for each join key and request field.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            allowNull:
+                              description: Ask only for an answer, and let its values be null.
+                              type: boolean
+                          required:
+                          - entities
+                          x-kubernetes-validations:
+                          - rule: '[has(self.features), has(self.featureService)].exists_one(it, it)'
+                            message: needs exactly one of features or featureService
+                      resources:
+                        description: Requests and limits of its pod; the online server's by default.
+                        type: object
+                        properties:
+                          claims:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                request:
+                                  type: string
+                              required:
+                              - name
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                          limits:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                              pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          requests:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                              pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                    required:
+                    - schedule
                   jobs:
                     description: Scheduled Feast commands in pods of their own, in place of `cronJob`.
                     type: array

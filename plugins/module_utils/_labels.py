@@ -18,6 +18,12 @@ RELEASE = "release"
 BACKUP = "backup"
 """The service type of the CronJob that takes backups and of its Jobs, and the name of their container."""
 
+PROBE = "probe"
+"""The same for the standing probe. It also names the probe's part of `runtime/`."""
+
+FAILED_RELEASE = "release-failed"
+"""What follows `feast-<name>` in the name of the ConfigMap that exists while a store's release has failed."""
+
 INPUT_MANAGER = f"{MANAGER}-input"
 """The field manager of the input's other documents."""
 

@@ -1,4 +1,4 @@
-"""Ask each server of this pod what a client would."""
+"""Ask each of a store's servers what a client would."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from feast_probe.calls import Server, SkippedError, as_pod, grpc_call, http_call, need_memory
 
-_HOST = "localhost"
+_Address = tuple[str, int]
 _MOST_TEXT = 100_000
 _GRPC = {
     "registry": "/feast.registry.RegistryServer/ListEntities",
@@ -21,19 +21,22 @@ _GRPC = {
 
 
 def main(servers: dict[str, Any], project: str, questions: list[Any], timeout: float) -> list[dict[str, Any]]:
-    """Return what became of each request. The online server gets the questions, and any other server one request."""
+    """Return what became of each request. The online server gets the questions, and any other server one request.
+
+    `servers` has the host and the port of each, and whether that has TLS.
+    """
     answers = []
-    for name, (port, has_tls) in servers.items():
+    for name, (host, port, has_tls) in servers.items():
         for index, question in enumerate(questions) if name == "online" and questions else [(None, None)]:
             answer: dict[str, Any] = {"server": name, "question": index}
             answers.append(answer)
             try:
-                status, content = _ask(name, port, has_tls, project, question, timeout)
+                status, content = _ask(name, (host, port), has_tls, project, question, timeout)
             except SkippedError as reason:
                 answer["skipped"] = str(reason)
                 break
             except (OSError, http.client.HTTPException) as error:
-                answer["text"] = str(error) or type(error).__name__
+                answer |= {"text": str(error) or type(error).__name__, "kind": type(error).__name__}
                 break
             answer["status"] = status
             if status != 200:
@@ -44,14 +47,14 @@ def main(servers: dict[str, Any], project: str, questions: list[Any], timeout: f
     return answers
 
 
-def _ask(name: str, port: int, has_tls: bool, project: str, question: Any, timeout: float) -> tuple[int, bytes]:
-    server = Server(f"{_HOST}:{port}", as_pod(), timeout)
-    tls = _trusting(port, timeout, "h2" if name in _GRPC else "http/1.1") if has_tls else None
+def _ask(name: str, address: _Address, has_tls: bool, project: str, question: Any, timeout: float) -> tuple[int, bytes]:
+    server = Server(f"{address[0]}:{address[1]}", as_pod(), timeout)
+    tls = _trusting(address, timeout, "h2" if name in _GRPC else "http/1.1") if has_tls else None
     if name in _GRPC:
         if "grpc" not in sys.modules:
             need_memory(40, "a gRPC call")
         message = _naming(project) if name == "registry" else b""
-        return grpc_call(server, _as_grpc_takes(tls, port, timeout) if tls else None, _GRPC[name], message)
+        return grpc_call(server, _as_grpc_takes(tls, address, timeout) if tls else None, _GRPC[name], message)
     if question:
         return http_call(server, tls, "/get-online-features", {**question, "full_feature_names": True})
     paths = {"online": "/health", "registry-rest": f"/api/v1/entities?project={quote(project)}&allow_cache=false"}
@@ -64,25 +67,25 @@ def _naming(project: str) -> bytes:
     return bytes([10, size] if size < 128 else [10, size % 128 + 128, size // 128]) + name
 
 
-def _trusting(port: int, timeout: float, protocol: str) -> ssl.SSLContext:
-    """Trust the certificate that this pod's own server shows. The handshake then fails only if that is out of date."""
+def _trusting(address: _Address, timeout: float, protocol: str) -> ssl.SSLContext:
+    """Trust the certificate that the server shows. The handshake then fails only if that is out of date."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     context.set_alpn_protocols([protocol])
-    with context.wrap_socket(socket.create_connection((_HOST, port), timeout)) as connection:
+    with context.wrap_socket(socket.create_connection(address, timeout)) as connection:
         context.load_verify_locations(cadata=connection.getpeercert(binary_form=True))
     context.verify_mode = ssl.CERT_REQUIRED
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context
 
 
-def _as_grpc_takes(context: ssl.SSLContext, port: int, timeout: float) -> dict[str, Any]:
+def _as_grpc_takes(context: ssl.SSLContext, address: _Address, timeout: float) -> dict[str, Any]:
     """Return the server's certificate and a name that it is for, since gRPC always checks one."""
-    with context.wrap_socket(socket.create_connection((_HOST, port), timeout)) as connection:
+    with context.wrap_socket(socket.create_connection(address, timeout)) as connection:
         fields: Any = connection.getpeercert()
         shown = ssl.DER_cert_to_PEM_cert(connection.getpeercert(binary_form=True) or b"")
     names = [*fields.get("subjectAltName", ()), *(it for part in fields["subject"] for it in part)]
-    name = next((value for kind, value in names if kind in ("DNS", "IP Address", "commonName")), _HOST)
+    name = next((value for kind, value in names if kind in ("DNS", "IP Address", "commonName")), address[0])
     return {"root_certificates": shown.encode(), "name": name.replace("*", "any")}
 
 

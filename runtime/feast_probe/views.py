@@ -18,6 +18,9 @@ from feast_probe.calls import Server, SkippedError, as_pod, grpc_call, need_memo
 
 _KINDS = {"feature_views": "FeatureView", "stream_feature_views": "StreamFeatureView"}
 _READS = 10
+_MADE_UP_KEYS = {"STRING": "feast-probe", "INT32": 0, "INT64": 0}
+_NO_ENTITY = "__dummy_id"
+_MOST_QUESTIONS = 20
 
 
 def main(timeout: float) -> dict[str, Any]:
@@ -35,7 +38,10 @@ def main(timeout: float) -> dict[str, Any]:
         read, needed = _READERS[kind]
         need_memory(needed, "reading the registry")
         views = read({**registry, "auth": auth, "timeout": timeout}, config["project"])
-        return {"views": sorted(map(_described, views), key=lambda view: view["name"])}
+        described = sorted(map(_described, views), key=lambda view: view["name"])
+        for view in [it for it in described if it["question"]][_MOST_QUESTIONS:]:
+            view["question"] = None
+        return {"views": described}
     except SkippedError as reason:
         return {"skipped": str(reason)}
     except Exception as error:  # noqa: BLE001 - Each driver has errors of its own.
@@ -122,15 +128,24 @@ def _from_server(registry: dict[str, Any], project: str) -> list[Any]:
 
 
 def _described(view: Any) -> dict[str, Any]:
-    spec, type_name = view.spec, _messages("types.Value").ValueType.Enum.Name
+    spec = view.spec
+    is_online = spec.online and not getattr(spec, "disabled", False)
     return {
         "name": spec.name,
-        "online": spec.online and not getattr(spec, "disabled", False),
+        "online": is_online,
         "ttl": spec.ttl.seconds,
         "end": max((it.end_time.seconds for it in view.meta.materialization_intervals), default=None),
-        "feature": spec.features[0].name if spec.features else None,
-        "keys": {column.name: type_name(column.value_type) for column in spec.entity_columns},
+        "question": _question(spec) if is_online else None,
     }
+
+
+def _question(spec: Any) -> dict[str, Any] | None:
+    """Return a request for one feature with a key that is made up. Its value is null, but only the store can say so."""
+    type_name = _messages("types.Value").ValueType.Enum.Name
+    keys = {column.name: [_MADE_UP_KEYS.get(type_name(column.value_type))] for column in spec.entity_columns}
+    if not spec.features or not keys or _NO_ENTITY in keys or [None] in keys.values():
+        return None
+    return {"features": [f"{spec.name}:{spec.features[0].name}"], "entities": keys}
 
 
 # Each with the MiB that must be free: about twice what its driver takes.

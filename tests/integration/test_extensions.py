@@ -229,7 +229,6 @@ def test_a_key_is_applied_settles_and_is_pruned(full, key):
     [
         ({"servers": {"ui": {"route": {}}}}, "servers.ui.route: needs OpenShift's Route API"),
         ({"servers": {"ui": {"httpRoute": GATEWAY}}}, "servers.ui.httpRoute: needs the Gateway API"),
-        ({"serviceMonitor": {"interval": "1m"}}, "serviceMonitor: needs the ServiceMonitor API"),
         ({"serviceAccount": {"name": "nobody"}}, "serviceAccount.name: there is no ServiceAccount"),
         ({"servers": {"ui": {"ingress": {"host": "a", "className": "A B"}}}}, "ingressClassName: Invalid value"),
         ({"priorityClassName": "no spaces"}, "priorityClassName: Invalid value"),

@@ -293,15 +293,13 @@ def test_a_config_map_an_account_and_an_api_that_arrive_late_each_start_a_run(ku
         settle(operator, space)
 
     engine = {"batchEngine": {"configMapRef": {"name": "engine"}}}
-    extensions = {"extensions": {"serviceAccount": {"name": "mine"}, "serviceMonitor": {"interval": "15s"}}}
+    extensions = {"extensions": {"serviceAccount": {"name": "mine"}}}
     space.create(store(engine, extensions, services(onlineStore={"server": {"metrics": True}})))
     operator = start()
     fails_with("there is no ServiceAccount")
     space.kubectl("create", "serviceaccount", "mine")
     fails_with('ConfigMap "engine" was not found')
     space.kubectl("create", "configmap", "engine", "--from-literal=config=type: local")
-    fails_with("needs the ServiceMonitor API")
-    kube.install_crds(api("servicemonitor"))
     eventually(lambda: status(space)["phase"] == "Pending")
 
 

@@ -165,7 +165,7 @@ def test_the_probes_code_reads_a_remote_registry_and_needs_a_token_for_it(space)
 
     views = {view["name"]: view for view in read("", "")["views"]}
 
-    assert views["driver_hourly_stats"]["keys"] == {"driver_id": "INT64"}
+    assert views["driver_hourly_stats"]["question"]["entities"] == {"driver_id": [0]}
     assert re.search("answered: .*token", read("type: kubernetes", "type: no_auth")["error"], re.IGNORECASE)
 
 

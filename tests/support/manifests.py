@@ -60,6 +60,7 @@ EXTENDED = {
     "backed-up-to-s3": (SHARED_STORES, extensions(backup={"schedule": "0 4 * * *", "url": "s3://backups/feast"})),
     "backed-up-to-a-claim": (extensions(backup={"schedule": "0 4 * * *", "claim": "backups"}),),
     "alerted": (services(onlineStore={"server": {"metrics": True}}), extensions(alerts={"errorPercent": 1})),
+    "watched": (SHARED_STORES, extensions(dashboard={}, probe={"schedule": "0 5 * * *"})),
     "patched": (
         services(ui={}),
         extensions(podPatch={"spec": {"containers": [{"name": "sidecar", "image": "sidecar"}]}}),

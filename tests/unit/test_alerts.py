@@ -7,20 +7,19 @@ import typing
 import pytest
 import yaml
 
-from ansible_collections.feastops.k8s.plugins.module_utils._render.alerts import RUNBOOKS, prometheus_rule
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.defaults import Facts
+from ansible_collections.feastops.k8s.plugins.module_utils._render.alerts import RUNBOOKS
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.extensions import AlertName
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
 from lab import programs
 from tests.support.manifests import SHARED_STORES, extensions, secret, services, store
 from tests.support.manual import snippets
 from tests.support.modules import refusal, render, warnings
 from tests.support.paths import ROOT
+from tests.support.releases import SECRETS, released
 
 ALL = set(typing.get_args(AlertName))
 METRICS = services(onlineStore={"server": {"metrics": True}})
 FILL = {"name": "fill", "schedule": "@hourly", "args": ["materialize-incremental"]}
+PROBE = {"schedule": "* * * * *"}
 TEAM = '{{ $labels.x }} "ml"'
 
 ONLINE = 'namespace="ml", service="feast-demo-online"'
@@ -33,6 +32,9 @@ ERRORS = f'feast_feature_server_request_total{{{READS}, status="error"}}'
 QUICK = f'feast_feature_server_request_latency_seconds_bucket{{{READS}, le="0.5"}}'
 QUICK_IN_STORE = f'feast_feature_server_online_store_read_duration_seconds_bucket{{{ONLINE}, le="0.5"}}'
 AGE = f'feast_feature_freshness_seconds{{{ONLINE}, feature_view="stats"}}'
+DAILY = AGE.replace("stats", "daily")
+FLAG = 'kube_configmap_info{namespace="ml", configmap="feast-demo-release-failed"}'
+ZONED = 'kube_cronjob_info{namespace="ml", cronjob="feast-demo-backup", timezone="Asia/Tokyo"}'
 STUCK = f'kube_deployment_status_condition{{{SERVERS}, condition="Progressing", status="false"}}'
 RESTARTS = f"kube_pod_container_status_restarts_total{{{POD}}}"
 KILLED = f'kube_pod_container_status_last_terminated_reason{{{POD}, reason="OOMKilled"}}'
@@ -56,6 +58,9 @@ WELL = {
         for bound, values in (("0.5", "0+995x30"), ("1.0", "0+1000x30"), ("+Inf", "0+1000x30"))
     },
     AGE: 3500,
+    DAILY: 89000,
+    ZONED: 1,
+    FLAG.replace("-failed", ""): 1,
     STUCK: 0,
     'kube_pod_owner{namespace="ml", pod="a", owner_kind="ReplicaSet", owner_name="feast-demo-5d8f7"}': 1,
     RESTARTS: "0+0x20 1+0x9",
@@ -64,9 +69,8 @@ WELL = {
     f"kubelet_volume_stats_capacity_bytes{{{CLAIM}}}": 100,
     **{
         cron(name, metric): value
-        for name in ("fill", "backup")
+        for name in ("fill", "backup", "probe")
         for metric, value in (
-            ("created", -9000),
             ("status_last_schedule_time", -600),
             ("status_last_successful_time", -500),
             ("status_active", 0),
@@ -78,6 +82,7 @@ NEIGHBOUR = {
     'kube_deployment_status_condition{namespace="ml", deployment="feast-demo-2", condition="Progressing", '
     'status="false"}': 1,
     'kube_pod_owner{namespace="ml", pod="b", owner_kind="ReplicaSet", owner_name="feast-demo-2-5d8f7"}': 1,
+    FLAG.replace("demo", "demo-2"): 1,
     RESTARTS.replace('"a"', '"b"'): "0+1x30",
     ERRORS.replace('"ml"', '"other"'): "0+900x30",
     FREE.replace("my.data", "my-data"): 0,
@@ -88,6 +93,14 @@ RUNNING = {
     cron("fill", "status_active"): "0+0x9 1+0x20",
 }
 FAILED = {cron("fill", "status_last_successful_time"): -4000}
+
+
+def probing(successes):
+    """A probe that starts each minute, and is always at work."""
+    series = {"last_schedule_time": "0+60x30", "active": 1, "last_successful_time": successes}
+    return {cron("probe", f"status_{name}"): values for name, values in series.items()}
+
+
 # What differs from a store that is well, and the one alert that then fires after half an hour.
 CASES = [
     ({}, None),
@@ -100,6 +113,13 @@ CASES = [
     ({QUICK: "0+980x30"}, "FeastRequestsSlow"),
     ({QUICK_IN_STORE: "0+980x30"}, "FeastOnlineStoreSlow"),
     ({AGE: 3700}, "FeastViewStale"),
+    ({DAILY: 91000}, "FeastViewStale"),
+    ({DAILY: None}, "FeastViewStale"),
+    ({DAILY: None, UP: 0}, "FeastMetricsMissing"),
+    ({FLAG: 1}, "FeastReleaseFailed"),
+    ({cron("probe", "status_last_successful_time"): None}, "FeastProbeFailing"),
+    (probing("-4000+0x30"), "FeastProbeFailing"),
+    (probing("-50+60x27 1570 1570 1570"), None),
     (RUNNING, None),
     (FAILED, "FeastJobFailed"),
     (FAILED | RUNNING, "FeastJobFailed"),
@@ -107,6 +127,9 @@ CASES = [
     ({cron("backup", "status_last_successful_time"): None}, "FeastBackupFailed"),
     ({cron("backup", f"status_last_{it}_time"): None for it in ("successful", "schedule")}, None),
     ({cron("backup", "next_schedule_time"): -3600}, "FeastJobOverdue"),
+    # A kube-state-metrics that ignores time zones.
+    ({cron("backup", "next_schedule_time"): -3600, ZONED: None, ZONED.replace("Asia/Tokyo", ""): 1}, None),
+    ({cron("fill", "next_schedule_time"): -3600, ZONED: None, ZONED.replace("Asia/Tokyo", ""): 1}, "FeastJobOverdue"),
     ({STUCK: 1}, "FeastRolloutStuck"),
     ({RESTARTS: "0+0x20 1 2 3+0x7"}, "FeastPodRestarting"),
     ({KILLED: 1}, "FeastOutOfMemory"),
@@ -123,15 +146,13 @@ def rules_of(*patches):
 
 @pytest.fixture(scope="module")
 def every_rule():
-    """The spec of the PrometheusRule of a store that has everything, a CronJob for backups too."""
+    """The spec of the PrometheusRule of a store that has everything."""
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "my.data"}}]
     scaled = services(scaling={"autoscaling": {"maxReplicas": 3}}, volumes=volumes)
-    alerts = {"maxViewAgeSeconds": 3600, "alertLabels": {"team": TEAM}}
-    manifest = store(SHARED_STORES, METRICS, scaled, extensions(jobs=[FILL], alerts=alerts))
-    found = render(secret(), manifest, namespace="ml")
-    objects = [*found.values(), found["CronJob/feast-demo-fill"] | {"metadata": {"name": "feast-demo-backup"}}]
-    prometheus_rule(objects, Store(Identity("demo", "ml"), Spec.of(**manifest["spec"])), Facts(prometheus_rules=True))
-    return objects[-1]["spec"]
+    alerts = {"maxViewAgeSeconds": 3600, "maxAgeSecondsByView": {"daily": 90000}, "alertLabels": {"team": TEAM}}
+    backup = {"schedule": "@daily", "timeZone": "Asia/Tokyo", "url": "s3://backups/feast"}
+    manifest = released(METRICS, scaled, extensions(jobs=[FILL], alerts=alerts, backup=backup, probe=PROBE))
+    return render(*SECRETS, manifest, namespace="ml", service_monitors=True)["PrometheusRule/feast-demo"]["spec"]
 
 
 def promtool(folder, *arguments, **files):
@@ -157,14 +178,19 @@ def test_each_fault_fires_its_own_alert_and_no_other(every_rule, tmp_path):
         inputs = [{"series": name, "values": values} for name, values in series.items() if values]
         return {"name": str(changed), "interval": "1m", "input_series": inputs, "promql_expr_test": [firing]}
 
-    labels = {"severity": "warning", "namespace": "ml", "featurestore": "demo", "feature_view": "stats", "team": TEAM}
-    annotations = {
-        "summary": "FeatureStore ml/demo: the data of stats is 2h 0m 0s old",
-        "runbook_url": f"{RUNBOOKS}#feastviewstale",
-    }
-    expected = [{"exp_labels": labels, "exp_annotations": annotations}]
-    worded = {"alert_rule_test": [{"eval_time": "30m", "alertname": "FeastViewStale", "exp_alerts": expected}]}
-    tests = [*(case(*it) for it in CASES), case({AGE: 7200}, "FeastViewStale") | worded]
+    def worded(changed, view, words):
+        labels = {"severity": "warning", "namespace": "ml", "featurestore": "demo", "feature_view": view, "team": TEAM}
+        summary = f"FeatureStore ml/demo: the data of {view} {words}"
+        annotations = {"summary": summary, "runbook_url": f"{RUNBOOKS}#feastviewstale"}
+        expected = [{"exp_labels": labels, "exp_annotations": annotations}]
+        test = {"eval_time": "30m", "alertname": "FeastViewStale", "exp_alerts": expected}
+        return case(changed, "FeastViewStale") | {"alert_rule_test": [test]}
+
+    tests = [
+        *(case(*it) for it in CASES),
+        worded({AGE: 7200}, "stats", "is 2h 0m 0s old"),
+        worded({DAILY: None}, "daily", "has no known age"),
+    ]
 
     assert {alert for _changed, alert in CASES} == {None, *ALL}
     suite = {"rule_files": ["rules"], "evaluation_interval": "5m", "tests": tests}
@@ -205,6 +231,9 @@ def test_the_manuals_settings_reach_the_rules():
         ({"alertLabels": {"namespace": "ml"}}, "alertLabels.namespace: is a label that each alert has already"),
         ({"runbookUrl": "wiki"}, "runbookUrl: is no page's address"),
         ({"maxViewAgeSeconds": 3600}, "maxViewAgeSeconds: needs Feast's gauge of freshness"),
+        ({"maxAgeSecondsByView": {"daily": 3600}}, "maxAgeSecondsByView: needs Feast's gauge of freshness"),
+        ({"maxAgeSecondsByView": {"daily": 24}}, "maxAgeSecondsByView.daily: is in seconds"),
+        ({"maxAgeSecondsByView": {"daily": "1d"}}, "maxAgeSecondsByView.daily: "),
     ],
 )
 def test_a_bad_setting_is_refused(alerts, message):

@@ -34,7 +34,9 @@ from tests.support.certificates import self_signed
 from tests.support.paths import ROOT
 
 STORE = Store(Identity("demo", "ml"), Spec.of(feastProject="features"))
-VIEWS = Reading([View(name, True, 0, None, "rate", {"driver_id": "INT64"}) for name in ("a", "b")])
+VIEWS = Reading(
+    [View(name, True, 0, None, {"features": [f"{name}:rate"], "entities": {"driver_id": [0]}}) for name in ("a", "b")]
+)
 CLIENT = SimpleNamespace(
     transport=SimpleNamespace(timeout=120), get=lambda _ref: {"data": {"password": to_base64("canary-pw")}}
 )
@@ -152,7 +154,7 @@ def test_a_certificate_that_has_expired_is_the_cause(server, tmp_path):
     server.socket = context.wrap_socket(server.socket, server_side=True)
     server.start()
 
-    given = {"servers": {"ui": [server.server_port, True]}, "project": "features", "questions": []}
+    given = {"servers": {"ui": ["localhost", server.server_port, True]}, "project": "features", "questions": []}
     (answer,) = run_in_pod(CLIENT, pod(0), "asking", 1, **given)
 
     assert "certificate has expired" in answer["text"]
@@ -194,7 +196,7 @@ def test_the_registry_and_grpc_are_left_alone_when_memory_is_short(tmp_path, mon
     monkeypatch.setenv("FEATURE_STORE_YAML_BASE64", to_base64("project: features\nregistry: registry.db"))
 
     assert "may take 40 MiB, and the server has 20 MiB to spare; raise" in views.main(1)["skipped"]
-    (answer,) = asking.main({"offline": [0, False]}, "features", [], 1)
+    (answer,) = asking.main({"offline": ["localhost", 0, False]}, "features", [], 1)
     assert answer["skipped"].startswith("a gRPC call may take 40 MiB, and the server has 20 MiB to spare")
 
 
@@ -234,7 +236,9 @@ def test_grpc_trusts_the_pods_own_certificate_for_any_name_until_it_expires(regi
     asked = registry("OK", *self_signed(host, datetime.datetime.now(datetime.UTC) - datetime.timedelta(days=age)))
     port = asked["spec"]["containers"][0]["ports"][0]["containerPort"]
 
-    (answer,) = run_in_pod(CLIENT, asked, "asking", 1, servers={"registry": [port, True]}, project="p", questions=[])
+    (answer,) = run_in_pod(
+        CLIENT, asked, "asking", 1, servers={"registry": ["localhost", port, True]}, project="p", questions=[]
+    )
 
     assert (answer.get("status"), words in answer.get("text", "")) == (status, True), answer
 
@@ -247,7 +251,7 @@ def test_a_remote_registry_is_read_over_grpc(registry, tmp_path, has_tls):
     remote = {"registry_type": "remote", "path": f"localhost:{port}", "cert": "ca.crt" * has_tls}
     (tmp_path / "feature_store.yaml").write_text(json.dumps({"project": "features", "registry": remote}))
 
-    assert read_views(CLIENT, pod(0)) == Reading([View("v", False, 0, None, None, {})] * 2)
+    assert read_views(CLIENT, pod(0)) == Reading([View("v", False, 0, None)] * 2)
 
 
 def test_without_grpcio_its_calls_are_skipped_with_the_reason(monkeypatch):

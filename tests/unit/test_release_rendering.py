@@ -103,7 +103,7 @@ def test_a_revision_follows_the_image_and_the_configuration_and_not_what_only_st
 def test_the_jobs_get_all_of_the_projects_runtime():
     maps = [it["data"] for name, it in render(*SECRETS, released()).items() if "-runtime-" in name]
 
-    files = [it for it in (ROOT / "runtime").rglob("*.py") if it.parent.name != "feast_probe"]
+    files = [it for it in (ROOT / "runtime").rglob("*.py") if "feast_probe" not in str(it.relative_to(ROOT))]
 
     assert sorted(max(maps, key=len).values()) == sorted(it.read_text() for it in files)
 

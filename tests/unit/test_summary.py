@@ -88,7 +88,7 @@ def test_a_fleet_is_one_table_with_the_causes_below_it():
 
 def test_one_store_shows_the_age_of_each_view_against_its_ttl():
     def view(name, age, ttl, online=True):
-        return View(name, online, ttl, age and int(NOW.timestamp()) - age, "rate", {}).entry(NOW)
+        return View(name, online, ttl, age and int(NOW.timestamp()) - age).entry(NOW)
 
     views = [
         view("a", 60, 3600),

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from generate import deploy, feast_versions, kubernetes_schema, spec_reference
+from generate import dashboard, deploy, feast_versions, kubernetes_schema, spec_reference
 from lab import control_plane
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 def generated(cluster: control_plane.Cluster) -> Iterator[tuple[Path, str]]:
     """Yield each generated file's path, with what it should hold."""
     yield ROOT / kubernetes_schema.TARGET, _formatted(kubernetes_schema.render(cluster))
+    yield ROOT / dashboard.TARGET, _formatted(dashboard.render())
     yield ROOT / spec_reference.TARGET, spec_reference.render()
     yield ROOT / feast_versions.TARGET, feast_versions.render()
     yield from ((ROOT / name, text) for name, text in deploy.files())

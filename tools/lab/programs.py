@@ -80,12 +80,11 @@ def mysql() -> Path:
 
 
 def promtool() -> Path:
-    """Return the promtool on PATH, or else the system's, unpacked and not installed. conda-forge has none."""
-    if installed := shutil.which("promtool"):
-        return Path(installed)
-    if not shutil.which("apt-get"):
-        raise LabError("promtool is not on PATH; install it, from your system's Prometheus or from prometheus.io")
-    return cache.folder("promtool", ["apt"], _unpack_promtool) / "promtool"
+    return _of_prometheus("promtool")
+
+
+def prometheus() -> Path:
+    return _of_prometheus("prometheus")
 
 
 def go(least: str) -> Path:
@@ -104,12 +103,21 @@ def _environment(name: str, specs: Sequence[str]) -> Path:
     return cache.folder(name, specs, lambda prefix: install(specs, prefix)) / "bin"
 
 
-def _unpack_promtool(folder: Path) -> None:
-    """Take promtool out of its package, which needs no root. If apt's lists are out of date, it gets its own."""
+def _of_prometheus(name: str) -> Path:
+    """Return the program on PATH, or else the system's, unpacked and not installed. conda-forge has none."""
+    if installed := shutil.which(name):
+        return Path(installed)
+    if not shutil.which("apt-get"):
+        raise LabError(f"{name} is not on PATH; install it, from your system's Prometheus or from prometheus.io")
+    return cache.folder("prometheus", ["apt"], _unpack_prometheus) / name
+
+
+def _unpack_prometheus(folder: Path) -> None:
+    """Take the programs out of their packages, which needs no root. If apt's lists are out of date, it gets its own."""
 
     def download(*options: str) -> None:
         apart = call("apt-cache", *options, "search", "--names-only", "^promtool$")  # As on newer systems.
-        call("env", f"--chdir={scratch}", "apt-get", *options, "download", "promtool" if apart else "prometheus")
+        call("env", f"--chdir={scratch}", "apt-get", *options, "download", "prometheus", *apart.split()[:1])
 
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -118,8 +126,10 @@ def _unpack_promtool(folder: Path) -> None:
             own = [f"--option=Dir::State::Lists={scratch}", f"--option=Dir::Cache={scratch}"]
             call("apt-get", *own, "update")
             download(*own)
-        call("dpkg-deb", "--extract", *Path(scratch).glob("*.deb"), Path(scratch, "files"))
-        shutil.copy(Path(scratch, "files/usr/bin/promtool"), folder)
+        for package in Path(scratch).glob("*.deb"):
+            call("dpkg-deb", "--extract", package, Path(scratch, "files"))
+        for name in ("prometheus", "promtool"):
+            shutil.copy(Path(scratch, "files/usr/bin", name), folder)
 
 
 async def _install(specs: Sequence[str], prefix: Path, runs_from: str | None) -> None:

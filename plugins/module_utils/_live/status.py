@@ -14,7 +14,7 @@ from pydantic.alias_generators import to_camel
 from .._data import Object, compact_json, dig, leaves
 from .._input import limits
 from .._kinds import Ref
-from .._labels import BACKUP
+from .._labels import BACKUP, PROBE
 from .._spec.models.spec import Spec
 from .._spec.scalars import fits_in_url
 from .._spec.store import Identity, Store
@@ -185,8 +185,8 @@ class Published(Part):
         """Return the store's objects whose names the spec chose: its listed Roles and its scheduled jobs."""
         roles = (name for _path, name in leaves(dig(self.applied, "authz", "kubernetes", "roles")))
         jobs = (name for path, name in leaves(dig(self.applied, "extensions", "jobs")) if path[1:] == ("name",))
-        backups = [BACKUP] if dig(self.applied, "extensions", "backup", "schedule") else []
-        named = [*(("Role", name) for name in roles), *(("CronJob", identity.child(it)) for it in (*jobs, *backups))]
+        others = [it for it in (BACKUP, PROBE) if dig(self.applied, "extensions", it, "schedule")]
+        named = [*(("Role", name) for name in roles), *(("CronJob", identity.child(it)) for it in (*jobs, *others))]
         return {
             Ref(kind, identity.namespace, name) for kind, name in named if isinstance(name, str) and fits_in_url(name)
         }

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from .._data import Object
+from .._labels import BACKUP, FAILED_RELEASE, PROBE, SERVICE_TYPE
 from .._spec.defaults import Facts
 from .._spec.models.extensions import AlertName, Alerts
 from .._spec.store import Store
@@ -33,6 +34,7 @@ def prometheus_rule(objects: list[Object], store: Store, facts: Facts) -> None:
     alerts = [
         *_of_deployments(store, [it["metadata"]["name"] for it in objects if it["kind"] == "Deployment"]),
         *(_of_requests(store, settings) if store.has_metrics else ()),
+        *_of_release(store),
         *_of_cron_jobs(store, objects),
         *_of_capacity(store, objects),
     ]
@@ -124,38 +126,75 @@ def _of_requests(store: Store, settings: Alerts) -> Iterator[_Alert]:
     yield _Alert("FeastRequestsSlow", f"over 1% of reads take more than {limit} ms", reads, "10m")
     reads = slow("online_store_read_duration", ours)
     yield _Alert("FeastOnlineStoreSlow", f"over 1% of reads wait more than {limit} ms for the database", reads, "10m")
+    if settings.age_setting:
+        age = "{{ if lt $value 0.0 }}has no known age{{ else }}is {{ $value | humanizeDuration }} old{{ end }}"
+        summary = f"the data of {{{{ $labels.feature_view }}}} {age}"
+        yield _Alert("FeastViewStale", summary, " or ".join(_too_old(ours, settings)), "15m")
+
+
+def _too_old(ours: str, settings: Alerts) -> Iterator[str]:
+    """Yield the queries for views past their limits. One that is named and has no age, as after a typo, gives -1."""
+    limits = {
+        json.dumps(name, ensure_ascii=False): age for name, age in sorted(settings.max_age_seconds_by_view.items())
+    }
+    ages = "min by (feature_view) (feast_feature_freshness_seconds{{{}}})".format
+    for name, limit in limits.items():
+        view = f"{ours}, feature_view={name}"
+        yield f"{ages(view)} > {limit}"
+        yield f"-min by (feature_view) (absent(feast_feature_freshness_seconds{{{view}}})) and on () up{{{ours}}} == 1"
     if age := settings.max_view_age_seconds:
-        yield _Alert(
-            "FeastViewStale",
-            "the data of {{ $labels.feature_view }} is {{ $value | humanizeDuration }} old",
-            f"min by (feature_view) (feast_feature_freshness_seconds{{{ours}}}) > {age}",
-            "15m",
-        )
+        yield f"{ages(', '.join([ours, *(f'feature_view!={name}' for name in limits)]))} > {age}"
+
+
+def _of_release(store: Store) -> Iterator[_Alert]:
+    if store.release:
+        flag = _among(store, "configmap", [store.id.child(FAILED_RELEASE)])
+        yield _Alert("FeastReleaseFailed", "its last release failed", f"max(kube_configmap_info{{{flag}}})", "10m")
 
 
 def _of_cron_jobs(store: Store, objects: list[Object]) -> Iterator[_Alert]:
-    names = {it["metadata"]["name"] for it in objects if it["kind"] == "CronJob" and not it["spec"].get("suspend")}
-    backups = names & {store.id.child("backup")} - {store.id.child(job.name) for job in store.extensions.jobs}
-    if jobs := names - backups:
+    running = [it for it in objects if it["kind"] == "CronJob" and not it["spec"].get("suspend")]
+    types = {it["metadata"]["name"]: it["metadata"]["labels"][SERVICE_TYPE] for it in running}
+    backups, probes = ([name for name in types if types[name] == type_] for type_ in (BACKUP, PROBE))
+    if jobs := types.keys() - {*backups, *probes}:
         yield _Alert("FeastJobFailed", "the last run of {{ $labels.cronjob }} failed", _last_run_failed(store, jobs))
     if backups:
         yield _Alert("FeastBackupFailed", "its last scheduled backup failed", _last_run_failed(store, backups))
-    if names:
-        due = f"max by (cronjob) (kube_cronjob_next_schedule_time{{{_among(store, 'cronjob', names)}}})"
-        yield _Alert("FeastJobOverdue", "a run of {{ $labels.cronjob }} is an hour late", f"time() - {due} > 3600")
+    if probes:
+        # Failing runs can follow each other with no pause, so this goes by their deadline.
+        ended = _of_each(store, probes, "{} offset 5m", "status_last_schedule_time")
+        yield _Alert("FeastProbeFailing", "it fails its probe", _after_success(store, probes, ended), "2m", "critical")
+    if running:
+        late = f"time() - {_of_each(store, types, '{}', 'next_schedule_time')} > 3600"
+        # Before 2.15, kube-state-metrics ignores a schedule's time zone. It got that label as it learnt to heed it.
+        if zoned := [it["metadata"]["name"] for it in running if it["spec"].get("timeZone")]:
+            late += f' unless on (cronjob) kube_cronjob_info{{{_among(store, "cronjob", zoned)}, timezone=""}}'
+        yield _Alert("FeastJobOverdue", "a run of {{ $labels.cronjob }} is an hour late", late)
 
 
-def _last_run_failed(store: Store, names: set[str]) -> str:
+def _of_each(store: Store, names: Iterable[str], form: str, metric: str) -> str:
+    """Return the query for a metric of those CronJobs. `form` is what stands around its selector."""
+    selector = f"kube_cronjob_{metric}{{{_among(store, 'cronjob', names)}}}"
+    return f"max by (cronjob) ({form.format(selector)})"
+
+
+def _last_run_failed(store: Store, names: Collection[str]) -> str:
     """Return the query for CronJobs whose last finished run began after their last success, whatever the schedule.
 
     It looks back for the last moment at which no run was active, so that the next run does not end the alert.
     """
+    started, active = (_of_each(store, names, "{}", f"status_{it}") for it in ("last_schedule_time", "active"))
+    return _after_success(store, names, f"max_over_time(({started} unless {active} > 0)[12h:1m])")
 
-    def metric(name: str) -> str:
-        return f"max by (cronjob) (kube_cronjob_{name}{{{_among(store, 'cronjob', names)}}})"
 
-    finished = f"max_over_time(({metric('status_last_schedule_time')} unless {metric('status_active')} > 0)[12h:1m])"
-    return f"{finished} > ({metric('status_last_successful_time')} or {metric('created')})"
+def _after_success(store: Store, names: Collection[str], start: str) -> str:
+    """Return the query for CronJobs that have not succeeded since that start of a run, or ever.
+
+    OpenShift drops the time of their creation. So an earlier one of the same name is told by its own success.
+    """
+    success = _of_each(store, names, "max_over_time({}[12h])", "status_last_successful_time")
+    started = _of_each(store, names, "{}", "status_last_schedule_time")
+    return f"{start} > ({success} or {started} - Inf) and {started}"
 
 
 def _of_capacity(store: Store, objects: list[Object]) -> Iterator[_Alert]:

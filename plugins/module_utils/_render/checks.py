@@ -108,14 +108,14 @@ def settings_problems(finished: Finished) -> Iterator[Problem]:
 
 def _freshness(finished: Finished) -> Iterator[Problem]:
     store, alerts = finished.store, finished.store.extensions.alerts
-    if not (alerts and alerts.max_view_age_seconds and (online := finished.containers.get("online"))):
+    if not (alerts and alerts.age_setting and (online := finished.containers.get("online"))):
         return
     workers = store.servers["online"].worker_configs
     limit = workers.max_requests if workers else None
     replaces_workers = not launcher.is_on(store) if limit is None else limit > 0
     if replaces_workers and (finished.facts.version_in(online["image"]) or ()) < (0, 69):
         yield Problem(
-            dotted("spec.extensions.alerts.maxViewAgeSeconds"),
+            dotted(f"spec.extensions.alerts.{alerts.age_setting}"),
             "needs Feast's gauge of freshness, which before 0.69 never comes down once a worker has been replaced; "
             "set workerConfigs.maxRequests: 0 in services.onlineStore.server, or remove this",
         )

@@ -17,12 +17,14 @@ from .backups import fetches_registry, scheduled_backups
 from .checks import check_exec_limit
 from .client_config import client_config_maps
 from .cron_job import cron_jobs, works_in_server
+from .dashboard import dashboard
 from .deployment import autoscalers, deployment, disruption_budgets, lineage_objects
 from .guard import guard_containers
 from .job import main_server
 from .objects import adjust_service_monitor, labels_and_annotations, named
 from .packages import add_packages
 from .pods import extra_arguments, pod_patch, restart_on_change
+from .probe import standing_probe
 from .rbac import accounts_and_rights, service_account
 from .releases import pin_servers
 from .runtime import launch_servers
@@ -74,6 +76,7 @@ def cron_jobs_of(deployment: Object, store: Store, facts: Facts) -> list[Object]
     objects = _unshared(deployment)
     objects += cron_jobs(store, facts, objects[0])
     scheduled_backups(objects, store, facts)
+    standing_probe(objects, store)
     labels_and_annotations(objects, store)
     return [item for item in objects if item["kind"] == "CronJob"]
 
@@ -99,7 +102,9 @@ def _finish(objects: list[Object], store: Store, facts: Facts, referenced: Refer
         pin_servers(objects, store, settings_digest(store, config, referenced))
     objects += cron_jobs(store, facts, servers)
     scheduled_backups(objects, store, facts)
+    standing_probe(objects, store)
     prometheus_rule(objects, store, facts)
+    dashboard(objects, store)
     labels_and_annotations(objects, store)
 
 

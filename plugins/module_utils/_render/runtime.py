@@ -10,6 +10,7 @@ from functools import cache
 
 from .._data import Object, compact_json, dig, digest, present
 from .._errors import Problem, SpecError, dotted
+from .._labels import PROBE
 from .._shipped import Shipped, shipped
 from .._spec import launcher
 from .._spec.launcher import RUNTIME_DIR, START
@@ -26,13 +27,13 @@ RUNTIME = "runtime"
 RUNTIME_VOLUME = "feast-runtime"
 MOUNT = {"name": RUNTIME_VOLUME, "mountPath": RUNTIME_DIR, "readOnly": True}
 
-SERVERS, MATERIALIZING, PROGRAMS, PROBE = "servers", "materializing", "programs", "probe"
-"""The parts of `runtime/`. Servers mount the first two, so a change to a Job's program changes no server's template."""
+SERVERS, MATERIALIZING, PROGRAMS = "servers", "materializing", "programs"
+"""The parts of `runtime/`, with PROBE. Servers mount the first two, so a Job's program is in no server's template."""
 
 _PARTS = {
     **dict.fromkeys(("feast_launcher.py", "feast_packages.py", "sitecustomize.py", "feast_runtime"), SERVERS),
     **dict.fromkeys(("feast_materialize", "feast_stores"), MATERIALIZING),
-    "feast_probe": PROBE,
+    **dict.fromkeys(("feast_probe", "feast_probe_job.py"), PROBE),
 }
 """By the first name in a file's path. Any other file is for the Jobs of releases and backups."""
 
@@ -49,7 +50,7 @@ def runtime_config_map(store: Store, part: str) -> Object:
 
 def runtime_data(name: str) -> Object | None:
     """Return the data of the ConfigMap of that name, or None if the name is not of this collection's files."""
-    for part in (SERVERS, PROGRAMS):
+    for part in (SERVERS, PROGRAMS, PROBE):
         files, suffix = _mounted(shipped(), part)
         if name.endswith(suffix):
             return {_key(path): text for path, text in files.items()}
@@ -73,8 +74,8 @@ def _name(store: Store, part: str) -> str:
 
 @cache
 def _mounted(collection: Shipped, part: str) -> tuple[dict[str, str], str]:
-    """Return the files that a pod mounts, and their digest. Jobs start through the servers' launcher too."""
-    files = _files(collection, SERVERS, MATERIALIZING, part)
+    """Return the files that a pod mounts, and their digest. Jobs, but for the probe's, start through the launcher."""
+    files = _files(collection, part) if part == PROBE else _files(collection, SERVERS, MATERIALIZING, part)
     return files, digest(files)
 
 

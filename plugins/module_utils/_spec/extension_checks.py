@@ -19,6 +19,7 @@ from .pod_patch import patch_problems
 from .scalars import DNS_LABEL, MAX_CRON_JOB_NAME, MAX_LABEL
 from .sharing import private_stores
 from .store import SERVER_PATHS, Store
+from .watching import alert_problems, probe_problems, watching_cautions
 
 _ROOT = dotted("spec.extensions")
 _HOST = re.compile(rf"(\*\.)?{DNS_LABEL.pattern}(\.{DNS_LABEL.pattern})*")
@@ -40,6 +41,7 @@ def extension_problems(store: Store) -> Iterator[Problem]:
             yield Problem((*_ROOT, "imagePullSecrets", index, "name"), "is required; add it")
     yield from _metadata_problems(store)
     yield from alert_problems(store)
+    yield from probe_problems(store)
     yield from _access_problems(store)
     account = extensions.service_account
     if account and account.name in map(store.id.child, ("cronjob", "batch-driver")):
@@ -66,11 +68,6 @@ def missing_apis(store: Store, facts: Facts) -> Iterator[Lacking]:
                 (*_server_path(name), "httpRoute"),
                 "needs the Gateway API, which the cluster lacks; install it, or use ingress",
             )
-    if store.extensions.service_monitor and store.has_metrics and not facts.service_monitors:
-        yield Lacking(
-            (*_ROOT, "serviceMonitor"),
-            "needs the ServiceMonitor API, which the cluster lacks; install the Prometheus operator, or remove this",
-        )
 
 
 def extension_cautions(store: Store) -> Iterator[Problem]:
@@ -83,7 +80,7 @@ def extension_cautions(store: Store) -> Iterator[Problem]:
             yield Problem((*_ROOT, *dotted(path), key), "has no effect, as that key is one of ours; remove it")
     if monitor and not store.has_metrics:
         yield Problem((*_ROOT, "serviceMonitor"), "has no effect, as metrics are off; set onlineStore.server.metrics")
-    yield from alert_cautions(store)
+    yield from watching_cautions(store)
     yield from package_cautions(store)
     if extensions.jobs and store.spec.cron_job:
         yield Problem(dotted("spec.cronJob"), "has no effect, as extensions.jobs replaces it; remove it")
@@ -139,6 +136,8 @@ def _metadata(store: Store) -> dict[str, dict[str, str]]:
         "annotations": extensions.annotations,
         "serviceMonitor.labels": monitor.labels if monitor else {},
         "alerts.labels": extensions.alerts.labels if extensions.alerts else {},
+        "dashboard.labels": extensions.dashboard.labels if extensions.dashboard else {},
+        "dashboard.annotations": extensions.dashboard.annotations if extensions.dashboard else {},
         "jobPods.labels": extensions.job_pods.labels if extensions.job_pods else {},
         "jobPods.annotations": extensions.job_pods.annotations if extensions.job_pods else {},
     }
@@ -173,34 +172,3 @@ def _served(store: Store) -> set[str]:
 
 def _server_path(name: str) -> Path:
     return (*_ROOT, "servers", to_camel(name.replace("-", "_")))
-
-
-_ALERTS = dotted("spec.extensions.alerts")
-_LABEL_NAME = re.compile(r"(?!__)[A-Za-z_][A-Za-z0-9_]*")
-_OWN_LABELS = ("alertname", "namespace", "featurestore")
-
-
-def alert_problems(store: Store) -> Iterator[Problem]:
-    if not (alerts := store.extensions.alerts):
-        return
-    for name in alerts.alert_labels:
-        if name in _OWN_LABELS:
-            yield Problem((*_ALERTS, "alertLabels", name), "is a label that each alert has already; remove it")
-        elif not _LABEL_NAME.fullmatch(name):
-            yield Problem(
-                (*_ALERTS, "alertLabels", name), "is no name of a Prometheus label; use letters, digits and _"
-            )
-    if alerts.runbook_url and not re.fullmatch(r"https?://[^\s#]+", alerts.runbook_url):
-        yield Problem(
-            (*_ALERTS, "runbookUrl"), "is no page's address; write one such as https://wiki.example.com/feast"
-        )
-    if alerts.max_view_age_seconds and not store.has_metrics:
-        text = "needs Feast's gauge of freshness; set metrics: true in services.onlineStore.server, or remove this"
-        yield Problem((*_ALERTS, "maxViewAgeSeconds"), text)
-
-
-def alert_cautions(store: Store) -> Iterator[Problem]:
-    if store.extensions.alerts and store.online and not store.has_metrics:
-        yield Problem(
-            _ALERTS, "cannot see failing or slow requests, as metrics are off; set onlineStore.server.metrics"
-        )

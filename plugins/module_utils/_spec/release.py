@@ -80,7 +80,7 @@ def release_problems(store: Store) -> Iterator[Problem]:
     if release.checks and not store.online:
         yield Problem((*_ROOT, "checks"), "need an online store, and it is disabled; remove them")
     for index, check in enumerate(release.checks):
-        yield from (problem.under(*_ROOT, "checks", index) for problem in _check_problems(check))
+        yield from (problem.under(*_ROOT, "checks", index) for problem in check_problems(check))
 
 
 def release_cautions(store: Store) -> Iterator[Problem]:
@@ -133,7 +133,7 @@ def _other_writers(store: Store) -> Iterator[Problem]:
         yield Problem(dotted("spec.extensions.podPatch"), f"has a command that {text}")
 
 
-def _check_problems(check: Check) -> Iterator[Problem]:
+def check_problems(check: Check) -> Iterator[Problem]:
     if not check.features and not check.feature_service:
         yield Problem((), "asks for nothing; list features, or name a featureService")
     for index, feature in enumerate(check.features):

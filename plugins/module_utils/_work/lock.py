@@ -22,7 +22,7 @@ from .._cluster.errors import ApiError, ClusterError
 from .._data import Object, dig, without
 from .._errors import StoreError
 from .._kinds import Ref
-from .._labels import BACKUP, MANAGED, RELEASE, SERVICE_TYPE, SUSPENDED, child_labels, query, store_named_by
+from .._labels import BACKUP, MANAGED, PROBE, RELEASE, SERVICE_TYPE, SUSPENDED, child_labels, query, store_named_by
 from .._live.jobs import ending
 from .._live.metadata import annotation, controller, seconds
 from .._live.owners import Owner, is_ours, not_ours, reference
@@ -162,14 +162,16 @@ def writing_jobs(client: Client, owner: Owner) -> Iterator[Object]:
         labels = job["metadata"]["labels"]
         is_the_stores = store_named_by(labels) == identity.name or dig(controller(job), "uid") in uids
         is_over = ending(job) or job["spec"].get("suspend")
-        if is_the_stores and labels.get(SERVICE_TYPE) not in (RELEASE, BACKUP) and not is_over:
+        if is_the_stores and labels.get(SERVICE_TYPE) not in (RELEASE, BACKUP, PROBE) and not is_over:
             yield job
 
 
 def writing_cron_jobs(snapshot: Snapshot, owner: Owner) -> list[Object]:
-    """Return the store's CronJobs, but for that of its backups, which only read."""
+    """Return the store's CronJobs, but for those of its backups and its probe, which only read."""
     found = snapshot.labelled(owner.id, "CronJob").values()
-    return [it for it in found if is_ours(it, owner) and it["metadata"]["labels"].get(SERVICE_TYPE) != BACKUP]
+    return [
+        it for it in found if is_ours(it, owner) and it["metadata"]["labels"].get(SERVICE_TYPE) not in (BACKUP, PROBE)
+    ]
 
 
 def let_last_job_start() -> None:

@@ -25,20 +25,20 @@ from ..._cluster.execution import execute
 from ..._data import Object, dig, filled
 from ..._errors import StoreError
 from ..._kinds import Ref
+from ..._labels import PROBE
 from ..._observe.masking import mask, readable, secret_values
 from ..._render.endpoints import container_port
-from ..._render.runtime import PROBE, files_of
+from ..._render.runtime import files_of
 from ..._spec.models.extensions import Check
 from ..._spec.store import Store
+from ..._spec.watching import probe_checks
 
 UNREADABLE = "the registry cannot be read"
 
 SERVING, FAILING, UNVERIFIED = "Serving", "Failing", "Unverified"
 
 _SERVERS = ("online", "registry", "registry-rest", "offline", "ui")
-_MADE_UP_KEYS = {"STRING": "feast-probe", "INT32": 0, "INT64": 0}
-_NO_ENTITY = "__dummy_id"
-_MOST_VIEWS, _MOST_CAUSES = 20, 5
+_MOST_CAUSES = 5
 
 _ANSWER = "feast-probe: "
 _TO_START = 30
@@ -54,10 +54,8 @@ class View:
     """In seconds. Zero sets no limit."""
     end: int | None
     """Up to when it has been materialized, in seconds since 1970."""
-    feature: str | None
-    """The first of its features."""
-    keys: dict[str, str]
-    """Feast's type of each join key."""
+    question: Object | None = None
+    """A request for one of its features, if it is to get one."""
 
     def entry(self, now: datetime.datetime) -> Object:
         """Return the view as the module's result has it."""
@@ -107,8 +105,8 @@ def verdict(result: str, message: str) -> Object:
 
 def probe(client: Client, store: Store, pods: list[Object], reading: Reading) -> Object:
     """Ask the servers of each pod, and return the verdict."""
-    checks = store.release.checks if store.release else []
-    questions = _of_checks(checks) or _of_views(reading)
+    checks, own = probe_checks(store), store.extensions.probe
+    questions = _of_checks(checks, "probe" if own and own.checks else "release") or _of_views(reading)
     causes: dict[str, list[str]] = defaultdict(list)
     skipped: dict[str, str] = {}
     for pod, answers in zip(pods, concurrently(partial(_ask, client, store, questions), pods), strict=True):
@@ -136,10 +134,10 @@ def probe(client: Client, store: Store, pods: list[Object], reading: Reading) ->
     return verdict(SERVING, read)
 
 
-def _of_checks(checks: list[Check]) -> list[Question]:
+def _of_checks(checks: list[Check], block: str) -> list[Question]:
     return [
         Question(
-            f"release.checks[{index}]",
+            f"{block}.checks[{index}]",
             filled(features=check.features, feature_service=check.feature_service, entities=check.entities),
             check.allow_null,
         )
@@ -148,20 +146,9 @@ def _of_checks(checks: list[Check]) -> list[Question]:
 
 
 def _of_views(reading: Reading) -> list[Question]:
-    """Ask each view for a key that is made up. The values are null, but only the online store can say so."""
     return [
-        Question(
-            f"a read of {view.name}",
-            {
-                "features": [f"{view.name}:{view.feature}"],
-                "entities": {key: [_MADE_UP_KEYS[type_]] for key, type_ in view.keys.items()},
-            },
-            allows_null=True,
-        )
-        for view in reading.views or ()
-        if view.online and view.feature and view.keys and _NO_ENTITY not in view.keys
-        if set(view.keys.values()) <= _MADE_UP_KEYS.keys()
-    ][:_MOST_VIEWS]
+        Question(f"a read of {it.name}", it.question, allows_null=True) for it in reading.views or () if it.question
+    ]
 
 
 def _servers(pod: Object) -> dict[str, tuple[int, bool]]:
@@ -172,8 +159,8 @@ def _servers(pod: Object) -> dict[str, tuple[int, bool]]:
 
 def _ask(client: Client, store: Store, questions: list[Question], pod: Object) -> list[Object]:
     """Return what became of each request to the servers of one pod."""
-    servers, bodies = _servers(pod), [question.body for question in questions]
-    given = {"servers": servers, "project": store.spec.feast_project, "questions": bodies}
+    servers = {name: ("localhost", *port) for name, port in _servers(pod).items()}
+    given = {"servers": servers, "project": store.spec.feast_project, "questions": [it.body for it in questions]}
     return list(run_in_pod(client, pod, "asking", len(servers) + len(questions), **given))
 
 

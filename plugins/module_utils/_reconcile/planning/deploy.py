@@ -49,7 +49,7 @@ def plan_deployment(
         text = "is not set, but the store runs a folder; give that as repository again, or set another source"
         raise SpecError([Problem(dotted("spec.feastProjectDir"), text)])
     facts = _facts(given, context)
-    if given.has_metrics and not facts.service_monitors and not given.extensions.service_monitor:
+    if given.has_metrics and not facts.service_monitors:
         draft.notes.append("its ServiceMonitor was skipped, as the cluster lacks that API")
     if given.extensions.alerts and not facts.prometheus_rules:
         draft.notes.append("its PrometheusRule was skipped, as the cluster lacks that API")

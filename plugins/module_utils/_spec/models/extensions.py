@@ -51,6 +51,8 @@ AlertName = Literal[
     "FeastRequestsSlow",
     "FeastOnlineStoreSlow",
     "FeastViewStale",
+    "FeastProbeFailing",
+    "FeastReleaseFailed",
     "FeastJobFailed",
     "FeastBackupFailed",
     "FeastJobOverdue",
@@ -73,7 +75,22 @@ class Alerts(Model):
     max_view_age_seconds: Int32 | None = optional(
         "Alert on a view that was last materialized longer ago. It needs metrics.", ge=60
     )
+    max_age_seconds_by_view: Annotated[dict[str, int], typed("{}int32")] = optional(
+        "Limits for single views, by name, in place of `maxViewAgeSeconds`. Each is at least 60.", {}
+    )
     runbook_url: Text = optional("The page with the runbooks, if you keep your own. Each alert adds its anchor.", "")
+
+    @property
+    def age_setting(self) -> str:
+        """The key that limits the age of views, or empty if none does."""
+        if self.max_view_age_seconds:
+            return "maxViewAgeSeconds"
+        return "maxAgeSecondsByView" if self.max_age_seconds_by_view else ""
+
+
+class Dashboard(Model):
+    labels: TextMap = optional('Labels by which Grafana finds it, laid over `grafana_dashboard: "1"`.', {})
+    annotations: TextMap = optional("Annotations, such as the one that names its folder.", {})
 
 
 class Backup(Model):
@@ -106,6 +123,13 @@ class Check(Model):
     allow_null: Flag = optional("Ask only for an answer, and let its values be null.", False)
 
     rules = (one_of("features", "featureService"),)
+
+
+class Probe(Model):
+    schedule: Text = required("A cron expression.")
+    time_zone: Text = optional("The schedule's time zone, such as `Europe/Paris`.", "")
+    checks: list[Check] = optional("Requests that must give values; those of `release` by default.", [])
+    resources: Resources | None = optional("Requests and limits of its pod; the online server's by default.")
 
 
 class Release(Model):
@@ -267,8 +291,10 @@ class Extensions(Model):
     servers: Servers | None = optional("Arguments and exposure, for each server.")
     ipv6: Flag = optional("Listen on IPv6, for a cluster whose pods have no IPv4 address.", False)
     network_policy: NetworkPolicy | None = optional("Limits who may reach the servers.")
-    service_monitor: ServiceMonitor | None = optional("Settings of the ServiceMonitor.")
+    service_monitor: ServiceMonitor | None = optional("Settings of the ServiceMonitor. It is skipped without that API.")
     alerts: Alerts | None = optional("Alerts for Prometheus, as a PrometheusRule. It is skipped without that API.")
+    dashboard: Dashboard | None = optional("A dashboard for Grafana, as a ConfigMap.")
+    probe: Probe | None = optional("A CronJob that asks the store's Services for features, as a client would.")
     jobs: list[ScheduledJob] = optional("Scheduled Feast commands in pods of their own, in place of `cronJob`.", [])
     job_pods: JobPods | None = optional(
         "Settings for the pods of `jobs`, of releases, of backups and of `featurestore_job`."

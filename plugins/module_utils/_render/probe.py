@@ -1,0 +1,54 @@
+"""`extensions.probe`: a CronJob that asks the store's Services what a client would.
+
+Like any Job's, its pod has the account that the gate admits, and the label that the network policy admits.
+"""
+
+from __future__ import annotations
+
+from .._data import Object, compact_json, without
+from .._labels import PROBE
+from .._spec.launcher import RUNTIME_DIR
+from .._spec.sharing import has_shared_registry
+from .._spec.store import Store
+from .._spec.watching import probe_checks
+from .cron_job import cron_job
+from .endpoints import endpoints
+from .job import follow_claims, job_spec, stop_promptly
+from .objects import named, verbatim
+from .runtime import MOUNT, RUNTIME_VOLUME, runtime_config_map, runtime_volume, skip_repository
+
+_DEADLINE = 240
+"""Seconds. The alert counts on every run having ended within five minutes."""
+
+
+def standing_probe(objects: list[Object], store: Store) -> None:
+    """Add the CronJob, and the code that it runs."""
+    if not (settings := store.extensions.probe) or not (servers := named(objects, "Deployment", store.id.child())):
+        return
+    checks = [check.dump() for check in probe_checks(store)]
+    reads_registry = bool(store.online) and not checks and has_shared_registry(store)
+    asked = {
+        "servers": {it.name: [it.host, it.port, it.tls] for it in endpoints(store).values() if it.name != "lineage"},
+        "project": store.spec.feast_project,
+        "checks": checks,
+        "reads_registry": reads_registry,
+    }
+    spec = job_spec(store, servers, [[]], resources=settings.resources, deadline=_DEADLINE)
+    pod = spec["template"]["spec"]
+    (worker,) = pod["containers"]
+    if reads_registry:
+        skip_repository(pod, store)
+    else:  # It then needs none of the store's credentials or volumes.
+        pod = spec["template"]["spec"] = without(pod, "initContainers", "volumes")
+        worker = without(worker, "env", "envFrom", "volumeMounts", "workingDir")
+    pod["volumes"] = [*_without_runtime(pod.get("volumes", [])), runtime_volume(store, PROBE)]
+    mounts = [*_without_runtime(worker.get("volumeMounts", [])), MOUNT]
+    command = ["python3", f"{RUNTIME_DIR}/feast_probe_job.py", verbatim(compact_json(asked))]
+    pod["containers"] = [worker | {"name": PROBE, "command": command, "volumeMounts": mounts}]
+    stop_promptly(spec)
+    follow_claims(spec, store)
+    objects += [cron_job(store, PROBE, PROBE, settings, spec), runtime_config_map(store, PROBE)]
+
+
+def _without_runtime(entries: list[Object]) -> list[Object]:
+    return [it for it in entries if it["name"] != RUNTIME_VOLUME]
