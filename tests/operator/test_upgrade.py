@@ -19,11 +19,12 @@ from tests.support.paths import ROOT
 from tests.support.resources import OUR_CRD
 from tests.support.versions import COMMITS, Released
 
+UNRELEASED = {"watched"}
 SPECS = {
     name: case(name)
     for name in ("own-minimal", "own-claims", "own-all-servers", "own-lineage-server", "own-remote-ref")
 }
-SPECS |= {name: [secret(), store(*patches)] for name, patches in EXTENDED.items()}
+SPECS |= {name: [secret(), store(*patches)] for name, patches in EXTENDED.items() if name not in UNRELEASED}
 IN_BOTH_MODES = ("own-minimal", "own-claims")
 SINCE_1_1 = {"alerted", "backed-up-to-s3", "backed-up-to-a-claim"}
 CHANGE = ("kind", "name", "namespace", "action")

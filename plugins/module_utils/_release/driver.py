@@ -31,6 +31,7 @@ from .._spec.scalars import MAX_LABEL
 from .._spec.store import Store
 from .._work import jobs, lock
 from .decision import Move, Program, Report, next_step, program_due
+from .flag import set_flag
 from .handover import narrow
 from .ledger import DOING, Attempt, Ledger, LedgerClient, Pin, Revision, pin_for, status_for, status_of, with_history
 from .observing import Observer, marked
@@ -86,6 +87,7 @@ class Driver(ABC):
             elif (waiting := self._advance()) and self.due.wanted.tries_again:
                 note = f"its release is waiting for {waiting.text}; run again, or with wait, to go on"
                 self.progress.notes.append(note + self._job_progress())
+            set_flag(self._client, self._owner, self._spec, self._ledger)
         finally:
             self._lock.give_back()
             if self._settings.wait or not self._ledger.attempt:

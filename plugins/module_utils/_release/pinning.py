@@ -37,6 +37,7 @@ from .._spec.release import APPLY_ON_INIT, writes_definitions
 from .._spec.sharing import has_shared_registry, registry_type
 from .._spec.store import RETRY, UPGRADE, Identity, Store
 from .._work import lock
+from .flag import kept_flag
 from .handover import overlapping
 from .ledger import Ledger, Pin, Revision, Setup, Wanted, ledger_ref, pin_for, status_of
 
@@ -89,7 +90,7 @@ class Pinner:
         objects = [_at_revision(it, ref, wanted.base, serving) for it in rendered.objects]
         rendered = replace(rendered, objects=objects)
         rendered = _held(draft, rendered, context, live, ledger, wanted, is_first_pass=not self.ledger)
-        rendered = replace(rendered, kept=rendered.kept | {ledger_ref(draft.id)})
+        rendered = replace(rendered, kept=rendered.kept | {ledger_ref(draft.id)} | kept_flag(rendered.store, ledger))
         if rendered.held and rendered.store.is_released_by_default and not (ledger.released or ledger.attempt):
             return Pinned(rendered)  # No new default starts a release.
         deployment = _deployment(rendered)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from .._data import Object, filled, merge_patch, without
 from .._labels import MANAGED, child_labels
 from .._spec.defaults import MATERIALIZE, Facts
-from .._spec.models.extensions import Backup, ScheduledJob
+from .._spec.models.extensions import Backup, Probe, ScheduledJob
 from .._spec.models.spec import CronContainers
 from .._spec.sharing import positional
 from .._spec.store import Store
@@ -90,7 +90,7 @@ def _labelled(store: Store, service_type: str, spec: Object) -> Object:
     return {"metadata": {"labels": child_labels(store.id.name, service_type)}, "spec": spec}
 
 
-def cron_job(store: Store, name: str, service_type: str, when: ScheduledJob | Backup, job: Object) -> Object:
+def cron_job(store: Store, name: str, service_type: str, when: ScheduledJob | Backup | Probe, job: Object) -> Object:
     """Return a CronJob whose runs never overlap."""
     template = _labelled(store, service_type, job)
     spec = filled(schedule=when.schedule, timeZone=when.time_zone, concurrencyPolicy="Forbid", jobTemplate=template)
