@@ -5343,6 +5343,214 @@ spec:
                         type: array
                         items:
                           type: string
+                  connections:
+                    description: Databases, by the Secrets that their operators and charts write. Each takes the place of
+                      a `persistence`.
+                    type: object
+                    properties:
+                      registry:
+                        description: A SQL registry, in PostgreSQL or MySQL.
+                        type: object
+                        properties:
+                          type:
+                            description: '`mysql` is also for MariaDB, and `redis` for Valkey.'
+                            type: string
+                            enum:
+                            - postgres
+                            - mysql
+                            - redis
+                          secret:
+                            description: The Secret with the password, and with each part that is not written here.
+                            type: string
+                          host:
+                            description: The server's name or address.
+                            type: string
+                          port:
+                            description: The server's port; the type's usual one if the Secret has none.
+                            type: integer
+                            format: int32
+                            minimum: 1
+                          database:
+                            description: The database's name. For Redis it is a number, and 0 by default.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          user:
+                            description: The user to log in as. Redis needs none.
+                            type: string
+                          keys:
+                            description: The Secret's keys, where they are not the usual ones.
+                            type: object
+                            properties:
+                              host:
+                                description: '`host` by default.'
+                                type: string
+                              port:
+                                description: '`port` by default.'
+                                type: string
+                              database:
+                                description: '`dbname` or `database` by default.'
+                                type: string
+                              user:
+                                description: '`user` or `username` by default.'
+                                type: string
+                              password:
+                                description: '`password` by default, or the key that Bitnami''s chart writes for that user.'
+                                type: string
+                          caSecret:
+                            description: A Secret whose `ca.crt` the server is verified with. No other key is mounted.
+                            type: string
+                          settings:
+                            description: Further keys of Feast's for this store, such as `db_schema`, and the driver's keys
+                              that start with `ssl`.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - type
+                        x-kubernetes-validations:
+                        - rule: self.type == 'redis' || (has(self.secret) && self.secret != '')
+                          message: is required, but for a Redis with no password; name the Secret that has the password
+                          fieldPath: .secret
+                      offline:
+                        description: An offline store in PostgreSQL.
+                        type: object
+                        properties:
+                          type:
+                            description: '`mysql` is also for MariaDB, and `redis` for Valkey.'
+                            type: string
+                            enum:
+                            - postgres
+                            - mysql
+                            - redis
+                          secret:
+                            description: The Secret with the password, and with each part that is not written here.
+                            type: string
+                          host:
+                            description: The server's name or address.
+                            type: string
+                          port:
+                            description: The server's port; the type's usual one if the Secret has none.
+                            type: integer
+                            format: int32
+                            minimum: 1
+                          database:
+                            description: The database's name. For Redis it is a number, and 0 by default.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          user:
+                            description: The user to log in as. Redis needs none.
+                            type: string
+                          keys:
+                            description: The Secret's keys, where they are not the usual ones.
+                            type: object
+                            properties:
+                              host:
+                                description: '`host` by default.'
+                                type: string
+                              port:
+                                description: '`port` by default.'
+                                type: string
+                              database:
+                                description: '`dbname` or `database` by default.'
+                                type: string
+                              user:
+                                description: '`user` or `username` by default.'
+                                type: string
+                              password:
+                                description: '`password` by default, or the key that Bitnami''s chart writes for that user.'
+                                type: string
+                          caSecret:
+                            description: A Secret whose `ca.crt` the server is verified with. No other key is mounted.
+                            type: string
+                          settings:
+                            description: Further keys of Feast's for this store, such as `db_schema`, and the driver's keys
+                              that start with `ssl`.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - type
+                        x-kubernetes-validations:
+                        - rule: self.type == 'redis' || (has(self.secret) && self.secret != '')
+                          message: is required, but for a Redis with no password; name the Secret that has the password
+                          fieldPath: .secret
+                      online:
+                        description: An online store in Redis, PostgreSQL or MySQL.
+                        type: object
+                        properties:
+                          type:
+                            description: '`mysql` is also for MariaDB, and `redis` for Valkey.'
+                            type: string
+                            enum:
+                            - postgres
+                            - mysql
+                            - redis
+                          secret:
+                            description: The Secret with the password, and with each part that is not written here.
+                            type: string
+                          host:
+                            description: The server's name or address.
+                            type: string
+                          port:
+                            description: The server's port; the type's usual one if the Secret has none.
+                            type: integer
+                            format: int32
+                            minimum: 1
+                          database:
+                            description: The database's name. For Redis it is a number, and 0 by default.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          user:
+                            description: The user to log in as. Redis needs none.
+                            type: string
+                          keys:
+                            description: The Secret's keys, where they are not the usual ones.
+                            type: object
+                            properties:
+                              host:
+                                description: '`host` by default.'
+                                type: string
+                              port:
+                                description: '`port` by default.'
+                                type: string
+                              database:
+                                description: '`dbname` or `database` by default.'
+                                type: string
+                              user:
+                                description: '`user` or `username` by default.'
+                                type: string
+                              password:
+                                description: '`password` by default, or the key that Bitnami''s chart writes for that user.'
+                                type: string
+                          caSecret:
+                            description: A Secret whose `ca.crt` the server is verified with. No other key is mounted.
+                            type: string
+                          settings:
+                            description: Further keys of Feast's for this store, such as `db_schema`, and the driver's keys
+                              that start with `ssl`.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - type
+                        x-kubernetes-validations:
+                        - rule: self.type == 'redis' || (has(self.secret) && self.secret != '')
+                          message: is required, but for a Redis with no password; name the Secret that has the password
+                          fieldPath: .secret
+                    x-kubernetes-validations:
+                    - rule: '!has(self.registry) || !(self.registry.type in [''redis''] && has(self.registry.type))'
+                      message: is redis, in which Feast keeps no registry; use postgres or mysql
+                      fieldPath: .registry.type
+                    - rule: '!has(self.offline) || !(self.offline.type in [''redis'', ''mysql''] && has(self.offline.type))'
+                      message: must be postgres, as Feast has no offline store in Redis or MySQL
+                      fieldPath: .offline.type
+                    - rule: '!has(self.online) || !(self.online.type in [''mysql''] && has(self.online.caSecret))'
+                      message: cannot work, as Feast's online store in MySQL has no settings for TLS; remove it, or use another
+                        type
+                      fieldPath: .online.caSecret
                   backup:
                     description: Where backups of the registry are kept, and when they are taken.
                     type: object
@@ -5432,26 +5640,48 @@ spec:
               fieldPath: .replicas
             - rule: (self.replicas <= 1 && !(has(self.services) && has(self.services.scaling) && has(self.services.scaling.autoscaling)))
                 || (has(self.services) && has(self.services.onlineStore) && has(self.services.onlineStore.persistence) &&
-                has(self.services.onlineStore.persistence.store))
+                has(self.services.onlineStore.persistence.store)) || (has(self.extensions) && has(self.extensions.connections)
+                && has(self.extensions.connections.online))
               message: several pods cannot share a local file, so with replicas above 1 or autoscaling it needs a database;
-                set persistence.store
+                set persistence.store, or extensions.connections.online
               fieldPath: .services.onlineStore
             - rule: (self.replicas <= 1 && !(has(self.services) && has(self.services.scaling) && has(self.services.scaling.autoscaling)))
-                || !(has(self.services) && has(self.services.offlineStore)) || (has(self.services) && has(self.services.offlineStore)
-                && has(self.services.offlineStore.persistence) && has(self.services.offlineStore.persistence.store))
+                || !(has(self.services) && has(self.services.offlineStore)) || (has(self.extensions) && has(self.extensions.connections)
+                && has(self.extensions.connections.offline)) || (has(self.services) && has(self.services.offlineStore) &&
+                has(self.services.offlineStore.persistence) && has(self.services.offlineStore.persistence.store))
               message: several pods cannot share a local file, so with replicas above 1 or autoscaling it needs a database;
-                set persistence.store
+                set persistence.store, or extensions.connections.offline
               fieldPath: .services.offlineStore
             - rule: (self.replicas <= 1 && !(has(self.services) && has(self.services.scaling) && has(self.services.scaling.autoscaling)))
-                || (has(self.services) && has(self.services.registry) && has(self.services.registry.remote)) || (has(self.services)
-                && has(self.services.registry) && has(self.services.registry.local) && has(self.services.registry.local.persistence)
+                || (has(self.services) && has(self.services.registry) && has(self.services.registry.remote)) || (has(self.extensions)
+                && has(self.extensions.connections) && has(self.extensions.connections.registry)) || (has(self.services) &&
+                has(self.services.registry) && has(self.services.registry.local) && has(self.services.registry.local.persistence)
                 && has(self.services.registry.local.persistence.store)) || ((has(self.services) && has(self.services.registry)
                 && has(self.services.registry.local) && has(self.services.registry.local.persistence) && has(self.services.registry.local.persistence.file)
                 && has(self.services.registry.local.persistence.file.path)) && (self.services.registry.local.persistence.file.path.startsWith('s3://')
                 || self.services.registry.local.persistence.file.path.startsWith('gs://')))
               message: several pods cannot share a local file, so with replicas above 1 or autoscaling it must be shared;
-                set remote, local.persistence.store, or a file path in s3:// or gs://
+                set remote, local.persistence.store, or a file path in s3:// or gs://, or else extensions.connections.registry
               fieldPath: .services.registry
+            - rule: '!(has(self.extensions) && has(self.extensions.connections) && has(self.extensions.connections.registry))
+                || !(has(self.services) && has(self.services.registry) && has(self.services.registry.local) && has(self.services.registry.local.persistence))'
+              message: cannot stand beside services.registry.local.persistence, as both say where that data is; remove one
+                of them
+              fieldPath: .extensions.connections.registry
+            - rule: '!(has(self.extensions) && has(self.extensions.connections) && has(self.extensions.connections.registry))
+                || !(has(self.services) && has(self.services.registry) && has(self.services.registry.remote))'
+              message: cannot stand beside services.registry.remote, as both say where that data is; remove one of them
+              fieldPath: .extensions.connections.registry
+            - rule: '!(has(self.extensions) && has(self.extensions.connections) && has(self.extensions.connections.offline))
+                || !(has(self.services) && has(self.services.offlineStore) && has(self.services.offlineStore.persistence))'
+              message: cannot stand beside services.offlineStore.persistence, as both say where that data is; remove one of
+                them
+              fieldPath: .extensions.connections.offline
+            - rule: '!(has(self.extensions) && has(self.extensions.connections) && has(self.extensions.connections.online))
+                || !(has(self.services) && has(self.services.onlineStore) && has(self.services.onlineStore.persistence))'
+              message: cannot stand beside services.onlineStore.persistence, as both say where that data is; remove one of
+                them
+              fieldPath: .extensions.connections.online
           status:
             description: What runs, as the operator last saw it.
             type: object

@@ -40,6 +40,12 @@ class Quoted(str):
     __slots__ = ()
 
 
+class Verbatim(str):
+    """Text in which a `$` is no variable, such as a password from a database's own Secret."""
+
+    __slots__ = ()
+
+
 def read_settings(text: str, origin: str) -> Object:
     """Return the mapping that the text holds. No error shows any of its keys or values."""
     return read_settings_with_warnings(text, origin)[0]
@@ -186,6 +192,15 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def write_double_quoted(self, text: str, split: bool = True) -> None:
+        """Write the `$` of verbatim text as an escape, which Feast's expansion of variables does not see."""
+        if isinstance(text, Verbatim):
+            quoted = yaml.safe_dump("".join(text), default_style='"', width=sys.maxsize).strip()
+            self.write_indicator(quoted.replace("$", r"\x24"), need_whitespace=True)
+        else:
+            super().write_double_quoted(text, split)
 
+
+_Dumper.add_representer(Verbatim, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, '"'))
 # Single quotes, whichever the author used: in double ones, a backslash in the variable's value would be an escape.
 _Dumper.add_representer(Quoted, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", str(text), "'"))

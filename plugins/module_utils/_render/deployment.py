@@ -33,7 +33,7 @@ from .server_config import (
     openlineage_block,
     registry_block,
 )
-from .volumes import pod_volumes, remote_ca_volumes, tls_files, tls_path, tls_volume, trust_volumes
+from .volumes import database_ca_volumes, pod_volumes, remote_ca_volumes, tls_files, tls_path, tls_volume, trust_volumes
 
 _CPU_TARGET = {
     "type": "Resource",
@@ -175,6 +175,8 @@ def _pod(store: Store, facts: Facts, server: Server, secret: Object, registry: O
     is_remote = registry["registry_type"] == "remote"
     if is_remote and store.registry_server and (registry_tls := store.registry_server.active_tls):
         volumes.append(tls_volume("registry", registry_tls, certificate_only=True))
+    if not is_remote:
+        volumes += database_ca_volumes(store, "registry")
     if tls:
         volumes.append(tls_volume("lineage", tls))
     # To open the registry itself, it needs the credentials and certificates that the other servers have for it.

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from .._data import Object, dig, present
 from .._errors import Problem, SpecError, dotted
 from .._labels import selector
+from .._spec.connections import CA_KEY, ca_folder
 from .._spec.defaults import Facts
 from .._spec.models.servers import Tls
 from .._spec.references import TRUSTED_BUNDLE
@@ -86,7 +87,13 @@ def pod_volumes(store: Store, facts: Facts) -> list[Volume]:
     if store.has_folder:
         source = {"configMap": {"name": repository_name(store, facts)}}
         data.append(Volume(REPOSITORY_VOLUME, source, [_read_only(FOLDER_DIR)], server="none"))
-    return [*remote_ca_volumes(store), *keys, *trust_volumes(store, facts), *data]
+    return [
+        *remote_ca_volumes(store),
+        *keys,
+        *trust_volumes(store, facts),
+        *database_ca_volumes(store, *STORE_PATHS),
+        *data,
+    ]
 
 
 def remote_ca_volumes(store: Store) -> list[Volume]:
@@ -107,6 +114,20 @@ def trust_volumes(store: Store, facts: Facts) -> list[Volume]:
         places = [_read_only(OIDC_CA_PATH, ca.key or "ca-bundle.crt")]
         volumes.append(Volume("oidc-ca-cert", {"configMap": {"name": ca.name}}, places))
     return volumes
+
+
+def database_ca_volumes(store: Store, *roles: str) -> list[Volume]:
+    """Return the CAs of those roles' connections. Their Secrets hold private keys too, so one key alone is mounted."""
+    items = [{"key": CA_KEY, "path": CA_KEY}]
+    return [
+        Volume(
+            f"{role}-database-ca",
+            {"secret": {"secretName": it.ca_secret, "items": items}},
+            [_read_only(ca_folder(role))],
+        )
+        for role, it in store.connections.items()
+        if it.ca_secret and role in roles
+    ]
 
 
 def claims(store: Store) -> list[Object]:

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from .._data import leaves
 from .._errors import Problem, dotted
+from .connections import connection_problems
 from .extension_checks import extension_problems
 from .models.spec import CronContainers
 from .references import read_for_config
@@ -49,6 +50,7 @@ def store_problems(store: Store) -> Iterator[Problem]:
     yield from _unnamed(store)
     yield from _impossible_names(store)
     yield from extension_problems(store)
+    yield from connection_problems(store)
     yield from backup_problems(store)
     yield from release_problems(store)
     serving = store.spec.services.online_store.serving if store.spec.services.online_store else None
@@ -84,7 +86,7 @@ def _lineage(store: Store) -> Iterator[Problem]:
             path,
             "needs a SQL database; set consumer.connectionStringSecretRef, or give the store a SQL registry",
         )
-    if not store.spec.services.registry:
+    if not (store.spec.services.registry or registry):
         yield Problem(path, "needs a registry to read; set services.registry.local.server, or services.registry.remote")
 
 
@@ -112,7 +114,7 @@ def _remote(store: Store) -> Iterator[Problem]:
 
 def _impossible_names(store: Store) -> Iterator[Problem]:
     """Report the names that we would ask the API server for, and that would change the path of the request."""
-    names = {dotted(f"{path}.name"): name for path, (_kind, name) in read_for_config(store).items()}
+    names = {dotted(path): name for path, (_kind, name) in read_for_config(store).items()}
     if target := store.remote_registry and store.remote_registry.feast_ref:
         path = dotted("spec.services.registry.remote.feastRef")
         names |= {(*path, "name"): target.name, (*path, "namespace"): target.namespace}

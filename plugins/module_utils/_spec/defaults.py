@@ -11,7 +11,7 @@ from .models.base import Reference
 from .models.integrations import Authz, Mlflow
 from .models.servers import RegistryServer, Server, Tls
 from .models.spec import CronContainers, CronJob, Spec
-from .models.stores import OfflinePersistence, OnlinePersistence, RegistryPersistence, RemoteTls
+from .models.stores import OfflinePersistence, OfflineStore, OnlinePersistence, Registry, RegistryPersistence, RemoteTls
 from .store import DATA_DIR, Store
 
 FEAST_VERSION = "0.69.0"
@@ -73,6 +73,7 @@ def with_defaults(given: Store, facts: Facts) -> Store:
     if spec.services.run_feast_apply_on_init is None:
         spec.services.run_feast_apply_on_init = not store.release
     _stores(store)
+    _files(store)
     _claims(store)
     _cron_job(store, facts)
     _mlflow(spec, facts)
@@ -90,19 +91,28 @@ def _stores(store: Store) -> None:
     if online := store.online:
         services.online_store = online
         online.server = online.server or Server.of()
+    if "offline" in store.connections:
+        services.offline_store = services.offline_store or OfflineStore.of()
+    if "registry" in store.connections:
+        services.registry = services.registry or Registry.of(local={})
+    if (server := store.registry_server) and server.grpc is None:
+        server.grpc = True
+
+
+def _files(store: Store) -> None:
+    services, connected = store.spec.services, store.connections
+    if (online := store.online) and "online" not in connected:
         online.persistence = online.persistence or OnlinePersistence.of(file={})
         if file := online.persistence.file:
             file.path = file.path or (ONLINE_FILE if file.pvc else f"{DATA_DIR}/{ONLINE_FILE}")
-    if offline := services.offline_store:
+    if (offline := services.offline_store) and "offline" not in connected:
         offline.persistence = offline.persistence or OfflinePersistence.of(file={})
         if offline.persistence.file:
             offline.persistence.file.type = offline.persistence.file.type or "dask"
-    if services.registry and (local := services.registry.local):
+    if services.registry and (local := services.registry.local) and "registry" not in connected:
         local.persistence = local.persistence or RegistryPersistence.of(file={})
         if registry := local.persistence.file:
             registry.path = registry.path or (REGISTRY_FILE if registry.pvc else f"{DATA_DIR}/{REGISTRY_FILE}")
-        if local.server and local.server.grpc is None:
-            local.server.grpc = True
 
 
 def _claims(store: Store) -> None:

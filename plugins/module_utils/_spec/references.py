@@ -7,16 +7,18 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._data import Object, dig, digest, leaves
+from .._data import Object, dig, digest, filled, leaves
 from .._errors import InputError, Lacking, Path, Problem, SpecError, capped, dotted
 from .._input.settings_text import is_credential, lost_credential, read_settings_with_warnings
+from . import connections
 from .defaults import Facts
 from .embedded import likely_key
 from .feast_versions import BLOCKS, has_heading, heading_problem
 from .models.base import Reference
+from .models.connections import Connection
 from .models.stores import Database
 from .scalars import NOT_A_NAME, fits_in_url
-from .store import STORE_PATHS, Store
+from .store import CONNECTIONS, Store
 
 Lookup = Callable[[str, str], Object | None]
 """From a kind and a name in the store's namespace to that object, or to None if there is none."""
@@ -68,22 +70,25 @@ def sources(store: Store) -> set[tuple[str, str]]:
 
 
 def read_for_config(store: Store) -> dict[str, tuple[str, str]]:
-    """Return the kind and name of each object that the configuration is made from, by the path of its reference."""
+    """Return the kind and name of each object that the configuration is made from, by the path of that name."""
     spec, consumer = store.spec, store.consumer
     secrets = {
         **{
-            f"{STORE_PATHS[role]}.persistence.store.secretRef": block.store.secret_ref
+            store.database_path(role): block.store.secret_ref
             for role, block in store.persistence.items()
-            if block.store
+            if block.store and role not in store.connections
         },
         "spec.authz.oidc.secretRef": store.oidc and store.oidc.secret_ref,
         "spec.openlineage.apiKeySecretRef": spec.openlineage and spec.openlineage.api_key_secret_ref,
         "spec.openlineage.consumer.apiKeySecretRef": consumer and consumer.api_key_secret_ref,
         "spec.openlineage.consumer.connectionStringSecretRef": consumer and consumer.connection_string_secret_ref,
     }
-    found = {path: ("Secret", reference.name) for path, reference in secrets.items() if reference}
+    found = {f"{path}.name": ("Secret", reference.name) for path, reference in secrets.items() if reference}
+    for role, connection in store.connections.items():
+        named = filled(secret=connection.secret, caSecret=connection.ca_secret)
+        found |= {f"{CONNECTIONS}.{role}.{key}": ("Secret", name) for key, name in named.items()}
     if spec.batch_engine and spec.batch_engine.config_map_ref:
-        found["spec.batchEngine.configMapRef"] = ("ConfigMap", spec.batch_engine.config_map_ref.name)
+        found["spec.batchEngine.configMapRef.name"] = ("ConfigMap", spec.batch_engine.config_map_ref.name)
     return found
 
 
@@ -116,6 +121,7 @@ def _mounted(store: Store) -> set[tuple[str, str]]:
     spec = store.spec.dump()
     parts = [spec.get(key) for key in ("services", "feastProjectDir", "authz", "openlineage")]
     found = named_in({"parts": parts, "patch": store.extensions.pod_patch}) | {("ConfigMap", TRUSTED_BUNDLE)}
+    found |= {("Secret", connection.ca_secret) for connection in store.connections.values()}
     own = {("ConfigMap", store.id.child(suffix)) for suffix in ("client", "client-ca")}
     return {source for source in found - own if source[1]}
 
@@ -174,6 +180,12 @@ def read_references(store: Store, facts: Facts, lookup: Lookup) -> Referenced:
     return referenced
 
 
+def _listing(data: Object) -> str:
+    """Name the keys of a Secret or ConfigMap, for a message."""
+    listed = sorted(data)[:_MOST_KEYS_LISTED] + (["..."] if len(data) > _MOST_KEYS_LISTED else [])
+    return f" (it has {', '.join(listed)})" if data else ""
+
+
 class _Reader:
     """Reads what a spec refers to.
 
@@ -186,8 +198,12 @@ class _Reader:
         self.warnings: list[Problem] = []
 
     def database(self, role: str, database: Database) -> Object:
-        path, key = f"{STORE_PATHS[role]}.persistence.store.secretRef", database.secret_key_name or database.type
-        settings = self._settings("Secret", database.secret_ref, key, path, "secretKeyName") or {}
+        path, key = self._store.database_path(role), database.secret_key_name or database.type
+        if connection := self._store.connections.get(role):
+            return self._connection(role, connection, path)
+        if (settings := self._settings("Secret", database.secret_ref, key, path, "secretKeyName")) is None:
+            self._suggest_connection(role, database)
+            return {}
         for name, value in settings.items():
             if name.lower() in ("type", "registry_type") and value != database.type:
                 self._fault(
@@ -199,6 +215,47 @@ class _Reader:
             if has_heading(settings, heading):
                 self._fault(path, f'Secret "{database.secret_ref.name}", key "{key}": {heading_problem(heading)}')
         return settings
+
+    def _suggest_connection(self, role: str, database: Database) -> None:
+        """Add the way out to the last problem, if that Secret is one that a database's operator or chart writes."""
+        name = database.secret_ref.name
+        keys = dig(name and self._lookup("Secret", name), "data") or ()
+        if lines := connections.lines_instead(role, database.type, name, keys):
+            last = self.problems.pop()
+            text = f"{last.text}. To use a database's own Secret as it is, write this in place of persistence:"
+            self.problems.append(Problem(last.path, f"{text}\n{lines}"))
+
+    def _connection(self, role: str, connection: Connection, path: str) -> Object:
+        known_faults, name = len(self.problems), connection.secret
+        if connection.ca_secret:
+            self._text("Secret", Reference.of(name=connection.ca_secret), connections.CA_KEY, f"{path}.caSecret")
+        if (secret := self._source("Secret", Reference.of(name=name), f"{path}.secret") if name else {}) is None:
+            return {}
+        parts: dict[str, str] = {}
+        for part in connections.PARTS:
+            usual = connections.usual_keys(connection.type, part, parts.get("user", ""))
+            parts[part] = self._part(connection, part, usual, secret.get("data") or {}, path)
+        return connections.feast_settings(role, connection, parts) if len(self.problems) == known_faults else {}
+
+    def _part(self, connection: Connection, part: str, usual: tuple[str, ...], data: Object, path: str) -> str:
+        """Return one part of a connection: from its entry, else from the key that it names, else from a usual key."""
+        secret, written = f'Secret "{connection.secret}"', getattr(connection, part, None)
+        key = getattr(connection.keys, part) or next((it for it in usual if it in data), None)
+        remedy = "name the key in keys.password" if part == "password" else f"set {part}, or name a key in keys.{part}"
+        if written not in (None, ""):
+            if fault := connections.fault_in(connection, part, str(written)):
+                self._fault(f"{path}.{part}", f"{fault}; correct it")
+            return str(written)
+        if not key:
+            if connections.is_needed(connection, part):
+                lack = f"{secret} has no key {' or '.join(usual)}{_listing(data)}; {remedy}"
+                self._fault(path, f"has no {part}, as {lack}" if connection.secret else f"has no {part}; set it")
+            return ""
+        if (value := self.value(Reference.of(name=connection.secret), key, f"{path}.keys.{part}")) is None:
+            return ""
+        if fault := connections.fault_in(connection, part, value):
+            self._fault(path, f'{secret}, key "{key}": {fault}; {remedy}')
+        return value
 
     def oidc(self, facts: Facts) -> Object:
         if not (oidc := self._store.oidc):
@@ -284,9 +341,7 @@ class _Reader:
             return None
         data, name = source.get("data") or {}, f'{kind} "{reference.name}"'
         if key not in data:
-            listed = sorted(data)[:_MOST_KEYS_LISTED] + (["..."] if len(data) > _MOST_KEYS_LISTED else [])
-            others = f" (it has {', '.join(listed)})" if data else ""
-            self._fault(path, f'{name} has no key "{key}"{others}; add it{other_remedy}')
+            self._fault(path, f'{name} has no key "{key}"{_listing(data)}; add it{other_remedy}')
             return None
         try:
             return base64.b64decode(data[key]).decode("utf-8-sig") if kind == "Secret" else str(data[key])

@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import Literal
 
 from .credentials import Credentials
+from .models.connections import Connection
 from .models.extensions import Extensions, Release
 from .models.integrations import LineageConsumer, LineageServer, Oidc, ProjectDir
 from .models.servers import RegistryServer, Server
@@ -38,6 +39,7 @@ STORE_PATHS = {
     "offline": "spec.services.offlineStore",
     "online": "spec.services.onlineStore",
 }
+CONNECTIONS = "spec.extensions.connections"
 SERVER_PATHS = {
     **{role: f"{path}.server" for role, path in STORE_PATHS.items()},
     "ui": "spec.services.ui",
@@ -146,15 +148,31 @@ class Store:
         return [server for role, server in self.servers.items() if role != "ui"]
 
     @property
+    def connections(self) -> dict[str, Connection]:
+        return {role: connection for role, connection in self.extensions.connections or () if connection}
+
+    @property
     def persistence(self) -> dict[str, Persistence]:
-        """Where each store keeps its data, also a disabled one: its settings still reach Feast."""
+        """Where each store keeps its data, also a disabled one: its settings still reach Feast.
+
+        A connection shows here as the database that it stands for.
+        """
         services = self.spec.services
         blocks = {
             "registry": services.registry.local if services.registry else None,
             "offline": services.offline_store,
             "online": services.online_store,
         }
-        return {role: block.persistence for role, block in blocks.items() if block and block.persistence}
+        found = {role: block.persistence for role, block in blocks.items() if block and block.persistence}
+        for role, connection in self.connections.items():
+            type_ = "sql" if role == "registry" else connection.type
+            found[role] = Persistence.of(file=None, store={"type": type_, "secretRef": {"name": connection.secret}})
+        return found
+
+    def database_path(self, role: str) -> str:
+        """Return the field of the spec from which a role's database gets its settings."""
+        is_connection = role in self.connections
+        return f"{CONNECTIONS}.{role}" if is_connection else f"{STORE_PATHS[role]}.persistence.store.secretRef"
 
     @property
     def claims(self) -> dict[str, Claim]:

@@ -21,6 +21,7 @@ from .base import (
     required,
     typed,
 )
+from .connections import Connections
 
 
 class Subject(Model):
@@ -304,6 +305,9 @@ class Extensions(Model):
     )
     materialize: Materialize | None = optional("Settings of all of the store's materializing.")
     python: Python | None = optional("What the feature repository imports, beside what the image has.")
+    connections: Connections | None = optional(
+        "Databases, by the Secrets that their operators and charts write. Each takes the place of a `persistence`."
+    )
     backup: Backup | None = optional("Where backups of the registry are kept, and when they are taken.")
     restart_on_change: Flag = optional(
         "Also roll the pods when a Secret or ConfigMap behind `env`, `envFrom`, TLS or a volume changes.", False

@@ -135,6 +135,23 @@ def _has(spec: Object, path: str) -> bool:
     return dig(spec, "services", *path.split(".")) is not None
 
 
+def _connects(spec: Object, role: str) -> bool:
+    return dig(spec, "extensions", "connections", role) is not None
+
+
+def _cel_connects(role: str) -> str:
+    return cel_has(f"extensions.connections.{role}")
+
+
+def _not_beside_connection(role: str, path: str) -> Rule:
+    return Rule(
+        lambda spec: not (_connects(spec, role) and _has(spec, path)),
+        f"cannot stand beside services.{path}, as both say where that data is; remove one of them",
+        f"extensions.connections.{role}",
+        cel=f"!{_cel_connects(role)} || !{cel_has(f'services.{path}')}",
+    )
+
+
 def _has_replicas(spec: Object) -> bool:
     try:
         return to_int(spec.get("replicas")) > 1
@@ -184,26 +201,34 @@ class Spec(Model):
             cel=f"self.replicas <= 1 || !{cel_has('services.scaling.autoscaling')}",
         ),
         Rule(
-            lambda spec: _is_single(spec) or _has(spec, "onlineStore.persistence.store"),
-            f"{_SCALED} it needs a database; set persistence.store",
+            lambda spec: _is_single(spec) or _has(spec, "onlineStore.persistence.store") or _connects(spec, "online"),
+            f"{_SCALED} it needs a database; set persistence.store, or extensions.connections.online",
             "services.onlineStore",
-            cel=f"{_CEL_SINGLE} || {cel_has('services.onlineStore.persistence.store')}",
+            cel=f"{_CEL_SINGLE} || {cel_has('services.onlineStore.persistence.store')} || {_cel_connects('online')}",
         ),
         Rule(
             lambda spec: (
-                _is_single(spec) or not _has(spec, "offlineStore") or _has(spec, "offlineStore.persistence.store")
+                _is_single(spec)
+                or not _has(spec, "offlineStore")
+                or _has(spec, "offlineStore.persistence.store")
+                or _connects(spec, "offline")
             ),
-            f"{_SCALED} it needs a database; set persistence.store",
+            f"{_SCALED} it needs a database; set persistence.store, or extensions.connections.offline",
             "services.offlineStore",
-            cel=f"{_CEL_SINGLE} || !{cel_has('services.offlineStore')} || "
+            cel=f"{_CEL_SINGLE} || !{cel_has('services.offlineStore')} || {_cel_connects('offline')} || "
             + cel_has("services.offlineStore.persistence.store"),
         ),
         Rule(
-            lambda spec: _is_single(spec) or _shares_registry(spec),
-            f"{_SCALED} it must be shared; set remote, local.persistence.store, or a file path in s3:// or gs://",
+            lambda spec: _is_single(spec) or _shares_registry(spec) or _connects(spec, "registry"),
+            f"{_SCALED} it must be shared; set remote, local.persistence.store, or a file path in s3:// or gs://, "
+            "or else extensions.connections.registry",
             "services.registry",
-            cel=f"{_CEL_SINGLE} || {cel_has('services.registry.remote')} || "
+            cel=f"{_CEL_SINGLE} || {cel_has('services.registry.remote')} || {_cel_connects('registry')} || "
             f"{cel_has('services.registry.local.persistence.store')} || "
             + cel_starts("services.registry.local.persistence.file.path", *OBJECT_STORAGE),
         ),
+        _not_beside_connection("registry", "registry.local.persistence"),
+        _not_beside_connection("registry", "registry.remote"),
+        _not_beside_connection("offline", "offlineStore.persistence"),
+        _not_beside_connection("online", "onlineStore.persistence"),
     )
