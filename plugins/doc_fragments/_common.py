@@ -29,10 +29,8 @@ requirements:
   - python >= 3.11
   - jmespath >= 1.0
   - kubernetes >= 33.1
-  - pathspec >= 0.12
   - pydantic >= 2.7, < 3
   - PyYAML >= 6.0
-  - requests >= 2.30
   - urllib3 >= 2.2
   - websocket-client >= 1.8
 """

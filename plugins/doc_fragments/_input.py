@@ -35,7 +35,9 @@ options:
     description:
       - A folder on the controller with the feature definitions, which each store gets in place of its
         C(feastProjectDir). It is packed into a ConfigMap, so put no password in it.
-      - What C(.feastignore) and C(.gitignore) name stays behind, as do dot files and C(feature_store.yaml).
+      - What git ignores stays behind, as do dot files, C(feature_store.yaml) and configurations with a password. The
+        run's notes name them. What C(.feastignore) names is sent if there is room, and Feast does not import it.
+      - The folders of a store's C(extensions.python.paths), and its file of requirements, are sent too.
       - The limit is 1,000,000 bytes once packed. It cannot go with custom resources.
     type: str
     version_added: 1.1.0

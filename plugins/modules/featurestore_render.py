@@ -57,6 +57,11 @@ resources:
   returned: success
   type: list
   elements: dict
+notes:
+  description: What was left out of the folder of O(repository), and by which rule.
+  returned: if anything was
+  type: list
+  elements: str
 """
 
 from ..module_utils._ansible.modules import FEATURESTORE_RENDER

@@ -27,9 +27,9 @@ from ..module_utils._ansible.options import CONNECTION, answered, needs_reposito
 from ..module_utils._ansible.task import FROM_VARIABLES, Module, Task, missing_libraries, seal, unseen
 from ..module_utils._data import Object, without
 from ..module_utils._errors import FeastOpsError, InputError
+from ..module_utils._folder.packing import pack_for
 from ..module_utils._input.documents import INPUT_OPTIONS, load_documents
 from ..module_utils._input.manifest_text import Vaulted, plain_data
-from ..module_utils._input.repository import pack
 from ..module_utils._stages import idle_result
 
 _MODULE_UTILS = f"{__name__.rpartition('.plugin_utils.')[0]}.module_utils"
@@ -148,7 +148,7 @@ class ModuleAction(ActionBase):
             check_mode=bool(self._task.check_mode),
             diff=bool(self._task.diff),
             documents=lambda: self._documents(params),
-            repository=lambda: self._repository(params),
+            repository=lambda documents: pack_for(documents, params["repository"], self._search_path()),
             progress=Display().display if not self._task.no_log else unseen,
         )
         # A fleet is millions of small objects with no cycles. This process is a worker, and ends with the task.
@@ -162,7 +162,8 @@ class ModuleAction(ActionBase):
         documents = self._documents(params) if self._has("src") and not params.get("from_cluster") else None
         if documents is not None:
             params = params | {name: None for name in INPUT_OPTIONS if name != "name"}
-        repository = self._repository(params) if needs_repository(params) else None
+        is_packed = documents and needs_repository(params)
+        repository = pack_for(documents or (), params["repository"], self._search_path()) if is_packed else None
         wrap_async = self._task.async_val and not self._connection.has_native_async
         result: Object = self._execute_module(
             module_args=seal(params, documents, repository), task_vars=task_vars, wrap_async=wrap_async
@@ -173,9 +174,6 @@ class ModuleAction(ActionBase):
 
     def _documents(self, params: Object) -> list[Object]:
         return [dataclasses.asdict(document) for document in load_documents(params, self._search_path(), self._decrypt)]
-
-    def _repository(self, params: Object) -> Object:
-        return dataclasses.asdict(pack(params["repository"], self._search_path()))
 
     def _search_path(self) -> list[Path]:
         """Return the folders of any task's files, less our own role's and playbooks', then the working directory."""

@@ -7,6 +7,7 @@
     - plugins/module_utils/_cluster/*.py
     - plugins/module_utils/_commands/**/*.py
     - plugins/module_utils/_fleet/*.py
+    - plugins/module_utils/_folder/p*.py
     - plugins/module_utils/_input/*.py
     - plugins/module_utils/_install/*.py
     - plugins/module_utils/_live/*.py
@@ -21,7 +22,6 @@
   reason: a union of types, which needs Python 3.10; the test assumes an older one
   files:
     - plugins/module_utils/_errors.py
-    - plugins/module_utils/_input/repository.py
     - plugins/module_utils/_live/jobs.py
     - plugins/module_utils/_live/owners.py
     - plugins/module_utils/_reconcile/plan.py

@@ -18,8 +18,9 @@ from .._commands.status.details import report
 from .._data import Object, filled, present, without
 from .._errors import FeastOpsError, InputError
 from .._fleet.waves import read_waves
+from .._folder.packing import pack_for
 from .._input.documents import Document, load_documents
-from .._input.repository import Repository, pack
+from .._input.repository import Repository
 from .._install.installing import Installer
 from .._install.manifests import Installation, Shard
 from .._reconcile.plan import Settings
@@ -46,7 +47,7 @@ def featurestore(task: Task) -> Object:
         raise InputError("delete_data only goes with state: absent; set that, or remove delete_data")
     fleet = fleet_settings(params)
     settings = Settings(
-        documents=lambda: _documents(task),
+        **_input(task),
         facts=_facts(task),
         names=_names(params),
         namespace=params["namespace"],
@@ -97,7 +98,7 @@ def featurestore_render(task: Task) -> Object:
         prometheus_rules=monitored,
         storage_class=params["default_storage_class"],
     )
-    settings = Settings(documents=lambda: _documents(task), facts=facts, namespace=params["namespace"])
+    settings = Settings(**_input(task), facts=facts, namespace=params["namespace"])
     return render_input(settings, mask_secrets=params["mask_secrets"])
 
 
@@ -164,6 +165,16 @@ def _listed(params: Object, option: str) -> tuple[Identity, ...]:
     return tuple(names)
 
 
+def _input(task: Task) -> Object:
+    """Return the settings `documents` and `folders`. What is packed depends on the stores, so those are read first."""
+    if not needs_repository(task.params):
+        return {"documents": lambda: _documents(task)}
+    documents = _documents(task)
+    plain = list(map(vars, documents))
+    packed = task.repository(plain) if task.repository else pack_for(plain, task.params["repository"])
+    return {"documents": lambda: documents, "folders": {key: Repository(**it) for key, it in packed.items()}}
+
+
 def _documents(task: Task) -> list[Document]:
     documents = [Document(**it) for it in task.documents()] if task.documents else load_documents(task.params)
     return list(map(with_folder, documents)) if task.params["repository"] else documents
@@ -171,8 +182,6 @@ def _documents(task: Task) -> list[Document]:
 
 def _facts(task: Task, **cluster: bool) -> Facts:
     options: Object = {**fact_options(task.params), **cluster}
-    if needs_repository(task.params):
-        options["repository"] = Repository(**task.repository()) if task.repository else pack(task.params["repository"])
     if not DNS_LABEL.fullmatch(options["discovery_namespace"]):
         raise InputError("discovery_namespace: is not a namespace's name; use lower-case letters, digits and -")
     return Facts(**options)

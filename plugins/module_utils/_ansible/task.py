@@ -24,7 +24,6 @@ from .options import SEALED, SEALED_SPEC
 REQUIREMENTS = (
     "jmespath>=1.0",
     "kubernetes>=33.1",
-    "pathspec>=0.12",
     "pydantic>=2.7,<3",
     "PyYAML>=6.0",
     "urllib3>=2.2",
@@ -73,8 +72,8 @@ class Task:
     diff: bool
     documents: Callable[[], list[Object]] | None = None
     """The input as the controller has read it. Without it, `src` is read on this host."""
-    repository: Callable[[], Object] | None = None
-    """The folder of the option `repository`, as the controller has packed it."""
+    repository: Callable[[list[Object]], Object] | None = None
+    """The folder of the option `repository`, as the controller has packed it for those documents."""
     progress: Callable[[str], None] = unseen
 
 
@@ -103,7 +102,7 @@ class Module:
             params, documents, repository, files = json.loads(base64.b64decode(module.params[SEALED]))
             receive(Shipped(**files))
             read = None if documents is None else lambda: documents
-            task = Task(params, module.check_mode, module._diff, read, lambda: repository)
+            task = Task(params, module.check_mode, module._diff, read, lambda _documents: repository or {})
         result = self.result(task)
         for warning in result.pop("warnings", ()):
             module.warn(warning)

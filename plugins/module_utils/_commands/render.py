@@ -10,6 +10,7 @@ from .._live.owners import name_clash
 from .._reconcile.plan import Settings, described
 from .._reconcile.resolve import Rendered, Surroundings, resolve
 from .._spec.cautions import cautions
+from .._spec.defaults import Facts
 from .._spec.manifest import read_input
 from .._spec.release import APPLY_ON_INIT
 from .._spec.store import Store
@@ -34,17 +35,20 @@ def render_input(settings: Settings, *, mask_secrets: bool) -> Object:
     peers = {manifest.id: manifest.store for manifest in given.manifests if manifest.store}
     surroundings = Surroundings(companions.get, lambda _identity: None, peers.get)
     resources: dict[Ref, Object] = {}
-    warnings, errors = given.warnings, []
+    warnings, notes, errors = given.warnings, list[str](), []
     for manifest in given.manifests:
         notices = manifest.warnings
         try:
             if not manifest.store:
                 raise SpecError(manifest.problems)
-            store = manifest.store
+            store, facts = manifest.store, settings.facts_for(manifest.store)
+            if folder := facts.repository:
+                notes += (described(manifest.id, manifest.origin, note) for note in folder.notes)
+                notices += (Problem((), warning) for warning in folder.warnings)
             try:
-                store = (rendered := _resolved(store, settings, surroundings)).given
+                store = (rendered := _resolved(store, facts, surroundings)).given
             finally:
-                notices += cautions(store, settings.facts)
+                notices += cautions(store, facts)
             notices += [*rendered.warnings, *([_NEEDS_A_RUN] if store.is_released_by_default else [])]
             for item in sorted(rendered.objects, key=lambda item: STAGES.index(CHILDREN[item["kind"]].stage)):
                 ref = Ref.of(item)
@@ -54,13 +58,13 @@ def render_input(settings: Settings, *, mask_secrets: bool) -> Object:
         except FeastOpsError as error:
             errors.append(described(manifest.id, manifest.origin, str(error)))
         warnings += (described(manifest.id, manifest.origin, str(notice)) for notice in notices)
-    result = {"changed": False, **filled(warnings=warnings)}
+    result = {"changed": False, **filled(warnings=warnings, notes=notes)}
     return result | ({"failed": True, "msg": "\n".join(errors)} if errors else {"resources": list(resources.values())})
 
 
-def _resolved(store: Store, settings: Settings, surroundings: Surroundings) -> Rendered:
+def _resolved(store: Store, facts: Facts, surroundings: Surroundings) -> Rendered:
     try:
-        return resolve(store, settings.facts, surroundings)
+        return resolve(store, facts, surroundings)
     except SpecError as error:
         if not any(isinstance(problem, Lacking) for problem in error.problems):
             raise

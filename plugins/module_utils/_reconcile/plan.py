@@ -13,6 +13,7 @@ from .._cluster.errors import ApiError
 from .._data import Object, dig
 from .._errors import FeastOpsError, SpecError, StoreError, UnexpectedError
 from .._input.documents import Document
+from .._input.repository import Needs, Repository
 from .._kinds import Ref
 from .._live.conditions import Rollout
 from .._live.discovery import Announcement
@@ -32,6 +33,8 @@ class Settings:
     """Reads the input. Only the plan and a stage that writes the input's Secrets call it."""
     facts: Facts = field(default_factory=Facts)
     """The facts that come from options. The plan adds the cluster's."""
+    folders: dict[str, Repository] = field(default_factory=dict)
+    """The folder of the option `repository`, by the key of the `Needs` that it was packed for."""
     names: tuple[Identity, ...] = ()
     """The custom resources that are asked for by name. An empty namespace stands for the run's."""
     namespace: str | None = None
@@ -52,6 +55,11 @@ class Settings:
     check_mode: bool = False
     diff: bool = False
     progress: Callable[[str], None] = lambda _line: None
+
+    def facts_for(self, store: Store) -> Facts:
+        """Return the facts that come from options, with the folder that was packed for that store."""
+        found = self.folders and self.folders.get(Needs.of(store.spec.dump()).key)
+        return replace(self.facts, repository=found) if found else self.facts
 
 
 _NO_CLUSTER_RIGHTS = ", or set spec.authz.noAuth: true, which needs no cluster-wide right"

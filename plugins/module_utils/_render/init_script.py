@@ -1,9 +1,11 @@
-"""The script of the `feast-init` container. Its text depends on the kind of source alone; values are arguments.
+"""The script of the `feast-init` container. Its text depends on the kind of source; values are arguments.
 
 The kubelet rewrites a doubled dollar sign in a container's arguments, so the script must never hold one.
 """
 
 from __future__ import annotations
+
+import shlex
 
 from .._data import digest
 from .._spec.models.integrations import Git
@@ -156,8 +158,13 @@ chmod u+w "$repo_dir"
 
 _FOLDER = r"""
 echo "Unpacking the feature repository"
-rm -rf "$repo_dir"
-python3 -S -m zipfile --extract "$1" "$repo_dir"
+rm -rf "$project_dir/feature_repo"
+python3 -S -m zipfile --extract "$1" "$project_dir/feature_repo"
+"""
+
+# Git takes all further arguments for its settings, so these few values are in the text.
+_HAS_PATH = r"""
+[[ -d {folder} ]] || fail {message}
 """
 
 _NO_REPOSITORY = r"""
@@ -195,7 +202,17 @@ def init_arguments(store: Store) -> list[str]:
         minimal, template = source.init and source.init.minimal, source.init and source.init.template
         flags = ["-m"] if minimal else ["-t", template] if template else []
         script, kind, values = _SCAFFOLD, f"init-{digest(flags)}", [*flags, store.spec.feast_project]
-    return _arguments(store, script + _END, kind, values)
+    return _arguments(store, script + _path_checks(store) + _END, kind, values)
+
+
+def _path_checks(store: Store) -> str:
+    """Return the lines that fail if a folder of `extensions.python.paths` is missing from git or the image."""
+    paths = store.extensions.python.paths if store.extensions.python and not store.has_folder else ()
+    source, lines = "image" if store.source.packaged else "repository", ""
+    for path in paths:
+        message = f"the {source} has no folder {path}, as seen from the features; correct spec.extensions.python.paths"
+        lines += _HAS_PATH.format(folder=shlex.quote(store.in_pod(path)), message=shlex.quote(message))
+    return _for_kubelet(lines)
 
 
 def at_ref(arguments: list[str], ref: str) -> list[str]:

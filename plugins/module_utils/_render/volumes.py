@@ -206,6 +206,8 @@ def repository_config_maps(store: Store, facts: Facts) -> list[Object]:
     if store.spec.services.disable_init_containers:
         text = "leaves nothing to unpack the option repository; remove one of the two"
         raise SpecError([Problem(dotted("spec.services.disableInitContainers"), text)])
+    if lacks := facts.repository.lacks:
+        raise SpecError(Problem(("spec", "extensions", "python", field), text) for field, text in lacks)
     data = {ARCHIVE: facts.repository.archive}
     return [child(store, "v1", "ConfigMap", repository_name(store, facts), REPOSITORY, immutable=True, binaryData=data)]
 

@@ -11,6 +11,7 @@ from .._data import leaves
 from .._errors import Problem, dotted
 from .connections import connection_problems
 from .extension_checks import extension_problems
+from .import_paths import path_problems
 from .models.spec import CronContainers
 from .references import read_for_config
 from .release import release_problems
@@ -46,6 +47,7 @@ def store_problems(store: Store) -> Iterator[Problem]:
     yield from _roles(store)
     yield from _lineage(store)
     yield from _packaged(store)
+    yield from path_problems(store)
     yield from _remote(store)
     yield from _unnamed(store)
     yield from _impossible_names(store)

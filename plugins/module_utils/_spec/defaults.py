@@ -12,7 +12,7 @@ from .models.integrations import Authz, Mlflow
 from .models.servers import RegistryServer, Server, Tls
 from .models.spec import CronContainers, CronJob, Spec
 from .models.stores import OfflinePersistence, OfflineStore, OnlinePersistence, Registry, RegistryPersistence, RemoteTls
-from .store import DATA_DIR, Store
+from .store import DATA_DIR, IN_ARCHIVE, Store
 
 FEAST_VERSION = "0.69.0"
 FEATURE_SERVER_IMAGE = f"quay.io/feastdev/feature-server:{FEAST_VERSION}"
@@ -70,6 +70,8 @@ def with_defaults(given: Store, facts: Facts) -> Store:
     spec = store.spec
     spec.authz = spec.authz or Authz.of(kubernetes={})
     spec.feast_project_dir = store.source
+    if store.source.packaged and store.has_folder and facts.repository and facts.repository.place:
+        store.source.packaged.feature_repo_path = IN_ARCHIVE + facts.repository.place
     if spec.services.run_feast_apply_on_init is None:
         spec.services.run_feast_apply_on_init = not store.release
     _stores(store)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
+from .._input.repository import steps_up
 from .credentials import Credentials
 from .models.connections import Connection
 from .models.extensions import Extensions, Release
@@ -22,6 +23,9 @@ FILES = "files"
 
 FOLDER_DIR = "/opt/feast-repository"
 """Where a pod finds a folder from the controller. As `packaged.featureRepoPath`, it stands for that folder."""
+
+IN_ARCHIVE = f"{FOLDER_DIR}/repository.zip/"
+"""Starts that field's value if what lies around the folder was sent too. The rest is the folder's place among that."""
 
 PROTECTED = "feast.dev/protected-project"
 PAUSED = "feast.dev/paused"
@@ -261,7 +265,8 @@ class Store:
     @property
     def has_folder(self) -> bool:
         """Whether the repository is a folder from the controller."""
-        return bool(self.source.packaged and self.source.packaged.feature_repo_path == FOLDER_DIR)
+        path = self.source.packaged.feature_repo_path if self.source.packaged else ""
+        return path == FOLDER_DIR or path.startswith(IN_ARCHIVE)
 
     @property
     def data_root(self) -> str:
@@ -277,13 +282,21 @@ class Store:
         git, packaged = self.source.git, self.source.packaged
         if packaged and self.spec.services.disable_init_containers:
             return packaged.feature_repo_path
+        if packaged and packaged.feature_repo_path.startswith(IN_ARCHIVE):
+            return f"{self.project_dir}/feature_repo/{packaged.feature_repo_path.removeprefix(IN_ARCHIVE)}"
         return f"{self.project_dir}/{(git and git.feature_repo_path) or 'feature_repo'}"
 
     @property
     def import_paths(self) -> list[str]:
         """Where a pod finds the folders of `extensions.python.paths`."""
         paths = self.extensions.python.paths if self.extensions.python else ()
-        return [posixpath.normpath(posixpath.join(self.repo_dir, path)) for path in paths]
+        return list(map(self.in_pod, paths))
+
+    def in_pod(self, path: str) -> str:
+        """Return where a pod finds a path from the feature repository. What is around a packaged one is not copied."""
+        packaged = None if self.has_folder else self.source.packaged
+        start = packaged.feature_repo_path if packaged and steps_up(path) else self.repo_dir
+        return posixpath.normpath(posixpath.join(start, path))
 
     def file_path(self, role: str, path: str) -> str:
         """Return the path in the pod of a store's file."""

@@ -65,7 +65,7 @@ def test_a_git_url_deploys_a_store(fresh, space, tmp_path):
 
 def test_a_missing_library_is_named_with_the_command_that_installs_it(tarball, space, tmp_path):
     output = deploy(environment(tmp_path / "venv"), tarball, space, tmp_path, fails=True)
-    assert "Failed to import the required Python library (jmespath>=1.0, kubernetes>=33.1, pathspec>=0.12, " in output
+    assert "Failed to import the required Python library (jmespath>=1.0, kubernetes>=33.1, pydantic>=2.7,<3, " in output
     assert "python -m pip install" in output
 
 

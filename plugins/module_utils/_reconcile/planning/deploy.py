@@ -44,6 +44,9 @@ def plan_deployment(
     `peers` are the stores of this run that a `feastRef` can name, with None for one that has failed.
     """
     snapshot, owner = context.snapshot, draft.owner
+    if folder := context.settings.facts_for(given).repository:
+        draft.notes.extend(folder.notes)
+        draft.warnings.extend(folder.warnings)
     _check_place(draft, given, context)
     if not given.spec.feast_project_dir and (deployed := owner.status.store(draft.id)) and deployed.has_folder:
         text = "is not set, but the store runs a folder; give that as repository again, or set another source"
@@ -145,7 +148,7 @@ def _check_place(draft: Draft, given: Store, context: Context) -> None:
 def _facts(given: Store, context: Context) -> Facts:
     snapshot = context.snapshot
     facts = replace(
-        context.settings.facts,
+        context.settings.facts_for(given),
         openshift=snapshot.client.serves("Route"),
         http_routes=snapshot.client.serves("HTTPRoute"),
         service_monitors=snapshot.serves("ServiceMonitor", given.id.namespace),

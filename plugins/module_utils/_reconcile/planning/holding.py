@@ -26,6 +26,7 @@ from ..._render.access import binding_names
 from ..._render.children import cron_jobs_of
 from ..._render.guard import has_guard
 from ..._render.releases import pinned, revision_in, source_of
+from ..._render.volumes import ARCHIVE
 from ..._shipped import shipped
 from ..._spec import launcher
 from ..._spec.defaults import FEATURE_SERVER_IMAGE, GO_OPERATORS_IMAGE
@@ -38,6 +39,10 @@ from .context import Context, Draft
 
 TO_UPGRADE = f"set upgrade (-e featurestore_upgrade=true), or give the annotation {UPGRADE} a new value"
 
+_REPACKED = (
+    "repository: other files of the folder would be sent now than the held pods have, and their ConfigMap keeps any "
+    f"that are now left out; to restart the pods, {TO_UPGRADE}"
+)
 _GRANTS = {"Role": "rules", "RoleBinding": "subjects", "ClusterRoleBinding": "subjects"}
 
 
@@ -210,12 +215,14 @@ def hold(
     for ref in sorted(ref for ref in objects if ref.kind == "Deployment"):
         new, old, mark = objects[ref], running.get(ref), Mark.today(objects[ref], store)
         is_asked = forced or not set(asked) <= set((annotation(old, UPGRADE) or "").split(","))
-        verdict = _verdict(new, old, mark, is_asked=is_asked, is_edited=is_edited)
+        is_repacked = bool(old and _is_repacked(new, old, rendered, snapshot))
+        verdict = _verdict(new, old, mark, is_asked=is_asked, is_edited=is_edited, is_repacked=is_repacked)
         if verdict is Verdict.REFUSE and renews == "on request":
             raise _refusal()
         forced = forced or (ref == main and verdict in (Verdict.RENEW, Verdict.REFUSE))
         objects[ref] = mark.on(with_annotations(new, {UPGRADE: ",".join(asked)} if asked else {}))
         if verdict is Verdict.HOLD:
+            draft.warnings.extend([_REPACKED] * is_repacked)
             held[ref] = replace(mark, held=True).on(templates.kept(objects[ref], running[ref]))
     if not held:
         return replace(rendered, objects=list(objects.values()))
@@ -227,13 +234,24 @@ def hold(
     return rendered
 
 
-def _verdict(new: Object, old: Object | None, mark: Mark, *, is_asked: bool, is_edited: bool) -> Verdict:
+def _is_repacked(new: Object, old: Object, rendered: Rendered, snapshot: Snapshot) -> bool:
+    """Say whether the live pods have another archive that the same folder could have given, under other rules."""
+    names, folder = templates.folder_of(old), rendered.facts.repository
+    if not (names and folder) or names == templates.folder_of(new):
+        return False
+    stored = snapshot.get(Ref("ConfigMap", rendered.store.id.namespace, names[0]))
+    return folder.could_have_given(dig(stored, "binaryData", ARCHIVE) or "")
+
+
+def _verdict(
+    new: Object, old: Object | None, mark: Mark, *, is_asked: bool, is_edited: bool, is_repacked: bool = False
+) -> Verdict:
     if is_asked or not old or takeover.wrote(old) or not annotation(old, DIGEST):
         return judge(Mark(), mark, is_due=True)
     found = Mark.of(old)
     # Most runs find their own mark, which settles it with no look at the template.
     is_right = found != mark and templates.is_right(new, old)
-    is_edited = is_edited or templates.folder_of(new) != templates.folder_of(old)
+    is_edited = is_edited or (templates.folder_of(new) != templates.folder_of(old) and not is_repacked)
     return judge(found, mark, is_right=is_right, is_edited=is_edited)
 
 

@@ -1,0 +1,76 @@
+"""No copy of a configuration with a password reaches a ConfigMap, and what only looks like one still does."""
+
+import pytest
+
+from tests.support.folders import notes, packed, write
+from tests.support.manifests import store
+from tests.support.modules import leaks, warnings
+
+WITH_PASSWORD = {
+    "feature_store.staging.yaml": "registry:\n  path: postgresql+psycopg://app:canary-1@db/app\n",
+    "feature_store.yaml.bak": "online_store:\r\n  connection_string: cache:6379,password=canary-1\r\n",
+    "conf/live.yml": "offline_store: {user: app, password: canary-1}\n",
+    "conf/wide.yaml": "password: canary-1\n".encode("utf-16"),
+    "conf/digits.yaml": "password: 12345\n",
+    "conf/broken.yaml": "\tstore: [\n  client_secret: '!canary-1'\n",
+    "conf/comment.yaml": "password: ${PASSWORD}\n# password: canary-1\n",
+    "conf/folded.yaml": "password: >-\n  canary-1\n",
+    "conf/next_line.yaml": "password:\n  canary-1\n",
+    "conf/dollar.yaml": "password: $canary-1\n",
+    "conf/slash.yaml": "path: mysql://app:can/ary@db/app\n",
+    "conf/no_user.yaml": "url: redis://:canary-1@cache\n",
+    "conf/header.yaml": "headers: {Authorization: Bearer canary-1}\n",
+    "settings.json": '{"a":{"apiKey":"canary-1"}}',
+    "settings.toml": '[db]\ndb-pass = "canary-1"\n',
+    "live.env": "export PGPASSWORD=canary-1\n",
+    "spark.properties": "spark.hadoop.fs.s3a.secret.key=canary-1\n",
+    "site.xml": "<name>db.password</name>\n<value>canary-1</value>\n",
+    "pod.yaml": "env:\n  - name: DB_PASSWORD\n    value: canary-1\n",
+    "secret.yaml": "kind: Secret\ndata: {sql: Y2FuYXJ5LTE=}\n",
+    "values.yaml": "feature_store_yaml_base64: Y2FuYXJ5LTE=\n",
+    "server.pem": "-----BEGIN PRIVATE KEY-----\ncanary-1\n",
+    "views.py.orig": 'connect(password="canary-1")\n',
+}
+WITHOUT = {
+    "feature_store.local.yaml": "path: postgresql://app:${PASSWORD}@db/app\npassword: ${PASSWORD}\ntoken: $TOKEN\n",
+    "template.yaml.j2": 'password: "{{ password }}"\npath: mysql://app:{{password}}@db\nsecret: {{ it }}\n',
+    "empty.yaml": "password:\nuser: app\nauth:\n  token:\n    path: a\nuse_password: yes\napi_key: null\n",
+    "views.yaml": "entities:\n  - join_key: id\n    key: id\n    url: http://host:80/a@b\nsecretRef: {name: a}\n",
+    "words.json": '{"eos_token": "</s>", "unk_token": "[UNK]", "max_tokens": 5}',
+    "README.md": "Set the password in a Secret. Use postgresql://user:<password>@host.\n",
+    "query.sql": "SELECT 1 FROM logins WHERE token=other.token AND password = :given\n",
+    "clicks.csv": "id,url\n1,https://shop.example/?token=abc\n",
+    "rows.parquet": b"PAR1\x15\x04password=abc",
+    "connect.py": (
+        'password = os.environ["PASSWORD"]\nconnect(password=password, token=None)\nprint("join key: id")\n'
+        'url = f"mysql://{user}:{password}@db"\nother = "cache,password=%s" % password\n'
+    ),
+}
+KEPT_BACK = {
+    "settings.py": 'PASSWORD: str = "canary-1"\n',
+    "engine.py": 'create_engine("postgresql://app:canary-1@db")\n',
+    "grant.sql": "SET password = 'canary-1'\n",
+}
+
+
+@pytest.mark.parametrize("listed", ["", "conf\n*.*"], ids=["plain", "in .feastignore"])
+def test_each_file_with_a_password_stays_behind_and_each_other_is_sent(tmp_path, listed):
+    write(tmp_path, {**WITH_PASSWORD, **WITHOUT, "main/views.py": "", ".feastignore": listed})
+
+    assert set(packed(tmp_path)) == {*WITHOUT, "main/views.py", ".feastignore"}
+    (note,) = notes(tmp_path)
+    assert f"and {len(WITH_PASSWORD) - 5} more (a ConfigMap is no place for what looks like a password;" in note
+    assert not leaks(note)
+    assert warnings(store(), repository=tmp_path) == []
+
+
+def test_code_with_a_password_is_sent_with_a_warning_unless_feastignore_names_it(tmp_path):
+    write(tmp_path, {**KEPT_BACK, "views.py": ""})
+    assert set(packed(tmp_path)) == {*KEPT_BACK, "views.py"}
+    (warning,) = warnings(store(), repository=tmp_path)
+    assert "what looks like a password is in engine.py, grant.sql, settings.py, and whoever" in warning
+
+    by_name = dict.fromkeys(["db_password.txt", "credentials.csv", "client.p12"], "canary-1")
+    write(tmp_path, {**by_name, ".feastignore": "\n".join([*KEPT_BACK, *by_name])})
+
+    assert set(packed(tmp_path)) == {"views.py", ".feastignore"}
