@@ -38,7 +38,9 @@ def read_repository(config: Any, live: ProjectCopy) -> list[Any]:
     sys.dont_write_bytecode = True
     folder = Path(tempfile.mkdtemp())
     stand_in = Rehearsal(live, online_store={"type": "sqlite", "path": str(folder / "online.db")})
-    (file := folder / "feature_store.yaml").write_text(yaml.safe_dump(stand_in.settings))
+    # Feast expands variables as it loads the file. These settings are expanded already, so a `$` is part of a value.
+    text = yaml.safe_dump(stand_in.settings, default_style='"').replace("$", r"\x24")
+    (file := folder / "feature_store.yaml").write_text(text)
     offline_store = type(get_offline_store_from_config(config.offline_store))
     refusal = PermissionError("a release imports the repository, which must not write to the offline store meanwhile")
     with (

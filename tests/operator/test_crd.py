@@ -59,6 +59,8 @@ CLAIM = {"create": {}, "mountPath": "/data"}
 PATHS = [None, "", "a.db", "/a.db", "s3://b/a", "gs://b/a", "S3://b/a", "s3:/a"]
 REPO_PATHS = ["/a", "/a/b.c", "/a/...", "/.a", "/", "a", "", "/a/", "//a", "/a/./b", "/a/..", "/.", "/a/.\n", "/a//b"]
 POSTGRES = {"type": "postgres", "secretRef": NAMED}
+CONNECTION, DATABASES = {"type": "postgres", "secret": "a"}, ["postgres", "mysql", "redis"]
+ROLES = ("registry", "offline", "online")
 URLS = [
     "https://a",
     "https://",
@@ -90,6 +92,15 @@ SAMPLES = {
                     ],
                 ),
             ],
+        ),
+        *blocks(
+            replicas=[2],
+            services=[
+                None,
+                {"offlineStore": {}, "registry": {"remote": {"hostname": "a"}}},
+                {"offlineStore": {"persistence": {"store": POSTGRES}}, "onlineStore": REDIS, "registry": SQL},
+            ],
+            extensions=[{"connections": it} for it in blocks(**{role: [None, CONNECTION] for role in ROLES})],
         ),
     ],
     "authz": blocks(kubernetes=[None, {}], oidc=[None, {}], noAuth=FLAG),
@@ -126,6 +137,10 @@ SAMPLES = {
     "extensions.access.readers[]": blocks(
         kind=[None, "ServiceAccount"], name=[None, "", "a"], namespace=[None, "", "a"]
     ),
+    "extensions.connections": [
+        {role: it} for role in ROLES for it in blocks(type=DATABASES, secret=["a"], caSecret=[None, "a"])
+    ],
+    "extensions.connections.online": blocks(type=DATABASES, secret=[None, "", "a"]),
     "extensions.release.checks[]": blocks(features=[None, ["a:b"]], featureService=[None, "a"], entities=[{"id": [1]}]),
     "extensions.backup": blocks(
         claim=[None, "", "a"], url=[None, "", "s3://a"], s3_additional_kwargs=[None, {}, {"a": "b"}]
@@ -147,7 +162,7 @@ def python_verdicts(manifest):
     for model, block, path in walk(Spec, manifest["spec"], ("spec",)):
         for rule in model.rules:
             if rule.cel:
-                field = spell((*path, rule.field) if rule.field else path)
+                field = spell((*path, *rule.field.split(".")) if rule.field else path)
                 yield model, rule, field, rule.summary or rule.message, rule.holds(block)
 
 

@@ -11,6 +11,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 import yaml
@@ -69,6 +70,8 @@ def credentials_in(secret: str) -> Iterator[str]:
         for pattern in (*_SETTINGS, _SETTING_IN_SECRET):
             for match in pattern.finditer(text):
                 yield from (match["value"], match["value"].removeprefix("{").removesuffix("}"))
+                with suppress(ValueError):  # Feast reads a quoted value in Redis's connection string as JSON.
+                    yield from [json.loads(match["value"])] if match["value"].startswith('"') else ()
 
 
 def _password(url: re.Match[str]) -> str:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from .._data import Object, dig, leaves
 from .._errors import FeastOpsError, Path, Problem, SpecError, capped, dotted
-from .._input.settings_text import is_credential
+from .._input.settings_text import Verbatim, is_credential
 from .._spec import feast_versions, launcher
 from .._spec.defaults import FEAST_VERSION, Facts
 from .._spec.embedded import likely_key
@@ -89,11 +89,6 @@ def check_finished(finished: Finished, lookup: Lookup) -> Verdict:
 
 
 _PATCH = dotted("spec.extensions.featureStoreYaml")
-_SOURCES = {
-    "online_store": f"{STORE_PATHS['online']}.persistence.store.secretRef",
-    "offline_store": f"{STORE_PATHS['offline']}.persistence.store.secretRef",
-    "batch_engine": "spec.batchEngine.configMapRef",
-}
 _REGISTRIES = ("file", "sql", "snowflake.registry", "remote")
 
 
@@ -176,8 +171,9 @@ def _misfits(finished: Finished) -> Iterator[Problem]:
         yield Problem((*_PATCH, "registry", "registry_type"), text)
     if type_ == "sql" and not dig(finished.config, "registry", "path"):
         text = "lacks path, so Feast refuses to start with sql; add a line such as `path: postgresql+psycopg://...`"
-        yield Problem(dotted(f"{STORE_PATHS['registry']}.persistence.store.secretRef"), text)
-    for block, source in _SOURCES.items():
+        yield Problem(dotted(finished.store.database_path("registry")), text)
+    sources = {f"{role}_store": finished.store.database_path(role) for role in ("online", "offline")}
+    for block, source in (sources | {"batch_engine": "spec.batchEngine.configMapRef"}).items():
         settings, patch = finished.config.get(block), dig(finished.store.extensions.feature_store_yaml, block)
         if isinstance(settings, dict):
             yield from _of_block(block, settings, patch if isinstance(patch, dict) else {}, dotted(source))
@@ -293,7 +289,8 @@ _ENV_SOURCES = {"secretRef": "Secret", "configMapRef": "ConfigMap"}
 
 def variable_cautions(finished: Finished, lookup: Lookup) -> Iterator[Problem]:
     needed: set[str] = set()
-    for path, text in ((path, it) for path, it in leaves(finished.config) if isinstance(it, str) and "$" in it):
+    texts = ((path, it) for path, it in leaves(finished.config) if isinstance(it, str) and "$" in it)
+    for path, text in (it for it in texts if not isinstance(it[1], Verbatim)):
         is_password = is_credential(str(path[-1]))
         needed.update(() if is_password else _BARE.findall(text))
         # In the middle of a password, such text is more likely a part of it, and must not be shown.

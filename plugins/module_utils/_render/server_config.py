@@ -31,7 +31,9 @@ _WITH_STRICT_PORT = ("cassandra", "scylladb")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?", re.ASCII)
 _LOGIN_KEY = re.compile(r"(.*_)?(secret|token|user|username|client_id|access_key_id)", re.IGNORECASE)
 # Credentials inside a URL or a connection string.
-_LOGIN = re.compile(r"(?<=://)[^/\s]*@|(?:password|passwd|pwd|token|secret|username|user)=[^,;&\s]*", re.IGNORECASE)
+_LOGIN = re.compile(
+    r"(?<=://)[^/\s]*@|(?:password|passwd|pwd|token|secret|username|user|sentinel_kwargs)=[^,;&\s]*", re.IGNORECASE
+)
 
 
 def server_config(store: Store, facts: Facts, referenced: Referenced) -> Object:
