@@ -33,6 +33,7 @@ _OWN_IMAGE = "build an image that has it, and set spec.extensions.image"
 _AS_IN_PIP = {
     "PIP_INDEX_URL": "UV_INDEX_URL",
     "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
+    "PIP_FIND_LINKS": "UV_FIND_LINKS",
     "PIP_TRUSTED_HOST": "UV_INSECURE_HOST",
     "PIP_CERT": "SSL_CERT_FILE",
 }
@@ -118,7 +119,7 @@ class Installer:
         if found.returncode == _NO_SOLUTION:
             if blamed := _named_in(found.stderr, kept):
                 return self._additions(file, {name: it for name, it in kept.items() if name not in blamed})
-            raise InstallError(self._conflict(found.stderr))
+            raise InstallError(self._conflict(found.stderr, _pins("\n".join(_lines(file, set())))))
         additions = []
         for name, version, url in _ADDITION.findall(_checked(found)):
             if name in self._image and url:
@@ -131,17 +132,18 @@ class Installer:
             additions += [] if name in self._image else [f"{name}=={version}" if version else name]
         return additions
 
-    def _conflict(self, explanation: str) -> str:
-        """Say why the requirements cannot be met. uv calls the image's versions ours too, which needs explaining."""
-        fixed = _named_in(explanation, self._image)
-        if "feast" in fixed and re.search(r"you require\s+feast\S*[=<>~]\S+\s+and\s+feast", explanation):
+    def _conflict(self, explanation: str, pins: dict[str, str]) -> str:
+        """Say why the requirements cannot be met. uv names only the first conflict, and not that the image is in it."""
+        pinned = [name for name, version in pins.items() if self._image.get(name, version) != version]
+        fixed = sorted({*_named_in(explanation, self._image), *pinned})
+        if "feast" in pinned or re.search(r"you require feast\S*[=<>~]\S+ and feast\S*==", explanation):
             remedy = (
                 f"they ask for another Feast than the image's {self._image['feast']}; take feast out of them, or "
                 "allow that version; or else set spec.extensions.image to an image of the one that you need"
             )
         elif fixed:
             versions = ", ".join(f"{name} {self._image[name]}" for name in fixed)
-            remedy = f"the image has {versions}, which is never replaced; allow that, or {_OWN_IMAGE}"
+            remedy = f"the image has {versions}, and its packages are never replaced; allow those, or {_OWN_IMAGE}"
         else:
             remedy = f"check the names, and the index in {_SETTING}.envFrom; for a package with no wheel, {_OWN_IMAGE}"
         return f"{_without_greeting(explanation)}\n{_SETTING}.requirements cannot be met: {remedy}"

@@ -105,7 +105,9 @@ def test_an_edit_of_the_requirements_moves_only_the_packages_that_have_to_move(p
     ("text", "said"),
     [
         ("feast[redis]==0.50.0", "they ask for another Feast than the image's 0.69.0; take feast out of them"),
+        ("feast<0.60", "they ask for another Feast than the image's 0.69.0"),
         ("greedy", "the image has six 1."),
+        ("six==0.9\nFeast==0.69.0\ntoml==0.1", ", toml 0."),
         ("bnads", "check the names, and the index"),
         ("source", "for a package with no wheel, build an image"),
         ("-e ./lib", "lib is no wheel, and only wheels are installed; if it is a folder of the repository, list"),
