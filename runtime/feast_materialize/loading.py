@@ -20,13 +20,17 @@ from feast_runtime.worker_count import cores
 from feast_stores import ProgramError, registries, views
 from feast_stores.online_stores import Row, open_online
 
-from . import every, marks, planning, progress, reading, say
+from . import every, marks, planning, reading, say
+from .books import Books, Position
 from .engines import Engine, is_derived, open_engine, run_feasts_engine
 from .memory import Memory
 from .planning import Window
-from .progress import Books, Meter, Position
+from .progress import Meter
 from .reading import Batch, Reader
 from .writing import Writer, Written
+
+SAVE_SECONDS = 5
+"""How often a position is saved."""
 
 KILLED = 137
 
@@ -256,8 +260,8 @@ class _Run:
     def _save(self, batch: Batch) -> None:
         """Save the position now and then, and after the last batch. A short run is not worth it."""
         now, task = time.monotonic(), self._task
-        is_due = self.meter.rows == batch.total or now - self._saved_at >= progress.SAVE_SECONDS
-        if is_due and now - self._loader.began >= progress.SAVE_SECONDS and task.asked is None:
+        is_due = self.meter.rows == batch.total or now - self._saved_at >= SAVE_SECONDS
+        if is_due and now - self._loader.began >= SAVE_SECONDS and task.asked is None:
             window, witnesses = [it.isoformat() for it in task.window], [it.witness for it in self.written.sample]
             self._loader.books.save(self.name, batch.position() | {"window": window, "witnesses": witnesses})
             self._saved_at = time.monotonic()

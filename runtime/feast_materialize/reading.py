@@ -28,8 +28,8 @@ from feast import utils
 from feast_stores.online_stores import in_utc
 
 from . import planning, say
+from .books import Position
 from .planning import MIB, Window
-from .progress import Position
 
 _AT, _RANK, _TOTAL = "__at", "__rank", "__total"
 _BATCH_BYTES = 2 * MIB

@@ -15,10 +15,10 @@ from unittest import mock
 
 from feast.infra.online_stores.online_store import OnlineStore
 
+from feast_materialize.books import Books
 from feast_materialize.engines import writes_our_way
 from feast_materialize.loading import Loader, Task
 from feast_materialize.planning import Window
-from feast_materialize.progress import Books
 from feast_materialize.writing import SAMPLE, rows_of
 from feast_stores import ProgramError, views
 from feast_stores.online_stores import Row, id_of, in_utc, open_online, plain_value

@@ -9,7 +9,7 @@ from typing import Any
 from feast import FeatureStore
 from feast.repo_config import load_repo_config
 
-from feast_materialize.progress import Books
+from feast_materialize.books import Books
 from feast_stores import ProgramError, views
 from feast_stores.project_copy import ProjectCopy
 from feast_stores.registries import open_registry

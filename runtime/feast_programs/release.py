@@ -13,7 +13,8 @@ import feast
 from feast import FeatureStore
 from feast.repo_config import load_repo_config
 
-from feast_materialize.progress import Books
+from feast_materialize.books import Books
+from feast_materialize.engines import engine_type
 from feast_runtime import ALLOW_DELETION, OUTGOING
 from feast_runtime.definitions import TITLES, plain
 from feast_stores import ProgramError, project_copy, views
@@ -42,7 +43,7 @@ class Release:
         with failing_as("Feast refuses its configuration"):
             self._config = load_repo_config(Path.cwd(), Path("feature_store.yaml"))
             self._registry = open_registry(self._config)
-        self._engine = getattr(self._config.batch_engine, "type", "")
+        self._engine = engine_type(self._config)
         self._books = Books(self._registry, request.attempt)
 
     def plan(self) -> None:

@@ -22,7 +22,7 @@ ROWS = [
     {"id": key, "serial": key + day, "at": START + timedelta(key * 9 + day)} for key in range(20) for day in (0, 70)
 ]
 BOOKS = """
-from feast_materialize.progress import Books
+from feast_materialize.books import Books
 from feast_stores.registries import open_registry
 books = Books(open_registry(store.config))
 """
@@ -280,7 +280,7 @@ def test_a_release_waits_only_for_a_run_that_is_loading_one_of_its_views(new):
 def test_a_run_whose_claim_has_run_out_stops_if_a_release_has_come(new, meanwhile, outcome):
     project = new(registry="sql", online="sqlite", batch=4).add((A, ROWS))
     lapsing = "; ".join([*BOOKS.strip().splitlines(), meanwhile])
-    before = BEFORE_BATCH.format(turns=[2], act=lapsing) + "loading.progress._CLAIM = 0"
+    before = BEFORE_BATCH.format(turns=[2], act=lapsing) + "from feast_materialize import books; books._CLAIM = 0"
 
     run = project.feast("materialize", START, END, before=before)
 
@@ -373,8 +373,8 @@ class TestInARelease:
 
     def test_a_job_that_is_lost_goes_on_within_its_attempt(self, project):
         dying = (
-            "import os, feast_step; from feast_materialize import marks, progress\n"
-            "progress.SAVE_SECONDS, marks.add = 0, lambda *_: os._exit(9)\nfeast_step.main()"
+            "import os, feast_step; from feast_materialize import loading, marks\n"
+            "loading.SAVE_SECONDS, marks.add = 0, lambda *_: os._exit(9)\nfeast_step.main()"
         )
         request = {"step": "apply", "attempt": "one", "materialize_from": START.isoformat()}
         project.step("plan", rates.defining(v=rates.View(), w=rates.View("b")))
