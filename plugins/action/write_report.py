@@ -21,7 +21,7 @@ class ActionModule(ActionBase):
             return result | {"skipped": True}
         if not (dest and isinstance(dest, str) and Path(dest).name):
             return result | {"failed": True, "msg": "report: is no file's path; write one such as plan.md"}
-        if not isinstance(run, dict | None) or (run and "stores" in run and "review" not in run):
+        if run and (not isinstance(run, dict) or ("stores" in run and "review" not in run)):
             return result | {
                 "failed": True,
                 "msg": "result: is not of featurestore; give what that task has registered",

@@ -132,7 +132,7 @@ def _blocks(store: Object) -> Iterator[_Block]:
     yield _Block(f"Fills{planned}", _listed(review["fills"]))
     yield _Block("Restarts", _listed(f"the pods of Deployment {name}" for name in review["restarts"]))
     yield _Block("Claims that are kept, and no longer used", _listed(store["unused_claims"]))
-    yield _Block("Notes", _listed(note for note in store["notes"] if note not in notes))
+    yield _Block(f"Notes{planned}", _listed(it for it in store["notes"] if it not in (*notes, *review["limits"])))
     yield _Block("Objects", _listed(map(_change, store["changes"])), is_folded=True)
 
 

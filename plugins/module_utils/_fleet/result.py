@@ -132,6 +132,7 @@ class _Outcome:
             "review": {
                 "outcome": self.phase,
                 "settings": [] if self.progress.queued else list(store.settings),
+                "limits": list(_limits([store])),
                 "restarts": sorted(self.progress.restarted),
                 **self.progress.effects.model_dump(include=set(Effects.model_fields)),
             },

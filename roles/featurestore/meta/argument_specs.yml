@@ -5,9 +5,9 @@ argument_specs:
   main:
     short_description: Deploy or remove Feast feature stores, stage by stage
     description:
-      - Runs the stages of M(feastops.k8s.featurestore) as a task each. Every variable is that module's option of the
-        same name, and empty text means that it is not set. For a variable that is not set and has no default, the caller's
-        C(module_defaults) apply.
+      - Runs the stages of M(feastops.k8s.featurestore) as a task each. Every variable but O(featurestore_report) is that
+        module's option of the same name, and empty text means that it is not set. For a variable that is not set and has no
+        default, the caller's C(module_defaults) apply.
       - The stores, with their status and changes, are left in the fact C(featurestore_result), also if one has failed.
         The facts C(featurestore_rollout) and C(featurestore_pruning) hold the module's results C(rollout) and C(fleet).
     options:
