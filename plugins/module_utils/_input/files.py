@@ -161,6 +161,7 @@ def expanded(path: str) -> str:
 
 _KUSTOMIZE_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 NAME_THE_FOLDER = "it is kustomize's file; name its folder as src to have that built"
+TRANSLATE_IT = 'translate it as docs/migrating.md shows, under "From Feast\'s Helm chart"'
 
 _BUILD_SECONDS = 300
 # Its errors quote literals, patches and whole files. So only these parts of one are shown.
@@ -246,10 +247,17 @@ def describe_stray(item: Any, file: str) -> str | None:
     name, keys = PurePath(file).name, item.keys() if isinstance(item, Mapping) else set()
     if name in _KUSTOMIZE_FILES:
         return NAME_THE_FOLDER
+    if keys & {"feature_store_yaml_base64", "feast_mode", "feature-server"}:
+        return f"it holds values of Feast's Helm chart; {TRANSLATE_IT}"
     if is_helms(file):
-        return "it belongs to a Helm chart; to deploy a chart's stores, save what `helm template` prints, and give that"
+        return (
+            f"it belongs to a Helm chart; if that is Feast's own, {TRANSLATE_IT}. If it has FeatureStores, save what "
+            "`helm template` prints, and give that"
+        )
     if "project" in keys and keys & {"provider", "registry", "online_store", "offline_store"}:
-        return "it is Feast's own configuration, which is made from a FeatureStore's spec and not read from a file"
+        return (
+            f"it is Feast's own configuration, which is made from a FeatureStore's spec; to deploy it, {TRANSLATE_IT}"
+        )
     return None
 
 

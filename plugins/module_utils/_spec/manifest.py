@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from .._data import Object, compact_json, dig, digest, filled, present, without
 from .._errors import MAX_PROBLEMS, InputError, Problem, dotted
 from .._input.documents import STORE_KIND, Document
-from .._input.files import NAME_THE_FOLDER, may_hold_store
+from .._input.files import NAME_THE_FOLDER, TRANSLATE_IT, may_hold_store
 from .._labels import MANAGED_BY, MANAGER
 from .cautions import empty_keys
 from .checks import name_problems, store_problems
@@ -198,6 +198,8 @@ def _reason_to_skip(document: Document) -> str | None:
             raise InputError(f"{document.origin}: kind is {kind}; write {STORE_KIND}")
         if kind == "Kustomization" and str(version).startswith(("kustomize.config.k8s.io/", "v1")):
             return NAME_THE_FOLDER
+        if kind == "Deployment" and '"FEATURE_STORE_YAML_BASE64"' in compact_json(document.body):
+            return f"it runs Feast as its Helm chart does; {TRANSLATE_IT}"
         return "only FeatureStores, Namespaces, Secrets, ConfigMaps and claims are applied"
     if dig(document.body, "metadata", "labels", MANAGED_BY) == MANAGER:
         return "it is an exported child of a store, and the store's spec decides what that holds"
