@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from pathlib import Path
+
+from feast_runtime import PATHS
 
 
 class ProgramError(Exception):
@@ -11,6 +14,11 @@ class ProgramError(Exception):
 
 
 def module_digests() -> dict[str, str]:
-    """Return a digest of each Python file of the repository, which is the working directory."""
-    files = (it for it in Path().rglob("*.py") if it.is_file() and not any(part[0] == "." for part in it.parts))
-    return {str(it): hashlib.sha256(it.read_bytes()).hexdigest()[:12] for it in files}
+    """Return a digest of each Python file of the repository, which is the working directory, and of its `paths`."""
+    files: set[Path] = set()
+    for top in filter(None, [".", *os.getenv(PATHS, "").split(os.pathsep)]):
+        for folder, inner, names in os.walk(Path(top).resolve()):
+            # A folder of an image may have Python's own packages below it.
+            inner[:] = [it for it in inner if it[0] != "." and it != "site-packages"]
+            files.update(Path(folder, it) for it in names if it.endswith(".py") and it[0] != ".")
+    return {os.path.relpath(it): hashlib.sha256(it.read_bytes()).hexdigest()[:12] for it in files if it.is_file()}
