@@ -26,7 +26,9 @@ def test_a_store_whose_folder_is_the_same_is_held_although_other_files_would_be_
         write(folder, files)
     (folder / "new.py").unlink()
     for _run in range(2):
-        assert "other files of the folder would be sent now" in str(space.deploy(store(), repository=folder)["warnings"])
+        assert "other files of the folder would be sent now" in str(
+            space.deploy(store(), repository=folder)["warnings"]
+        )
     assert (space.get("Deployment")["spec"]["template"], "live.yaml" in archive(space)) == (before, True)
 
     space.deploy(store(), repository=write(folder, {"naming.py": "edited = 1"}))
@@ -42,7 +44,11 @@ def test_the_role_names_what_was_left_out_also_on_another_host_and_for_a_store_t
     output = playbook(
         *(play / "play.yml", "--inventory=other,", "--connection=elsewhere"),
         variables={f"featurestore_{name}": value for name, value in options.items()},
-        env={"ANSIBLE_CONNECTION_PLUGINS": ROOT / "tests/support/connection_plugins", "ANSIBLE_PIPELINING": "1"},
+        env={
+            "ANSIBLE_CONNECTION_PLUGINS": ROOT / "tests/support/connection_plugins",
+            "ANSIBLE_PIPELINING": "1",
+            "ELSEWHERE_HOME": tmp_path,
+        },
         fails=True,
     ).output
 

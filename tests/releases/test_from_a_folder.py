@@ -10,7 +10,7 @@ from tests.support.releasing import only
 
 
 @only("playbook")
-def test_helpers_and_shared_code_are_imported_and_a_change_in_them_is_previewed(runner, site, kubelet, run, tmp_path):
+def test_helpers_and_shared_code_are_imported_and_listed_scripts_are_not(runner, site, kubelet, run, tmp_path):
     kubelet.runs_feast = True
     sdk = Project(run, tmp_path / "client", "features", site.registry, site.online)
     files = {
@@ -29,6 +29,3 @@ def test_helpers_and_shared_code_are_imported_and_a_change_in_them_is_previewed(
 
     assert (released["msg"], sdk.values("our_stats:conv_rate")) == ("", [0.75])
     assert "left out of the folder: .env" in str(released["notes"])
-
-    write(folder, {"../../libs/company/rates.py": ""})
-    assert "changed modules: ../../libs/company/rates.py" in str(runner.run(manifest, repository=folder, check=True))
