@@ -78,7 +78,7 @@ class Installer:
             return
         if not file.is_file():
             raise InstallError(
-                f"{_SETTING}.requirements: the repository has no file {requirements}; "
+                f"{_SETTING}.requirements: the repository has no file {os.path.relpath(file)}; "
                 "give its path from the folder of the features"
             )
         lines = list(_lines(file, set()))

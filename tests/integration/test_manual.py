@@ -8,6 +8,7 @@ import yaml
 from ansible.module_utils.basic import missing_required_lib
 
 from tests.support.cluster import running
+from tests.support.database_secrets import secrets_of_databases
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.manual import snippets
 from tests.support.modules import call, playbook
@@ -21,6 +22,8 @@ def test_an_example_deploys_without_a_warning(space, example):
     options = {**space.connection, "src": example, "wait": False}
     if "  namespace:" in example.read_text():
         del options["namespace"]
+    for theirs in secrets_of_databases():
+        space.kube.client.create(theirs, namespace=space.name)
     result = call("featurestore", **options)
     assert {found["status"]["phase"] for found in result["stores"]} == {"Pending"}
     assert "warnings" not in result

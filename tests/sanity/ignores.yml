@@ -53,7 +53,6 @@
     - deploy/operator/rbac.yaml
     - deploy/policy/policy.yaml
     - examples/moving/store.yaml
-    - examples/production.yaml
     - examples/quickstart.yaml
     - examples/releasing/store.yaml
     - examples/reviewing/role.yaml

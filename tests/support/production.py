@@ -10,6 +10,7 @@ from lab.node.images import FEAST, SERVICES
 from tests.support import index
 from tests.support.backends import probe, service
 from tests.support.certificates import self_signed
+from tests.support.database_secrets import cloud_native_pg
 from tests.support.manifests import secret
 from tests.support.pods import container, pod
 
@@ -55,8 +56,7 @@ exec git daemon --export-all --base-path=/tmp
 
 
 def postgres_secret(password=PASSWORD):
-    parts = {"host": "pg-rw", "port": "5432", "dbname": "app", "user": "app", "username": "app", "password": password}
-    return secret("pg-app", **parts, pgpass=f"pg-rw:5432:app:app:{password}\n")
+    return cloud_native_pg(password, dbname="app")
 
 
 def postgres():

@@ -101,3 +101,10 @@ def test_the_index_without_requirements_has_no_effect():
     result = call("featurestore_render", definition=[store(extensions(python={"envFrom": INDEX}))])
 
     assert "python.envFrom: has no effect" in str(result["warnings"])
+
+
+def test_a_file_beside_a_packaged_repository_is_read_where_the_image_has_it():
+    packaged = {"feastProjectDir": {"packaged": {"featureRepoPath": "/srv/shop/features"}}}
+    installer = containers(render(store(packaged, needing("../requirements.txt")))[SERVERS])["feast-packages"]
+
+    assert variables(installer)["FEAST_RUNTIME_REQUIREMENTS"] == '"/srv/shop/requirements.txt"'

@@ -33,7 +33,7 @@ def add_packages(pod: Object, store: Store, main: str) -> None:
         return
     server = next(it for it in pod["containers"] if it["name"] == main)
     place = next((index + 1 for index, it in enumerate(preparing) if it["name"] == "feast-init"), 0)
-    requirements = python.requirements
+    requirements = python.requirements if isinstance(python.requirements, list) else store.in_pod(python.requirements)
     env = [
         _PACKAGES,
         {"name": "FEAST_RUNTIME_REQUIREMENTS", "value": verbatim(compact_json(requirements))},
