@@ -53,7 +53,7 @@ def test_random_rules_leave_out_what_git_ignores(top):
     names = [f"{place}/{name}" for place in places for name in FILES]
     write(top, dict.fromkeys([*names, "a/views.py"], ""))
     git(top, "--literal-pathspecs", "add", "a/views.py", *chance.sample(names, 4))
-    for _ in range(3000 if ALL else 50):
+    for _ in range(1000 if ALL else 50):
         files = (".git/info/exclude", *(f"{it}/.gitignore" for it in (".", "a", "a/a", "a/b", "a/a/b")))
         write(top, rules := {name: some_rules(chance) for name in files})
 

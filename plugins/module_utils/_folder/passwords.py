@@ -20,7 +20,7 @@ _QUOTED = re.compile(r""""[^"\n]*+"|'[^'\n]*+'""")
 _SETTING = re.compile(
     rf"""(?<![\w.-])(?P<key>[\w.-]++)(?=
         (?: ["']?\]?[ \t]*+(?::\ ?\w++\ ?=|[:=])  # a setting or an assignment
-          | >(?=[^<\n]*+</) | (?:</name>)?[\s"',<]++value["']?[:=>] )  # XML, or an entry of env
+          | >(?=[^<\n]{{0,200}}+</) | (?:</name>)?[\s"',<]++value["']?[:=>] )  # XML, or an entry of env
         (?: [ \t]*+\r?\n[ \t]++(?![^\n]*[:=]) | [ \t]*+ )  # YAML may have the value on the next line
         (?P<value>{_QUOTED.pattern}|[^\s{{\[<\#!*,;}}][^\s,;}}]{{0,99}})
     )""",
