@@ -36,6 +36,7 @@ WITHOUT = {
     "template.yaml.j2": 'password: "{{ password }}"\npath: mysql://app:{{password}}@db\nsecret: {{ it }}\n',
     "empty.yaml": "password:\nuser: app\nauth:\n  token:\n    path: a\nuse_password: yes\napi_key: null\n",
     "views.yaml": "entities:\n  - join_key: id\n    key: id\n    url: http://host:80/a@b\nsecretRef: {name: a}\n",
+    "client.yaml": "Authorization: Bearer ${TOKEN}\nother: {authorization: 'Bearer ${TOKEN}'}\n",
     "words.json": '{"eos_token": "</s>", "unk_token": "[UNK]", "max_tokens": 5}',
     "README.md": "Set the password in a Secret. Use postgresql://user:<password>@host.\n",
     "query.sql": "SELECT 1 FROM logins WHERE token=other.token AND password = :given\n",

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils._render.runtime import skip_repository
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import IN_ARCHIVE, Identity, Store
 from tests.support.folders import config_map, git, notes, packed, unzipped, write
 from tests.support.manifests import extensions, services, store
 from tests.support.modules import pod_of, refusal, render
@@ -161,3 +164,19 @@ def test_with_another_source_they_are_in_the_checkout_or_the_image(tmp_path, fol
     assert "has no folder ../it's gone, as seen from the features; correct spec.extensions.python.paths" in errors
     outside = "leads out of the git repository" if source == "git" else "is the root of the image"
     assert f"paths[1]: {outside}" in refusal(manifest("../" * (4 if source == "git" else 99)))
+
+
+def test_a_folder_whose_own_name_would_break_pythons_path_is_refused(folder):
+    renamed = folder.rename(folder.with_name("a:b"))
+
+    assert "the path a:b has a colon" in refusal(importing("lib", ".."), repository=renamed)
+
+
+def test_a_job_with_no_code_gets_its_configuration_where_the_live_servers_work(folder):
+    live = render(store(), repository=folder)["Deployment/feast-demo"]
+    moved = {"feastProjectDir": {"packaged": {"featureRepoPath": f"{IN_ARCHIVE}shop/features"}}}
+    pod = pod_of(live)
+
+    skip_repository(pod, Store(Identity("demo", "default"), Spec.model_validate(store(moved)["spec"])))
+
+    assert pod["initContainers"][0]["args"][3] == pod["containers"][0]["workingDir"]

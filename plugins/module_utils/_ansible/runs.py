@@ -6,6 +6,8 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
+from pydantic import TypeAdapter
+
 from .._cluster.client import Client
 from .._cluster.connection import Connection
 from .._commands import deploy, info
@@ -172,7 +174,7 @@ def _input(task: Task) -> Object:
     documents = _documents(task)
     plain = list(map(vars, documents))
     packed = task.repository(plain) if task.repository else pack_for(plain, task.params["repository"])
-    return {"documents": lambda: documents, "folders": {key: Repository(**it) for key, it in packed.items()}}
+    return {"documents": lambda: documents, "folders": TypeAdapter(dict[str, Repository]).validate_python(packed)}
 
 
 def _documents(task: Task) -> list[Document]:

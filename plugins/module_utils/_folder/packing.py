@@ -52,6 +52,9 @@ class _Packer:
         self._choice = Choice(root, folders)
         names = [*needs.paths, *filter(None, [needs.requirements]), *map(self._choice.name, self._requirements)]
         self._top = (root, *root.parents)[min(max(map(steps_up, names), default=0), len(root.parents))]
+        self._place = "" if self._top == root else str(root.relative_to(self._top))
+        if re.search("[:\ud800-\udfff]", self._place):
+            raise InputError(f"repository: the path {shown(self._place)} has a colon, or is not UTF-8; rename it")
         self._contents: dict[Path, bytes] = {}
         self._exposed: list[Path] = []
         chosen = [path for paths in self._choice.files.values() for path in paths]
@@ -73,7 +76,7 @@ class _Packer:
             digest=digest(sums),
             archive=base64.b64encode(self._zipped(self._contents)).decode(),
             files=tuple(sorted(map(choice.name, self._contents))),
-            place="" if self._top == self._root else str(self._root.relative_to(self._top)),
+            place=self._place,
             left_out=tuple(shown(choice.name(it)) for it in choice.left_out),
             sent_anyway=tuple(sorted(map(choice.name, unasked & self._contents.keys()))),
             notes=tuple(choice.notes()),
@@ -173,7 +176,7 @@ class _Packer:
     def _too_large(self, how: str, sizes: dict[Path, int]) -> InputError:
         largest = sorted(sizes, key=lambda it: -sizes[it])[:_LARGEST_NAMED]
         named = ", ".join(f"{self._choice.name(it)} ({sizes[it]:,})" for it in largest)
-        narrower = "name narrower folders in spec.extensions.python.paths, " * (self._top != self._root)
+        narrower = "name narrower folders in spec.extensions.python.paths, " * bool(self._place)
         return InputError(
             f"repository: {self._source} {how}. Its largest files are {named}; list data in {FEASTIGNORE} or "
             f".gitignore and keep it in a bucket or a database, {narrower}or use feastProjectDir.git"

@@ -22,7 +22,7 @@ _SETTING = re.compile(
         (?: ["']?\]?[ \t]*+(?::\ ?\w++\ ?=|[:=])  # a setting or an assignment
           | >(?=[^<\n]{{0,200}}+</) | (?:</name>)?[\s"',<]++value["']?[:=>] )  # XML, or an entry of env
         (?: [ \t]*+\r?\n[ \t]++(?![^\n]*[:=]) | [ \t]*+ )  # YAML may have the value on the next line
-        (?P<value>{_QUOTED.pattern}|[^\s{{\[<\#!*,;}}][^\s,;}}]{{0,99}})
+        (?:Bearer\ )?+(?P<value>{_QUOTED.pattern}|[^\s{{\[<\#!*,;}}][^\s,;}}]{{0,99}})
     )""",
     re.VERBOSE,
 )
@@ -47,7 +47,11 @@ def has_password(name: str, content: bytes) -> bool:
     # What is searched for is ASCII, which this finds in UTF-16 too.
     text, is_code = content.replace(b"\0", b"").decode("latin-1"), is_code_or_data(name)
     values = (it["value"] for it in _SETTING.finditer(text) if _is_credential(it["key"]))
-    if any(not _NO_VALUE.fullmatch(it.strip("\"'")) for it in values if not is_code or it[0] in "\"'"):
+    if any(
+        not _NO_VALUE.fullmatch(it.strip("\"'").removeprefix("Bearer "))
+        for it in values
+        if not is_code or it[0] in "\"'"
+    ):
         return True
     words = _WORD.findall(" ".join(_QUOTED.findall(text)) if is_code else text)
     plain = (_SLASHED.sub(lambda it: it[0].replace("/", "-"), _PLACEHOLDER.sub("${}", word)) for word in set(words))

@@ -228,15 +228,16 @@ def resolving(arguments: list[str], ref: str) -> list[str]:
     return [_START + _GIT_SETTINGS + _GIT_PATIENCE + _GIT_RESOLVE, *at_ref(arguments, ref)[1:]]
 
 
-def configuring_arguments(store: Store) -> list[str]:
-    """Return the arguments that write `feature_store.yaml` into an empty folder."""
-    return _arguments(store, _NO_REPOSITORY + _END, "none", [])
+def configuring_arguments(store: Store, repo_dir: str | None) -> list[str]:
+    """Return the arguments that write `feature_store.yaml` into that empty folder. The spec's may have moved."""
+    return _arguments(store, _NO_REPOSITORY + _END, "none", [], repo_dir)
 
 
-def _arguments(store: Store, script: str, kind: str, values: list[str]) -> list[str]:
+def _arguments(store: Store, script: str, kind: str, values: list[str], repo_dir: str | None = None) -> list[str]:
     is_on_default_claim = store.has_default_claim and "offline" not in store.claims
     script = _START + _OFF_DEFAULT_CLAIM * is_on_default_claim + _SET_ASIDE + script
-    return [script, "feast-init", *map(_for_kubelet, [store.project_dir, store.repo_dir, SCRATCH_DIR, kind, *values])]
+    folders = [store.project_dir, repo_dir or store.repo_dir, SCRATCH_DIR]
+    return [script, "feast-init", *map(_for_kubelet, [*folders, kind, *values])]
 
 
 def _for_kubelet(value: str) -> str:

@@ -169,7 +169,7 @@ def skip_repository(pod: Object, store: Store) -> None:
     """Give the pod only `feature_store.yaml`. Work that needs no code must go on while git or the index is down."""
     for container in pod.get("initContainers", ()):
         if container["name"] == "feast-init":
-            container["args"] = configuring_arguments(store)
+            container["args"] = configuring_arguments(store, pod["containers"][0].get("workingDir"))
         elif container["name"] == INSTALLER:
             container["args"] = ["--no-repository"]
 
