@@ -26,7 +26,14 @@ _SETTING = re.compile(
     )""",
     re.VERBOSE,
 )
-_NO_VALUE = re.compile(r"(?i:|null|none|true|false|yes|no|~)|\*+|\$([({].*|[A-Z_0-9]+)|\{.*\}|<.*>|\[.*\]|%(\(.*|s)")
+_NO_VALUE = re.compile(
+    r"""(?i:|null|none|true|false|yes|no|~)
+    | \*+ | \$([({].*|[A-Z_0-9]+) | \{.*\} | <.*> | \[.*\] | %(\(.*|s)  # what stands for a value
+    | [\^~<>=]+\d+\..* | \d+(\.\d+)+  # a version, as of the package tiktoken""",
+    re.VERBOSE,
+)
+# The quote after `token:` may as well end a message as begin a value.
+_LITERAL = re.compile(r"""["'][^\s,.)\]%+"']""")
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*+\}|<[\w-]++>|%(\(\w++\))?s\b|\*{3,}")
 _WORD = re.compile(r"""(?<![^\s"'])[^\s"'=@]*+[=@][^\s"']*+""")
 # Drivers take a slash in a password, although no URL may have one there.
