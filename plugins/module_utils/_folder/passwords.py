@@ -19,7 +19,7 @@ _BINARY = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _QUOTED = re.compile(r""""[^"\n]*+"|'[^'\n]*+'""")
 _SETTING = re.compile(
     rf"""(?<![\w.-])(?P<key>[\w.-]++)(?=
-        (?: ["']?\]?[ \t]*+(?::\ ?\w++\ ?=|[:=])  # a setting or an assignment
+        (?: ["']?\]?[ \t]*+(?::\ ?\w++\ ?=|:|=(?!=))  # a setting or an assignment
           | >(?=[^<\n]{{0,200}}+</) | (?:</name>)?[\s"',<]++value["']?[:=>] )  # XML, or an entry of env
         (?: [ \t]*+\r?\n[ \t]++(?![^\n]*[:=]) | [ \t]*+ )  # YAML may have the value on the next line
         (?:Bearer\ )?+(?P<value>{_QUOTED.pattern}|[^\s{{\[<\#!*,;}}][^\s,;}}]{{0,99}})
@@ -34,7 +34,7 @@ _NO_VALUE = re.compile(
 )
 # The quote after `token:` may as well end a message as begin a value.
 _LITERAL = re.compile(r"""["'][^\s,.)\]%+"']""")
-_PLACEHOLDER = re.compile(r"\$?\{[^{}]*+\}|<[\w-]++>|%(\(\w++\))?s\b|\*{3,}")
+_PLACEHOLDER = re.compile(r"\$?\{[^{}]*+\}|<[\w-]++>|%(\(\w++\))?s\b|\*{3,}|==\d|=\d++\.[\d*]")
 _WORD = re.compile(r"""(?<![^\s"'])[^\s"'=@]*+[=@][^\s"']*+""")
 # Drivers take a slash in a password, although no URL may have one there.
 _SLASHED = re.compile(r"(?<=://)[^/:@]*+:(?!\d*+/)[^@]*+(?=@)")
@@ -54,11 +54,8 @@ def has_password(name: str, content: bytes) -> bool:
     # What is searched for is ASCII, which this finds in UTF-16 too.
     text, is_code = content.replace(b"\0", b"").decode("latin-1"), is_code_or_data(name)
     values = (it["value"] for it in _SETTING.finditer(text) if _is_credential(it["key"]))
-    if any(
-        not _NO_VALUE.fullmatch(it.strip("\"'").removeprefix("Bearer "))
-        for it in values
-        if not is_code or it[0] in "\"'"
-    ):
+    written = (it.strip("\"'").removeprefix("Bearer ") for it in values if not is_code or _LITERAL.match(it))
+    if not all(map(_NO_VALUE.fullmatch, written)):
         return True
     words = _WORD.findall(" ".join(_QUOTED.findall(text)) if is_code else text)
     plain = (_SLASHED.sub(lambda it: it[0].replace("/", "-"), _PLACEHOLDER.sub("${}", word)) for word in set(words))
