@@ -5,6 +5,7 @@ import yaml
 
 from tests.support.manifests import SHARED_STORES, extensions, secret, services, store
 from tests.support.modules import changes, leaks, playbook
+from tests.support.paths import EXAMPLES
 from tests.support.reports import entries, headings, report_of
 from tests.support.snapshots import settle
 
@@ -49,8 +50,11 @@ def test_a_namespace_admin_previews_a_default_store_and_is_told_what_was_not_see
 
 
 def test_an_account_that_may_only_read_is_told_of_the_same_restarts(space):
-    space.kubectl("create", "role", "reader", "--verb=get,list", "--resource=*.*")
-    space.kubectl("create", "rolebinding", "reader", "--role=reader", "--user=reader")
+    account, role, binding = yaml.safe_load_all((EXAMPLES / "reviewing" / "role.yaml").read_text())
+    del role["rules"][-3:]
+    assert {verb for rule in role["rules"] for verb in rule["verbs"]} == {"get", "list"}
+    space.create(account, role, binding)
+    reader = {"impersonate_user": f"system:serviceaccount:{space.name}:feast-preview"}
     placed = services(nodeSelector={"a": "1", "b": "2"}) | {"replicas": 2}
     space.deploy(secret(), store(SHARED_STORES, placed))
     settle(space)
@@ -61,12 +65,14 @@ def test_an_account_that_may_only_read_is_told_of_the_same_restarts(space):
     }
     for name, (documents, restarts) in edits.items():
         tried = space.deploy(*documents, check=True)
-        untried = space.deploy(*documents, check=True, diff=True, impersonate_user="reader")
+        untried = space.deploy(*documents, check=True, diff=True, **reader)
 
         assert [it["stores"][0]["review"]["restarts"] for it in (tried, untried)] == [restarts] * 2, name
         assert (changes(untried), untried["changes"]) == (changes(tried), tried["changes"])
         assert not leaks(str(untried))
-    assert "cannot patch" in space.deploy(*documents, fails=True, impersonate_user="reader")["msg"]
+    assert "ask a cluster admin" in space.deploy(*documents, fails=True, **reader)["msg"]
+    new = entries(report_of(space.deploy(store(name="new"), check=True, **reader)))
+    assert new["Not checked"][0].endswith("ClusterRole, ClusterRoleBinding, StorageClass")
 
 
 @pytest.fixture
