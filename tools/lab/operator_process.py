@@ -60,8 +60,10 @@ class Operator:
 
 
 @contextmanager
-def start(kubeconfig: Path, log: Path, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[Operator]:
-    """Run the operator as a process until the context ends.
+def start(
+    kubeconfig: Path, log: Path, *arguments: str, env: Mapping[str, str] | None = None, root: Path = cache.CHECKOUT
+) -> Iterator[Operator]:
+    """Run the operator of the collection in `root` as a process, until the context ends.
 
     The SDK listens on two fixed ports, so a second operator on this machine waits for its turn.
     """
@@ -73,7 +75,7 @@ def start(kubeconfig: Path, log: Path, *arguments: str, env: Mapping[str, str] |
             address = f"127.0.0.1:{free.getsockname()[1]}"
         settings = {"PATH": path, "KUBECONFIG": str(kubeconfig), "METRICS_ADDRESS": address}
         process = subprocess.Popen(
-            [cache.CHECKOUT / "operator" / "run", "--health-probe-bind-address=0", *arguments],
+            [root / "operator" / "run", "--health-probe-bind-address=0", *arguments],
             env={**clean, **settings, "ANSIBLE_HOME": str(log.parent / "ansible"), **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=output,
