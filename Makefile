@@ -52,6 +52,12 @@ test-releases: setup $(FEASTS)
 test-serving: setup $(FEASTS)
 	pytest --numprocesses 2 --dist loadfile tests/serving $(ARGS)
 
+# Alerts, the dashboard and the standing probe, under a real Prometheus and kube-state-metrics.
+.PHONY: test-monitoring
+test-monitoring: setup .cache/feast/quick
+	python -m lab.kube_state_metrics
+	pytest tests/monitoring $(ARGS)
+
 # The program that materializes, as a process on real Feast and its databases.
 .PHONY: test-materializing
 test-materializing: setup $(FEASTS)

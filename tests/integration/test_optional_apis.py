@@ -26,8 +26,10 @@ def test_the_monitor_comes_and_goes_with_metrics(addons):
     assert space.names("ServiceMonitor") == []
 
 
-def test_the_monitor_is_skipped_where_its_api_is_absent(space):
-    assert news(space.deploy(store(METRICS))) == ["its ServiceMonitor was skipped, as the cluster lacks that API"]
+@pytest.mark.parametrize("settings", [{}, extensions(serviceMonitor={"interval": "1m"})])
+def test_the_monitor_is_skipped_where_its_api_is_absent(space, settings):
+    result = space.deploy(store(METRICS, settings))
+    assert news(result) == ["its ServiceMonitor was skipped, as the cluster lacks that API"]
 
 
 def test_the_rule_comes_and_goes_with_alerts(addons):

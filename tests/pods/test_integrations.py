@@ -16,6 +16,7 @@ TRUSTED = "/tls/online/tls.crt"
 CONSUMER = {"enabled": True, "connectionStringSecretRef": {"name": "lineage"}, "lineageServer": {}}
 SPEC = {
     "openlineage": {"enabled": True, "consumer": CONSUMER},
+    "extensions": {"probe": {"schedule": "@yearly", "checks": [QUESTION | {"allowNull": True}]}},
     "services": {
         "onlineStore": {"server": {"metrics": True, "tls": {"secretRef": {"name": "certificate"}}}},
         "registry": {"local": {"server": {}}},
@@ -98,7 +99,14 @@ def test_the_probe_speaks_tls(space):
     (found,) = space.probe()["stores"]
 
     assert found["probe"]["result"] == "Serving"
-    assert found["probe"]["message"].startswith("online, registry answered in 1 pod; 2 views")
+    assert found["probe"]["message"] == "online, registry answered in 1 pod; 1 check passed"
+
+
+def test_the_standing_probe_gets_through_the_services_and_the_gate(space):
+    assert space.run_cron_job("feast-demo-probe").splitlines() == [
+        "ok: checks[0] to the online server: status 200",
+        "ok: a request to the registry server: status 200",
+    ]
 
 
 def test_the_lineage_server_takes_events_and_reaches_the_registry(space):

@@ -168,16 +168,16 @@ class PodSpace(Space):
         return answer
 
     @contextmanager
-    def losing_no_request(self, feature="driver_hourly_stats:conv_rate", *, closes_idle=False, host="feast-demo-online"):
+    def losing_no_request(
+        self, feature="driver_hourly_stats:conv_rate", *, closes_idle=False, host="feast-demo-online"
+    ):
         """A client that never retries asks throughout the block, and must get a value each time.
 
         With `closes_idle`, a server without the launcher ends, and may close the two connections that are kept open.
         """
         name = secrets.token_hex(4)
         with ThreadPoolExecutor() as pool:
-            asking = pool.submit(
-                self.python, (CALLERS / "steady.py").read_text(), host, feature, f"/tmp/{name}"
-            )
+            asking = pool.submit(self.python, (CALLERS / "steady.py").read_text(), host, feature, f"/tmp/{name}")
             try:
                 until(lambda: asking.done() or name in self.kubectl("exec", "client", "--", "ls", "/tmp"))
                 yield

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 
 from grafana_foundation_sdk.builders import dashboard, prometheus, stat, timeseries
+from grafana_foundation_sdk.builders.common import ReduceDataOptions
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import common
 from grafana_foundation_sdk.models import dashboard as models
@@ -50,11 +51,13 @@ def _of_release() -> list[stat.Panel | timeseries.Panel]:
         "0": models.ValueMappingResult(text="No failure", color="green"),
         "1": models.ValueMappingResult(text="Failed", color="red"),
     }
+    has_failed = f"{exists('$failed_release')} or 0 * {exists('$servers-release')}"
     release = (
         stat.Panel()
         .title("Release")
-        .with_target(prometheus.Dataquery().expr(f"{exists('$failed_release')} or 0 * {exists('$servers-release')}"))
+        .with_target(prometheus.Dataquery().ref_id("A").expr(has_failed))
         .mappings([models.ValueMap(outcomes)])
+        .reduce_options(ReduceDataOptions().calcs(["lastNotNull"]))
         .graph_mode(common.BigValueGraphMode.NONE)
         .no_value("No releases")
     )

@@ -35,7 +35,7 @@ MODEL = {
                 "justifyMode": "auto",
                 "orientation": "auto",
                 "percentChangeColorMode": "standard",
-                "reduceOptions": {"calcs": []},
+                "reduceOptions": {"calcs": ["lastNotNull"]},
                 "showPercentChange": False,
                 "textMode": "auto",
                 "wideLayout": True,
@@ -44,7 +44,7 @@ MODEL = {
             "targets": [
                 {
                     "expr": 'max(kube_configmap_info{namespace="$namespace", configmap="$failed_release"}) or 0 * max(kube_configmap_info{namespace="$namespace", configmap="$servers-release"})',
-                    "refId": "",
+                    "refId": "A",
                 }
             ],
             "title": "Release",
