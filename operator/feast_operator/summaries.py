@@ -122,7 +122,7 @@ def _info(store: Store) -> tuple[str, ...]:
     if store.remote_registry:
         registry_type = "remote_feastref" if store.registry_owner else "remote"
     else:
-        registry_type = "local" if store.spec.services.registry else "none"
+        registry_type = "local" if store.spec.services.registry or "registry" in store.connections else "none"
     offline_type = getattr(offline and (offline.store or offline.file), "type", None) or "none"
     return offline_type, online.store.type if online and online.store else "file", registry_type
 

@@ -16,7 +16,7 @@ from .._data import Object, filled, without
 from .._errors import Problem, dotted
 from .._input.settings_text import Verbatim
 from .credentials import holds_credentials
-from .models.connections import Connection
+from .models.connections import NO_TLS, Connection
 from .store import CONNECTIONS, Store
 
 CA_KEY = "ca.crt"
@@ -50,6 +50,8 @@ def connection_problems(store: Store) -> Iterator[Problem]:
     """Yield the faults that show without the Secrets."""
     for role, connection in store.connections.items():
         yield from (it.under(*dotted(CONNECTIONS), role) for it in _problems(connection))
+        if (role, connection.type) == ("online", "mysql"):
+            yield from (Problem((*dotted(CONNECTIONS), role, "settings", key), NO_TLS) for key in _tls(connection))
 
 
 def _problems(connection: Connection) -> Iterator[Problem]:

@@ -21,6 +21,7 @@ _ADDRESS = (
     "project_id", "region", "instance", "database", "db_schema", "schema", "keyspace", "namespace",
     "table_name_template",
 )  # fmt: skip
+_USUAL_PORTS = ("5432", "3306")
 _START = " -e featurestore_start=<the date of your oldest data>"
 _STORES = {"registry": "registry", "online_store": "online store"}
 _WITH_FIXED_KEYS = ("mysql", "hazelcast", "singlestore")
@@ -126,6 +127,7 @@ def _addresses(deployment: Object, get: Callable[[Ref], Object | None]) -> dict[
 def _address(settings: object, claims: dict[str, str]) -> object:
     block = settings if isinstance(settings, dict) else {"path": settings}
     found = {key: _without_login(str(block[key])) for key in _ADDRESS if block.get(key)}
+    found = without(found, "port") if found.get("port") in _USUAL_PORTS else found
     if found.get("registry_type") == "remote":  # Its port changes with TLS.
         return found.get("path", "").partition(":")[0]
     path = PurePosixPath(found.get("path", ""))
@@ -136,8 +138,9 @@ def _address(settings: object, claims: dict[str, str]) -> object:
 
 
 def _without_login(text: str) -> str:
-    """Leave out what does not move the data: a user, a password, a driver and options."""
+    """Leave out what does not move the data: a user, a password, a driver, its usual port and options."""
     text = re.sub(r"^(\w+)(\+\w+)?://(.*@)?([^?]*).*", r"\1://\4", text)
+    text = re.sub(rf":({'|'.join(_USUAL_PORTS)})(?=/)", "", text)
     return ",".join(part for part in text.split(",") if "=" not in part or part.startswith("db="))
 
 

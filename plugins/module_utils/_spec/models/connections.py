@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 from ..._data import Object
 from .base import Int32, IntOrText, Model, Rule, Text, optional, required, typed
 
+NO_TLS = "cannot work, as Feast's online store in MySQL has no settings for TLS; remove it, or use another type"
+
 
 class SecretKeys(Model):
     host: Text = optional("`host` by default.", "")
@@ -30,6 +32,7 @@ class Connection(Model):
     )
 
     rules = (
+        Rule(lambda it: "password" not in it, "is taken only from the Secret; put it there", "password"),
         Rule(
             lambda it: bool(it.get("secret")) or it.get("type") not in ("postgres", "mysql"),
             "is required, but for a Redis with no password; name the Secret that has the password",
@@ -57,10 +60,5 @@ class Connections(Model):
     rules = (
         _never("registry", ("redis",), "is redis, in which Feast keeps no registry; use postgres or mysql"),
         _never("offline", ("redis", "mysql"), "must be postgres, as Feast has no offline store in Redis or MySQL"),
-        _never(
-            "online",
-            ("mysql",),
-            "cannot work, as Feast's online store in MySQL has no settings for TLS; remove it, or use another type",
-            key="caSecret",
-        ),
+        _never("online", ("mysql",), NO_TLS, key="caSecret"),
     )
