@@ -33,8 +33,8 @@ The published image of {without_git} has no git, so it cannot fetch `feastProjec
 ## What the published image lacks
 
 The published image has the drivers for AWS, Google Cloud, Snowflake, Redis, MySQL, PostgreSQL, DuckDB and Milvus. It lacks
-those in this table, and the run warns if you use one of them with `feastdev/feature-server`. Build an image from the published
-one that installs the extra, and name it in `extensions.image`. If you install Feast 0.66 from scratch, also install
+those in this table, and the run warns if you use one of them with `feastdev/feature-server`. [Add the extra](code.md#packages-and-shared-code)
+to `extensions.python.requirements`, or build an image if it needs Java or a compiler. If you install Feast 0.66 from scratch, also install
 `fastapi<0.142`, or its REST registry may not start.
 
 | Setting | Extra | Without it |
