@@ -124,8 +124,8 @@ def test_each_store_has_a_dashboard_of_its_own():
         ((key, text),) = item["data"].items()
         return item["metadata"]["labels"]["grafana_dashboard"], key, json.loads(text)["uid"], json.loads(text)["title"]
 
-    one, other = found("ml"), found("ads", labels={"grafana_dashboard": "true"})
+    one, other = found("ml"), found("a" * 40, labels={"grafana_dashboard": "true"})
 
     assert (one[0], one[3], other[0]) == ("1", "Feast ml/demo", "true")
     assert not set(one) & set(other)
-    assert len(one[2]) <= 40  # Grafana's limit.
+    assert len(other[2]) <= 40  # Grafana's limit.

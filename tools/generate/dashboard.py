@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-import json
+import textwrap
 
 from grafana_foundation_sdk.builders import dashboard, prometheus, stat, timeseries
 from grafana_foundation_sdk.builders.common import ReduceDataOptions
@@ -15,9 +15,7 @@ from grafana_foundation_sdk.models import dashboard as models
 
 TARGET = "plugins/module_utils/_render/dashboard_model.py"
 
-_HEAD = '''"""The model of a store's dashboard. `make generate` writes this file from tools/generate/dashboard.py."""
-
-# ruff: noqa: E501
+_HEAD = '''"""The JSON of a store's dashboard. `make generate` writes this file from tools/generate/dashboard.py."""
 
 from __future__ import annotations
 
@@ -40,7 +38,8 @@ def render() -> str:
     )
     for number, panel in enumerate([*_of_release(), *_of_requests(), *_of_data()], 1):
         board.with_panel(panel.id(number).datasource(_SOURCE))
-    return f"{_HEAD}MODEL = {json.loads(JSONEncoder(sort_keys=True).encode(board.build()))!r}\n"
+    lines = textwrap.wrap(JSONEncoder(sort_keys=True).encode(board.build()), 100, drop_whitespace=False)
+    return _HEAD + "\n".join(["MODEL = (", *map(repr, lines), ")"])
 
 
 def _of_release() -> list[stat.Panel | timeseries.Panel]:
