@@ -54,7 +54,7 @@ def test_a_store_whose_folder_is_the_same_is_held_although_other_files_would_be_
     sent = {"views.py": "", "live.yaml": "password: a", "old/rows.tmp": ""}
     files = {**sent, "naming.py": "", ".feastignore": "naming.py", ".gitignore": "old/"}
     folder = write(tmp_path / "features", files)
-    with mock.patch.object(packing, "has_password", return_value=False):
+    with mock.patch.object(packing, "password_in", return_value=packing.Found.NOTHING):
         assert not run(repository=write(tmp_path / "as it was sent", sent))["failed"]
     before = runner.template
     change_collection(monkeypatch)

@@ -17,6 +17,7 @@ FEASTIGNORE = ".feastignore"
 
 VARIABLES = "such a file may hold passwords; give its variables to the servers with env or envFrom"
 PASSWORD = "a ConfigMap is no place for what looks like a password; write ${NAME} for it, and set that from a Secret"
+PERHAPS_PASSWORD = f"it may hold a password, and {FEASTIGNORE} names it; to send it, take it off that list"
 
 _CONFIGURATION = "feature_store.yaml"
 _NOT_WORTH_NAMING = re.compile(
@@ -60,7 +61,8 @@ class Choice:
         by_reason: dict[str, list[Path]] = defaultdict(list)
         for path, reason in sorted(self.left_out.items(), key=lambda it: (len(it[0].parts), it[0])):
             by_reason[reason].append(path)
-        reasons = sorted(by_reason, key=lambda it: (it not in (VARIABLES, PASSWORD), not it.startswith(FEASTIGNORE)))
+        first = (VARIABLES, PASSWORD, PERHAPS_PASSWORD)
+        reasons = sorted(by_reason, key=lambda it: (it not in first, not it.startswith(FEASTIGNORE)))
         yield from (f"left out of the folder: {self.named(by_reason[it])} ({it})" for it in reasons[:_MOST_REASONS])
         if rest := [path for reason in reasons[_MOST_REASONS:] for path in by_reason[reason]]:
             yield f"left out of the folder: {self.named(rest)} (other rules)"

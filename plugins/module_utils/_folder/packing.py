@@ -8,7 +8,7 @@ import io
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,8 +17,8 @@ from .._errors import InputError
 from .._input.documents import STORE_KIND
 from .._input.files import find
 from .._input.repository import Needs, Repository, steps_up
-from .choosing import FEASTIGNORE, MAX_FILES, PASSWORD, Choice, shown
-from .passwords import has_password, is_code_or_data, is_named_as_secret
+from .choosing import FEASTIGNORE, MAX_FILES, PASSWORD, PERHAPS_PASSWORD, Choice, shown
+from .passwords import Found, is_code_or_data, is_named_as_secret, password_in
 
 MAX_PACKED = 1_000_000
 """In bytes. One ConfigMap holds it, and Kubernetes allows that 1 MiB."""
@@ -70,7 +70,7 @@ class _Packer:
         unasked = {*choice.tracked, *(self._contents.keys() - needed), self._root / FEASTIGNORE}
         exposure = (
             f"repository: what looks like a password is in {choice.named(self._exposed)}, and whoever may read "
-            "ConfigMaps can read it; take it from a variable, and set that from a Secret"
+            "ConfigMaps can read it; if it is one, take it from a variable, and set that from a Secret"
         )
         return Repository(
             digest=digest(sums),
@@ -99,7 +99,7 @@ class _Packer:
         if not path or path in self._requirements:
             return
         content = self._requirements[path] = path.read_bytes()
-        if has_password(path.name, content):
+        if password_in(path.name, content) is not Found.NOTHING:
             remedy = "write ${NAME} in its place, and set that variable in spec.extensions.python.envFrom"
             self._lacks.append(
                 ("requirements", f"{shown(name)} has a password, which a ConfigMap would show; {remedy}")
@@ -121,9 +121,10 @@ class _Packer:
             raise InputError(
                 f"repository: {self._source} has no Python file that is not ignored; check the path{notes}"
             )
-        self._contents = dict(self._read(choice.files[""], is_listed=False)) | self._requirements
-        if (size := len(self._zipped(self._contents))) > MAX_PACKED:
+        contents = {path: path.read_bytes() for path in choice.files[""]}
+        if (size := len(self._zipped(contents | self._requirements))) > MAX_PACKED:
             raise self._too_large(f"packs to {size:,} bytes, and the limit is {MAX_PACKED:,}", sizes)
+        self._contents = self._screened(contents, is_listed=False) | self._requirements
         for path in self._requirements:
             choice.left_out.pop(path, None)
 
@@ -143,25 +144,29 @@ class _Packer:
         for _is_data, size, line, group in sorted(groups):
             held = sum(map(len, self._contents.values()))
             if len(self._contents) + len(group) <= MAX_FILES and held + size <= MAX_UNPACKED:
-                more = dict(self._read(group, is_listed=True))
+                more = {path: path.read_bytes() for path in group if os.access(path, os.R_OK)}
+                choice.left_out |= {path: "cannot be read" for path in group if path not in more}
                 if (together := packed + len(self._zipped(more))) <= MAX_PACKED:
-                    self._contents, packed = self._contents | more, together
+                    self._contents, packed = self._contents | self._screened(more, is_listed=True), together
                     continue
             choice.leave_for_size(line, group)
 
-    def _read(self, paths: Iterable[Path], *, is_listed: bool) -> Iterator[tuple[Path, bytes]]:
-        """Yield the files that may be sent. Code with a password is sent too, unless `.feastignore` names it."""
-        for path in paths:
-            if is_listed and not os.access(path, os.R_OK):
-                self._choice.left_out[path] = "cannot be read"
-                continue
-            content = path.read_bytes()
-            is_secret = has_password(path.name, content) or (is_listed and is_named_as_secret(path.name))
-            if is_secret and (is_listed or not is_code_or_data(path.name)):
-                self._choice.left_out[path] = PASSWORD
-            else:
-                self._exposed += [path] * is_secret
-                yield path, content
+    def _screened(self, contents: dict[Path, bytes], *, is_listed: bool) -> dict[Path, bytes]:
+        """Return the files that may be sent. Code and doubtful files get a warning, unless `.feastignore` names them.
+
+        The search is slower than packing, so it is only made in what fits.
+        """
+        left_out = {}
+        for path, content in contents.items():
+            found = password_in(path.name, content)
+            if found is Found.PASSWORD and (is_listed or not is_code_or_data(path.name)):
+                left_out[path] = PASSWORD
+            elif is_listed and (found is Found.DOUBT or is_named_as_secret(path.name)):
+                left_out[path] = PERHAPS_PASSWORD
+            elif found is not Found.NOTHING:
+                self._exposed.append(path)
+        self._choice.left_out |= left_out
+        return {path: content for path, content in contents.items() if path not in left_out}
 
     def _named(self, contents: dict[Path, bytes]) -> dict[str, bytes]:
         return dict(sorted((str(path.relative_to(self._top)), it) for path, it in contents.items()))
