@@ -167,7 +167,7 @@ class Store:
             "offline": services.offline_store,
             "online": services.online_store,
         }
-        found = {role: block.persistence for role, block in blocks.items() if block and block.persistence}
+        found: dict[str, Persistence] = {role: it.persistence for role, it in blocks.items() if it and it.persistence}
         for role, connection in self.connections.items():
             type_ = "sql" if role == "registry" else connection.type
             found[role] = Persistence.of(file=None, store={"type": type_, "secretRef": {"name": connection.secret}})
