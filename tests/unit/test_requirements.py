@@ -51,6 +51,12 @@ def test_a_server_without_the_launcher_finds_the_packages_and_the_paths_after_it
     ]
 
 
+def test_the_probe_runs_no_installer_whose_code_it_does_not_mount():
+    objects = render(secret(), store(RELEASED, extensions(probe={"schedule": "@hourly"}), needing(["a==1"])))
+
+    assert list(containers(objects["CronJob/feast-demo-probe"])) == ["feast-init", "probe"]
+
+
 def test_scheduled_jobs_install_too_and_backups_go_on_if_they_cannot():
     backup = extensions(backup={"schedule": "@daily", "url": "s3://backups/feast"})
     objects = render(secret(), store(RELEASED, backup, needing("requirements.txt")))

@@ -15,6 +15,7 @@ from .cron_job import cron_job
 from .endpoints import endpoints
 from .job import follow_claims, job_spec, stop_promptly
 from .objects import named, verbatim
+from .packages import INSTALLER
 from .runtime import MOUNT, RUNTIME_VOLUME, runtime_config_map, runtime_volume, skip_repository
 
 _DEADLINE = 240
@@ -38,6 +39,8 @@ def standing_probe(objects: list[Object], store: Store) -> None:
     (worker,) = pod["containers"]
     if reads_registry:
         skip_repository(pod, store)
+        # It runs no launcher, and so has no use for added packages.
+        pod["initContainers"] = [it for it in pod.get("initContainers", ()) if it["name"] != INSTALLER]
     else:  # It then needs none of the store's credentials or volumes.
         pod = spec["template"]["spec"] = without(pod, "initContainers", "volumes")
         worker = without(worker, "env", "envFrom", "volumeMounts", "workingDir")
