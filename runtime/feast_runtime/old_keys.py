@@ -8,7 +8,7 @@ from __future__ import annotations
 import multiprocessing
 import os
 import sys
-from itertools import islice
+import time
 from typing import Any
 
 from . import REVISION, say
@@ -16,7 +16,10 @@ from . import REVISION, say
 _PATIENCE = 10
 """Seconds for the look. A server must start though its online store is down or slow."""
 
-_ENOUGH_KEYS = 5000
+_SEARCH = 6
+"""Seconds for finding a row that it can read. In Redis, those may be few among many that an upgrade has left."""
+
+_SAMPLE = 1000
 _UNREADABLE = 3
 
 
@@ -38,21 +41,30 @@ def refuse(store: Any) -> None:
 def _look(store: Any) -> None:
     from feast_stores import key_versions, online_stores, views
 
-    config, stored = store.config, None
+    config, deadline = store.config, time.monotonic() + _SEARCH
+    read, found = key_versions.version_read(config), set()
     try:
         listed = (store.registry.list_feature_views, store.registry.list_stream_feature_views)
         entries = (it.to_proto() for of_kind in listed for it in of_kind(store.project, allow_cache=True))
         tables = [views.table_of(it, config) for it in entries if views.has_table(it)]
         keys = online_stores.open_online(store._get_provider()).some_keys(tables)
-        for _table, stored in islice(key_versions.judged(keys, config), _ENOUGH_KEYS):
-            if stored == key_versions.version_read(config):
-                return
+        for count, (_table, version) in enumerate(key_versions.judged(keys, config), 1):
+            found.add(version)
+            if (read in found and count >= _SAMPLE) or time.monotonic() > deadline:
+                break
     except Exception as error:  # noqa: BLE001 - Each driver has errors of its own, which may quote a password.
         say(f"the version of the online store's keys is not checked, as it cannot be read ({type(error).__name__})")
         return
-    if stored:
+    if not (stored := max(found - {read}, default=0)):
+        return
+    if read in found:
         say(
-            f"this server does not start, because the online store's rows {key_versions.mismatch(stored, config)}. "
-            "Or point the store at an empty online store, and materialize from the date of your oldest data"
+            f"some of the online store's rows have keys of version {stored}, and read as null by version {read}; "
+            "unless that has been done since the version changed, materialize from the date of your oldest data"
         )
-        sys.exit(_UNREADABLE)
+        return
+    say(
+        f"this server does not start, because the online store's rows {key_versions.mismatch(stored, config)}. "
+        "Or point the store at an empty online store, and materialize from the date of your oldest data"
+    )
+    sys.exit(_UNREADABLE)

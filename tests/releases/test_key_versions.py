@@ -27,6 +27,12 @@ import feast.infra.online_stores.mysql_online_store.mysql as it
 serialize = it.serialize_entity_key
 it.serialize_entity_key = lambda key, **_options: serialize(key, 2)
 """
+# As in a scan of Redis, where each key of version 3 is one among thousands.
+OLD_KEYS_FIRST = """
+from feast_stores.online_stores import Sqlite
+ends = Sqlite.some_keys
+Sqlite.some_keys = lambda *given: [list(ends(*given))[-1]] * 6000 + list(ends(*given))
+"""
 
 
 @pytest.fixture
@@ -46,9 +52,9 @@ def written(run, stores, tmp_path):
     return make
 
 
-def starting(project, **variables):
+def starting(project, before="", **variables):
     """What the online server says before it starts."""
-    output = project.run(project.folder, f"import feast; store = feast.FeatureStore('.'){START}", **variables)
+    output = project.run(project.folder, f"import feast; store = feast.FeatureStore('.'){before}{START}", **variables)
     return "\n".join(it for it in output.splitlines() if it.startswith(("feast-launcher", "it starts", "Traceback")))
 
 
@@ -65,7 +71,7 @@ def test_a_server_does_not_start_on_other_keys_and_a_first_release_fills_anew(wr
 
     notes = project.release(materialize_from=None)["notes"]
     assert notes[0].endswith(f"all who write to the online store now need entity_key_serialization_version: {new}")
-    assert (starting(project), served(project)) == ("it starts", expected(v=A))
+    assert (starting(project).splitlines()[1:], served(project)) == (["it starts"], expected(v=A))
 
 
 def test_mysql_is_read_by_version_3_whatever_the_setting(written, tmp_path):
@@ -76,7 +82,7 @@ def test_mysql_is_read_by_version_3_whatever_the_setting(written, tmp_path):
         assert served(project) == NULLS
         assert "version 2, and read as null by version 3. Feast reads mysql by no other" in starting(project)
         assert "have keys of another version" in project.release()["notes"][0]
-        assert (starting(project), served(project)) == ("it starts", expected(v=A))
+        assert (starting(project).splitlines()[1:], served(project)) == (["it starts"], expected(v=A))
 
 
 def test_pushed_values_are_given_up_only_with_consent(written):
@@ -117,6 +123,17 @@ def test_going_back_to_earlier_keys_serves_none_of_their_stale_rows(written):
     project.release()
 
     assert served(project) == {"v": {"rate": [0.1, 0.2, 0.1]}}
+
+
+def test_a_server_starts_and_says_so_if_few_rows_among_many_old_ones_can_be_read(written):
+    project = written("sqlite", 2)
+    project.configure(entity_key_serialization_version=3)
+    project.python(MATERIALIZE)
+
+    for before in ("", OLD_KEYS_FIRST):
+        said = starting(project, before)
+        assert "some of the online store's rows have keys of version 2, and read as null by version 3" in said
+        assert said.endswith("it starts")
 
 
 def test_a_server_starts_though_its_online_store_cannot_be_read(written, tmp_path):
