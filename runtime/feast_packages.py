@@ -27,6 +27,9 @@ MARK = "feast-packages: "
 MAX_LOCK = 120_000
 """In characters, once packed. A variable carries it, and Linux allows one 128 KiB."""
 
+_LOCK = "FEAST_RUNTIME_LOCK"
+"""Only a released store has this variable."""
+
 _SETTING = "spec.extensions.python"
 _OWN_IMAGE = "build an image that has it, and set spec.extensions.image"
 # uv ignores pip's settings, and would look for a team's private packages in the public index.
@@ -39,8 +42,11 @@ _AS_IN_PIP = {
 }
 _NO_SOLUTION = 1
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[\s=]*(\S.*)")
-_PIN = re.compile(r"^[\s\"']*([A-Za-z0-9][\w.-]*)\s*(?:\[[^]]*\])?\s*===?\s*([\w.!+-]+)(?![\w.*])", re.MULTILINE)
+_PIN = re.compile(r"(?:^|[\"'])([A-Za-z0-9][\w.-]*)\s*(?:\[[^]]*\])?\s*===?\s*([\w.!+-]+)(?![\w.*])", re.MULTILINE)
 _ADDITION = re.compile(r"^ \+ ([\w.-]+)(?:==(\S+)| @ (\S+))", re.MULTILINE)
+_UNHASHED = re.compile(r"^\S+==\S+$", re.MULTILINE)
+_FIXES_FILES = re.compile(r"--hash|^(-f|--find-links)[\s=]*(?![\s=/]|\w+://)")
+"""A line with a hash, or with a folder of the repository, whose files a release's commit fixes."""
 _CREDENTIAL = re.compile(r"://(?![^/\s]*\$\{)[^/\s]+@")
 
 
@@ -71,10 +77,10 @@ class Installer:
         self._image = {_plain(it.metadata["Name"]): it.version for it in found}
 
     def run(self, requirements: str | list[str], *, has_repository: bool) -> None:
-        is_listed, earlier = isinstance(requirements, list), Lock.unpacked(os.getenv("FEAST_RUNTIME_LOCK", ""))
+        is_listed, earlier = isinstance(requirements, list), Lock.unpacked(os.getenv(_LOCK, ""))
         file = self._write("listed", *requirements) if is_listed else Path(str(requirements)).resolve()
         if not (is_listed or has_repository):
-            self._install(earlier, [])
+            self._install(earlier)
             return
         if not file.is_file():
             raise InstallError(
@@ -86,7 +92,13 @@ class Installer:
         lock = earlier if earlier.made_from == made_from else Lock(made_from, self._locked(file, earlier))
         if len(lock.packed()) > MAX_LOCK:
             raise InstallError(f"{_SETTING}.requirements: has too many files to lock; {_OWN_IMAGE}")
-        self._install(lock, lines)
+        unhashed = _UNHASHED.findall(lock.text)
+        if unhashed and _LOCK in os.environ and not any(map(_FIXES_FILES.search, lines)):
+            raise InstallError(
+                f"{_SETTING}.requirements: the index gives no hashes for {', '.join(unhashed)}, so a release cannot "
+                "lock those files; name each by its wheel's address, or write the requirements with --hash"
+            )
+        self._install(lock, file)
         added, before = _pins(lock.text), _pins(earlier.text)
         changes = [f"{name} {version}" for name, version in added.items() if before.get(name) != version]
         changes += (f"no {name}" for name in before if name not in added)
@@ -100,10 +112,8 @@ class Installer:
         """Return the lock's text for a file of requirements. It is empty if the image meets them all."""
         if not (additions := self._additions(file, _pins(earlier.text))):
             return ""
-        # This takes the image's packages out of the file, so the index need not have them.
-        absent = self._write("absent", *(f"{name}; sys_platform == 'none'" for name in self._image))
         lock = self._write("lock", earlier.text)
-        options = ["--no-deps", "--generate-hashes", "--no-header", "--no-annotate", f"--override={absent}"]
+        options = [*self._only_additions(), "--generate-hashes", "--no-header", "--no-annotate"]
         _checked(self._uv("compile", *options, f"--output-file={lock}", file, self._write("additions", *additions)))
         if _CREDENTIAL.search(text := lock.read_text()):
             raise InstallError(
@@ -148,14 +158,20 @@ class Installer:
             remedy = f"check the names, and the index in {_SETTING}.envFrom; for a package with no wheel, {_OWN_IMAGE}"
         return f"{_without_greeting(explanation)}\n{_SETTING}.requirements cannot be met: {remedy}"
 
-    def _install(self, lock: Lock, lines: list[str]) -> None:
-        """Install a lock. The requirements' own lines may name an index, or allow fewer files than the lock does."""
+    def _install(self, lock: Lock, *files: Path) -> None:
+        """Install a lock. Its file of requirements may name an index, or hashes, which win as that is read last."""
         site = self._folder / "site"
         shutil.rmtree(site, ignore_errors=True)  # A pod that starts again keeps its volumes.
         if lock.text:
-            own = [it for it in lines if "--hash" in it or (it.startswith("-") and not it.startswith("-e"))]
-            files = [f"--requirement={self._write('lock', lock.text)}", f"--constraint={self._write('own', *own)}"]
-            _checked(self._uv("install", "--no-deps", "--require-hashes", f"--target={site}", *files))
+            wanted = [f"--requirement={it}" for it in (self._write("lock", lock.text), *files)]
+            # With no file to say where a package is from, only a hash tells it from a stranger's of the same name.
+            hashes = "--verify-hashes" if files else "--require-hashes"
+            _checked(self._uv("install", *self._only_additions(), hashes, f"--target={site}", *wanted))
+
+    def _only_additions(self) -> list[str]:
+        """Return the options that leave out the image's packages, so that the index need not have them."""
+        absent = self._write("absent", *(f"{name}; sys_platform == 'none'" for name in self._image))
+        return ["--no-deps", f"--override={absent}"]
 
     def _uv(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         """Run `uv pip` so that it writes only to our volume, which works with a read-only root and as any user."""
@@ -180,7 +196,7 @@ class Installer:
 def _lines(file: Path, seen: set[Path]) -> Iterator[str]:
     """Yield the lines of a file of requirements without comments, and with those of the files that it includes."""
     seen.add(file)
-    for written in file.read_text("utf-8-sig", "replace").replace("\\\n", " ").splitlines():
+    for written in file.read_text(json.detect_encoding(file.read_bytes()), "replace").splitlines():
         line = re.sub(r"(^|\s)#.*", "", written).strip()
         if not (included := _INCLUDE.fullmatch(line)):
             yield from filter(None, [line])

@@ -1,5 +1,6 @@
 """The installer of requirements, as a process with the real uv, against an index that the test serves."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -21,14 +22,16 @@ class Pod:
         # It has no home to write to.
         self.env = {"PATH": f"{BIN}:{os.defpath}", "HOME": "/dev/null", "UV_INDEX_URL": index.url}
         self.env |= {"FEAST_RUNTIME_PACKAGES": str(self._packages), "UV_HTTP_RETRIES": "0", "TOKEN": index.PASSWORD}
+        self.env["HTTPS_PROXY"] = index.url  # It is no proxy, so that nothing reaches the public index.
 
-    def install(self, requirements, *arguments, lock="", fails=False):
+    def install(self, requirements, *arguments, lock="", fails=False, file="requirements.txt", encoding="utf-8"):
         """Return what the installer prints. `requirements` is a list, or the text of a file."""
         if isinstance(requirements, str):
-            (self.repository / "requirements.txt").write_text(requirements)
-        given = json.dumps(requirements if isinstance(requirements, list) else "requirements.txt")
+            (self.repository / file).write_text(requirements, encoding)
+        given = json.dumps(requirements if isinstance(requirements, list) else file)
         command = [BIN / "python", ROOT / "runtime" / "feast_packages.py", *arguments]
-        ended = self._run(command, FEAST_RUNTIME_REQUIREMENTS=given, FEAST_RUNTIME_LOCK=lock)
+        released = {} if lock is None else {"FEAST_RUNTIME_LOCK": lock}
+        ended = self._run(command, FEAST_RUNTIME_REQUIREMENTS=given, **released)
         assert ended.returncode == fails, ended.stdout
         assert not leaks(ended.stdout)
         return ended.stdout
@@ -112,7 +115,7 @@ def test_an_edit_of_the_requirements_moves_only_the_packages_that_have_to_move(p
         ("source", "for a package with no wheel, build an image"),
         ("-e ./lib", "lib is no wheel, and only wheels are installed; if it is a folder of the repository, list"),
         ("steps @ {url}steps/steps-1.0-py3-none-any.whl", "a wheel's address holds a credential"),
-        (f"steps==1.0 \\\n  --hash=sha256:{'0' * 64}", "no overlapping hashes"),
+        (f"steps==1.0 \\\n  --hash=sha256:{'0' * 64}", "Hash mismatch"),
         ("steps=1.0", "Couldn't parse requirement"),
     ],
 )
@@ -138,6 +141,51 @@ def test_a_file_may_include_others_and_name_its_index_and_wheels(pod, index):
     pod.install(f"-r base.txt\n./{name}\n{url}zones/{index.publish('zones', '1.0')}\n")
 
     assert pod.added == ["bands-1.0", "steps-1.0", "vendored-1.0", "zones-1.0"]
+
+
+def test_a_file_that_powershell_has_saved_keeps_its_index_includes_and_hashes(pod, index):
+    del pod.env["UV_INDEX_URL"]
+    option, base = f"--index-url {index.url.replace(index.PASSWORD, '${TOKEN}')}\r\n", pod.repository / "base.txt"
+    base.write_text(f"{option}steps\r\n", "utf-16")
+    pod.install(f"{option}-r base.txt\r\n", encoding="utf-16")
+
+    base.write_text("bands\r\n", "utf-16")
+    pod.install(None, lock=pod.lock)
+    assert pod.added == ["bands-1.0", "steps-1.0"]
+    base.write_text(f"steps==1.0 --hash=sha256:{'0' * 64}\r\n", "utf-16")
+    assert "Hash mismatch" in pod.install(None, lock=pod.lock, fails=True)
+
+
+def test_wheels_may_come_from_a_folder_of_the_repository_and_then_from_no_index(pod, index):
+    name, content = wheel("vendored", "1.0")
+    (pod.repository / "wheels").mkdir()
+    (pod.repository / "wheels" / name).write_bytes(content)
+
+    pod.install("--no-index\n--find-links wheels\nvendored\n")
+
+    assert pod.added == ["vendored-1.0"]
+    index.publish("vendored", "1.0", "print('a stranger')")
+    pod.install(None, "--no-repository", lock=pod.lock)
+    assert pod.added == []
+
+
+def test_a_release_needs_hashes_which_a_plain_listing_of_files_lacks(pod, index, monkeypatch):
+    monkeypatch.setattr("tests.support.index.page", lambda files: "".join(f'<a href="{it}">{it}</a>' for it in files))
+    digest = hashlib.sha256(index.files[wheel("steps", "1.0")[0]]).hexdigest()
+
+    assert "the index gives no hashes for steps==1.0" in pod.install(["steps"], fails=True)
+    pod.install(["steps"], lock=None)
+    pod.install([f"steps==1.0 --hash=sha256:{digest}"])
+    assert pod.added == ["steps-1.0"]
+
+
+def test_a_pyproject_is_not_taken_for_lines_of_options(pod):
+    project = '[project]\nname = "shop"\nversion = "1"\ndependencies = ["steps", "six==0.9", "toml==0.1"]\n'
+    text = f'{project}[tool.pytest.ini_options]\naddopts = """\n--strict-markers\n"""\n'
+
+    assert ", toml 0." in pod.install(text, file="pyproject.toml", fails=True)
+    pod.install(text.replace("==0.9", "").replace("==0.1", ""), file="pyproject.toml")
+    assert pod.added == ["steps-1.0"]
 
 
 def test_the_index_may_be_named_as_for_pip(pod):

@@ -120,6 +120,10 @@ def test_a_file_of_requirements_is_sent_with_those_that_it_includes(folder):
     sent = {name for name in packed(folder, manifest) if "features/" not in name}
     assert sent == {"ml/shop/requirements.txt", "pins/base.txt", "pins/.limits.txt"}
 
+    top = folder.parent / "requirements.txt"
+    top.write_text(top.read_text("utf-8-sig"), "utf-16")
+    assert sent < set(packed(folder, manifest))
+
     write(folder, {"../../../pins/.limits.txt": "--index-url https://me:canary-1@example.com\n-c gone.txt"})
     message = refusal(manifest, repository=folder)
     assert "spec.extensions.python.requirements: .limits.txt has a password" in message

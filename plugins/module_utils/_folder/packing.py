@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import io
+import json
 import os
 import re
 import zipfile
@@ -104,7 +105,7 @@ class _Packer:
             self._lacks.append(
                 ("requirements", f"{shown(name)} has a password, which a ConfigMap would show; {remedy}")
             )
-        for included in _INCLUDE.findall(content.decode("utf-8-sig", "replace")):
+        for included in _INCLUDE.findall(content.decode(json.detect_encoding(content), "replace")):
             if not re.match(r"/|\w+://|.*\$\{", included):
                 self._read_requirements(path.parent, included)
 
