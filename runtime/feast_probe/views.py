@@ -99,6 +99,8 @@ def _from_gcs(registry: dict[str, Any], project: str) -> list[Any]:
 def _from_sql(registry: dict[str, Any], project: str) -> list[Any]:
     import sqlalchemy
 
+    if packages := os.getenv("FEAST_RUNTIME_PACKAGES"):  # The registry's driver may be among them.
+        sys.path.append(f"{packages}/site")
     url = sqlalchemy.make_url(registry["path"])
     if url.drivername == "postgresql" and not importlib.util.find_spec("psycopg2"):
         url = url.set(drivername="postgresql+psycopg")
