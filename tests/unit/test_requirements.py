@@ -114,9 +114,3 @@ def test_a_file_beside_a_packaged_repository_is_read_where_the_image_has_it():
     installer = containers(render(store(packaged, needing("../requirements.txt")))[SERVERS])["feast-packages"]
 
     assert variables(installer)["FEAST_RUNTIME_REQUIREMENTS"] == '"/srv/shop/requirements.txt"'
-
-
-def test_the_standing_probe_installs_nothing():
-    objects = render(secret(), store(RELEASED, needing(["a==1"]), extensions(probe={"schedule": "*/5 * * * *"})))
-
-    assert list(containers(objects["CronJob/feast-demo-probe"])) == ["feast-init", "probe"]

@@ -16,7 +16,6 @@ from .endpoints import endpoints
 from .job import follow_claims, job_spec, stop_promptly
 from .objects import named, verbatim
 from .packages import INSTALLER
-from .packages import INSTALLER
 from .runtime import MOUNT, RUNTIME_VOLUME, runtime_config_map, runtime_volume, skip_repository
 
 _DEADLINE = 240
@@ -40,8 +39,6 @@ def standing_probe(objects: list[Object], store: Store) -> None:
     (worker,) = pod["containers"]
     if reads_registry:
         skip_repository(pod, store)
-        # It runs too often to install the store's packages each time.
-        pod["initContainers"] = [it for it in pod.get("initContainers", ()) if it["name"] != INSTALLER]
         # It runs no launcher, and so has no use for added packages.
         pod["initContainers"] = [it for it in pod.get("initContainers", ()) if it["name"] != INSTALLER]
     else:  # It then needs none of the store's credentials or volumes.
