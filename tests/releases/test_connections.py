@@ -4,6 +4,8 @@ import base64
 import json
 import subprocess
 
+import pytest
+
 from lab import programs
 from lab.databases import REDIS_PASSWORD
 from tests.releases.test_credentials import config_of
@@ -77,17 +79,23 @@ def test_a_preview_takes_the_inputs_secrets_and_tells_a_new_password_from_a_move
 
 
 @only("playbook")
-def test_going_from_a_hand_made_secret_to_a_connection_is_no_move(runner):
-    online = {"persistence": {"store": {"type": "postgres", "secretRef": {"name": "stores"}}}}
+@pytest.mark.parametrize("type_", ["postgres", "redis"])
+def test_going_from_a_hand_made_secret_to_a_connection_is_no_move(runner, type_):
+    online, here = {"persistence": {"store": {"type": type_, "secretRef": {"name": "stores"}}}}, runner.space.name
     by_hand = secret(
-        sql="path: postgresql://a:b@pg-rw/features", postgres="{host: pg-rw, database: features, user: a, password: b}"
+        sql=f"path: postgresql://a:b@pg-rw.{here}/features",
+        postgres=f"{{host: pg-rw.{here}.svc, database: features, db_schema: public, user: a, password: b}}",
+        redis=f"connection_string: cache.{here}.svc.cluster.local:6379,db=0",
     )
     runner.space.deploy(by_hand, store(services(registry=SQL, onlineStore=online)), wait=False)
     entry = {"type": "postgres", "secret": "pg-app"}
+    new = entry if type_ == "postgres" else {"type": "redis", "host": "cache"}
 
-    result = runner.space.deploy(cloud_native_pg(), connected(registry=entry, online=entry), check=True)
+    result = runner.space.deploy(cloud_native_pg(), connected(registry=entry, online=new), check=True)
 
     assert (result["changed"], result.get("warnings")) == (True, None)
+    elsewhere = connected(registry=entry | {"host": f"pg-rw.{here}-2"}, online=new)
+    assert "at another registry, and" in runner.space.deploy(cloud_native_pg(), elsewhere, check=True)["warnings"][0]
 
 
 @only("playbook")

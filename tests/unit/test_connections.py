@@ -164,7 +164,7 @@ def test_no_password_is_taken_for_a_variable_or_for_a_change_that_needs_a_releas
     assert len(digests) == 1
 
 
-@pytest.mark.parametrize("role", ["registry", "online"])
+@pytest.mark.parametrize("role", ["registry", "offline", "online"])
 def test_a_password_is_masked_as_it_is_and_as_feast_has_it(role):
     password = 'canary, "$HOME" @é'
     entry = ON_DATABASES["extensions"]["connections"][role]

@@ -19,7 +19,7 @@ import yaml
 from .._cluster.client import Client
 from .._data import Object, leaves
 from .._errors import InputError
-from .._input.settings_text import read_settings
+from .._input.settings_text import Verbatim, read_settings, write_settings
 from .._kinds import Ref
 from .._render.server_config import CONFIG_KEY
 from .._spec.credentials import STARS
@@ -98,6 +98,7 @@ def _spellings(value: str) -> Iterator[str]:
         yield from (repr(encoded)[2:-1], repr(b'"' + encoded)[3:-1])
         yield from (json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
         yield from (yaml.dump(text, default_style=style, width=sys.maxsize).strip()[1:-1] for style in "'\"")
+        yield write_settings({"a": Verbatim(text)}).partition('"')[2].rpartition('"')[0]
 
 
 __all__ = ["mask", "readable", "secret_values"]

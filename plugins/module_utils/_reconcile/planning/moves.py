@@ -22,6 +22,7 @@ _ADDRESS = (
     "table_name_template",
 )  # fmt: skip
 _USUAL_PORTS = ("5432", "3306")
+_DEFAULTS = (*(("port", it) for it in _USUAL_PORTS), ("db_schema", "public"))
 _START = " -e featurestore_start=<the date of your oldest data>"
 _STORES = {"registry": "registry", "online_store": "online store"}
 _WITH_FIXED_KEYS = ("mysql", "hazelcast", "singlestore")
@@ -120,14 +121,14 @@ def _inputs(deployment: Object) -> tuple[object, ...]:
 
 def _addresses(deployment: Object, get: Callable[[Ref], Object | None]) -> dict[str, object]:
     """Return where each store's data is, or nothing if the configuration is not in a Secret of ours."""
-    config = _config(deployment, get)
-    return {title: _address(config.get(key), _claims(deployment)) for key, title in _STORES.items()} if config else {}
+    config, claims, namespace = _config(deployment, get), _claims(deployment), deployment["metadata"]["namespace"]
+    return {title: _address(config.get(key), claims, namespace) for key, title in _STORES.items()} if config else {}
 
 
-def _address(settings: object, claims: dict[str, str]) -> object:
+def _address(settings: object, claims: dict[str, str], namespace: str) -> object:
     block = settings if isinstance(settings, dict) else {"path": settings}
-    found = {key: _without_login(str(block[key])) for key in _ADDRESS if block.get(key)}
-    found = without(found, "port") if found.get("port") in _USUAL_PORTS else found
+    found = {key: _shortest(str(block[key]), namespace) for key in _ADDRESS if block.get(key)}
+    found = {key: value for key, value in found.items() if (key, value) not in _DEFAULTS}
     if found.get("registry_type") == "remote":  # Its port changes with TLS.
         return found.get("path", "").partition(":")[0]
     path = PurePosixPath(found.get("path", ""))
@@ -137,11 +138,12 @@ def _address(settings: object, claims: dict[str, str]) -> object:
     return found
 
 
-def _without_login(text: str) -> str:
-    """Leave out what does not move the data: a user, a password, a driver, its usual port and options."""
+def _shortest(text: str, namespace: str) -> str:
+    """Leave out what does not move the data: a login, a driver, its usual port, options and the own namespace."""
     text = re.sub(r"^(\w+)(\+\w+)?://(.*@)?([^?]*).*", r"\1://\4", text)
     text = re.sub(rf":({'|'.join(_USUAL_PORTS)})(?=/)", "", text)
-    return ",".join(part for part in text.split(",") if "=" not in part or part.startswith("db="))
+    text = re.sub(rf"^((\w+://)?[\w-]+)\.{namespace}(\.svc(\.cluster\.local)?)?(?![\w.-])", r"\1", text)
+    return ",".join(part for part in text.split(",") if "=" not in part or re.match("db=[^0]", part))
 
 
 def _claims(deployment: Object) -> dict[str, str]:
