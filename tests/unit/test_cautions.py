@@ -64,7 +64,10 @@ def offline(**settings):
         ([image("0.62.0"), GIT], "needs git, which the image"),
         ([image("0.55.0")], "the oldest that is tested is 0.58"),
         ([image("0.65.0"), services(ui={}, securityContext={"runAsUser": 7, "runAsGroup": 7})], "needs Feast 0.66"),
-        ([online("cassandra")], "has no driver for cassandra, so Feast fails when it loads that; build one that adds"),
+        (
+            [online("cassandra")],
+            "has no driver for cassandra, so Feast fails when it loads that; add feast[cassandra] to",
+        ),
         ([online("cassandra"), NON_ROOT, extensions(image="shop/feast:1")], None),
         ([{"mlflow": {"enabled": True}}], "has no library for mlflow, so nothing is logged to MLflow"),
     ],
