@@ -22,6 +22,8 @@ WITH_PASSWORD = {
     "conf/next_line.yaml": "password:\n  canary-1\n",
     "conf/dollar.yaml": "password: $canary-1\n",
     "conf/slash.yaml": "path: mysql://app:can/ary@db/app\n",
+    "conf/quote.yaml": "path: mysql://app:canary's@db/app\n",
+    "conf/tagged.yaml": "password: !!str 0123\n",
     "conf/no_user.yaml": "url: redis://:canary-1@cache\n",
     "conf/header.yaml": "headers: {Authorization: Bearer canary-1}\n",
     "settings.json": '{"a":{"apiKey":"canary-1"}}',

@@ -25,7 +25,7 @@ _SETTING = re.compile(
         (?: ["']?\]?[ \t]*+(?::\ ?\w++\ ?=|:|=(?!=))  # a setting or an assignment
           | >(?=[^<\n]{{0,200}}+</) | (?:</name>)?[\s"',<]++value["']?[:=>] )  # XML, or an entry of env
         (?: [ \t]*+\r?\n[ \t]++(?![^\n]*[:=]) | [ \t]*+ )  # YAML may have the value on the next line
-        (?:Bearer\ )?+(?P<value>{_QUOTED.pattern}|[^\s{{\[<\#!*,;}}][^\s,;}}]{{0,99}})
+        (?:Bearer\ |!!str\ )?+(?P<value>{_QUOTED.pattern}|[^\s{{\[<\#!*,;}}][^\s,;}}]{{0,99}})
     )""",
     re.VERBOSE,
 )
@@ -39,6 +39,7 @@ _NO_VALUE = re.compile(
 # The quote after `token:` may as well end a message as begin a value.
 _LITERAL = re.compile(r"""["'][^\s,.)\]%+"']""")
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*+\}|<[\w-]++>|%(\(\w++\))?s\b|\*{3,}|==\d|=\d++\.[\d*]")
+_APOSTROPHE = re.compile(r"\b'\b")
 _WORD = re.compile(r"""(?<![^\s"'])[^\s"'=@]*+[=@][^\s"']*+""")
 # Drivers take a slash in a password, although no URL may have one there.
 _SLASHED = re.compile(r"(?<=://)[^/:@]*+:(?!\d*+/)[^@]*+(?=@)")
@@ -74,7 +75,7 @@ def password_in(name: str, content: bytes) -> Found:
     settings = [
         it for it in named if not _NO_VALUE.fullmatch(_value(it)) and (not is_code or _LITERAL.match(it["value"]))
     ]
-    words = _WORD.findall(" ".join(_QUOTED.findall(text)) if is_code else text)
+    words = _WORD.findall(_APOSTROPHE.sub("", " ".join(_QUOTED.findall(text)) if is_code else text))
     plain = (_SLASHED.sub(lambda it: it[0].replace("/", "-"), _PLACEHOLDER.sub("${}", word)) for word in set(words))
     hidden = [shown for it in plain if (shown := starred(it)) != it]
     if _ALL_SECRET.search(text) or any(f"{STARS}@" in it for it in hidden) or any(map(_is_sure, settings)):

@@ -73,7 +73,7 @@ def unused_file(store: Store, facts: Facts) -> Iterator[str]:
 def import_remedy(output: str) -> str:
     """Return a line to end a message with, if Python has said in that output that a module is missing."""
     remedy = (
-        "\n    To add a package, name it in spec.extensions.python.requirements; to import from a folder beside the "
-        "features, list that in spec.extensions.python.paths"
+        "\n    To add a package, name it in spec.extensions.python.requirements; to import your own code from beside "
+        "the features, list the folder that holds that module or package in spec.extensions.python.paths"
     )
     return remedy if "No module named" in output else ""
