@@ -21,6 +21,10 @@ WITH_PASSWORD = {
     "conf/folded.yaml": "password: >-\n  canary-1\n",
     "conf/next_line.yaml": "password:\n  canary-1\n",
     "conf/dollar.yaml": "password: $canary-1\n",
+    "conf/default.yaml": "password: ${PASSWORD:-canary-1}\n",
+    "conf/default_url.yaml": "path: postgresql://app:${PASSWORD:-canary-1}@db/app\n",
+    "conf/pgpass": "db:5432:app:app:canary-1\n",
+    "conf/signed.yaml": f"path: https://shop.blob.example/a?sv=2024&sig={'canary' * 8}\n",
     "conf/slash.yaml": "path: mysql://app:can/ary@db/app\n",
     "conf/quote.yaml": "path: mysql://app:canary's@db/app\n",
     "conf/tagged.yaml": "password: !!str 0123\n",
@@ -43,6 +47,7 @@ WITH_PASSWORD = {
 WITHOUT = {
     "feature_store.local.yaml": "path: postgresql://app:${PASSWORD}@db/app\npassword: ${PASSWORD}\ntoken: $TOKEN\n",
     "template.yaml.j2": 'password: "{{ password }}"\npath: mysql://app:{{password}}@db\nsecret: {{ it }}\n',
+    "compose.yaml": "password: ${PASSWORD:-}\nhost: ${HOST:-db}\n",
     "empty.yaml": "password:\nuser: app\nauth:\n  token:\n    path: a\nuse_password: yes\napi_key: null\n",
     "views.yaml": "entities:\n  - join_key: id\n    key: id\n    url: http://host:80/a@b\nsecretRef: {name: a}\n",
     "client.yaml": "Authorization: Bearer ${TOKEN}\nother: {authorization: 'Bearer ${TOKEN}'}\n",

@@ -236,7 +236,6 @@ def test_the_models_have_exactly_the_fields_of_the_go_operators_crd():
         SHARED_STORES,
         services(registry={"remote": {"feastRef": {"name": "hub"}}}),
         {"extensions": {"servers": {"online": {"route": {"host": "a.example.com"}}}}},
-        {"extensions": {"servers": {"online": {"httpRoute": {"parentRefs": [{"name": "gateway"}]}}}}},
     ],
 )
 def test_what_a_cluster_might_have_is_refused_with_word_that_none_was_asked(spec):

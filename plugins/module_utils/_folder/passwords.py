@@ -44,7 +44,14 @@ _WORD = re.compile(r"""(?<![^\s"'])[^\s"'=@]*+[=@][^\s"']*+""")
 # Drivers take a slash in a password, although no URL may have one there.
 _SLASHED = re.compile(r"(?<=://)[^/:@]*+:(?!\d*+/)[^@]*+(?=@)")
 _OTHER_NAMES = re.compile(r"(.*_)?(pass|pw|authorization|yaml_base64)")
-_ALL_SECRET = re.compile(r"""PRIVATE KEY( BLOCK)?-----(\s|\\n)+\w|\bkind"?: *"?Secret"?,?\s*$""", re.MULTILINE)
+_ALL_SECRET = re.compile(
+    r"""PRIVATE\ KEY(\ BLOCK)?-----(\s|\\n)+\w
+    | \bkind"?:\ *"?Secret"?,?\s*$
+    | [?&]sig=[\w%]{40}  # a signed address of Azure
+    | ^[\w.*-]++:(5432|\*):[\w*-]++:[\w*-]++:\S  # a line of pgpass""",
+    re.MULTILINE | re.VERBOSE,
+)
+_WITH_DEFAULT = re.compile(r"\$\{\w++:?[-=]([^{}]*+)\}")
 _NAME_OR_NUMBER = re.compile(r"[\w.()]{0,19}|\D*")
 # As in a vocabulary or a table of weights. JSON would have a password in quotes.
 _COUNT = re.compile(r"""["']\s*:\s*\d+|\s*[:=]\s*\d{1,3}(\.\d+)?(?!\S)""")
@@ -70,7 +77,7 @@ def password_in(name: str, content: bytes) -> Found:
     if _BINARY.search(content[:1000]):
         return Found.NOTHING
     # What is searched for is ASCII, which this finds in UTF-16 too.
-    text, is_code = content.replace(b"\0", b"").decode("latin-1"), is_code_or_data(name)
+    text, is_code = _WITH_DEFAULT.sub(r"\1", content.replace(b"\0", b"").decode("latin-1")), is_code_or_data(name)
     named = (it for it in _SETTING.finditer(text) if _may_be_credential(it["key"]))
     settings = [
         it for it in named if not _NO_VALUE.fullmatch(_value(it)) and (not is_code or _LITERAL.match(it["value"]))
