@@ -6,7 +6,7 @@ import yaml
 
 from tests.support.cluster import eventually
 from tests.support.features import view
-from tests.support.manifests import extensions
+from tests.support.manifests import extensions, services
 from tests.support.modules import changes, leaks
 from tests.support.paths import EXAMPLES
 from tests.support.pod_faults import ending, hanging, reporting
@@ -17,6 +17,14 @@ from tests.support.reports import blocks, entries, headings, report_of
 from tests.support.samples import share
 
 ROLE = EXAMPLES / "reviewing" / "role.yaml"
+
+
+def fail_once(space, cron_job):
+    """Start a run as its schedule would, and wait until that has failed."""
+    space.kubectl("create", "job", "due", f"--from=cronjob/{cron_job}")
+    started = {"status": {"lastScheduleTime": space.get("Job", "due")["metadata"]["creationTimestamp"]}}
+    space.kube.client.patch(space.ref("CronJob", cron_job), started, "status")
+    space.kubectl("wait", "job/due", "--for=condition=Failed", "--timeout=120s")
 
 
 def test_a_plan_that_lacks_consent_still_tells_all_and_its_lines_are_enough(new):
@@ -117,10 +125,7 @@ def test_status_shows_the_releases_the_feast_that_serves_and_a_failed_jobs_log(r
 
     well = "\n".join(status(strict=True)["summary"])
     kubelet.script("other", ending(1, f"Traceback\n  at {site.online['connection_string']}\nValueError: no table\n"))
-    space.kubectl("create", "job", "due", "--from=cronjob/feast-demo-fill")
-    started = {"status": {"lastScheduleTime": space.get("Job", "due")["metadata"]["creationTimestamp"]}}
-    space.kube.client.patch(space.ref("CronJob", "feast-demo-fill"), started, "status")
-    space.kubectl("wait", "job/due", "--for=condition=Failed", "--timeout=120s")
+    fail_once(space, "feast-demo-fill")
     lines = status()["summary"]
 
     history = re.findall(r" ago +(\w+) +\w{12} +(\w{40}) +(\S+) +\S+feature-server", well)
@@ -129,3 +134,16 @@ def test_status_shows_the_releases_the_feast_that_serves_and_a_failed_jobs_log(r
     assert (lines[start + 1].split()[0], lines[start + 2]) == ("at", "        ValueError: no table")
     assert "the scheduled job fill did not succeed" in (message := status(strict=True, fails=True)["msg"])
     assert not leaks(message + str(lines))
+
+
+@only("playbook")
+def test_status_masks_the_servers_passwords_in_the_log_of_a_job_that_works_in_their_pod(runner, site, kubelet):
+    cron = {"schedule": "0 0 29 2 *", "jobSpec": {"backoffLimit": 0}, "containerConfigs": {"commands": ["feast plan"]}}
+    runner.finish(site.plain(site.push(), services(runFeastApplyOnInit=False), {"cronJob": cron}))
+    password = site.online["connection_string"].partition("password=")[2]
+    kubelet.script(lambda pod: pod.job == "due", ending(1, f"ValueError: cannot log in with {password}\n"))
+    fail_once(runner.space, "feast-demo")
+
+    (job,) = runner.space.info(**runner.proxy.options, name="demo")["stores"][0]["jobs"]
+
+    assert job["failure"].endswith("ValueError: cannot log in with ***")

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from .._cluster.client import Client
 from .._cluster.errors import ClusterError, if_allowed
-from .._data import Object, dig
+from .._data import Object, dig, merge_patch
 from .._kinds import Ref
-from .._labels import BACKUP, SERVICE_TYPE
+from .._labels import BACKUP, MANAGED, SERVICE_TYPE, query
 from .._live.jobs import Done, Lost, Outcome, outcome
 from .._live.metadata import owned_by
 from .._live.status import BackupStatus, Status
@@ -18,7 +19,7 @@ from .._spec.store import Identity
 from .masking import mask, readable, secret_values
 from .materializing import why_failed
 from .snapshot import Snapshot
-from .workloads import explained
+from .workloads import explained, replica_sets
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -88,10 +89,13 @@ def backups_now(snapshot: Snapshot, identity: Identity, status: Status) -> Backu
 def scheduled_failure(snapshot: Snapshot, identity: Identity, cron_job: Object) -> str:
     """Say why the last run of a CronJob has failed. If the run does not tell, the last lines of its log do."""
     try:
-        failed = _newest(owned_by(cron_job, list(snapshot.labelled(identity, "Job").values())), "Failed")
+        failed = _newest(owned_by(cron_job, snapshot.list("Job", identity.namespace, query(MANAGED))), "Failed")
         is_last = failed and failed[1] >= cron_job["status"]["lastScheduleTime"]
         found = look(snapshot.client, failed[0]) if failed and is_last else None
         if isinstance(found, Done):
+            # A command that runs in the servers' pod can print their Secrets, which the Job's own pod does not name.
+            servers = [*snapshot.labelled(identity, "Deployment").values(), *replica_sets(snapshot, identity)]
+            found = replace(found, pod=merge_patch(found.pod, {"spec": {"servers": [it["spec"] for it in servers]}}))
             return why_failed(snapshot.client, found) or explained(snapshot.client, found.cause)
         return "it was stopped at its deadline" if isinstance(found, Lost) and found.is_overrun else ""
     except ClusterError:  # Whoever may see a store may not be allowed to read its logs or Secrets.
