@@ -33,6 +33,7 @@ _STATES = {
     "Orphaned": ("orphaned", "orphaned"),
     "Not started": ("not started", "would not start"),
     "changes": ("changed", "would change"),
+    "unseen": ("edited, and may change what was not checked",) * 2,
     "Pending": ("unchanged, and not ready", "unchanged, and not ready"),
     "remarks": ("unchanged, with remarks", "unchanged, with remarks"),
     "Ready": ("unchanged", "unchanged"),
@@ -109,6 +110,8 @@ def _state(store: Object) -> str:
         return review["outcome"] if review["outcome"] in _STATES else "Failed"
     if store["changes"] or store.get("definitions"):
         return "deletes" if review["losses"] or any(_deleted(store)) else "changes"
+    if review.get("may_hide_edit"):
+        return "unseen"
     if review["outcome"] == "Pending":
         return "Pending"
     return "remarks" if store["warnings"] or store["status"].get("pendingUpgrade") or not store["status"] else "Ready"

@@ -49,6 +49,20 @@ def test_a_namespace_admin_previews_a_default_store_and_is_told_what_was_not_see
     assert "Not checked" not in entries(report_of(whole))
 
 
+def test_an_edit_to_what_the_account_may_not_read_is_not_called_unchanged(space):
+    closed = store(extensions(networkPolicy={}))
+    space.deploy(closed)
+    space.kubectl("apply", "-f", EXAMPLES / "reviewing" / "role.yaml")
+    reader = {"check": True, "impersonate_user": f"system:serviceaccount:{space.name}:feast-preview"}
+    settle(space)
+
+    same, opened = (report_of(space.deploy(it, **reader)) for it in (closed, store()))
+
+    assert "Stores: 1 unchanged" in same
+    assert headings(opened)[1] == f"`{space.name}/demo`: edited, and may change what was not checked"
+    assert "NetworkPolicy" in entries(opened)["Not checked"][0]
+
+
 def test_an_account_that_may_only_read_is_told_of_the_same_restarts(space):
     account, role, binding = yaml.safe_load_all((EXAMPLES / "reviewing" / "role.yaml").read_text())
     del role["rules"][-3:]

@@ -119,7 +119,7 @@ class _Outcome:
         return list(intent.unused_claims) if is_complete and isinstance(intent, Deploy | Remove) else []
 
     def entry(self) -> Object:
-        store, error = self.store, self.progress.error
+        store, error, deployed = self.store, self.progress.error, self.store.owner.status.deployed
         return {
             "name": store.id.name,
             "namespace": store.id.namespace,
@@ -133,6 +133,7 @@ class _Outcome:
                 "outcome": self.phase,
                 "settings": [] if self.progress.queued else list(store.settings),
                 "limits": list(_limits([store])),
+                "may_hide_edit": bool(store.unseen and deployed and deployed.spec_digest != store.spec_digest),
                 "restarts": sorted(self.progress.restarted),
                 **self.progress.effects.model_dump(include=set(Effects.model_fields)),
             },
