@@ -197,6 +197,21 @@ def panels(space, prometheus):
     }
 
 
+def test_a_first_release_that_fails_has_its_alert_and_none_about_pods_to_come(space, site, kubelet, playbook):
+    def alerts():
+        return {it["alert"]: it["expr"] for it in space.get("PrometheusRule")["spec"]["groups"][0]["rules"]}
+
+    watched = services(onlineStore={"server": {"metrics": True}}), extensions(alerts={})
+    kubelet.script("apply", reporting(error="a check has failed"), times=1)
+    for ref in ("no-such-branch", commit := site.push()):
+        playbook.release(site.released(ref, *watched), "Failed")
+        assert list(early := alerts()) == ["FeastReleaseFailed"]
+        assert space.get("ConfigMap", "feast-demo-release-failed")
+
+    playbook.release(site.released(commit, *watched))
+    assert early.items() < alerts().items()
+
+
 def test_each_alert_fires_and_clears_and_each_panel_has_data(space, site, kubelet, playbook, tmp_path):
     assert {name for _store, name in AT_FIRST | LATER} == set(typing.get_args(AlertName))
 

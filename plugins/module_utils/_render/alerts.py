@@ -45,6 +45,13 @@ def prometheus_rule(objects: list[Object], store: Store, facts: Facts) -> None:
     add_metadata(rule, "labels", settings.labels)
 
 
+def before_release(rule: Object) -> Object:
+    """Return the rule with only the alert on releases. The others would miss pods and metrics that are yet to come."""
+    (group,) = rule["spec"]["groups"]
+    kept = [it for it in group["rules"] if it["alert"] == "FeastReleaseFailed"]
+    return rule | {"spec": {"groups": [group | {"rules": kept}]}}
+
+
 def _rule(alert: _Alert, store: Store, settings: Alerts) -> Object:
     labels = {"severity": alert.severity, **{name: _literal(value) for name, value in settings.alert_labels.items()}}
     return {

@@ -18,6 +18,7 @@ from ..._live.metadata import controller, is_being_deleted
 from ..._live.owners import Record, is_adoptable, is_ours, not_ours, reference
 from ..._live.takeover import allows
 from ..._observe.snapshot import Snapshot
+from ..._render.alerts import before_release
 from ..._render.endpoints import EXPOSING_KINDS
 from ..._spec.store import UPGRADE, Identity, Store
 from ..resolve import Rendered
@@ -102,11 +103,13 @@ class _Comparison:
             *deletions(owner, live, kept, self._comparer, removing=False),
             *map(self._comparer.deletion, [] if self._rendered.held else unsafe_replica_sets(draft.id, past)),
         ]
+        new_rules = (ref for ref in wanted if pinned.is_partial and ref.kind == "PrometheusRule" and ref not in live)
+        for_now = pinned.interim | {ref: stamped(before_release(wanted[ref])) for ref in new_rules}
         # A workload that waits has been compared all the same, so the server has refused by now what it never takes.
-        planned = [step for step in steps if step and step.ref not in pinned.interim]
+        planned = [step for step in steps if step and step.ref not in for_now]
         due = [step for step in planned if not pinned.is_partial or _suits_old_pods(step, draft.id)]
         deferred = frozenset(step.component for step in planned if step not in due) if pinned.is_partial else None
-        interim = (self._child(item, live.get(ref), deployment).step for ref, item in pinned.interim.items() if item)
+        interim = (self._child(item, live.get(ref), deployment).step for ref, item in for_now.items() if item)
         due += [*filter(None, interim), *map(self._comparer.deletion, pinned.obsolete)]
         restarts = any(isinstance(it, UpdateDeployment) and it.restarts and it.ref == servers for it in steps)
         distinct = list({(step.ref, type(step)): step for step in due}.values())
