@@ -46,9 +46,8 @@ def test_a_copy_of_an_earlier_configuration_is_masked_and_other_annotations_are_
 
 
 def test_a_diff_names_the_files_of_the_runtime_and_leaves_out_their_code(space):
-    (shown,) = (
-        it["after"] for it in space.deploy(store(), check=True, diff=True)["diff"] if "-runtime-" in it["after_header"]
-    )
+    diffs = space.deploy(store(), check=True, diff=True)["diff"]
+    shown = "".join(it["after"] for it in diffs if "-runtime-" in it["after_header"])
 
     assert "feast_launcher.py: <code, with digest " in shown
     assert "import " not in shown

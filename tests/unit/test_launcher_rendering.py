@@ -31,13 +31,13 @@ def warnings(*patches, **metadata):
 def test_each_server_starts_through_the_launcher_and_finds_the_projects_own_files():
     objects = render(*case("own-all-servers"))
     pod = pod_of(objects["Deployment/feast-demo"])
-    source = pod["volumes"][-1]["configMap"]
-    runtime = objects[f"ConfigMap/{source['name']}"]
+    sources = [it["configMap"] for it in pod["volumes"][-1]["projected"]["sources"]]
+    maps = [(objects[f"ConfigMap/{it['name']}"], it["items"]) for it in sources]
 
     assert [before_feast(it) for it in pod["containers"]] == [[*START, "--drain=10", "--check-tokens"]] * 4
     assert {it["volumeMounts"][-1]["mountPath"] for it in pod["containers"]} == {"/opt/feast-runtime"}
-    assert (runtime["immutable"], runtime["metadata"]["labels"]["feast.dev/name"]) == (True, "demo")
-    assert {it["path"]: runtime["data"][it["key"]] for it in source["items"]} == {
+    assert {(it["immutable"], it["metadata"]["labels"]["feast.dev/name"]) for it, _items in maps} == {(True, "demo")}
+    assert {it["path"]: runtime["data"][it["key"]] for runtime, items in maps for it in items} == {
         name: path.read_text()
         for path in (ROOT / "runtime").rglob("*.py")
         if not (name := str(path.relative_to(ROOT / "runtime"))).startswith(

@@ -1,5 +1,8 @@
 """What `extensions.release` refuses, and what it changes in a store's objects."""
 
+import json
+import re
+
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.extensions import Release
@@ -100,12 +103,16 @@ def test_a_revision_follows_the_image_and_the_configuration_and_not_what_only_st
     assert template(checks=[check(RATE)], allowDeletion=["old"], pollInterval="1h") == template()
 
 
-def test_the_jobs_get_all_of_the_projects_runtime():
-    maps = [it["data"] for name, it in render(*SECRETS, released()).items() if "-runtime-" in name]
+def test_the_jobs_get_all_of_the_projects_runtime_in_config_maps_that_kubectl_can_apply():
+    objects = render(*SECRETS, released(extensions(backup={"schedule": "@daily", "url": "s3://backups/feast"})))
+    (volume,) = (it for it in pod_of(objects["CronJob/feast-demo-backup"])["volumes"] if it["name"] == "feast-runtime")
+    maps = [objects[f"ConfigMap/{it['configMap']['name']}"] for it in volume["projected"]["sources"]]
 
     files = [it for it in (ROOT / "runtime").rglob("*.py") if "feast_probe" not in str(it.relative_to(ROOT))]
 
-    assert sorted(max(maps, key=len).values()) == sorted(it.read_text() for it in files)
+    assert sorted(text for it in maps for text in it["data"].values()) == sorted(it.read_text() for it in files)
+    # kubectl copies each object into an annotation, with six characters for each of these.
+    assert max(len(re.sub("[<>&]", "......", json.dumps(it))) for it in objects.values()) < 256 * 1024
 
 
 @pytest.mark.parametrize(("text", "seconds"), [("", 300), ("1h30m", 5400), ("45s", 45), ("0s", 10)])

@@ -17,7 +17,7 @@ from .._reconcile.plan import Settings
 from .._reconcile.progress import StoreProgress
 from .._reconcile.reporting.status import store_status_part
 from .._render.releases import given_commit, pinned, resolve_job, revision_in
-from .._render.runtime import PROGRAMS, runtime_config_map
+from .._render.runtime import PROGRAMS, runtime_config_maps
 from .._spec.store import Store
 from .._work import jobs, lock
 from .decision import Report
@@ -55,8 +55,9 @@ class Rerun(Driver):
         self._ledger, self._suspension = ledger, ExitStack()
         self._pause = self._suspension.enter_context(ExitStack())
         """The suspension of those CronJobs that go on while the release's Job runs."""
-        self._programs = with_owner(runtime_config_map(store, PROGRAMS), reference(owner.ref, owner.uid))
-        self._trials = jobs.Trials(client, lambda ref: self._programs if ref == Ref.of(self._programs) else None)
+        programs = runtime_config_maps(store, PROGRAMS)
+        self._programs = {Ref.of(it): with_owner(it, reference(owner.ref, owner.uid)) for it in programs}
+        self._trials = jobs.Trials(client, self._programs.get)
 
     def plan(self, git_ref: str | None) -> Report:
         """Say what the release would change, and write nothing."""
@@ -92,9 +93,10 @@ class Rerun(Driver):
         return (pin or pin_for(self._ledger, self.due.wanted)) != self.due.pin
 
     def _write_pin(self, pin: Pin) -> bool:
-        # A deploy by another version of the collection prunes this whenever no Job has it.
-        if self._ledger.attempt and not self._client.get(Ref.of(self._programs)):
-            self._client.apply(self._programs)
+        # A deploy by another version of the collection prunes these whenever no Job has them.
+        for ref, config_map in self._programs.items():
+            if self._ledger.attempt and not self._client.get(ref):
+                self._client.apply(config_map)
         if self._is_pass_due(pin) and (revision := pin.revision or self._ledger.released):
             self._suspend(self.due.pin, pin)
             snapshot = Snapshot(self._client, [self._owner.id])

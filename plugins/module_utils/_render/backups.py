@@ -12,7 +12,7 @@ from .cron_job import cron_job
 from .job import follow_claims, job_spec, main_server, stop_promptly
 from .objects import named
 from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER
-from .runtime import MOUNT, PROGRAMS, backup_folder, mount_backups, run_program, runtime_config_map, skip_repository
+from .runtime import MOUNT, PROGRAMS, backup_folder, mount_backups, run_program, runtime_config_maps, skip_repository
 
 PROGRAM, FILE_PROGRAM = "feast_backup.py", "feast_programs/registry_file.py"
 """Two files of `runtime/`. The second is all that a serving container has to run for a backup."""
@@ -115,4 +115,4 @@ def scheduled_backups(objects: list[Object], store: Store, facts: Facts) -> None
         _through_server(spec["template"]["spec"], store, facts)
     objects.append(cron_job(store, BACKUP, BACKUP, backup, spec))
     if not store.release:
-        objects.append(runtime_config_map(store, PROGRAMS))
+        objects += runtime_config_maps(store, PROGRAMS)

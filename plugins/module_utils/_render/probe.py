@@ -16,7 +16,7 @@ from .endpoints import endpoints
 from .job import follow_claims, job_spec, stop_promptly
 from .objects import named, verbatim
 from .packages import INSTALLER
-from .runtime import MOUNT, RUNTIME_VOLUME, runtime_config_map, runtime_volume, skip_repository
+from .runtime import MOUNT, RUNTIME_VOLUME, runtime_config_maps, runtime_volume, skip_repository
 
 _DEADLINE = 240
 """Seconds. The alert counts on every run having ended within five minutes."""
@@ -50,7 +50,7 @@ def standing_probe(objects: list[Object], store: Store) -> None:
     pod["containers"] = [worker | {"name": PROBE, "command": command, "volumeMounts": mounts}]
     stop_promptly(spec)
     follow_claims(spec, store)
-    objects += [cron_job(store, PROBE, PROBE, settings, spec), runtime_config_map(store, PROBE)]
+    objects += [cron_job(store, PROBE, PROBE, settings, spec), *runtime_config_maps(store, PROBE)]
 
 
 def _without_runtime(entries: list[Object]) -> list[Object]:

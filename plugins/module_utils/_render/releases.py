@@ -25,7 +25,7 @@ from .job import follow_claims, job_spec, stop_promptly
 from .objects import child, labels_and_annotations, named, pod_templates
 from .packages import INSTALLER, LOCK
 from .pods import SOURCES_DIGEST
-from .runtime import PROGRAMS, backup_folder, mount_backups, run_program, runtime_config_map, skip_repository
+from .runtime import PROGRAMS, backup_folder, mount_backups, run_program, runtime_config_maps, skip_repository
 from .server_config import config_secret_name
 from .volumes import REPOSITORY_VOLUME
 
@@ -108,7 +108,7 @@ def pin_servers(objects: list[Object], store: Store, settings_digest: str) -> No
             if container["name"] == "online" and launcher.is_on(store):
                 container["env"] = [*container.get("env", ()), _OWN_REVISION]
         deployment |= pinned(deployment, base_of(store, deployment), "", "")
-        objects.append(runtime_config_map(store, PROGRAMS))
+        objects += runtime_config_maps(store, PROGRAMS)
 
 
 WORKER = "release"

@@ -1,14 +1,16 @@
 """How the files of `runtime/` reach a pod, and how servers and Jobs start through them.
 
-They come in an immutable ConfigMap that is named for its content. The launcher is added after `podPatch`, so that a
+They come in immutable ConfigMaps that are named for their content. The launcher is added after `podPatch`, so that a
 patch cannot lose a part of it.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from functools import cache
+from itertools import accumulate
 
-from .._data import Object, compact_json, dig, digest, present
+from .._data import Object, compact_json, dig, digest, leaves, present
 from .._errors import Problem, SpecError, dotted
 from .._labels import PROBE
 from .._shipped import Shipped, shipped
@@ -22,7 +24,7 @@ from .packages import INSTALLER
 from .pods import VOLUME_GROUP
 
 RUNTIME = "runtime"
-"""The service-type label of the ConfigMap."""
+"""The service-type label of the ConfigMaps."""
 
 RUNTIME_VOLUME = "feast-runtime"
 MOUNT = {"name": RUNTIME_VOLUME, "mountPath": RUNTIME_DIR, "readOnly": True}
@@ -37,46 +39,57 @@ _PARTS = {
 }
 """By the first name in a file's path. Any other file is for the Jobs of releases and backups."""
 
+_PIECE = 200_000
+"""The characters in one ConfigMap, roughly. `kubectl apply` copies that into an annotation, which holds 256 KiB."""
+
 
 def files_of(*parts: str) -> dict[str, str]:
     """Return the files of those parts, by path."""
     return _files(shipped(), *parts)
 
 
-def runtime_config_map(store: Store, part: str) -> Object:
-    name = _name(store, part)
-    return child(store, "v1", "ConfigMap", name, RUNTIME, immutable=True, data=runtime_data(name))
+def runtime_config_maps(store: Store, part: str) -> list[Object]:
+    names = (_name(store, suffix) for suffix in _mounted(shipped(), part))
+    return [child(store, "v1", "ConfigMap", it, RUNTIME, immutable=True, data=runtime_data(it)) for it in names]
 
 
 def runtime_data(name: str) -> Object | None:
     """Return the data of the ConfigMap of that name, or None if the name is not of this collection's files."""
     for part in (SERVERS, PROGRAMS, PROBE):
-        files, suffix = _mounted(shipped(), part)
-        if name.endswith(suffix):
+        if files := _mounted(shipped(), part).get(name.rpartition("-")[2]):
             return {_key(path): text for path, text in files.items()}
     return None
 
 
 def runtime_volume(store: Store, part: str) -> Object:
-    items = [{"key": _key(path), "path": path} for path in _mounted(shipped(), part)[0]]
-    return {"name": RUNTIME_VOLUME, "configMap": {"name": _name(store, part), "items": items}}
+    sources = [
+        {"configMap": {"name": _name(store, suffix), "items": [{"key": _key(it), "path": it} for it in files]}}
+        for suffix, files in _mounted(shipped(), part).items()
+    ]
+    return {"name": RUNTIME_VOLUME, "projected": {"sources": sources}}
 
 
 def mounts_file(pod: Object, path: str) -> bool:
     """Say whether a pod has that file of `runtime/`. One that another version has made may not."""
-    volumes = pod.get("volumes", ())
-    return any(item["path"] == path for it in volumes for item in it.get("configMap", {}).get("items", ()))
+    volume: Object = next((it for it in pod.get("volumes", ()) if it["name"] == RUNTIME_VOLUME), {})
+    return any(value == path for _place, value in leaves(volume))
 
 
-def _name(store: Store, part: str) -> str:
-    return store.id.child(f"{RUNTIME}-{_mounted(shipped(), part)[1]}")
+def _name(store: Store, suffix: str) -> str:
+    return store.id.child(f"{RUNTIME}-{suffix}")
 
 
 @cache
-def _mounted(collection: Shipped, part: str) -> tuple[dict[str, str], str]:
-    """Return the files that a pod mounts, and their digest. Jobs, but for the probe's, start through the launcher."""
+def _mounted(collection: Shipped, part: str) -> dict[str, dict[str, str]]:
+    """Return the files that a pod mounts, by the digest that names their ConfigMap.
+
+    Jobs, but for the probe's, start through the launcher. They share no ConfigMap with servers, which may be held.
+    """
     files = _files(collection, part) if part == PROBE else _files(collection, SERVERS, MATERIALIZING, part)
-    return files, digest(files)
+    pieces: dict[int, dict[str, str]] = defaultdict(dict)
+    for (path, text), size in zip(files.items(), accumulate(map(len, files.values())), strict=True):
+        pieces[size // _PIECE][path] = text
+    return {digest([part, piece]): piece for piece in pieces.values()}
 
 
 def _files(collection: Shipped, *parts: str) -> dict[str, str]:
@@ -103,7 +116,7 @@ def launch_servers(objects: list[Object], store: Store) -> None:
         is_main = item["metadata"]["name"] == store.id.child()
         if is_main or launcher.is_on(store):
             launch(item["spec"]["template"]["spec"], list(store.servers) if is_main else ["lineage"], store)
-    objects.append(runtime_config_map(store, SERVERS))
+    objects += runtime_config_maps(store, SERVERS)
 
 
 def launch(pod: Object, roles: list[str], store: Store) -> None:

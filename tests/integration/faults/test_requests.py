@@ -41,7 +41,7 @@ def test_a_fleet_costs_three_requests_a_store_and_writes_only_what_has_changed(s
     first = requests_of(documents)
     written = [(it.resource, it.namespace, it.name) for it in first if it.is_stored and not it.name.endswith("-state")]
     assert len(written) == len(set(written)) > 20 * 14
-    assert len(first) <= 20 * 26
+    assert len(first) <= 20 * 27
 
     again = requests_of(documents)
     assert len(again) <= 20 * 3

@@ -27,7 +27,7 @@ from ..._observe.workloads import explained, log_end
 from ..._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
 from ..._render.guard import has_guard
 from ..._render.job import main_server
-from ..._render.runtime import MATERIALIZING, PROGRAMS, RUNTIME_VOLUME, SERVERS, files_of, runtime_config_map
+from ..._render.runtime import MATERIALIZING, PROGRAMS, RUNTIME_VOLUME, SERVERS, files_of, runtime_config_maps
 from ..._spec.launcher import RUNTIME_DIR
 from ..._spec.sharing import has_durable_registry, has_registry_in_pod, why_no_backup
 from ..._spec.store import Identity, Store
@@ -182,17 +182,16 @@ def working(client: Client, store: Store, owner: Object, spec: Object, clock: Cl
     """Run a Job of that spec for the length of the block. If this run dies, the Job ends at its deadline."""
     manifest = job_around(store, owner, spec | {"ttlSecondsAfterFinished": _KEPT}, BACKUP)
     ref = Ref.of(manifest)
-    # The store may have no ConfigMap with our files, so the Job gets one of its own, which goes with it.
+    # The store may have no ConfigMaps with our files, so the Job gets its own, which go with it.
     (volume,) = (it for it in spec["template"]["spec"]["volumes"] if it["name"] == RUNTIME_VOLUME)
-    volume["configMap"]["name"] = ref.name
+    sources = [it["configMap"] for it in volume["projected"]["sources"]]
+    for index, source in enumerate(sources):
+        source["name"] = f"{ref.name}-{index}"
     job = ensure(client, manifest)
     try:
-        metadata = {
-            "name": ref.name,
-            "namespace": ref.namespace,
-            "ownerReferences": [reference(ref, job["metadata"]["uid"])],
-        }
-        client.apply(runtime_config_map(store, PROGRAMS) | {"metadata": metadata})
+        metadata = {"namespace": ref.namespace, "ownerReferences": [reference(ref, job["metadata"]["uid"])]}
+        for source, config_map in zip(sources, runtime_config_maps(store, PROGRAMS), strict=True):
+            client.apply(config_map | {"metadata": {"name": source["name"], **metadata}})
         found, trouble = follow(client, job, clock, until_running=True)
         if isinstance(found, Done):
             trouble = (
