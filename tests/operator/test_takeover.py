@@ -6,14 +6,21 @@ import time
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILD_KINDS, KINDS, Ref
-from tests.support.cluster import Space, eventually
+from tests.support.cluster import Space, eventually, running
 from tests.support.manifests import case, services
 from tests.support.modules import call, changes, leaks, news
 from tests.support.paths import ALL_CASES
-from tests.support.resources import edit, install, reconcile, report_pods, restore
+from tests.support.resources import OUR_CRD, edit, install, reconcile, report_pods, restore
 from tests.support.samples import one_of
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
+
+
+@pytest.fixture(scope="module")
+def kube(tmp_path_factory):
+    # Every 20 s, that controller marks a stopping pod with no node as failed, and so lets the next one start.
+    with running(tmp_path_factory.mktemp("cluster"), OUR_CRD, controllers="*,-podgc") as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="module")

@@ -20,13 +20,16 @@ from tests.support.paths import CASES
 DISCOVERY = "feast-operator-system"
 
 
-def eventually(check, seconds=60, pause=lambda: time.sleep(0.05)):
+def eventually(check, seconds=60, pause=None):
     """Return the first true value of `check`. The limit only ends a hang; it measures nothing."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < seconds:
         if value := check():
             return value
-        pause()
+        if pause:
+            pause()
+        else:  # A long wait asks more seldom, and leaves the cores to what it is waiting for.
+            time.sleep(min(0.05 + waited / 20, 0.3))
     value, seen = _traced(check)
     if not value:
         waited_for = inspect.getsource(check).strip()

@@ -165,7 +165,8 @@ class Passes(Playbook):
             phases = {dig(result, "status", "phase"), dig(result, "status", "release", "phase")}
             return (result["failed"] or not phases & {"Pending", "Releasing"}) and result
 
-        return eventually(ended, A_HANG, lambda: time.sleep(_BETWEEN_RUNS))
+        # While Feast works, quick runs would only take its cores.
+        return eventually(ended, A_HANG, lambda: time.sleep(1 if self.kubelet.runs_feast else _BETWEEN_RUNS))
 
 
 RUNNERS = {"playbook": Playbook, "passes": Passes}
