@@ -65,7 +65,7 @@ import psycopg
 client = store._get_provider().online_store._get_client(store.config.online_store)
 client.execute_command("ACL SETUSER {user} on >pw ~* +@all -@scripting")
 database = psycopg.connect("host=127.0.0.1 port={port} user=feast dbname=postgres", autocommit=True)
-database.execute("CREATE USER {user}")
+database.execute("CREATE USER {user} PASSWORD 'pw'")
 database.execute("CREATE DATABASE {user} OWNER {user}")
 database.execute("REVOKE TEMP ON DATABASE {user} FROM public, {user}")
 """
@@ -184,7 +184,7 @@ def test_an_account_with_no_right_to_scripts_or_temporary_tables_gets_the_same_v
     address = f"{redis['connection_string'].partition(',')[0]},username={user},password=pw"
     for online in (
         redis | {"connection_string": address},
-        postgres | {"user": user, "database": user, "db_schema": "public"},
+        postgres | {"user": user, "password": "pw", "database": user, "db_schema": "public"},
     ):
         project = new(online_store=online).add((A, ROWS))
         project.push((A, [{"id": 3, "serial": -1, "at": END}]))
