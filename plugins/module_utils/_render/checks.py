@@ -263,7 +263,7 @@ def _is_confined(container: Object, of_pod: Object) -> bool:
 
 def _without_driver(finished: Finished) -> Iterator[Problem]:
     plain = [name for name, it in finished.readers.items() if is_published(it["image"])]
-    if not plain or ((python := finished.store.extensions.python) and python.requirements):
+    if not plain or finished.store.python.requirements:
         return
 
     def lacking(path: str, what: str, result: str, extra: str) -> Problem:

@@ -207,7 +207,7 @@ def init_arguments(store: Store) -> list[str]:
 
 def _path_checks(store: Store) -> str:
     """Return the lines that fail if a folder of `extensions.python.paths` is missing from git or the image."""
-    paths = store.extensions.python.paths if store.extensions.python and not store.has_folder else ()
+    paths = () if store.has_folder else store.python.paths
     source, lines = "image" if store.source.packaged else "repository", ""
     for path in paths:
         message = f"the {source} has no folder {path}, as seen from the features; correct spec.extensions.python.paths"

@@ -24,9 +24,9 @@ def add_packages(pod: Object, store: Store, main: str) -> None:
     if not (python := store.extensions.python):
         return
     preparing = pod.get("initContainers", [])
+    added = [{"name": "FEAST_RUNTIME_PATHS", "value": verbatim(":".join(store.import_paths))}] if python.paths else []
+    added += [_PACKAGES] if python.requirements else []
     for container in (it for it in (*preparing, *pod["containers"]) if it["name"] in ("feast-apply", *store.servers)):
-        paths = [{"name": "FEAST_RUNTIME_PATHS", "value": verbatim(":".join(store.import_paths))}] * bool(python.paths)
-        added = [*paths, *[_PACKAGES] * bool(python.requirements)]
         container["env"] = merged_env(container.get("env"), added, _without_launcher(container, store))
         container["volumeMounts"] += [_MOUNT] * bool(python.requirements)
     if not python.requirements:
@@ -53,8 +53,8 @@ def add_packages(pod: Object, store: Store, main: str) -> None:
 
 def _without_launcher(container: Object, store: Store) -> list[Object]:
     """Return the variable by which a server finds them if no launcher puts them on its path."""
-    if SCRIPT in container.get("command", ()) or not (python := store.extensions.python):
+    if SCRIPT in container.get("command", ()):
         return []
     own = [it["value"] for it in container.get("env", ()) if it["name"] == "PYTHONPATH" and it.get("value")]
-    folders = [*own, *[f"{_FOLDER}/site"] * bool(python.requirements), *map(verbatim, store.import_paths)]
+    folders = [*own, *[f"{_FOLDER}/site"] * bool(store.python.requirements), *map(verbatim, store.import_paths)]
     return [{"name": "PYTHONPATH", "value": ":".join(folders)}] * bool(folders)

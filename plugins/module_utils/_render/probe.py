@@ -16,7 +16,7 @@ from .endpoints import endpoints
 from .job import follow_claims, job_spec, stop_promptly
 from .objects import named, verbatim
 from .packages import INSTALLER
-from .runtime import MOUNT, RUNTIME_VOLUME, runtime_config_maps, runtime_volume, skip_repository
+from .runtime import mount_runtime, runtime_config_maps, skip_repository
 
 _DEADLINE = 240
 """Seconds. The alert counts on every run having ended within five minutes."""
@@ -44,14 +44,9 @@ def standing_probe(objects: list[Object], store: Store) -> None:
     else:  # It then needs none of the store's credentials or volumes.
         pod = spec["template"]["spec"] = without(pod, "initContainers", "volumes")
         worker = without(worker, "env", "envFrom", "volumeMounts", "workingDir")
-    pod["volumes"] = [*_without_runtime(pod.get("volumes", [])), runtime_volume(store, PROBE)]
-    mounts = [*_without_runtime(worker.get("volumeMounts", [])), MOUNT]
     command = ["python3", f"{RUNTIME_DIR}/feast_probe_job.py", verbatim(compact_json(asked))]
-    pod["containers"] = [worker | {"name": PROBE, "command": command, "volumeMounts": mounts}]
+    pod["containers"] = [worker | {"name": PROBE, "command": command}]
+    mount_runtime(pod, store, PROBE)
     stop_promptly(spec)
     follow_claims(spec, store)
     objects += [cron_job(store, PROBE, PROBE, settings, spec), *runtime_config_maps(store, PROBE)]
-
-
-def _without_runtime(entries: list[Object]) -> list[Object]:
-    return [it for it in entries if it["name"] != RUNTIME_VOLUME]

@@ -167,15 +167,19 @@ def run_program(pod: Object, store: Store, name: str, command: list[str], **vari
         "name": name,
         "command": [*START, "python3", f"{RUNTIME_DIR}/{command[0]}", *command[1:]],
         "env": [*worker.get("env", ()), *given],
-        "volumeMounts": [
-            *(mount for mount in worker.get("volumeMounts", ()) if mount["name"] != RUNTIME_VOLUME),
-            MOUNT,
-        ],
     }
-    pod["volumes"] = [
-        *(it for it in pod.get("volumes", ()) if it["name"] != RUNTIME_VOLUME),
-        runtime_volume(store, PROGRAMS),
-    ]
+    mount_runtime(pod, store, PROGRAMS)
+
+
+def mount_runtime(pod: Object, store: Store, part: str) -> None:
+    """Give a Job's pod that part of `runtime/`, in place of the one that it has from the servers."""
+
+    def others(entries: list[Object]) -> list[Object]:
+        return [it for it in entries if it["name"] != RUNTIME_VOLUME]
+
+    worker = pod["containers"][0]
+    worker["volumeMounts"] = [*others(worker.get("volumeMounts", [])), MOUNT]
+    pod["volumes"] = [*others(pod.get("volumes", [])), runtime_volume(store, part)]
 
 
 def skip_repository(pod: Object, store: Store) -> None:

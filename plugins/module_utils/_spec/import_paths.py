@@ -15,7 +15,7 @@ _UNFIT = re.compile(r"[:$*\\\x00-\x1f]")
 
 
 def path_problems(store: Store) -> Iterator[Problem]:
-    for index, path in enumerate(store.extensions.python.paths if store.extensions.python else ()):
+    for index, path in enumerate(store.python.paths):
         if text := _fault(store, path):
             yield Problem((*dotted("spec.extensions.python.paths"), index), text)
 

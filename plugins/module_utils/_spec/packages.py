@@ -17,7 +17,7 @@ _MOST_NAMED = 10
 
 
 def package_problems(store: Store) -> Iterator[Problem]:
-    if not (requirements := store.extensions.python and store.extensions.python.requirements):
+    if not (requirements := store.python.requirements):
         return
     if store.spec.services.disable_init_containers:
         yield Problem(_REQUIREMENTS, "are installed by an init container; remove them, or disableInitContainers")
@@ -35,13 +35,13 @@ def package_problems(store: Store) -> Iterator[Problem]:
 
 
 def package_cautions(store: Store) -> Iterator[Problem]:
-    if (python := store.extensions.python) and python.env_from and not python.requirements:
+    if store.python.env_from and not store.python.requirements:
         yield Problem((*_ROOT, "envFrom"), "has no effect, as there are no requirements; add some, or remove it")
 
 
 def unpinned(store: Store) -> Iterator[Problem]:
     """Warn of listed requirements that each pod would choose for itself. Only a pod can read those of a file."""
-    requirements = store.extensions.python and store.extensions.python.requirements
+    requirements = store.python.requirements
     loose = [it for it in requirements if not _PIN.search(it)] if isinstance(requirements, list) else []
     if loose and not store.release:
         yield Problem(_REQUIREMENTS, not_pinned(", ".join(loose[:_MOST_NAMED])))
@@ -49,8 +49,7 @@ def unpinned(store: Store) -> Iterator[Problem]:
 
 def only_pods_know(store: Store) -> bool:
     """Say whether only the store's pods can tell what they install without a pin, as `unpinned` has found nothing."""
-    python = store.extensions.python
-    return bool(python and python.requirements) and not store.release and not any(unpinned(store))
+    return bool(store.python.requirements) and not store.release and not any(unpinned(store))
 
 
 def not_pinned(names: str) -> str:
@@ -62,8 +61,8 @@ def not_pinned(names: str) -> str:
 
 def unused_file(store: Store, facts: Facts) -> Iterator[str]:
     """Yield a note if a folder from the controller has a `requirements.txt` that nothing installs."""
-    is_used = store.extensions.python and store.extensions.python.requirements
-    if store.has_folder and facts.repository and "requirements.txt" in facts.repository.files and not is_used:
+    has_file = store.has_folder and facts.repository and "requirements.txt" in facts.repository.files
+    if has_file and not store.python.requirements:
         yield (
             "the repository's requirements.txt is not used; to install it, set "
             "spec.extensions.python.requirements: requirements.txt"

@@ -11,7 +11,7 @@ from typing import Literal
 from .._input.repository import steps_up
 from .credentials import Credentials
 from .models.connections import Connection
-from .models.extensions import Extensions, Release
+from .models.extensions import Extensions, Python, Release
 from .models.integrations import LineageConsumer, LineageServer, Oidc, ProjectDir
 from .models.servers import RegistryServer, Server
 from .models.spec import Autoscaling, Spec
@@ -36,7 +36,7 @@ LAUNCHER = "feast.dev/launcher"
 ALLOW_DELETION = "feast.dev/allow-deletion"
 EPHEMERAL = "feast.dev/ephemeral"
 
-_NO_EXTENSIONS, _DEFAULT_RELEASE = Extensions.of(), Release.of()
+_NO_EXTENSIONS, _NO_PYTHON, _DEFAULT_RELEASE = Extensions.of(), Python.of(), Release.of()
 
 STORE_PATHS = {
     "registry": "spec.services.registry.local",
@@ -254,6 +254,10 @@ class Store:
         return self.spec.extensions or _NO_EXTENSIONS
 
     @property
+    def python(self) -> Python:
+        return self.extensions.python or _NO_PYTHON
+
+    @property
     def source(self) -> ProjectDir:
         return self.spec.feast_project_dir or ProjectDir.of(init={})
 
@@ -289,8 +293,7 @@ class Store:
     @property
     def import_paths(self) -> list[str]:
         """Where a pod finds the folders of `extensions.python.paths`."""
-        paths = self.extensions.python.paths if self.extensions.python else ()
-        return list(map(self.in_pod, paths))
+        return list(map(self.in_pod, self.python.paths))
 
     def in_pod(self, path: str) -> str:
         """Return where a pod finds a path from the feature repository. What is around a packaged one is not copied."""

@@ -7,6 +7,7 @@ import functools
 import time
 from collections.abc import Collection
 from dataclasses import replace
+from typing import cast
 
 from ..._cluster.client import WRITES_AT_ONCE, Client, concurrently
 from ..._cluster.errors import ClusterError
@@ -51,21 +52,19 @@ def report(client: Client, stores: Collection[Tracked], *, check_mode: bool = Fa
 
 def warn_of_applies(client: Client, stores: Collection[Tracked]) -> None:
     """Warn of what each store's last `feast apply` has left undone, and of what its pods have installed unpinned."""
-    looks = [
-        (store.id, progress, find)
-        for store, progress in stores
-        if isinstance(deploy := store.intent, Deploy)
-        for find, is_due in ((left_undone, deploy.applies), (left_unpinned, deploy.installs))
-        if is_due
-    ]
-    snapshot = Snapshot(client, (identity for identity, _progress, _find in looks))
+    due = [it for it in stores if isinstance(deploy := it[0].intent, Deploy) and (deploy.applies or deploy.installs)]
+    snapshot = Snapshot(client, (store.id for store, _progress in due))
 
-    def look(index: int) -> None:
-        identity, progress, find = looks[index]
+    def look(tracked: Tracked) -> None:
+        store, progress = tracked
+        deploy = cast(Deploy, store.intent)
         with progress.failing_alone():
-            progress.warnings += filter(None, [find(snapshot, identity)])
+            if deploy.applies:
+                progress.warnings += filter(None, [left_undone(snapshot, store.id)])
+            if deploy.installs:
+                progress.warnings += filter(None, [left_unpinned(snapshot, store.id)])
 
-    concurrently(look, range(len(looks)))
+    concurrently(look, due)
 
 
 def conclude(client: Client, stores: Collection[Tracked]) -> None:
