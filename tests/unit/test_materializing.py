@@ -2,9 +2,9 @@
 
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils._observe.logs import Materialized, progress_in
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import mask
-from ansible_collections.feastops.k8s.plugins.module_utils._observe.materializing import Materialized, progress_in
-from ansible_collections.feastops.k8s.plugins.module_utils._render.materializing import only_materializes
+from ansible_collections.feastops.k8s.plugins.module_utils._render.commands import only_materializes
 from tests.support.manifests import REDIS, SHARED_STORES, SQL, extensions, secret, services, store
 from tests.support.modules import leaks, pod_of, refusal, render, warnings
 

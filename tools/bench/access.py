@@ -16,8 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
-from ansible_collections.feastops.k8s.plugins.module_utils._render.access import access_objects
-from ansible_collections.feastops.k8s.plugins.module_utils._render.rbac import accounts_and_rights
+from ansible_collections.feastops.k8s.plugins.module_utils._render.rbac import access_objects, accounts_and_rights
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.defaults import FEAST_VERSION
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import Referenced

@@ -12,7 +12,7 @@ from .._cluster.client import Client
 from .._cluster.connection import Connection
 from .._commands import deploy, info
 from .._commands.backup import running as backup_running
-from .._commands.client_file import write_client_file
+from .._commands.info import write_client_file
 from .._commands.job import running
 from .._commands.job.request import Request
 from .._commands.render import render_input

@@ -1,4 +1,4 @@
-"""The template of a live Deployment or CronJob: what it uses, and how it differs from one that was just rendered."""
+"""Facts about live pod templates: what they use, how they differ from new ones, and which old ones must not stay."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 from .._data import Object, dig, leaves, without
 from .._errors import Path
 from .._kinds import CLAIM, Ref
+from .._labels import REVISION, store_named_by
 from .._render.containers import CONFIG_VARIABLE
 from .._render.job import is_exec
 from .._render.objects import pod_templates
@@ -16,12 +17,16 @@ from .._render.pods import SOURCES_DIGEST
 from .._render.releases import revision_in
 from .._render.runtime import RUNTIME_VOLUME
 from .._render.volumes import REPOSITORY_VOLUME
+from .._spec.credentials import has_credential, starred
+from .._spec.launcher import SCRIPT
 from .._spec.references import named_in
+from .._spec.release import writes_definitions
 from .._spec.scalars import magnitude
-from .._spec.store import DATA_VOLUME, FILES, Store
+from .._spec.store import DATA_VOLUME, FILES, Identity, Store
 from .claims import mounted_by
-from .managed_fields import applied_by, applied_part, owns
-from .reclaim import has_other_writer
+from .managed_fields import applied_by, applied_part, has_other_writer, owns
+from .metadata import annotation, controller
+from .takeover import literal_configs
 
 WORKLOADS = {"Deployment": "template", "CronJob": "jobTemplate"}
 """The key of each kind's template."""
@@ -150,3 +155,47 @@ def _is_quantity(path: Path) -> bool:
 def _differ(new: dict[Path, Any], old: dict[Path, Any]) -> bool:
     """Say whether two sets of values differ. The API server drops most that are empty or false."""
     return any(new.get(path) != value for path, value in old.items()) or any(new[it] for it in new.keys() - old.keys())
+
+
+def is_unsafe(workload: Object) -> bool:
+    """Say whether a workload's pods have credentials in clear, or apply with no guard.
+
+    Those of the Go operator do, and those of our versions before 2.0.0.
+    """
+    preparing = dig(workload, "spec", "template", "spec", "initContainers") or ()
+    is_unguarded = any(writes_definitions([it]) and SCRIPT not in it.get("command", [SCRIPT]) for it in preparing)
+    return is_unguarded or bool(credentials_in(workload))
+
+
+def credentials_in(workload: Object) -> set[str]:
+    """Return the texts of a workload's pod template that have the configuration or git's credentials in clear."""
+    found = {it["value"] for it in literal_configs(workload)}
+    pod = dig(workload, "spec", "jobTemplate", "spec", "template", "spec") or dig(workload, "spec", "template", "spec")
+    for fetching in (it for it in dig(pod, "initContainers") or () if it["name"] == "feast-init"):
+        words = fetching.get("args", ())
+        found |= {word for word in words if starred(word) != word}
+        found |= {it["value"] for it in fetching.get("env", ()) if has_credential(it, words)}
+    return found
+
+
+def unsafe_replica_sets(identity: Identity, workloads: list[Object]) -> list[Object]:
+    """Return the old revisions of a store's Deployments that are unsafe, once they have no pods."""
+    replica_sets = [item for item in workloads if item["kind"] == "ReplicaSet"]
+    return [
+        item
+        for item in replica_sets
+        if store_named_by(item["metadata"]["labels"]) == identity.name
+        and dig(controller(item), "name") in (identity.child(), identity.child("lineage"))
+        and item["spec"].get("replicas") == 0
+        and _has_successor(item, replica_sets)
+        and is_unsafe(item)
+    ]
+
+
+def _has_successor(item: Object, replica_sets: list[Object]) -> bool:
+    """Say whether a later revision exists. Under Recreate, it comes only once this one's pods have stopped.
+
+    The controller finds those pods through their ReplicaSet. Without it, new ones would start on the same claims.
+    """
+    siblings = (it for it in replica_sets if dig(controller(it), "uid") == dig(controller(item), "uid"))
+    return any(int(annotation(it, REVISION) or 0) > int(annotation(item, REVISION) or 0) for it in siblings)

@@ -16,8 +16,8 @@ from .._live.jobs import Done, Lost, Outcome, outcome
 from .._live.metadata import owned_by
 from .._live.status import BackupStatus, Status
 from .._spec.store import Identity
+from .logs import why_failed
 from .masking import mask, readable, secret_values
-from .materializing import why_failed
 from .snapshot import Snapshot
 from .workloads import explained, replica_sets
 

@@ -20,7 +20,7 @@ from .._live.metadata import is_being_deleted, owned_by
 from .._live.pods import Cause, PodState, current_replica_set
 from .._live.status import Status
 from .._spec.feast_versions import parsed, spelt, version_of
-from .._spec.packages import import_remedy
+from .._spec.python import import_remedy
 from .._spec.store import Identity
 from .masking import mask, readable, secret_values
 from .snapshot import Snapshot, read_ahead

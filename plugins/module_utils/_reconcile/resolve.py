@@ -9,11 +9,10 @@ from .._data import Object, dig
 from .._errors import Lacking, Problem, SpecError, dotted
 from .._kinds import Ref
 from .._live.status import Published, Status
-from .._render.access import has_access
 from .._render.checks import Finished, check_finished
 from .._render.children import render, servers_config
 from .._render.endpoints import service_hostnames
-from .._render.rbac import borrowable
+from .._render.rbac import borrowable, has_access
 from .._render.releases import revision_in
 from .._spec.defaults import Facts, with_defaults
 from .._spec.references import TRUSTED_BUNDLE, Referenced, read_references

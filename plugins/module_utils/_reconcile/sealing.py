@@ -14,9 +14,8 @@ from .._data import Object
 from .._errors import StoreError
 from .._kinds import Ref
 from .._labels import NAME, query
-from .._live.history import credentials_in
 from .._live.takeover import literal_configs
-from .._live.templates import WORKLOADS
+from .._live.templates import WORKLOADS, credentials_in
 from .._spec.store import Identity
 from .steps import fingerprint, has_fingerprint
 

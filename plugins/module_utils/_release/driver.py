@@ -19,7 +19,7 @@ from .._live.jobs import Done, Running
 from .._live.metadata import with_metadata, with_owner
 from .._live.owners import Owner, is_named_for_content, reference
 from .._live.status import OTHER_RELEASES
-from .._observe.materializing import progress_of
+from .._observe.logs import progress_of
 from .._reconcile.plan import Failure, Settings
 from .._reconcile.planning.holding import TO_UPGRADE
 from .._reconcile.progress import StoreProgress

@@ -16,14 +16,14 @@ from .._live.metadata import annotation, controller, is_being_deleted, with_anno
 from .._live.owners import Owner, is_ours, not_ours
 from .._live.pods import KILLED, Cause, refused
 from .._observe import jobs, workloads
+from .._observe.logs import progress_of
 from .._observe.masking import mask, secret_values
-from .._observe.materializing import progress_of
 from .._observe.snapshot import Snapshot
 from .._observe.workloads import explained
 from .._reconcile.progress import Effects
 from .._render.job import JOB_OF
 from .._render.releases import WORKER, revision_in
-from .._spec.packages import import_remedy
+from .._spec.python import import_remedy
 from .._work import lock, rollouts
 from .._work.rollouts import Unfinished
 from .decision import JobState, NoJob, Observed, Report

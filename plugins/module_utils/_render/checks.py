@@ -26,7 +26,7 @@ from .._spec.feast_versions import (
     spelt,
     version_of,
 )
-from .._spec.packages import unpinned
+from .._spec.python import unpinned
 from .._spec.references import Lookup
 from .._spec.release import release_problems
 from .._spec.sharing import located, places

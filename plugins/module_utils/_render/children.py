@@ -11,21 +11,20 @@ from .._spec.extension_checks import missing_apis
 from .._spec.references import Referenced
 from .._spec.sharing import located
 from .._spec.store import Store
-from .access import access_objects
 from .alerts import prometheus_rule
 from .backups import fetches_registry, scheduled_backups
 from .checks import check_exec_limit
 from .client_config import client_config_maps
+from .commands import guard_containers
 from .cron_job import cron_jobs, works_in_server
 from .dashboard import dashboard
 from .deployment import autoscalers, deployment, disruption_budgets, lineage_objects
-from .guard import guard_containers
 from .job import main_server
 from .objects import adjust_service_monitor, labels_and_annotations, named
 from .packages import add_packages
 from .pods import extra_arguments, pod_patch, restart_on_change
 from .probe import standing_probe
-from .rbac import accounts_and_rights, service_account
+from .rbac import access_objects, accounts_and_rights, service_account
 from .releases import pin_servers
 from .runtime import launch_servers
 from .server_config import config_secret, extended_config, server_config, settings_digest

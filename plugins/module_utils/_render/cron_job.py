@@ -12,8 +12,8 @@ from .._spec.models.extensions import Backup, Probe, ScheduledJob
 from .._spec.models.spec import CronContainers
 from .._spec.sharing import positional
 from .._spec.store import Store
+from .commands import guard_containers, in_server
 from .containers import copied, merged_env
-from .guard import guard_containers, in_server
 from .job import JOB_OF, NOW, follow_claims, job_spec, launching, stop_promptly
 from .objects import child
 from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER, POD_RESTRICTIONS, pull_secrets_and_priority, scheduling

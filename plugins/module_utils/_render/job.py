@@ -8,9 +8,9 @@ from .._data import Object, dig, filled, present, without
 from .._labels import NAME, is_reserved
 from .._spec.launcher import START
 from .._spec.store import FILES, Store
+from .commands import variables
 from .containers import CONFIG_VARIABLE, merged_env, merged_mounts
 from .init_script import at_ref
-from .materializing import variables
 from .objects import verbatim
 from .packages import INSTALLER
 from .runtime import MOUNT

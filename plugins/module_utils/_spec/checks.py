@@ -11,8 +11,8 @@ from .._data import leaves
 from .._errors import Problem, dotted
 from .connections import connection_problems
 from .extension_checks import extension_problems
-from .import_paths import path_problems
 from .models.spec import CronContainers
+from .python import path_problems
 from .references import read_for_config
 from .release import release_problems
 from .scalars import DNS_LABEL, MAX_CRON_JOB_NAME, MAX_LABEL, NOT_A_NAME, fits_in_url, magnitude

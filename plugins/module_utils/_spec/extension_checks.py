@@ -14,8 +14,8 @@ from . import launcher
 from .defaults import Facts
 from .materializing import materialize_problems
 from .models.extensions import Exposure
-from .packages import package_cautions, package_problems
 from .pod_patch import patch_problems
+from .python import package_cautions, package_problems
 from .scalars import DNS_LABEL, MAX_CRON_JOB_NAME, MAX_LABEL
 from .sharing import private_stores
 from .store import SERVER_PATHS, Store

@@ -15,7 +15,7 @@ from .._live.metadata import with_metadata, with_owner
 from .._live.owners import reference
 from .._live.pods import lasting
 from .._observe.jobs import look
-from .._observe.materializing import progress_of
+from .._observe.logs import progress_of
 from .._observe.workloads import obstacles
 from .._spec.references import named_in, renamed
 

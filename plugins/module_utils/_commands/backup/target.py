@@ -21,11 +21,11 @@ from ..._labels import BACKUP
 from ..._live.jobs import Done, Running
 from ..._live.owners import reference
 from ..._live.pods import KILLED
+from ..._observe.logs import progress_in, progress_of
 from ..._observe.masking import mask, readable, secret_values
-from ..._observe.materializing import progress_in, progress_of
 from ..._observe.workloads import explained, log_end
 from ..._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
-from ..._render.guard import has_guard
+from ..._render.commands import has_guard
 from ..._render.job import main_server
 from ..._render.runtime import MATERIALIZING, PROGRAMS, RUNTIME_VOLUME, SERVERS, files_of, runtime_config_maps
 from ..._spec.launcher import RUNTIME_DIR

@@ -17,7 +17,7 @@ from ..._live.jobs import MOST_STARTS, Done, Lost, has_stopped, steps_of
 from ..._live.metadata import is_being_deleted
 from ..._live.pods import KILLED, UNEXPLAINED_KILL, causes
 from ..._observe.jobs import pods_of
-from ..._observe.materializing import Masker, progress_in
+from ..._observe.logs import Masker, progress_in
 from ..._render.job import command_container, feast_command, main_server
 from ..._spec.store import Store
 from ..._work import lock

@@ -18,11 +18,11 @@ from ..._kinds import CLAIM, Ref
 from ..._labels import RELEASE, SERVICE_TYPE
 from ..._live.owners import owner_of
 from ..._live.status import Status
+from ..._observe.logs import Masker, Materialized, progress_in
 from ..._observe.masking import mask, readable, secret_values
-from ..._observe.materializing import Masker, Materialized, progress_in
 from ..._observe.workloads import log_end
 from ..._release.ledger import Attempt, Ledger, ledger_ref
-from ..._render.guard import MARK, REFUSED, strictly
+from ..._render.commands import MARK, REFUSED, assignments, has_program, strictly
 from ..._render.job import (
     claims_of,
     follow_claims,
@@ -30,7 +30,6 @@ from ..._render.job import (
     launching,
     stop_promptly,
 )
-from ..._render.materializing import assignments, has_program
 from ..._spec.release import ONLY_RELEASES, WRITING
 from ..._spec.sharing import has_durable_registry, private_stores, registry_type
 from ..._spec.store import Identity, Store

@@ -13,16 +13,16 @@ from ..._labels import DIGEST, query, selector
 from ..._live import claims as live_claims
 from ..._live.conditions import Rollout, unfinished
 from ..._live.discovery import Announcement
-from ..._live.history import is_unsafe
 from ..._live.metadata import annotation, is_being_deleted
 from ..._live.owners import Resource, being_deleted, is_named_for_content
 from ..._live.status import Published, Status
+from ..._live.templates import is_unsafe
 from ..._observe import stores, workloads
 from ..._observe.mlflow import with_mlflow
 from ..._render.client_config import announcement
 from ..._render.endpoints import EXPOSING_KINDS, external_addresses, is_assigned_later, service_hostnames
 from ..._render.objects import named
-from ..._spec import packages
+from ..._spec import python
 from ..._spec.cautions import cautions
 from ..._spec.defaults import FEAST_VERSION, Facts
 from ..._spec.feast_versions import server_image, spelt
@@ -31,7 +31,7 @@ from ..._spec.store import Identity, Store
 from ..plan import Deploy, Recipe
 from ..resolve import Rendered, Surroundings, hub_has_failed, reference_problem, resolve
 from ..steps import Apply, Replace
-from . import callers, claims, holding, moves, pod_data, settings
+from . import callers, claims, holding, moves, settings
 from .children import check_account, plan_children, refuse_beside_operator
 from .context import Context, Draft, Pinned
 
@@ -61,7 +61,7 @@ def plan_deployment(
     image = server_image(servers) if servers else ""
     facts = replace(
         facts,
-        storage_class=pod_data.has_default_claim(draft.id, servers, snapshot),
+        storage_class=claims.has_default_claim(draft.id, servers, snapshot),
         feast_versions=workloads.feast_versions(snapshot, draft.id, owner.status, image),
     )
     pinned = _pinned(draft, given, facts, servers, context, peers)
@@ -71,13 +71,13 @@ def plan_deployment(
     draft.settings.extend(settings.changed(Ref.of(servers), children.live, rendered.objects) if servers else ())
     deployed = moves.running(owner.status.store(draft.id) or rendered.store, children.live)
     if servers and children.restarts:
-        pod_data.refuse_loss(rendered.store, deployed, servers, snapshot)
+        claims.refuse_loss(rendered.store, deployed, servers, snapshot)
     draft.warnings.extend(moves.warnings(rendered, deployed, children.live))
-    draft.notes.extend([*moves.restarts(children.steps, deployed), *pod_data.notes(rendered.store)])
+    draft.notes.extend([*moves.restarts(children.steps, deployed), *claims.notes(rendered.store)])
     if rendered.obstacle and given.spec.services.run_feast_apply_on_init is None:
         draft.notes.append(f"it has no releases, as {rendered.obstacle}")
     draft.notes.extend([*callers.notes(rendered, servers), *holding.notes(rendered, servers)])
-    draft.notes.extend(filter(None, [facts.lacking_grant, *packages.unused_file(given, facts)]))
+    draft.notes.extend(filter(None, [facts.lacking_grant, *python.unused_file(given, facts)]))
     draft.warnings.extend(callers.warnings(rendered, servers))
 
     deployments = [item for item in rendered.objects if item["kind"] == "Deployment"]
@@ -98,7 +98,7 @@ def plan_deployment(
         taking_over=children.taking_over,
         leaves_unsafe=not rendered.held and any(map(is_unsafe, running.values())),
         applies=not rendered.store.release and has_durable_registry(rendered.store),
-        installs=packages.only_pods_know(rendered.store),
+        installs=python.only_pods_know(rendered.store),
         release=pinned.release,
         deferred=children.deferred,
         rollouts=tuple(map(Rollout.of, running.values())) if context.settings.fleet else None,
@@ -126,7 +126,7 @@ def _pinned(
         raise SpecError(rendered.fatal)
     pinned = context.pin(draft, rendered, context)
     is_renewed = rendered.lacks_claim and holding.has_new_template(pinned.rendered, servers)
-    if is_renewed and pod_data.has_default_class(rendered.store, context.snapshot):
+    if is_renewed and claims.has_default_class(rendered.store, context.snapshot):
         return context.pin(draft, resolve(given, replace(facts, storage_class=True), surroundings), context)
     return pinned
 

@@ -17,14 +17,14 @@ from ..._errors import Problem, SpecError, dotted
 from ..._kinds import CLAIM, Ref
 from ..._labels import DIGEST, RENDERED
 from ..._live import takeover, templates
-from ..._live.history import is_unsafe
 from ..._live.managed_fields import applied_part
 from ..._live.metadata import annotation, with_annotations
 from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content, is_ours
+from ..._live.templates import is_unsafe
 from ..._observe.snapshot import Snapshot
-from ..._render.access import binding_names
 from ..._render.children import cron_jobs_of
-from ..._render.guard import has_guard
+from ..._render.commands import has_guard
+from ..._render.rbac import binding_names
 from ..._render.releases import pinned, revision_in, source_of
 from ..._render.volumes import ARCHIVE
 from ..._shipped import shipped

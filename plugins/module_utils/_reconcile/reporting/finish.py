@@ -15,12 +15,12 @@ from ..._errors import FeastOpsError, contained
 from ..._kinds import KINDS, Ref
 from ..._labels import MANAGER
 from ..._live.conditions import Rollout, Seen
-from ..._live.history import unsafe_replica_sets
 from ..._live.metadata import is_being_deleted
 from ..._live.status import OVERALL, STALLED, Status
+from ..._live.templates import unsafe_replica_sets
 from ..._observe import workloads
-from ..._observe.applies import left_undone, left_unpinned
 from ..._observe.jobs import backups_now
+from ..._observe.logs import left_undone, left_unpinned
 from ..._observe.snapshot import Snapshot, read_ahead
 from ..._observe.workloads import now
 from ..._render.endpoints import external_addresses

@@ -1,4 +1,4 @@
-"""Starts each `feast apply` of a store through the guard in `runtime/feast_runtime/guard.py`."""
+"""Prepares a store's `feast` commands: an apply starts through the guard, and materializing gets its settings."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 
 from .._data import Object, compact_json, filled
 from .._spec.launcher import SCRIPT, START
+from .._spec.materializing import lookback, materializes, script_only_materializes
 from .._spec.release import writes_definitions
 from .._spec.store import Store
-from .materializing import assignments
 from .objects import verbatim
 from .runtime import MOUNT, SERVERS, files_of, mounts_file
 
@@ -68,3 +68,31 @@ def has_guard(pod: Object) -> bool:
 def _settings(store: Store, **more: object) -> str:
     settings = filled(**{"consent": list(store.allow_deletion), "is_demo": store.has_demo or None, **more})
     return compact_json(settings) if settings else ""
+
+
+_PROGRAM = "feast_materialize/command.py"
+_LOOKBACK = "FEAST_RUNTIME_LOOKBACK"
+
+
+def has_program(pod: Object) -> bool:
+    """Say whether a pod materializes with our program. Held pods may be from before it, and run Feast's own."""
+    return mounts_file(pod, _PROGRAM)
+
+
+def variables(store: Store) -> dict[str, str]:
+    """Return the program's settings. Commands get them and servers do not, so that a change restarts no pod."""
+    return {} if (seconds := lookback(store)) is None else {_LOOKBACK: str(seconds)}
+
+
+def assignments(store: Store) -> list[str]:
+    """Return the same as arguments of `env`, for a command in the serving pod."""
+    return [f"{name}={value}" for name, value in variables(store).items()]
+
+
+def only_materializes(container: Object) -> bool:
+    """Say whether a container of a scheduled job materializes through the launcher, and does nothing else."""
+    if SCRIPT not in (command := container.get("command", [])):
+        return False
+    if "feast" in (words := command[command.index(SCRIPT) :]):
+        return materializes(words[words.index("feast") + 1 :])
+    return script_only_materializes(words[-1])
