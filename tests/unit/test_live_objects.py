@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._live import managed_fields
+from ansible_collections.feastops.k8s.plugins.module_utils._live import managed_fields, reclaim
 from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Readiness, Rollout, unfinished
 from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import Record, is_ours
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
@@ -121,7 +121,7 @@ RESTORED = {
     ],
 )
 def test_reclaiming_leaves_others_what_is_really_theirs(other, left_to_it):
-    ours, *others = managed_fields.reclaimed(service("feast-demo-ui", US, other), [*LABELS, "role"])
+    ours, *others = reclaim.reclaimed(service("feast-demo-ui", US, other), [*LABELS, "role"])
 
     assert (ours["manager"], ours["operation"]) == ("feast-operator", "Apply")
     assert [it["fieldsV1"] for it in others] == ([left_to_it] if left_to_it else [])

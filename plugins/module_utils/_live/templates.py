@@ -24,8 +24,9 @@ from .._spec.release import writes_definitions
 from .._spec.scalars import magnitude
 from .._spec.store import DATA_VOLUME, FILES, Identity, Store
 from .claims import mounted_by
-from .managed_fields import applied_by, applied_part, has_other_writer, owns
+from .managed_fields import applied_by, applied_part, owns
 from .metadata import annotation, controller
+from .reclaim import has_other_writer
 from .takeover import literal_configs
 
 WORKLOADS = {"Deployment": "template", "CronJob": "jobTemplate"}

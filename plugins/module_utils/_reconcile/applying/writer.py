@@ -12,7 +12,7 @@ from ..._data import Object, dig, filled, merge_patch
 from ..._errors import StoreError
 from ..._kinds import Ref
 from ..._labels import MANAGER, SERVICE_TYPE
-from ..._live import managed_fields, takeover
+from ..._live import managed_fields, reclaim, takeover
 from ..._live.conditions import is_observed
 from ..._live.metadata import with_metadata
 from ..._live.owners import is_named_for_content, not_ours
@@ -134,7 +134,7 @@ def _reclaim(client: Client, live: Object, keys: tuple[str, ...]) -> None:
     if not managed_fields.entries(live):
         # The first apply to such an object makes the server list all of its fields, under a manager of their own.
         live = _hand_over(client, live)
-    client.patch(Ref.of(live), _metadata_patch(live, managedFields=managed_fields.reclaimed(live, keys)))
+    client.patch(Ref.of(live), _metadata_patch(live, managedFields=reclaim.reclaimed(live, keys)))
 
 
 class Contents:

@@ -11,7 +11,7 @@ from ..._data import Object, dig, leaves
 from ..._errors import Problem, SpecError, StoreError, dotted
 from ..._kinds import CHILDREN, CLAIM, Ref
 from ..._labels import DIGEST, MANAGER, OPERATOR_HOME, RENDERED, SUSPENDED, is_reserved, store_named_by
-from ..._live import managed_fields, takeover
+from ..._live import reclaim, takeover
 from ..._live.managed_fields import applied_by
 from ..._live.metadata import controller, is_being_deleted
 from ..._live.owners import Record, is_adoptable, is_ours, not_ours, reference
@@ -147,7 +147,7 @@ class _Comparison:
             not borrowable and is_adoptable(live, self._owner, deployment)
         ):
             owner, adopting = self._owner_for(ref)
-            keys = self._earlier_keys if managed_fields.has_other_writer(live) else ()
+            keys = self._earlier_keys if reclaim.has_other_writer(live) else ()
             step = self._comparer.update(desired, live, owner, adopting=adopting, keys=keys)
         elif borrowable:
             return _Outcome(note=f"{ref} is not this store's, and is used as it is")

@@ -12,7 +12,7 @@ from ..._data import Object, dig, digest, merge_patch, without
 from ..._errors import StoreError
 from ..._kinds import CHILDREN, KINDS, Ref
 from ..._labels import DIGEST, RENDERED, SERVICE_TYPE
-from ..._live import managed_fields
+from ..._live import managed_fields, reclaim
 from ..._live.diff import diff
 from ..._live.metadata import annotation, is_being_deleted, with_annotations, with_owner
 from ..._live.owners import being_deleted
@@ -72,7 +72,7 @@ class Comparer:
         if is_being_deleted(live):
             raise being_deleted(live)
         owned, ours = with_owner(desired, owner), managed_fields.applied_by(live)
-        has_other_writer = managed_fields.has_other_writer(live)
+        has_other_writer = reclaim.has_other_writer(live)
         settled = not adopting and not has_other_writer and managed_fields.owns(ours, owned)
         if settled and managed_fields.holds(live, owned, ours):
             return None
@@ -141,7 +141,7 @@ class Comparer:
                 return self.client.apply(desired, dry_run=True), False
             except ApiError as error:
                 # Someone's edit can stand in the way: a port with another number, `value` beside our `valueFrom`.
-                if not (error.invalid and managed_fields.is_edited_by_others(live)):
+                if not (error.invalid and reclaim.is_edited_by_others(live)):
                     raise
         return self.client.update(_replacement(desired, live, keys), dry_run=True), True
 
