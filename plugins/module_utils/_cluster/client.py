@@ -27,7 +27,9 @@ WRITES_AT_ONCE = 8
 _FLEET = 2 * POOL_SIZE
 _LIST_RESTARTS = 3
 _MOST_PAGE_BYTES = 8 * 2**20
-_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_JSON = {"Content-Type": "application/json"}
+_METADATA = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
+_METADATA_LIST = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -123,7 +125,7 @@ class Client:
         """
         table = KINDS[kind]
         doing = f"list {table.plural}" + (f" in namespace {namespace}" if namespace else "")
-        headers = {"Accept": _METADATA_ONLY} if metadata_only else None
+        headers = _METADATA_LIST if metadata_only else None
         items: list[Any] = []
         token, restarts, size = "", 0, page_size
         while True:
@@ -148,21 +150,24 @@ class Client:
             if not (token := page["metadata"].get("continue", "")):
                 return items, page["metadata"].get("resourceVersion", "")
 
-    def apply(self, manifest: Object, manager: str = MANAGER, *, dry_run: bool = False) -> Object:
+    def apply(
+        self, manifest: Object, manager: str = MANAGER, *, dry_run: bool = False, metadata_only: bool = False
+    ) -> Object:
         """Write the object by a forced server-side apply, and return it as the server has it."""
-        query = {**_write_query(manager, dry_run), "force": "true"}
-        return self._write("PATCH", Ref.of(manifest).path, "apply", manifest, query, "application/apply-patch+yaml")
+        ref, query = Ref.of(manifest), _write_query(manager, dry_run) | {"force": "true"}
+        headers = {"Content-Type": "application/apply-patch+yaml", **(_METADATA if metadata_only else {})}
+        return self._json("PATCH", ref.kind, ref.path, f"apply {ref}", query, manifest, headers)
 
     def create(self, manifest: Object, *, dry_run: bool = False, namespace: str = "") -> Object:
         """Create the object. With `namespace`, it goes there in place of its own, which errors still name."""
         ref, query = Ref.of(manifest), _write_query(MANAGER, dry_run)
         sent = {**manifest, "metadata": {**manifest["metadata"], **filled(namespace=namespace)}}
-        path, headers = KINDS[ref.kind].path(namespace or ref.namespace), {"Content-Type": "application/json"}
-        return self._json("POST", ref.kind, path, f"create {ref}", query, sent, headers)
+        path = KINDS[ref.kind].path(namespace or ref.namespace)
+        return self._json("POST", ref.kind, path, f"create {ref}", query, sent, _JSON)
 
     def update(self, manifest: Object, *, dry_run: bool = False) -> Object:
-        query = _write_query(MANAGER, dry_run)
-        return self._write("PUT", Ref.of(manifest).path, "update", manifest, query, "application/json")
+        ref = Ref.of(manifest)
+        return self._json("PUT", ref.kind, ref.path, f"update {ref}", _write_query(MANAGER, dry_run), manifest, _JSON)
 
     def patch(self, ref: Ref, patch: Any, subresource: str = "") -> Object:
         """Send a JSON patch if given a list, and a merge patch if given a mapping."""
@@ -178,7 +183,7 @@ class Client:
         query = {"dryRun": "All"} if dry_run else None
         body = {**options, "dryRun": ["All"]} if dry_run else options
         try:
-            self._json("DELETE", ref.kind, ref.path, f"delete {ref}", query, body, {"Content-Type": "application/json"})
+            self._json("DELETE", ref.kind, ref.path, f"delete {ref}", query, body, _JSON)
         except ApiError as error:
             if error.absent or error.conflict:
                 return error.absent and error.repeated
@@ -188,10 +193,6 @@ class Client:
     def log(self, pod: Ref, container: str, lines: int) -> str:
         query = {"container": container, "tailLines": str(lines)}
         return self.transport.send("GET", f"{pod.path}/log", f"read the log of {pod}", query, headers={"Accept": "*/*"})
-
-    def _write(self, method: str, path: str, verb: str, manifest: Object, query: Object, content_type: str) -> Object:
-        ref = Ref.of(manifest)
-        return self._json(method, ref.kind, path, f"{verb} {ref}", query, manifest, {"Content-Type": content_type})
 
     def _json(
         self,

@@ -165,10 +165,10 @@ class _Stage:
     def _apply_child(self, step: ApplyStep, store: StorePlan, progress: StoreProgress) -> bool:
         recipe = store.intent.recipe if isinstance(store.intent, Deploy) else None
         manifest = with_owner(self._contents.of_store(step, store.id, recipe), self._owner(step, store, progress))
-        written = writer.apply(self._client, step, manifest, lambda live: is_ours(live, store.owner, wanted=True))
-        if written and step.ref == store.owner.ref:
-            progress.owner_uid = written["metadata"]["uid"]
-        return written is not None
+        uid = writer.apply(self._client, step, manifest, lambda live: is_ours(live, store.owner, wanted=True))
+        if uid and step.ref == store.owner.ref:
+            progress.owner_uid = uid
+        return uid is not None
 
     def _owner(self, step: ApplyStep, store: StorePlan, progress: StoreProgress) -> Object | None:
         if step.owner == "store":

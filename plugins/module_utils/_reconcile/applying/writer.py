@@ -34,8 +34,8 @@ _CONTROLLER_SECONDS = 30
 ABSENT = "1"
 
 
-def apply(client: Client, step: ApplyStep, manifest: Object, is_ours: Callable[[Object], bool]) -> Object | None:
-    """Apply the manifest, and return the object as written; or None if someone else's has appeared, and will do.
+def apply(client: Client, step: ApplyStep, manifest: Object, is_ours: Callable[[Object], bool]) -> str | None:
+    """Apply the manifest, and return the object's UID; or None if someone else's has appeared, and will do.
 
     Each write is bound to the object that the plan saw. If there is another by now, ownership is decided anew.
     """
@@ -51,7 +51,7 @@ def apply(client: Client, step: ApplyStep, manifest: Object, is_ours: Callable[[
     if (keys := step.reclaim) is not None:
         _edit(client, step, lambda live: _reclaim(client, live, keys))
     try:
-        return client.apply(_guarded(manifest, uid))
+        return _apply_to(client, manifest, uid)
     except ApiError as error:
         if not error.conflict:
             raise
@@ -60,7 +60,7 @@ def apply(client: Client, step: ApplyStep, manifest: Object, is_ours: Callable[[
         if step.borrowable:
             return None
         raise not_ours(live)
-    return client.apply(_guarded(manifest, live["metadata"]["uid"] if live else ""))
+    return _apply_to(client, manifest, live["metadata"]["uid"] if live else "")
 
 
 def create_claim(client: Client, manifest: Object) -> bool:
@@ -81,8 +81,10 @@ def disown_claim(client: Client, step: DisownClaim) -> None:
     _edit(client, step, release)
 
 
-def _guarded(manifest: Object, uid: str) -> Object:
-    return with_metadata(manifest, uid=uid) if uid else with_metadata(manifest, resourceVersion=ABSENT)
+def _apply_to(client: Client, manifest: Object, uid: str) -> str:
+    """Apply the manifest to the object with that UID, or with none to an absent one. Return the UID that it has."""
+    guarded = with_metadata(manifest, uid=uid) if uid else with_metadata(manifest, resourceVersion=ABSENT)
+    return str(client.apply(guarded, metadata_only=True)["metadata"]["uid"])
 
 
 def _edit(client: Client, step: ApplyStep | DisownClaim, write: Callable[[Object], object]) -> None:

@@ -28,7 +28,12 @@ Value = TypeVar("Value")
 
 def stamped(manifest: Object) -> Object:
     """Return the manifest with its own digest as an annotation."""
-    return with_annotations(manifest, {DIGEST: digest(manifest)})
+    return with_annotations(manifest, {DIGEST: digest(_without_code(manifest))})
+
+
+def _without_code(manifest: Object) -> Object:
+    """Leave out the runtime's files, which are large. Their ConfigMap's name tells what they are."""
+    return without(manifest, "data") if dig(manifest, "metadata", "labels", SERVICE_TYPE) == RUNTIME else manifest
 
 
 @dataclass(frozen=True)
@@ -155,7 +160,7 @@ class Comparer:
             "order": child.order,
             "component": {"ServiceMonitor": None, "CronJob": "cronjob"}.get(ref.kind, service_type),
             "diff": diff(ref, live, after) if self.with_diff else {},
-            "manifest": without(desired, "data") if ref.kind == "Secret" or service_type == RUNTIME else desired,
+            "manifest": without(desired, "data") if ref.kind == "Secret" else _without_code(desired),
         }
 
 
