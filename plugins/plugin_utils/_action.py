@@ -29,7 +29,7 @@ from ..module_utils._data import Object, without
 from ..module_utils._errors import FeastOpsError, InputError
 from ..module_utils._folder.packing import pack_for
 from ..module_utils._input.documents import INPUT_OPTIONS, load_documents
-from ..module_utils._input.manifest_text import Vaulted, plain_data
+from ..module_utils._input.parser import Vaulted, plain_data
 from ..module_utils._stages import idle_result
 
 _MODULE_UTILS = f"{__name__.rpartition('.plugin_utils.')[0]}.module_utils"

@@ -34,7 +34,7 @@
   reason: the check is there to tell a class from its subclasses, which isinstance cannot
   files:
     - plugins/module_utils/_errors.py
-    - plugins/module_utils/_input/manifest_text.py
+    - plugins/module_utils/_input/parser.py
 
 - test: replace-urlopen
   reason: the method of urllib3's pool, which keeps connections open, and not urllib's function

@@ -7,7 +7,7 @@ import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.feastops.k8s.plugins.module_utils._input import limits
-from ansible_collections.feastops.k8s.plugins.module_utils._input.manifest_text import read_text
+from ansible_collections.feastops.k8s.plugins.module_utils._input.parser import read_text
 from tests.support.manifests import secret, services, store
 from tests.support.modules import call, pod_of, refusal, render
 

@@ -21,21 +21,34 @@ from typing import Any
 from .._data import dig
 from .._errors import InputError
 from . import limits
-from .manifest_text import Decrypt
+from .parser import Decrypt
 
-_SUFFIXES = (".yaml", ".yml", ".json")
-_PROSE = (".md", ".rst")
-_SAMPLE_BYTES = 2**16
-_VAULT_HEADER = "$ANSIBLE_VAULT;"
-_STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
+VAULT_HEADER = "$ANSIBLE_VAULT;"
+NAME_THE_FOLDER = "it is kustomize's file; name its folder as src to have that built"
+TRANSLATE_IT = 'translate it as docs/migrating.md shows, under "From Feast\'s Helm chart"'
+
+_KUSTOMIZE_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+INDEXES = ("Chart.yaml", *_KUSTOMIZE_FILES)
+"""The files that stand for others, which may hold a store."""
+
+_SUFFIXES, _PROSE = (".yaml", ".yml", ".json"), (".md", ".rst")
+_SAMPLE_BYTES, _BUILD_SECONDS = 2**16, 300
 _SAVE_IT = "save the manifests to a file, and give its path"
+# Kustomize's errors quote literals, patches and whole files. So only these parts of one are shown.
+_SAFE_CAUSE = re.compile(
+    r"lstat \S+: no such file or directory|open \S+: (no such file or directory|permission denied)|cycle detected"
+    r"|security; file '\S+' is not in or below '\S+'|no matches for Id \S+|already registered id: \S+"
+    r"|must specify --enable-helm|kustomization.yaml is empty"
+)
+_SIGNS = re.compile(r"""^kind\s*:|"kind"\s*:|feast\.dev/v\d|feastProject|kind:\s*["']?FeatureStore""", re.MULTILINE)
+_STORE_SIGNS = re.compile(r"""feast\.dev/v\d|feastProject|kind"?:\s*["']?FeatureStore""")
+_HEADER = re.compile(r"^apiVersion:.*(feast\.dev/|v1\s*^kind:)", re.MULTILINE)
 
 
-def locate(source: str, search: Sequence[Path]) -> tuple[dict[str, Path], dict[str, Path] | None]:
-    """Return the files and folders that one entry of `src` stands for, by name.
-
-    If it is a pattern, also return the files that it matches and that are not named as manifests are.
-    """
+def locate(source: Any, search: Sequence[Path]) -> tuple[dict[str, Path], dict[str, Path]]:
+    """Return the files and folders that one entry of `src` stands for, and a pattern's other matches, by name."""
+    if not isinstance(source, str):
+        raise InputError("src: must be a path or a list of paths; give manifests as definition")
     if "\n" in source:
         raise InputError("src: holds several lines, so it is no path; give a manifest's text as definition")
     if re.match(r"[a-z][a-z0-9+.-]*://", source):
@@ -43,10 +56,10 @@ def locate(source: str, search: Sequence[Path]) -> tuple[dict[str, Path], dict[s
             "src: takes a path, and no URL; download the file, or set definition (for the role: "
             "featurestore_definition) to \"{{ lookup('ansible.builtin.url', 'https://...', split_lines=false) }}\""
         )
-    if source in _STANDARD_INPUT:
+    if source in ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"):
         raise InputError(f"src: Ansible gives its tasks no standard input, so nothing can be piped in; {_SAVE_IT}")
     try:
-        return {source: find(source, search, "src")}, None
+        return {source: find(source, search, "src")}, {}
     except InputError:
         if glob.escape(source) == source:
             raise
@@ -81,7 +94,7 @@ def is_misnamed(path: Path) -> bool:
     except OSError:
         return True
     text = start.decode(json.detect_encoding(start), errors="replace")
-    return text.startswith(_VAULT_HEADER) or may_hold_store(text)
+    return text.startswith(VAULT_HEADER) or may_hold_store(text)
 
 
 def dead_ends(source: str, search: Sequence[Path]) -> list[str]:
@@ -109,7 +122,7 @@ def read_file(path: Path, name: str, decrypt: Decrypt) -> str:
             f"the input a second time; {_SAVE_IT}"
         )
     text = decoded(content, name)
-    if not text.startswith(_VAULT_HEADER):
+    if not text.startswith(VAULT_HEADER):
         return text
     try:
         content = decrypt(text)
@@ -159,65 +172,41 @@ def expanded(path: str) -> str:
     return os.path.expanduser(path)  # noqa: PTH111 - Path's own raises for an unknown user.
 
 
-_KUSTOMIZE_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-NAME_THE_FOLDER = "it is kustomize's file; name its folder as src to have that built"
-TRANSLATE_IT = 'translate it as docs/migrating.md shows, under "From Feast\'s Helm chart"'
-
-_BUILD_SECONDS = 300
-# Its errors quote literals, patches and whole files. So only these parts of one are shown.
-_SAFE_CAUSE = re.compile(
-    r"lstat \S+: no such file or directory|open \S+: (no such file or directory|permission denied)|cycle detected"
-    r"|security; file '\S+' is not in or below '\S+'|no matches for Id \S+|already registered id: \S+"
-    r"|must specify --enable-helm|kustomization.yaml is empty"
-)
-
-
 def is_kustomized(folder: Path) -> bool:
     return any((folder / name).is_file() for name in _KUSTOMIZE_FILES)
 
 
 def build_kustomized(folder: Path, name: str) -> bytes:
     """Return the manifests that the folder gives. `name` is the folder as the user wrote it."""
-    if not (
-        command := next((it for it in (["kustomize", "build"], ["kubectl", "kustomize"]) if shutil.which(it[0])), None)
-    ):
+    command = ["kustomize", "build"] if shutil.which("kustomize") else ["kubectl", "kustomize"]
+    if not shutil.which(command[0]):
         raise InputError(
             f"src: {name} is a kustomize folder, and the controller's PATH has neither kustomize nor kubectl to build "
             "it; install one (https://kubernetes.io/docs/tasks/tools/), or build it elsewhere and give that file"
         )
-    shown = f"`{shlex.join([*command, name])}`"
+    failing, words = f"src: `{shlex.join([*command, name])}`", [*command, str(folder.absolute())]
     try:
-        done = subprocess.run(
-            [*command, folder.absolute()],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_BUILD_SECONDS,
-            check=False,
-        )
+        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=_BUILD_SECONDS, check=False)
     except subprocess.TimeoutExpired:
-        raise InputError(
-            f"src: {shown} did not end in {_BUILD_SECONDS} s; check the remote bases that it fetches"
-        ) from None
+        problem = f"did not end in {_BUILD_SECONDS} s"
+        raise InputError(f"{failing} {problem}; check the remote bases that it fetches") from None
     if done.returncode:
         if cause := _SAFE_CAUSE.search(done.stderr.decode(errors="replace")):
-            raise InputError(f"src: {shown} failed ({cause[0]}); correct that, or run it yourself to see more")
-        raise InputError(f"src: {shown} failed; run it yourself to see why, as its message may hold a secret")
+            raise InputError(f"{failing} failed ({cause[0]}); correct that, or run it yourself to see more")
+        raise InputError(f"{failing} failed; run it yourself to see why, as its message may hold a secret")
     return done.stdout
 
 
-_SIGNS = re.compile(r"""^kind\s*:|"kind"\s*:|feast\.dev/v\d|feastProject|kind:\s*["']?FeatureStore""", re.MULTILINE)
-_STORE_SIGNS = re.compile(r"""feast\.dev/v\d|feastProject|kind"?:\s*["']?FeatureStore""")
-_HEADER = re.compile(r"^apiVersion:.*(feast\.dev/|v1\s*^kind:)", re.MULTILINE)
-
-
-def is_helms(file: str) -> bool:
+def _is_helms(file: str) -> bool:
     """Say whether a file is named as those of a chart are. Values may repeat any part of a store."""
     return re.fullmatch(r"Chart\.yaml|(.*[-_.])?values([-_.].*)?\.ya?ml", PurePath(file).name) is not None
 
 
-def may_hold_objects(text: str, file: str) -> bool:
-    """Say whether a text that could not be read as YAML was meant as a manifest."""
-    return (_HEADER if is_helms(file) else _SIGNS).search(text) is not None
+def may_hold_objects(text: str | None, file: str) -> bool:
+    """Say whether a file that is no YAML, or has no readable text at all, may have been meant as a manifest."""
+    if _is_helms(file):
+        return text is not None and _HEADER.search(text) is not None
+    return text is None or _SIGNS.search(text) is not None
 
 
 def may_hold_store(text: str) -> bool:
@@ -225,15 +214,10 @@ def may_hold_store(text: str) -> bool:
     return _STORE_SIGNS.search(text) is not None
 
 
-def is_known_to_be_no_store(item: Any, file: str) -> bool:
-    """Say whether a file with no kind is of a sort that neither is a store nor stands for files that may hold one."""
-    return PurePath(file).name not in ("Chart.yaml", *_KUSTOMIZE_FILES) and describe_stray(item, file) is not None
-
-
 def looks_like_store(item: Mapping[str, Any], file: str) -> bool:
     """Say whether a mapping with no kind is a store, or a part of one."""
     has_spec = "feastProject" in item or bool(dig(item, "spec", "feastProject"))
-    return (has_spec and not is_helms(file)) or str(item.get("apiVersion")).startswith("feast.dev/")
+    return (has_spec and not _is_helms(file)) or str(item.get("apiVersion")).startswith("feast.dev/")
 
 
 def is_stray(documents: list[Any], text: str, file: str) -> bool:
@@ -249,7 +233,7 @@ def describe_stray(item: Any, file: str) -> str | None:
         return NAME_THE_FOLDER
     if keys & {"feature_store_yaml_base64", "feast_mode", "feature-server"}:
         return f"it holds values of Feast's Helm chart; {TRANSLATE_IT}"
-    if is_helms(file):
+    if _is_helms(file):
         return (
             f"it belongs to a Helm chart; if that is Feast's own, {TRANSLATE_IT}. If it has FeatureStores, save what "
             "`helm template` prints, and give that"

@@ -1,28 +1,46 @@
-"""YAML and JSON text to plain data, within the limits, with no key repeated, and with scalars typed by the caller.
+"""YAML and JSON text, or Ansible's data, as plain data: within the limits, and with no key repeated.
 
 An error gives a line and never quotes it, as it may hold a password.
 """
 
 from __future__ import annotations
 
+import datetime
 import itertools
 import json
+import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import yaml
-from yaml.composer import Composer
 
 from .._data import Object
 from .._errors import InputError
 from . import limits
 
-_BOM = "\ufeff"
+Decrypt = Callable[[str], bytes]
+"""Opens Ansible Vault ciphertext, or raises InputError."""
 
-_SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_STANDARD_TAG = "tag:yaml.org,2002:"
-_MERGE_KEY = "<<"
+SAFE_LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,300}\.[0-9]*|[0-9]{1,300}(?=[eE]))([eE][-+]?[0-9]{1,2})?")
+
+_BOOLEANS = {
+    spelling: value
+    for value, words in ((True, ("true", "yes", "on")), (False, ("false", "no", "off")))
+    for word in words
+    for spelling in (word, word.title(), word.upper())
+}
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9_]{0,30}|0x[0-9a-fA-F]{1,16}|0o?[0-7]{1,22})")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BOM, _MERGE_KEY, _STANDARD_TAG = "\ufeff", "<<", "tag:yaml.org,2002:"
+
+
+class Vaulted(str):
+    """Text that its author encrypted, and so must end up in no object but a Secret."""
+
+    __slots__ = ()
 
 
 class Scalar(NamedTuple):
@@ -35,10 +53,6 @@ class Scalar(NamedTuple):
     line: int
 
 
-ScalarReader = Callable[[Scalar], Any]
-"""Gives a scalar its type. It raises InputError, with no place in the message, for one that it refuses."""
-
-
 class NotYamlError(InputError):
     """A text breaks YAML's syntax at `line`, which counts from 0."""
 
@@ -47,13 +61,49 @@ class NotYamlError(InputError):
         self.line = line
 
 
-def parse_yaml(text: str, origin: str, read_scalar: ScalarReader) -> Iterator[tuple[int, Any]]:
-    """Yield each document that is not empty, with the line where it starts."""
+def no_vault(_ciphertext: str) -> bytes:
+    raise InputError("is encrypted, and only the controller has the vault password; use the collection's action plugin")
+
+
+def read_text(text: str, origin: str, decrypt: Decrypt = no_vault) -> Iterator[tuple[str, Any]]:
+    """Yield the documents of a manifest's YAML or JSON text, each with its place."""
+    if (data := parse_json(text, origin)) is not None:
+        yield origin, data
+    else:
+        yield from parse_yaml(text, origin, lambda scalar: _typed(scalar, decrypt))
+
+
+def _typed(scalar: Scalar, decrypt: Decrypt) -> Any:
+    """Type a scalar as Kubernetes does: `0644` is octal and `yes` is true, but dates and `12:30` are text."""
+    text = scalar.text
+    if scalar.tag == "!vault":
+        try:
+            return Vaulted(decrypt(text).decode())
+        except UnicodeDecodeError:
+            raise InputError("the vaulted value is not text; vault its base64 form, under data") from None
+    if scalar.tag in ("str", "!", "!unsafe", "timestamp") or (scalar.tag is None and not scalar.plain):
+        return text
+    if scalar.tag not in (None, "int", "float", "bool", "null"):
+        raise InputError("a value that starts with ! is a YAML tag, and this one is unknown; put it in quotes")
+    if text in NULLS:
+        return None
+    if text in _BOOLEANS:
+        return _BOOLEANS[text]
+    if _INTEGER.fullmatch(text):
+        return int(re.sub("^([-+]?)0(?=[0-7])", r"\g<1>0o", text.replace("_", "")), 0)
+    return float(text) if FLOAT.fullmatch(text) else text
+
+
+def parse_yaml(text: str, origin: str, read_scalar: Callable[[Scalar], Any]) -> Iterator[tuple[str, Any]]:
+    """Yield each document that is not empty, with its place.
+
+    `read_scalar` gives a scalar its type. It refuses one by raising InputError, with no place in the message.
+    """
     if len(text) > limits.MAX_BYTES:
         raise limits.too_large(origin)
     text = text.removeprefix(_BOM)
     try:
-        yield from _Loader(text, origin, read_scalar).documents()
+        yield from _Composer(text, origin, read_scalar).documents()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"{origin}:{mark.line + 1}:{mark.column + 1}" if mark else origin
@@ -106,129 +156,149 @@ def parse_json(text: str, origin: str, *, secret: bool = False) -> Any:
         return None
 
 
-class _Anchored(NamedTuple):
-    """The value of an anchor, with the characters and the levels that each alias of it adds."""
+class _Node(NamedTuple):
+    """A value, with the characters and the levels that each alias of it would add."""
 
     value: Any
     size: int
-    levels: int
+    levels: int = 0
 
 
-class _Loader(_SafeLoader, Composer):  # type: ignore[misc]
-    """Reads YAML with libyaml's parser and PyYAML's own composer.
+class _Composer:
+    """Makes data from the events of libyaml's parser.
 
-    libyaml's composer is not used: it recurses until the process crashes, and refuses an anchor that is defined again
-    or comes from an earlier document. Each node becomes data as soon as it is complete, because the nodes of a long
-    `kind: List` would take many times the memory of its data.
+    libyaml's own composer recurses until the process crashes, and refuses an anchor that is defined again or comes from
+    an earlier document. Its nodes for a long `kind: List` would also take many times the memory of the data.
     """
 
-    def __init__(self, text: str, origin: str, read_scalar: ScalarReader) -> None:
-        _SafeLoader.__init__(self, text)
-        self._origin, self._read_scalar = origin, read_scalar
-        self._anchored: dict[str, _Anchored] = {}
-        self._open: list[dict[str, int]] = []  # For each unfinished collection, the lines of its keys.
-        self._size = self._aliased_size = self._deepest = self._first_line = 0
+    def __init__(self, text: str, origin: str, read_scalar: Callable[[Scalar], Any]) -> None:
+        self._events, self._origin, self._read_scalar = yaml.parse(text, SAFE_LOADER), origin, read_scalar
+        self._anchors: dict[str, _Node] = {}
+        self._aliased_size = 0
 
-    def documents(self) -> Iterator[tuple[int, Any]]:
-        """Yield each document that is not empty, with the line where it starts."""
-        self.get_event()  # The start of the stream.
-        for count in itertools.count(1):
-            if self.check_event(yaml.StreamEndEvent):
-                return
+    def documents(self) -> Iterator[tuple[str, Any]]:
+        next(self._events)  # The start of the stream.
+        for count, _start in enumerate(self._until(yaml.StreamEndEvent), 1):
             if count > limits.MAX_DOCUMENTS:
                 raise limits.too_many_documents(self._origin)
-            if (document := self.compose_document()) is not None:
-                yield self._first_line, document
+            [(place, document)] = [(self._place(it), self._node(it, 0)) for it in self._until(yaml.DocumentEndEvent)]
+            if document.value is not None:
+                yield place, document.value
 
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        """Return the next node as data. `index` is its key or its position in `parent`, or None if it is a key."""
-        event = self.peek_event()
-        line, is_key = event.start_mark.line + 1, index is None and parent is not None
-        if parent is None:
-            self._first_line = line
-        if event.anchor is None:
-            value = self._value(event, line, index, is_key)
-        elif isinstance(event, yaml.AliasEvent):
-            value = self._alias(self.get_event().anchor, line)
+    def _until(self, end: type) -> Iterator[Any]:
+        return itertools.takewhile(lambda event: not isinstance(event, end), self._events)
+
+    def _node(self, event: Any, depth: int, key: str | None = None, *, is_key: bool = False) -> _Node:
+        """Read the value that starts with the event. `key` is the one that it stands under."""
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, depth)
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value if is_key else self._scalar(event, key)  # A key is always text: `on`, `8080`.
+            node = _Node(value, limits.SIZE_OF_A_VALUE + len(event.value))
+        elif depth >= limits.MAX_DEPTH:
+            raise limits.too_deep(self._place(event))
+        elif isinstance(event, yaml.MappingStartEvent):
+            node = self._mapping(event, depth + 1)
         else:
-            value = self._anchor(event, line, index, is_key)
-        if is_key:
-            self._check_key(value, line)
-        return value
+            items = [self._node(it, depth + 1) for it in self._until(yaml.SequenceEndEvent)]
+            node = _collection([it.value for it in items], items)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
 
-    def _value(self, event: Any, line: int, index: Any, is_key: bool) -> Any:
-        self._size += limits.SIZE_OF_A_VALUE
-        if not isinstance(event, yaml.ScalarEvent):
-            return self._collection(event, line)
-        text = self.get_event().value
-        self._size += len(text)
-        if is_key:
-            return text  # A key is always text: `on`, `8080`.
-        if event.anchor and not text and not event.style:
-            self._refuse(line, "a value that starts with & is a YAML anchor; put it in quotes")
+    def _scalar(self, event: Any, key: str | None) -> Any:
+        if event.anchor and not event.value and not event.style:
+            self._refuse(event, "a value that starts with & is a YAML anchor; put it in quotes")
         tag = event.tag and event.tag.removeprefix(_STANDARD_TAG)
         try:
-            return self._read_scalar(
-                Scalar(text, not event.style, tag, index if isinstance(index, str) else None, line)
-            )
+            return self._read_scalar(Scalar(event.value, not event.style, tag, key, event.start_mark.line + 1))
         except InputError as error:
-            self._refuse(line, str(error))
+            self._refuse(event, str(error))
 
-    def _collection(self, event: Any, line: int) -> Any:
-        if len(self._open) >= limits.MAX_DEPTH:
-            raise limits.too_deep(f"{self._origin}:{line}")
-        self._open.append({})
-        is_mapping = isinstance(event, yaml.MappingStartEvent)
-        no_anchor: Any = None
-        items = (self.compose_mapping_node if is_mapping else self.compose_sequence_node)(no_anchor).value
-        if items:
-            self._deepest = max(self._deepest, len(self._open))
-        self._open.pop()
-        if not is_mapping:
-            return items
-        mapping = dict(items)
-        return self._merged(items, line) if _MERGE_KEY in mapping else mapping
+    def _mapping(self, start: Any, depth: int) -> _Node:
+        """Read a mapping, and resolve its `<<` keys. No error quotes a key: YAML may have cut it out of a password."""
+        mapping, lines, parts, merged = {}, dict[str, int](), [], []
+        for event in self._until(yaml.MappingEndEvent):
+            key = self._node(event, depth, is_key=True)
+            if not isinstance(key.value, str):
+                self._refuse(event, "a key must be text; if this is a value such as {{ name }}, put it in quotes")
+            if line := lines.get(key.value):
+                remedy = "keep one, or add the missing ---"
+                self._refuse(event, f"a key appears twice in one mapping, here and on line {line}; {remedy}")
+            item = self._node(next(self._events), depth, key.value)
+            parts += [key, item]
+            if key.value == _MERGE_KEY:
+                merged += item.value if isinstance(item.value, list) else [item.value]
+            else:
+                mapping[key.value], lines[key.value] = item.value, event.start_mark.line + 1
+        for source in merged:
+            if not isinstance(source, dict):
+                self._refuse(start, "<< merges mappings only; point it at the anchor of a mapping")
+            mapping |= {name: value for name, value in source.items() if name not in mapping}
+        return _collection(mapping, parts)
 
-    def _merged(self, pairs: list[tuple[str, Any]], line: int) -> Object:
-        """Return a mapping with its `<<` keys resolved. PyYAML's versions disagree on one that has several."""
-        mapping = {key: value for key, value in pairs if key != _MERGE_KEY}
-        for sources in (value for key, value in pairs if key == _MERGE_KEY):
-            for source in sources if isinstance(sources, list) else [sources]:
-                if not isinstance(source, dict):
-                    self._refuse(line, "<< merges mappings only; point it at the anchor of a mapping")
-                mapping |= {key: value for key, value in source.items() if key not in mapping}
-        return mapping
-
-    def _anchor(self, event: Any, line: int, index: Any, is_key: bool) -> Any:
-        size_before, deepest_before, self._deepest = self._size, self._deepest, len(self._open)
-        value = self._value(event, line, index, is_key)
-        self._anchored[event.anchor] = _Anchored(value, self._size - size_before, self._deepest - len(self._open))
-        self._deepest = max(self._deepest, deepest_before)
-        return value
-
-    def _alias(self, anchor: str, line: int) -> Any:
-        if not (target := self._anchored.get(anchor)):
-            self._refuse(
-                line, "a value that starts with * is a YAML alias, and this one has no anchor; put it in quotes"
-            )
-        self._size += target.size
+    def _alias(self, event: Any, depth: int) -> _Node:
+        if not (target := self._anchors.get(event.anchor)):
+            problem = "a value that starts with * is a YAML alias, and this one has no anchor"
+            self._refuse(event, f"{problem}; put it in quotes")
         self._aliased_size += target.size
         if self._aliased_size > limits.MAX_ALIASED:
-            self._refuse(line, f"aliases expand to more than the limit of {limits.MAX_ALIASED // 2**20} MiB; use fewer")
-        self._deepest = max(self._deepest, len(self._open) + target.levels)
-        if self._deepest > limits.MAX_DEPTH:
-            raise limits.too_deep(f"{self._origin}:{line}")
-        return target.value
+            self._refuse(event, f"aliases expand to more than the limit of {limits.MAX_ALIASED >> 20} MiB; use fewer")
+        if depth + target.levels > limits.MAX_DEPTH:
+            raise limits.too_deep(self._place(event))
+        return target
 
-    def _check_key(self, key: Any, line: int) -> None:
-        """Refuse a key that is no text, or is repeated. It is not quoted: YAML may have cut it out of a password."""
-        if not isinstance(key, str):
-            self._refuse(line, "a key must be text; if this is a value such as {{ name }}, put it in quotes")
-        lines = self._open[-1]
-        if key in lines and key != _MERGE_KEY:
-            remedy = "keep one, or add the missing ---"
-            self._refuse(line, f"a key appears twice in one mapping, here and on line {lines[key]}; {remedy}")
-        lines[key] = line
+    def _place(self, event: Any) -> str:
+        return f"{self._origin}:{event.start_mark.line + 1}"
 
-    def _refuse(self, line: int, reason: str) -> NoReturn:
-        raise InputError(f"{self._origin}:{line}: {reason}") from None
+    def _refuse(self, event: Any, reason: str) -> NoReturn:
+        raise InputError(f"{self._place(event)}: {reason}") from None
+
+
+def _collection(value: Any, parts: list[_Node]) -> _Node:
+    size = limits.SIZE_OF_A_VALUE + sum(it.size for it in parts)
+    return _Node(value, size, max((it.levels + 1 for it in parts), default=0))
+
+
+def plain_data(data: Any, origin: str) -> Any:
+    """Return a copy made of built-in types alone, within the limits. Ansible's subclasses upset YAML writers."""
+    count = 0
+
+    def copy(node: Any, depth: int) -> Any:
+        nonlocal count
+        count += 1
+        if count > limits.MAX_VALUES:
+            raise InputError(f"{origin}: holds more than the limit of {limits.MAX_VALUES:,} values; split it")
+        if depth > limits.MAX_DEPTH:
+            raise limits.too_deep(origin)
+        if type(node) is str and node.isascii():  # Most values are, and the tests below are slow.
+            return node
+        if isinstance(node, Mapping):
+            return {_key(key, origin): copy(value, depth + 1) for key, value in node.items()}
+        if isinstance(node, Sequence) and not isinstance(node, str | bytes):
+            return [copy(value, depth + 1) for value in node]
+        return _plain_scalar(node, origin)
+
+    return copy(data, 0)
+
+
+def _key(key: Any, origin: str) -> str:
+    if type(key) is str and key.isascii():
+        return key
+    return str(key).lower() if isinstance(key, bool) else str(_plain_scalar(key, origin))
+
+
+def _plain_scalar(node: Any, origin: str) -> Any:
+    if node is None or isinstance(node, bool | Vaulted):
+        return node
+    if isinstance(node, str):
+        if _SURROGATE.search(node):
+            raise InputError(f"{origin}: holds broken Unicode (half of a surrogate pair); save it as UTF-8 text")
+        return "".join(node) if type(node) is not str else node
+    if isinstance(node, int):
+        return int(node)
+    if isinstance(node, float) and math.isfinite(node):
+        return float(node)
+    if isinstance(node, datetime.date):
+        return node.isoformat()
+    raise InputError(f"{origin}: holds a value of type {type(node).__name__}, which JSON cannot carry; make it text")

@@ -10,8 +10,7 @@ import yaml
 
 from .._data import Object
 from .._errors import InputError
-from .manifest_text import FLOAT, NULLS, plain_data
-from .parser import NotYamlError, Scalar, parse_json, parse_yaml
+from .parser import FLOAT, NULLS, NotYamlError, Scalar, parse_json, parse_yaml, plain_data
 
 _NO_FLAG = "(?!(use|create|is|has|enable|require|run_as)_)"
 _PASSWORD = "(password|passwd|passphrase|pwd)"
@@ -132,7 +131,7 @@ def _documents(text: str, origin: str, repairs: int = _MOST_REPAIRS) -> tuple[li
         return value
 
     try:
-        return [document for _line, document in parse_yaml(text, origin, read_scalar)], warnings
+        return [document for _place, document in parse_yaml(text, origin, read_scalar)], warnings
     except InputError as error:
         if (data := parse_json(text, origin, secret=True)) is not None:
             return [plain_data(data, origin)], []

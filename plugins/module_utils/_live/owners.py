@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from .._data import Object, dig, filled, without
 from .._errors import FeastOpsError, Problem, StoreError, contained
 from .._input.documents import Document
-from .._input.manifest_text import plain_data
+from .._input.parser import plain_data
 from .._kinds import CHILDREN, CLAIM, KINDS, Ref
 from .._labels import DIGEST, FLEET, MANAGED, MANAGED_BY, MANAGER, SERVICE_TYPE, child_labels, query, store_named_by
 from .._render.rbac import CLUSTER_ROLES, cluster_binding_name
