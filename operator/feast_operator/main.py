@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 import math
 import os
@@ -13,22 +12,18 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import FeastOpsError, InputError
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import METRICS_PORT, Installation, Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._live import takeover
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.release import max_releases
 
+from . import sdk
 from .launch import Launch
 from .metrics import Metrics
 from .runs import Runs
-from .sdk import process
-from .sdk.calls import Calls, Listener
-from .sdk.process import nudge_overlooked, remove_harmful
 from .watcher import Watcher
 
-_TICK, _TIDY_EVERY = 0.1, 600
-_WAIT_FOR_SOURCES, _WAIT_FOR_RUNS = 10, 25
+_TICK, _WAIT_FOR_SOURCES, _WAIT_FOR_RUNS = 0.1, 10, 25
 _log = logging.getLogger(__name__)
 
 
@@ -55,12 +50,16 @@ def main(arguments: list[str], root: Path, collections: Path, scratch: Path) -> 
     logging.getLogger("urllib3").setLevel(logging.ERROR)
     try:
         launch = Launch(arguments, root, collections, scratch, Shard.of(os.environ))
-        command = process.command(launch)
+        command = sdk.command(launch)
         if {"-h", "--help"} & set(arguments):
             return subprocess.call(["ansible-operator", "run", "--help"])
         discovery_namespace = os.environ.get("FEAST_DISCOVERY_NAMESPACE") or Installation.namespace
         with launch.connect() as client:
-            _check(client, launch.shard, discovery_namespace)
+            server = client.connection.server
+            if not client.serves("FeatureStore"):
+                raise InputError(f"{server} has no FeatureStore CRD; run kubectl apply -k deploy/crd")
+            takeover.refuse_to_start(client.list, launch.shard.namespaces, [discovery_namespace])
+            _log.info("the server is %s", server)
             watcher = Watcher(client.connection, launch.shard, discovery_namespace, max(max_releases(os.environ), 1))
             return _run(watcher, launch, command)
     except FeastOpsError as error:
@@ -68,17 +67,9 @@ def main(arguments: list[str], root: Path, collections: Path, scratch: Path) -> 
         return 1
 
 
-def _check(client: Client, shard: Shard, discovery_namespace: str) -> None:
-    if not client.serves("FeatureStore"):
-        raise InputError(f"{client.connection.server} has no FeatureStore CRD; run kubectl apply -k deploy/crd")
-    takeover.refuse_to_start(client.list, shard.namespaces, [discovery_namespace])
-    _log.info("the server is %s", client.connection.server)
-
-
 def _run(watcher: Watcher, launch: Launch, command: list[str]) -> int:
     ending, metrics = _Ending(), Metrics(watcher)
-    calls, runs = Calls(watcher, has_selector=bool(launch.shard.selector)), Runs(watcher, launch, metrics)
-    listener = Listener(watcher, calls, launch)
+    runs, steering = Runs(watcher, launch, metrics), sdk.Sdk(watcher, launch)
     if (address := os.environ.get("METRICS_ADDRESS") or f"127.0.0.1:{METRICS_PORT}") != "0":
         metrics.serve(address)
 
@@ -97,23 +88,19 @@ def _run(watcher: Watcher, launch: Launch, command: list[str]) -> int:
     wait(lambda: ending.status is not None or watcher.sources.have_answered(), _WAIT_FOR_SOURCES)
     if ending.status is not None:
         return ending.status
-    remove_harmful(watcher, calls, launch)
-    _log.info("following %d stores", len(watcher.stores))
 
-    with contextlib.ExitStack() as stack:
-        stack.callback(listener.tidy, everything=True)
-        sdk, tidied = stack.enter_context(process.running(launch, command, listener.pipe)), time.monotonic()
-        stack.callback(runs.stop)
-        while ending.status is None and sdk.poll() is None:
-            runs.start_due()
-            nudge_overlooked(watcher, calls, launch)
-            if time.monotonic() - tidied > _TIDY_EVERY:
-                listener.tidy()
-                tidied = time.monotonic()
-            metrics.beat()
-            time.sleep(_TICK)
-        # Runs may finish only while the SDK is there, as it is what holds the leader's Lease.
-        wait(lambda: sdk.poll() is not None or not runs.is_busy(), _WAIT_FOR_RUNS)
+    with steering.running(command) as process:
+        _log.info("following %d stores", len(watcher.stores))
+        try:
+            while ending.status is None and process.poll() is None:
+                runs.start_due()
+                steering.tend()
+                metrics.beat()
+                time.sleep(_TICK)
+            # Runs may finish only while the SDK is there, as it is what holds the leader's Lease.
+            wait(lambda: process.poll() is not None or not runs.is_busy(), _WAIT_FOR_RUNS)
+        finally:
+            runs.stop()
     if ending.status is None:
-        _log.error("the SDK has ended with status %d", sdk.returncode)
+        _log.error("the SDK has ended with status %d", process.returncode)
     return 1 if ending.status is None else ending.status

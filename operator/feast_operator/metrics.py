@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import threading
 import time
-from collections import Counter as Tally
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 
-from prometheus_client import CollectorRegistry, Counter, Histogram
+from prometheus_client import CollectorRegistry, Counter, Histogram, MetricsHandler
 from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
@@ -24,11 +22,11 @@ _PHASES = ("Ready", "Pending", "Failed")
 _RUN_SECONDS = (1, 2, 3, 5, 10, 20, 30, 60, 120, 300, 900)
 
 
-class Metrics:
+class Metrics(Collector):
     def __init__(self, watcher: Watcher, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock, self._last_beat = clock, clock()
+        self._watcher, self._clock, self._last_beat = watcher, clock, clock()
         self.registry = registry = CollectorRegistry()
-        registry.register(_Fleet(watcher))
+        registry.register(self)
         self._seconds = Histogram(
             "feast_operator_run_duration_seconds", "How long runs take.", buckets=_RUN_SECONDS, registry=registry
         )
@@ -49,21 +47,24 @@ class Metrics:
 
     def serve(self, address: str) -> ThreadingHTTPServer:
         """Answer `/metrics` and `/healthz` on a thread of their own."""
-        answer = self._answer
+        metrics = self
 
-        class Handler(BaseHTTPRequestHandler):
-            timeout = 30
+        class Handler(MetricsHandler):
+            registry, timeout = metrics.registry, 30
+            error_content_type, error_message_format = "text/plain", "%(message)s\n"
 
-            def do_GET(self) -> None:
-                status, content_type, body = answer(self.path.partition("?")[0], self.headers.get("Accept", ""))
-                self.send_response(status)
-                self.send_header("Content-Type", content_type)
-                self.send_header("Content-Length", str(len(body)))
-                self.end_headers()
-                self.wfile.write(body)
-
-            def log_message(self, *_arguments: object) -> None:
-                """Log nothing, as probes and scrapes would drown the rest."""
+            def do_GET(self) -> None:  # noqa: N802 - The server gives the name.
+                path = self.path.partition("?")[0]
+                if path == "/metrics":
+                    super().do_GET()
+                elif path != "/healthz":
+                    self.send_error(HTTPStatus.NOT_FOUND, "try /metrics or /healthz")
+                elif metrics._clock() - metrics._last_beat > STUCK_SECONDS:
+                    self.send_error(HTTPStatus.SERVICE_UNAVAILABLE, "the loop that starts runs is stuck")
+                else:
+                    self.send_response(HTTPStatus.OK)
+                    self.end_headers()
+                    self.wfile.write(b"ok\n")
 
         host, _colon, port = address.rpartition(":")
         try:
@@ -75,24 +76,8 @@ class Metrics:
         threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
         return server
 
-    def _answer(self, path: str, accept: str) -> tuple[HTTPStatus, str, bytes]:
-        if path == "/metrics":
-            encode, content_type = choose_encoder(accept)
-            return HTTPStatus.OK, content_type, encode(self.registry)
-        if path != "/healthz":
-            return HTTPStatus.NOT_FOUND, "text/plain", b"try /metrics or /healthz\n"
-        if self._clock() - self._last_beat > STUCK_SECONDS:
-            return HTTPStatus.SERVICE_UNAVAILABLE, "text/plain", b"the loop that starts runs is stuck\n"
-        return HTTPStatus.OK, "text/plain", b"ok\n"
-
-
-class _Fleet(Collector):
-    """The gauges, which are read from the watcher at each scrape."""
-
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
-
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        """Yield the gauges, which are read from the watcher at each scrape."""
         with self._watcher.lock:
             stores, schedule = dict(self._watcher.stores), self._watcher.schedule
             waiting, running = len(schedule.queue.waiting), len(schedule.running)
@@ -105,9 +90,9 @@ class _Fleet(Collector):
             if resource.info:
                 info.add_metric([store.name, store.namespace, *resource.info], 1)
         by_phase = GaugeMetricFamily("feast_operator_feature_stores", "FeatureStores by phase.", labels=["phase"])
-        counts = Tally(it.phase if it.phase in _PHASES else "Unknown" for it in stores.values())
+        phases = [it.phase if it.phase in _PHASES else "Unknown" for it in stores.values()]
         for phase in (*_PHASES, "Unknown"):
-            by_phase.add_metric([phase], counts[phase])
+            by_phase.add_metric([phase], phases.count(phase))
         yield from (info, by_phase)
         yield GaugeMetricFamily("feast_operator_queue_depth", "Stores that are waiting for a run.", waiting)
         yield GaugeMetricFamily("feast_operator_stores_in_runs", "Stores that are in a run now.", running)

@@ -12,8 +12,6 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError, ClusterError
@@ -27,54 +25,15 @@ from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Id
 
 from .launch import Launch
 from .metrics import Metrics
-from .schedule import Changed, Outcome
+from .schedule import Outcome, changed
 from .watcher import Watcher
 
 _LONGEST, _TIME_TO_STOP = 900, 5
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Result:
-    stores: dict[Identity, Object] = field(default_factory=dict)
-    """The module's entry for each store that exists."""
-    error: str = ""
-    """Why there is no entry for any."""
-
-
-class Play:
-    """One run of the role, for a batch of stores."""
-
-    def __init__(self, launch: Launch, batch: Collection[Identity], max_releases: int) -> None:
-        self._outcome = launch.scratch / f"{uuid.uuid4()}.json"
-        settings = {"FEAST_OPERATOR_STORES": ",".join(map(str, batch)), "FEAST_OPERATOR_OUTCOME": str(self._outcome)}
-        settings[MAX_RELEASES_VARIABLE] = str(max_releases)
-        self._process = launch.start(launch.play_command(), launch.play_environment() | settings)
-
-    def result(self) -> Result:
-        """Wait for the run to end. One that lasts a quarter of an hour is stopped."""
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_LONGEST)
-        self.stop()
-        try:
-            outcome = json.loads(self._outcome.read_text())
-        except (OSError, ValueError):
-            return Result(error=f"ansible-playbook ended early, with status {self._process.returncode}")
-        finally:
-            self._outcome.unlink(missing_ok=True)
-        if "stores" not in outcome:
-            return Result(error=outcome.get("error") or "the play had no result")
-        return Result({Identity(entry["name"], entry["namespace"]): entry for entry in outcome["stores"]})
-
-    def stop(self) -> None:
-        """End the run and its workers, if they are still there. The next run goes on from whatever it left."""
-        if self._process.stdin:
-            self._process.stdin.close()
-        try:
-            self._process.wait(_TIME_TO_STOP)
-        except subprocess.TimeoutExpired:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+class _PlayError(Exception):
+    """A run of the role has given no result for any of its stores."""
 
 
 class Runs:
@@ -86,14 +45,14 @@ class Runs:
     def __init__(self, watcher: Watcher, launch: Launch, metrics: Metrics) -> None:
         self._watcher, self._launch, self._metrics = watcher, launch, metrics
         self._workers: list[threading.Thread | None] = [None] * launch.workers
-        self._plays: set[Play] = set()
+        self._plays: set[subprocess.Popen[bytes]] = set()
         self._stopped = False
 
     def start_due(self) -> None:
         """Give a batch to each free worker."""
         with self._watcher.lock:
             for store, reasons in self._watcher.enqueue():
-                _log.info("FeatureStore %s needs a run: %s", store, "; ".join(map(str, reasons)))
+                _log.info("FeatureStore %s needs a run: %s", store, "; ".join(it.text for it in reasons))
             for number, thread in enumerate(self._workers):
                 is_free, quick = not (thread and thread.is_alive()), number == 0 and len(self._workers) > 1
                 if is_free and (batch := self._watcher.start_run(quick=quick)):
@@ -108,10 +67,10 @@ class Runs:
         with self._watcher.lock:
             self._stopped, plays = True, list(self._plays)
         for play in plays:
-            play.stop()
+            _stop(play)
 
     def _run(self, batch: list[Identity]) -> None:
-        started, deleted = time.monotonic(), dict[Identity, str]()
+        started, crashed = time.monotonic(), False
         for store in batch:
             _log.info("FeatureStore %s: a run starts, with %d in all", store, len(batch))
         with self._watcher.lock:
@@ -120,33 +79,57 @@ class Runs:
         with self._launch.connect() as client:
             try:
                 deleted = {store: _deleted_uid(client, store) for store in in_doubt}
-                result = self._play(batch)
+                entries = self._play(batch)
+            except (_PlayError, ClusterError, OSError) as error:
                 # Where the server does not work, no store is to blame, and smaller runs would only be slower.
-                crashed = bool(result.error) and _server_works(client, batch[0])
-            except (ClusterError, OSError) as error:
-                result, crashed = Result(error=str(error)), False
-            if result.error:
-                _log.warning("a run of %d stores has failed as a whole: %s", len(batch), result.error)
+                crashed = isinstance(error, _PlayError) and _server_works(client, batch[0])
+                _log.warning("a run of %d stores has failed as a whole: %s", len(batch), error)
                 outcomes = dict.fromkeys(batch, Outcome(retry=True))
+                self._metrics.count_run(time.monotonic() - started, len(batch), len(batch), as_a_whole=True)
             else:
-                outcomes = {it: _conclude(client, it, result.stores.get(it), deleted.get(it, "")) for it in batch}
-        failed = len(batch) if result.error else sum("error" in entry for entry in result.stores.values())
-        self._metrics.count_run(time.monotonic() - started, len(batch), failed, as_a_whole=bool(result.error))
+                outcomes = {it: _conclude(client, it, entries.get(it), deleted.get(it, "")) for it in batch}
+                failed = sum("error" in entry for entry in entries.values())
+                self._metrics.count_run(time.monotonic() - started, len(batch), failed, as_a_whole=False)
         with self._watcher.lock:
             pauses = self._watcher.end_run(outcomes, crashed=crashed)
             for store in batch:
                 retry = f", and is retried in {pauses[store]} s" if store in pauses else ""
                 _log.info("FeatureStore %s: the run has ended%s", store, retry)
 
-    def _play(self, batch: list[Identity]) -> Result:
+    def _play(self, batch: list[Identity]) -> dict[Identity, Object]:
+        """Run the role for a quarter of an hour at most, and return the module's entry for each store that exists."""
+        launch, file = self._launch, self._launch.scratch / f"{uuid.uuid4()}.json"
+        settings = {"FEAST_OPERATOR_STORES": ",".join(map(str, batch)), "FEAST_OPERATOR_OUTCOME": str(file)}
         with self._watcher.lock:
             if self._stopped:
-                return Result(error="the operator is stopping")
-            self._plays.add(play := Play(self._launch, batch, self._watcher.places.lend(batch)))
-        result = play.result()
+                raise _PlayError("the operator is stopping")
+            settings[MAX_RELEASES_VARIABLE] = str(self._watcher.places.lend(batch))
+            self._plays.add(play := launch.start(launch.play_command(), launch.play_environment() | settings))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            play.wait(_LONGEST)
+        _stop(play)
         with self._watcher.lock:
             self._plays.remove(play)
-        return result
+        try:
+            outcome = json.loads(file.read_text())
+        except (OSError, ValueError):
+            raise _PlayError(f"ansible-playbook ended early, with status {play.returncode}") from None
+        finally:
+            file.unlink(missing_ok=True)
+        if "stores" not in outcome:
+            raise _PlayError(outcome.get("error") or "the play had no result")
+        return {Identity(entry["name"], entry["namespace"]): entry for entry in outcome["stores"]}
+
+
+def _stop(play: subprocess.Popen[bytes]) -> None:
+    """End a run and its workers, if they are still there. The next run goes on from whatever it left."""
+    if play.stdin:
+        play.stdin.close()
+    try:
+        play.wait(_TIME_TO_STOP)
+    except subprocess.TimeoutExpired:
+        os.killpg(play.pid, signal.SIGKILL)
+        play.wait()
 
 
 def _server_works(client: Client, store: Identity) -> bool:
@@ -164,7 +147,7 @@ def _conclude(client: Client, store: Identity, entry: Object | None, deleted_uid
         return Outcome()
     _report(store, entry)
     deletions = (it for it in entry["changes"] if it["action"] == "deleted")
-    own_doing = [Changed(Ref(it["kind"], it["namespace"], it["name"])) for it in deletions]
+    own_doing = [changed(Ref(it["kind"], it["namespace"], it["name"])) for it in deletions]
     if "error" in entry:
         return Outcome(entry["retry"], own_doing)
     try:

@@ -7,8 +7,8 @@ import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
-from enum import Enum, IntEnum
-from typing import ClassVar, NamedTuple
+from enum import IntEnum
+from typing import NamedTuple
 
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
@@ -24,6 +24,8 @@ _BURST = 3
 """With more new or progressing stores than this in one namespace, they are a burst, and wait for a full run."""
 _LULL, _LONGEST_GATHERING = 0.5, 5
 """A burst is still arriving until no new store has come for a lull, but is waited for only so long."""
+_LONGEST_STAY = 600
+"""Seconds after which a release no longer counts, or one tenant's slow releases could hold up everyone's."""
 
 
 class Urgency(IntEnum):
@@ -35,54 +37,32 @@ class Urgency(IntEnum):
     """Nothing is known to be wrong, or the cause is the same for the whole fleet."""
 
 
-@dataclass(frozen=True)
-class Changed:
-    """This object of the store has changed."""
-
-    ref: Ref
-    urgency: ClassVar[Urgency] = Urgency.CHANGE
-
-    def __str__(self) -> str:
-        return f"{self.ref} changed"
+class Reason(NamedTuple):
+    urgency: Urgency
+    text: str
 
 
-@dataclass(frozen=True)
-class Shared:
-    """Something that all stores share has changed."""
-
-    what: str
-    urgency: ClassVar[Urgency] = Urgency.ROUTINE
-
-    def __str__(self) -> str:
-        return self.what
+def changed(ref: Ref, urgency: Urgency = Urgency.CHANGE) -> Reason:
+    return Reason(urgency, f"{ref} changed")
 
 
-class Occasion(Enum):
+class Occasion:
     """The reasons that are about the store itself."""
 
-    EDITED = "it was edited or deleted", Urgency.CHANGE
-    MANY_CHANGES = "many of its objects changed", Urgency.CHANGE
-    NEW = "it is new, or changed while no operator ran", Urgency.PROGRESS
-    ROLLOUT = "its rollout has moved on", Urgency.PROGRESS
-    RELEASE_JOB = "a Job of its release has ended", Urgency.PROGRESS
-    RELEASE_PODS = "the pods of its release have rolled out, or cannot", Urgency.PROGRESS
-    RELEASE_LASTS = "its release is still under way", Urgency.PROGRESS
-    RELEASE_TURN = "there is room for its release", Urgency.PROGRESS
-    POLL = "it is time to look at its branch", Urgency.PROGRESS
-    RETRY = "its last run failed", Urgency.PROGRESS
-    BACKUP_JOB = "a scheduled backup has ended", Urgency.ROUTINE
-    READY_PODS = "its ready pods changed", Urgency.ROUTINE
-    SOURCE_FOLLOWED = "an object that it is made from may have changed before it was followed", Urgency.ROUTINE
-    RESYNC = "it is time to check it", Urgency.ROUTINE
-
-    def __init__(self, text: str, urgency: Urgency) -> None:
-        self.text, self.urgency = text, urgency
-
-    def __str__(self) -> str:
-        return self.text
-
-
-Reason = Changed | Shared | Occasion
+    EDITED = Reason(Urgency.CHANGE, "it was edited or deleted")
+    MANY_CHANGES = Reason(Urgency.CHANGE, "many of its objects changed")
+    NEW = Reason(Urgency.PROGRESS, "it is new, or changed while no operator ran")
+    ROLLOUT = Reason(Urgency.PROGRESS, "its rollout has moved on")
+    RELEASE_JOB = Reason(Urgency.PROGRESS, "a Job of its release has ended")
+    RELEASE_PODS = Reason(Urgency.PROGRESS, "the pods of its release have rolled out, or cannot")
+    RELEASE_LASTS = Reason(Urgency.PROGRESS, "its release is still under way")
+    RELEASE_TURN = Reason(Urgency.PROGRESS, "there is room for its release")
+    POLL = Reason(Urgency.PROGRESS, "it is time to look at its branch")
+    RETRY = Reason(Urgency.PROGRESS, "its last run failed")
+    BACKUP_JOB = Reason(Urgency.ROUTINE, "a scheduled backup has ended")
+    READY_PODS = Reason(Urgency.ROUTINE, "its ready pods changed")
+    SOURCE_FOLLOWED = Reason(Urgency.ROUTINE, "an object that it is made from may have changed before it was followed")
+    RESYNC = Reason(Urgency.ROUTINE, "it is time to check it")
 
 
 class Group(NamedTuple):
@@ -155,8 +135,7 @@ class Queue:
         return (store for store in self.waiting if store not in left)
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """What a run says of one store."""
 
     retry: bool = False
@@ -164,8 +143,7 @@ class Outcome:
     """Reasons that the run caused itself, whose events may be yet to come."""
 
 
-@dataclass(frozen=True)
-class _Request:
+class _Request(NamedTuple):
     due: float
     holds: Callable[[], bool]
 
@@ -202,19 +180,16 @@ class Schedule:
         if history and reason in history.own_doing:
             history.own_doing.remove(reason)
             return
+        now = self._clock()
         if reason is Occasion.NEW:
-            self._note_arrival()
-        if isinstance(reason, Changed) and len(requests) >= _MOST_REASONS:
+            if now - self._last_arrival >= _LULL:
+                self._first_arrival = now
+            self._last_arrival = now
+        if reason.urgency is Urgency.CHANGE and reason is not Occasion.EDITED and len(requests) >= _MOST_REASONS:
             reason = Occasion.MANY_CHANGES
         # An object that changes without pause must not put off its run for ever.
         earlier = requests.get(reason) if delay <= DEBOUNCE else None
-        requests[reason] = _Request(earlier.due if earlier else self._clock() + delay, holds)
-
-    def _note_arrival(self) -> None:
-        now = self._clock()
-        if now - self._last_arrival >= _LULL:
-            self._first_arrival = now
-        self._last_arrival = now
+        requests[reason] = _Request(earlier.due if earlier else now + delay, holds)
 
     def has_request(self, store: Identity, reason: Reason) -> bool:
         return reason in self._requests.get(store, ())
@@ -293,3 +268,35 @@ class Schedule:
 
     def forget_history(self, store: Identity) -> None:
         self._histories.pop(store, None)
+
+
+class Places:
+    """Shares the limit on releases among the runs, none of which knows of the others' stores."""
+
+    def __init__(self, most: int, clock: Callable[[], float]) -> None:
+        self._most, self._clock = most, clock
+        self._since: dict[Identity, float] = {}
+        self._lent: dict[Identity, int] = {}
+        """By the first store of each run, how many releases that run may begin."""
+
+    @property
+    def free(self) -> int:
+        now = self._clock()
+        taken = sum(now - since < _LONGEST_STAY for since in self._since.values())
+        return max(self._most - taken - sum(self._lent.values()), 0)
+
+    def note(self, store: Identity, *, is_under_way: bool) -> None:
+        if is_under_way:
+            self._since.setdefault(store, self._clock())
+        else:
+            self._since.pop(store, None)
+
+    def lend(self, batch: list[Identity]) -> int:
+        """Return the limit for a run of those stores, in which their own releases count too."""
+        own = sum(store in self._since for store in batch)
+        self._lent[batch[0]] = min(self.free, len(batch) - own)
+        return own + self._lent[batch[0]]
+
+    def take_back(self, batch: Collection[Identity]) -> None:
+        for store in batch:
+            self._lent.pop(store, None)

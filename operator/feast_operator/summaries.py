@@ -4,44 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ansible_collections.feastops.k8s.plugins.module_utils import _labels
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, compact_json, dig, digest
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import harmful_annotations
-from ansible_collections.feastops.k8s.plugins.module_utils._labels import (
-    BACKUP,
-    DIGEST,
-    FINALIZER,
-    NAMESPACE,
-    SERVICE_TYPE,
-    STEP,
-    store_named_by,
-)
-from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
-from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Rollout
+from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions, owners
 from ansible_collections.feastops.k8s.plugins.module_utils._live.jobs import ending
 from ansible_collections.feastops.k8s.plugins.module_utils._live.managed_fields import applied_by, owns_annotation
 from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import annotation, is_being_deleted
-from ansible_collections.feastops.k8s.plugins.module_utils._live.owners import (
-    identity_of,
-    manifest_of,
-    record_ref,
-    resource_ref,
-)
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
 from ansible_collections.feastops.k8s.plugins.module_utils._live.status import QUEUED, Condition, Reason, Status
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE, sources
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import PAUSED, Identity, Store
 
-from .mirror import Change
-
 INFO_LABELS = ("offline_store_type", "online_store_type", "registry_type")
 MOST_SOURCES = 100
 """Of a store that names more objects, a change to the others waits for its next run."""
-_LARGE_CHARACTERS = 50_000
 WITH_STATUS = ("Deployment", "Service")
 """The kinds that are watched whole. Of all others, metadata is enough."""
-
-_LONGEST_DIGEST = 64
+_LARGE_CHARACTERS, _LONGEST_DIGEST = 50_000, 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,11 +54,11 @@ class Resource:
 
     @classmethod
     def of(cls, item: Object) -> Resource:
-        identity, status, wanted = identity_of(item), Status.of(item), manifest_of(item).store
+        identity, status, wanted = owners.identity_of(item), Status.of(item), owners.manifest_of(item).store
         deployed, metadata, overall = status.store(identity), item["metadata"], status.condition()
         return cls(
             inputs=digest([metadata.get(key) for key in ("uid", "generation", "annotations", "deletionTimestamp")]),
-            has_finalizer=FINALIZER in metadata.get("finalizers", ()),
+            has_finalizer=_labels.FINALIZER in metadata.get("finalizers", ()),
             deleting=is_being_deleted(item),
             paused=annotation(item, PAUSED) == "true",
             current=status.generation == metadata["generation"],
@@ -112,7 +93,7 @@ def _sources(store: Store) -> frozenset[Selection]:
     named += [("ServiceAccount", account.name)] if account and account.name else []
     found = {Selection(kind, store.id.namespace, name=name, metadata_only=True) for kind, name in named}
     if target := store.registry_owner:
-        refs = (resource_ref(target), record_ref(target))
+        refs = (owners.resource_ref(target), owners.record_ref(target))
         found |= {Selection(ref.kind, ref.namespace, name=ref.name) for ref in refs}
     return frozenset(found)
 
@@ -139,23 +120,23 @@ class Child:
     deleting: bool
     balancer: Object | None
     """A Service's external address, which the store's status repeats."""
-    rollout: Rollout | None
+    rollout: conditions.Rollout | None
     step: str = ""
     """Of a ledger, the phase that its release is in. The Go operator's CRD has no room for that in status."""
 
     @classmethod
     def of(cls, item: Object) -> Child:
         metadata, ours = item["metadata"], applied_by(item)
-        stamped = owns_annotation(ours, DIGEST)
+        stamped = owns_annotation(ours, _labels.DIGEST)
         return cls(
             store=_store_of(metadata),
             uid=metadata["uid"],
-            digest=(dig(metadata, "annotations", DIGEST) or "")[:_LONGEST_DIGEST] if stamped else "",
+            digest=(dig(metadata, "annotations", _labels.DIGEST) or "")[:_LONGEST_DIGEST] if stamped else "",
             fields=_count(ours),
             deleting="deletionTimestamp" in metadata,
             balancer=dig(item, "status", "loadBalancer"),
-            rollout=Rollout.of(item) if item["kind"] == "Deployment" else None,
-            step=(annotation(item, STEP) or "")[:_LONGEST_DIGEST],
+            rollout=conditions.Rollout.of(item) if item["kind"] == "Deployment" else None,
+            step=(annotation(item, _labels.STEP) or "")[:_LONGEST_DIGEST],
         )
 
 
@@ -180,30 +161,14 @@ class Job:
 
     @classmethod
     def of(cls, item: Object) -> Job:
-        is_backup = dig(item, "metadata", "labels", SERVICE_TYPE) == BACKUP
+        is_backup = dig(item, "metadata", "labels", _labels.SERVICE_TYPE) == _labels.BACKUP
         return cls(_store_of(item["metadata"]), ending(item) is not None, is_backup)
-
-
-def has_drifted(change: Change[Child]) -> bool:
-    """Say whether someone else has changed what we wrote.
-
-    Whoever edits or removes a field takes it from us, so metadata alone shows an edit of any kind of object.
-    Our own apply may own fewer fields too, but then it brings a new digest. What others merely add, a run would keep.
-    """
-    old, new = change.old, change.new
-    if old is None:
-        return change.after_gap
-    if new is None or new.uid != old.uid or new.deleting > old.deleting:
-        return True
-    if new.balancer != old.balancer or (change.after_gap and new.digest != old.digest):
-        return True
-    return new.fields < old.fields and new.digest in (old.digest, "")
 
 
 def _store_of(metadata: Object) -> Identity | None:
     labels = metadata.get("labels", {})
-    name = store_named_by(labels)
-    return Identity(name, metadata.get("namespace") or labels.get(NAMESPACE, "")) if name else None
+    name = _labels.store_named_by(labels)
+    return Identity(name, metadata.get("namespace") or labels.get(_labels.NAMESPACE, "")) if name else None
 
 
 def _count(fields: Object) -> int:

@@ -9,19 +9,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from ansible_collections.feastops.k8s.plugins.module_utils import _labels
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.connection import Connection
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import Selection
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Shard
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILDREN, KINDS, Ref
-from ansible_collections.feastops.k8s.plugins.module_utils._labels import (
-    BACKUP,
-    MANAGED,
-    NAME,
-    RELEASE,
-    SERVICE_TYPE,
-    query,
-)
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
 from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Readiness, Rollout
 from ansible_collections.feastops.k8s.plugins.module_utils._live.mlflow import addresses
@@ -29,11 +22,9 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Pod
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 
-from .mirror import Change, Mirror, Summary
-from .places import Places
-from .schedule import DEBOUNCE, Changed, Occasion, Outcome, Reason, Schedule, Shared
-from .sources import Sources
-from .summaries import WITH_STATUS, Child, Job, Pod, Resource, has_drifted, source_version
+from .mirror import Change, Mirror, Sources, Summary
+from .schedule import DEBOUNCE, Occasion, Outcome, Places, Reason, Schedule, Urgency, changed
+from .summaries import WITH_STATUS, Child, Job, Pod, Resource, source_version
 
 _NEWS_DELAY = 2
 # While a rollout lasts, its count of ready pods is worth a run only once it has stopped moving.
@@ -64,15 +55,15 @@ class Watcher:
 
     def start(self) -> None:
         self.sources.start()
-        ours, shard = query(MANAGED), self._shard
+        ours, shard = _labels.query(_labels.MANAGED), self._shard
         for kind in CHILDREN:
             for scope in shard.scopes if KINDS[kind].namespaced else ("",):
                 selection = Selection(kind, scope, ours, metadata_only=kind not in WITH_STATUS)
                 self._follow(selection, Child.of, self._on_child)
         for scope in shard.scopes:
             self._follow(Selection("FeatureStore", scope, shard.selector), Resource.of, self._on_store)
-            self._follow(Selection("Pod", scope, f"{ours},{NAME}"), Pod.of, self._on_pod)
-            jobs = Selection("Job", scope, f"{ours},{SERVICE_TYPE} in ({RELEASE},{BACKUP})")
+            self._follow(Selection("Pod", scope, f"{ours},{_labels.NAME}"), Pod.of, self._on_pod)
+            jobs = Selection("Job", scope, f"{ours},{_labels.SERVICE_TYPE} in ({_labels.RELEASE},{_labels.BACKUP})")
             self._follow(jobs, Job.of, self._on_job)
             bundles = Selection("ConfigMap", scope, name=TRUSTED_BUNDLE, metadata_only=True)
             self._follow(bundles, source_version, self._on_bundle)
@@ -126,7 +117,7 @@ class Watcher:
             """Give the stores a run: after the start, an API has been installed, or a refusal has ended."""
             for store in self.stores:
                 if selection.kind != "FeatureStore" and selection.namespace in ("", store.namespace):
-                    self._want(store, Shared(f"{selection.kind} objects can be listed now"))
+                    self._want(store, Reason(Urgency.ROUTINE, f"{selection.kind} objects can be listed now"))
 
         self._mirrors.append(mirror := Mirror(self._connection, selection, self.lock, summarise, on_change, arrived))
         mirror.start()
@@ -141,7 +132,9 @@ class Watcher:
         store, old, new = Identity(change.ref.name, change.ref.namespace), change.old, change.new
         if new:
             self.stores[store] = new
-            self._on_edit(store, old, new)
+            known = old.inputs if old and old.has_finalizer else None
+            if self.leading and new.has_finalizer and new.inputs != known:
+                self.schedule.want(store, Occasion.EDITED if known else Occasion.NEW)
         else:
             del self.stores[store]
             self.schedule.forget(store)
@@ -151,26 +144,17 @@ class Watcher:
         self.sources.update(store, old.sources if old else (), new.sources if new else ())
         self._check_status(store)
 
-    def _on_edit(self, store: Identity, old: Resource | None, new: Resource) -> None:
-        if not (self.leading and new.has_finalizer):
-            return
-        if not (old and old.has_finalizer):
-            self.schedule.want(store, Occasion.NEW)
-        elif old.inputs != new.inputs:
-            self.schedule.want(store, Occasion.EDITED)
-
     def _on_child(self, change: Change[Child]) -> None:
         old, new = change.old, change.new
         if change.ref.kind == "Deployment":
-            self._keep(self._rollouts, change.ref, old.store if old else None, None)
-            self._keep(self._rollouts, change.ref, new.store if new else None, new and new.rollout)
+            self._keep(self._rollouts, change, new and new.rollout)
         store = next((it.store for it in (new, old) if it), None)
-        if store and change.ref == Ref("ConfigMap", store.namespace, store.child(RELEASE)):
+        if store and change.ref == Ref("ConfigMap", store.namespace, store.child(_labels.RELEASE)):
             self._on_ledger(store, new.step if new else "")
         if not has_drifted(change) or not (child := old or new):
             return
         if child.store:
-            self._want(child.store, Changed(change.ref))
+            self._want(child.store, changed(change.ref))
         elif change.ref.namespace in ("", self._discovery_namespace):  # Elsewhere, anyone may have copied our label.
             self._on_shared(change)
 
@@ -181,9 +165,7 @@ class Watcher:
         self._check_status(store)
 
     def _on_pod(self, change: Change[Pod]) -> None:
-        old, new = change.old, change.new
-        self._keep(self._pods, change.ref, old.store if old else None, None)
-        self._keep(self._pods, change.ref, new.store if new else None, new and new.state)
+        self._keep(self._pods, change, change.new and change.new.state)
 
     def _on_job(self, change: Change[Job]) -> None:
         old, new = change.old, change.new
@@ -194,28 +176,29 @@ class Watcher:
                 self._want(job.store, Occasion.BACKUP_JOB)
         elif not (old and old.has_ended) and (not new or new.has_ended):
             self._want(job.store, Occasion.RELEASE_JOB)
-        elif not new and change.ref.name != job.store.child(RELEASE):
+        elif not new and change.ref.name != job.store.child(_labels.RELEASE):
             # Kubernetes deletes the Job that has looked at a branch once `pollInterval` has passed.
             self._want(job.store, Occasion.POLL)
 
     def _on_bundle(self, change: Change[str]) -> None:
         for store in self.stores:
             if store.namespace == change.ref.namespace:
-                self._want(store, Shared(f"{change.ref} changed"))
+                self._want(store, changed(change.ref, Urgency.ROUTINE))
 
     def _on_shared(self, change: Change[Any]) -> None:
         for store in self.stores:
-            self._want(store, Shared(f"a shared {change.ref.kind} changed"))
+            self._want(store, Reason(Urgency.ROUTINE, f"a shared {change.ref.kind} changed"))
 
-    def _keep(self, table: dict[Identity, dict[Ref, Any]], ref: Ref, store: Identity | None, value: Any) -> None:
-        if store is None:
-            return
-        table[store].pop(ref, None)
-        if value:
-            table[store][ref] = value
-        elif not table[store]:
-            del table[store]
-        self._check_status(store)
+    def _keep(self, table: dict[Identity, dict[Ref, Any]], change: Change[Child] | Change[Pod], value: Any) -> None:
+        """File what is known of an object under its store. New labels may have moved it to another."""
+        for summary, kept in ((change.old, None), (change.new, value)):
+            if summary and (store := summary.store):
+                table[store].pop(change.ref, None)
+                if kept:
+                    table[store][change.ref] = kept
+                elif not table[store]:
+                    del table[store]
+                self._check_status(store)
 
     def _check_status(self, store: Identity) -> None:
         self._want(store, Occasion.RELEASE_PODS, holds=lambda: self._has_rolled(store))
@@ -240,3 +223,19 @@ class Watcher:
         readiness = Readiness.of(resource.deployments, rollouts.values(), self._pods.get(store, {}).values())
         has_moved_on = conditions.of_readiness(readiness) != resource.rollout
         return has_moved_on or ((counts or readiness.ready) and resource.ready != main.ready)
+
+
+def has_drifted(change: Change[Child]) -> bool:
+    """Say whether someone else has changed what we wrote.
+
+    Whoever edits or removes a field takes it from us, so metadata alone shows an edit of any kind of object.
+    Our own apply may own fewer fields too, but then it brings a new digest. What others merely add, a run would keep.
+    """
+    old, new = change.old, change.new
+    if old is None:
+        return change.after_gap
+    if new is None or new.uid != old.uid or new.deleting > old.deleting:
+        return True
+    if new.balancer != old.balancer or (change.after_gap and new.digest != old.digest):
+        return True
+    return new.fields < old.fields and new.digest in (old.digest, "")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import FINALIZER
-from feast_operator.sources import MOST_WATCHES_A_NAMESPACE
+from feast_operator.mirror import MOST_WATCHES_A_NAMESPACE
 from lab import control_plane
 from lab.errors import LabError
 from tests.support.cluster import DISCOVERY

@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.launcher import SCRIPT
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
-from feast_operator.places import Places
+from feast_operator.schedule import Places
 from tests.support.manifests import REDIS, SHARED_STORES, SQL, extensions, secret, services, store
 from tests.support.modules import pod_of, render, warnings
 from tests.support.releases import SECRETS, plain

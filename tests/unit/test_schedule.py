@@ -14,12 +14,13 @@ from ansible_collections.feastops.k8s.plugins.module_utils._kinds import Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 from feast_operator.launch import Launch
 from feast_operator.metrics import STUCK_SECONDS, Metrics
-from feast_operator.schedule import BATCH_SIZE, MOST_OF_A_NAMESPACE, Changed, Occasion, Outcome, Schedule
+from feast_operator.schedule import BATCH_SIZE, MOST_OF_A_NAMESPACE, Occasion, Outcome, Schedule, changed
 from feast_operator.watcher import Watcher
 from tests.support.paths import ROOT
 
 STORE = Identity("demo", "ml")
-A, B, C = (Changed(Ref("Service", "ml", name)) for name in "abc")
+A, B, C = (changed(Ref("Service", "ml", name)) for name in "abc")
+OCCASIONS = [it for name, it in vars(Occasion).items() if name.isupper()]
 
 
 def fleet(size, namespace="fleet"):
@@ -81,7 +82,7 @@ def test_what_happens_during_a_run_waits_for_its_end_unless_the_run_did_it(it):
 
 
 def test_a_flood_of_changes_is_held_as_one_reason_which_no_run_takes_for_its_own(it):
-    flood = [Changed(Ref("ConfigMap", "ml", str(number))) for number in range(5000)]
+    flood = [changed(Ref("ConfigMap", "ml", str(number))) for number in range(5000)]
     it.queue([STORE], Occasion.EDITED)
     it.start()
     for reason in flood:
@@ -213,7 +214,7 @@ def test_no_store_is_in_two_runs_and_no_request_is_lost(it, seed):
     running, owed = [], set()
     for _ in range(400):
         for store in chance.sample(stores, chance.choice([0, 1, 60])):
-            it.schedule.want(store, chance.choice([A, *Occasion]))
+            it.schedule.want(store, chance.choice([A, *OCCASIONS]))
             owed.add(store)
         it.after(chance.choice([0, 0.1, 1, 30]))
         if batch := it.start(quick=chance.random() < 0.5):

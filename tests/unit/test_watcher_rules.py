@@ -12,9 +12,9 @@ from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Sta
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 from feast_operator.mirror import Change
 from feast_operator.schedule import Occasion, Outcome, Schedule
-from feast_operator.sdk.calls import Calls
-from feast_operator.summaries import MOST_SOURCES, Child, Job, Resource, has_drifted
-from feast_operator.watcher import Watcher
+from feast_operator.sdk import Calls
+from feast_operator.summaries import MOST_SOURCES, Child, Job, Resource
+from feast_operator.watcher import Watcher, has_drifted
 from tests.support.manifests import SHARED_STORES, services, store
 
 STORE = Identity("demo", "ml")
