@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import ParamSpec
 
 Path = tuple[str | int, ...]
 
@@ -75,6 +77,25 @@ class SpecError(StoreError, ValueError):
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = capped(problems)
         super().__init__("\n".join(map(str, self.problems)))
+
+
+Findings = Iterator[tuple[str, str]]
+"""What a check yields: for each problem, a path such as `jobs[0].name`, and a text."""
+
+_Arguments = ParamSpec("_Arguments")
+
+
+def about(root: str) -> Callable[[Callable[_Arguments, Findings]], Callable[_Arguments, Iterator[Problem]]]:
+    """Turn a check's findings into problems. Their paths start below `root`, and an empty one is `root` itself."""
+
+    def decorate(check: Callable[_Arguments, Findings]) -> Callable[_Arguments, Iterator[Problem]]:
+        @functools.wraps(check)
+        def problems(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Iterator[Problem]:
+            return (Problem(dotted(f"{root}.{path}" if path else root), text) for path, text in check(*args, **kwargs))
+
+        return problems
+
+    return decorate
 
 
 def capped(problems: Iterable[Problem], noun: str = "problems") -> list[Problem]:

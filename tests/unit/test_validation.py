@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import leaves
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.kubernetes_schema import TYPES
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.embedded import TYPES
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.validation import ONLY_IN_V1, blocks_of
 from tests.support.manifests import SHARED_STORES, secret, services, store

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 import subprocess
+import textwrap
 from typing import Any
 
 from lab.control_plane import Cluster
@@ -18,11 +20,14 @@ _ROOTS = (
 )
 _SCALARS = {"Quantity": "Quantity", "IntOrString": "IntOrString", "Time": "string", "FieldsV1": "any"}
 # Fields that the Go operator's CRD has from a later Kubernetes than the one that the tests run.
-_NEWER = {"PodCertificateProjection": {"userAnnotations": "{}string"}}
+_NEWER = {"PodCertificateProjection": ["userAnnotations:{}string"]}
+_LIST_KEYS = "x-kubernetes-list-map-keys"
+_WIDTH = 120
 _HEADER = '''"""The fields of the Kubernetes types that a spec embeds. Written by `make generate`; do not edit.
 
-`[]T` is a list of T and `{}T` a mapping to T. `T!` is required, and `T=` is stored as empty when it is left out.
-No two items of a list share its LIST_KEYS, and a strategic merge patch matches them by its MERGE_KEYS.
+A field is written `name:T`, or `name` if it is a string. A `!` follows if it is required, and a `=` if it is stored as
+empty when it is left out. `{}T` is a mapping to T, `[]T` a list of T, and `[a,b]T` a list in which no two items share
+`a` and `b`. A strategic merge patch matches such items by `a`, unless a `~` follows: then it replaces the list.
 This is Python and not a data file because a module's payload holds only the code that it imports.
 """
 
@@ -37,29 +42,33 @@ def render(cluster: Cluster) -> str:
         found = json.loads(subprocess.check_output(command))["components"]["schemas"]
         schemas |= {name.rpartition(".")[2]: schema for name, schema in found.items()}
 
-    types: dict[str, dict[str, str]] = {}
-    list_keys: dict[str, tuple[str, ...]] = {}
-    merge_keys: dict[str, str] = {}
+    types: dict[str, list[str]] = {}
     wanted = _ROOTS.split()
     while wanted:
         name = wanted.pop()
         if name in types or name not in schemas or name in _SCALARS:
             continue
-        types[name] = dict(_NEWER.get(name, {}))
+        types[name], required = list(_NEWER.get(name, ())), schemas[name].get("required", [])
         for key, field in schemas[name]["properties"].items():
             type_ = _notation(field)
-            wanted.append(type_.lstrip("[]{}"))
-            mark = "!" if key in schemas[name].get("required", []) else "=" if field.get("default") == {} else ""
-            types[name][key] = type_ + mark
-            if keys := field.get("x-kubernetes-list-map-keys"):
-                list_keys[f"{name}.{key}"] = tuple(keys)
-            if merge_key := field.get("x-kubernetes-patch-merge-key"):
-                merge_keys[f"{name}.{key}"] = merge_key
-    return (
-        f"{_HEADER}\nTYPES: dict[str, dict[str, str]] = {dict(sorted(types.items()))!r}\n"
-        f"\nLIST_KEYS: dict[str, tuple[str, ...]] = {dict(sorted(list_keys.items()))!r}\n"
-        f"\nMERGE_KEYS: dict[str, str] = {dict(sorted(merge_keys.items()))!r}\n"
-    )
+            wanted.append(re.split(r"[]}]", type_)[-1])
+            types[name].append(f"{key}:{type_}".removesuffix(":string") + _marks(field, key in required))
+    entries = "\n".join(_entry(name, " ".join(fields)) for name, fields in sorted(types.items()))
+    return f"{_HEADER}\nFIELDS = {{\n{entries}\n}}\n"
+
+
+def _entry(name: str, fields: str) -> str:
+    if len(line := f'    "{name}": "{fields}",') <= _WIDTH:
+        return line
+    return textwrap.fill(f'    "{name}": """{fields}""",', _WIDTH, subsequent_indent=" " * 8)
+
+
+def _marks(field: dict[str, Any], is_required: bool) -> str:
+    keys, merge_key = field.get(_LIST_KEYS, []), field.get("x-kubernetes-patch-merge-key")
+    if merge_key and [merge_key] != keys[:1]:
+        raise ValueError(f"the notation cannot describe a list that is merged by {merge_key}, but has the keys {keys}")
+    presence = "!" if is_required else "=" if field.get("default") == {} else ""
+    return presence + ("~" if keys and not merge_key else "")
 
 
 def _notation(field: dict[str, Any]) -> str:
@@ -67,7 +76,7 @@ def _notation(field: dict[str, Any]) -> str:
         name = str(reference.rpartition(".")[2])
         return _SCALARS.get(name, name)
     if field["type"] == "array":
-        return "[]" + _notation(field["items"])
+        return f"[{','.join(field.get(_LIST_KEYS, ()))}]{_notation(field['items'])}"
     if field["type"] == "object":
         return "{}" + _notation(field["additionalProperties"])
     return str(field["format"] if field["type"] == "integer" else field["type"])

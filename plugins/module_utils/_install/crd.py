@@ -17,8 +17,7 @@ from pydantic.fields import FieldInfo
 from .._data import Object, dig, filled
 from .._kinds import CRD_NAME
 from .._live.status import Status
-from .._spec.embedded import Schema
-from .._spec.kubernetes_schema import LIST_KEYS, TYPES
+from .._spec.embedded import TYPES, Schema
 from .._spec.models.base import Rule
 from .._spec.models.spec import Spec
 from .._spec.validation import ONLY_IN_V1
@@ -161,8 +160,8 @@ def _of_notation(type_: str, keys: Iterable[str] = ()) -> Object:
         keyed = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": list(keys)}
         return {"type": "array", "items": items, **keyed}
     fields = TYPES[type_]
-    properties = {key: _of_notation(it.rstrip("!="), LIST_KEYS.get(f"{type_}.{key}", ())) for key, it in fields.items()}
-    return filled(type="object", properties=properties, required=[key for key in fields if fields[key].endswith("!")])
+    properties = {key: _of_notation(it.type, it.keys) for key, it in fields.items()}
+    return filled(type="object", properties=properties, required=[key for key in fields if fields[key].required])
 
 
 def _of_field(field: FieldInfo, omitted: Collection[str]) -> Object:

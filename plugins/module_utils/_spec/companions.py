@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 
 from .._data import Object, dig, filled, leaves, to_base64, without
-from .._errors import InputError, Problem, SpecError, capped, dotted
+from .._errors import InputError, Problem, capped, dotted
 from .._input.documents import Document
 from .embedded import Schema, unknown_field
 from .scalars import NOT_A_NAME, fits_in_url
@@ -97,11 +97,8 @@ def _problems(body: Object, name: str, namespace: str, exposed: list[str]) -> It
         if not fits_in_url(value):
             yield Problem(("metadata", field), NOT_A_NAME)
     for path in ("metadata.labels", "metadata.annotations", "data", "stringData", "binaryData"):
-        try:
-            if (entries := dig(body, *path.split("."))) is not None:
-                Schema("{}string")(entries)
-        except SpecError as error:
-            yield from (problem.under(*dotted(path)) for problem in error.problems)
+        if (entries := dig(body, *path.split("."))) is not None:
+            yield from Schema("{}string").problems(entries, *dotted(path))
 
 
 def _as_stored(secret: Object, problems: list[Problem]) -> Object:

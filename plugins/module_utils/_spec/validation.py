@@ -240,11 +240,8 @@ def _envelope(manifest: Object) -> Iterator[Problem]:
     yield from metadata_problems(manifest.get("metadata", {}))
 
 
-def metadata_problems(metadata: Any) -> Iterator[Problem]:
-    try:
-        Schema("ObjectMeta")(metadata)
-    except SpecError as error:
-        yield from (problem.under("metadata") for problem in error.problems)
+def metadata_problems(metadata: Any) -> list[Problem]:
+    return Schema("ObjectMeta").problems(metadata, "metadata")
 
 
 def _explained(detail: ErrorDetails) -> list[Problem]:
