@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.planning.settings import differences
+from ansible_collections.feastops.k8s.plugins.module_utils._reconcile.planning.edits import differences
 from tests.support.reports import entries, headings, report_of, tokens
 
 LISTS = ("settings", "restarts", "fills", "losses", "consents", "notes", "limits")

@@ -168,8 +168,16 @@ def fleet_of(record: Object) -> str:
     return name
 
 
+def child_ref(identity: Identity, kind: str, suffix: str = "") -> Ref:
+    return Ref(kind, identity.namespace, identity.child(suffix))
+
+
+def servers_ref(identity: Identity) -> Ref:
+    return child_ref(identity, "Deployment")
+
+
 def record_ref(identity: Identity) -> Ref:
-    return Ref("ConfigMap", identity.namespace, identity.child("state"))
+    return child_ref(identity, "ConfigMap", "state")
 
 
 def resource_ref(identity: Identity) -> Ref:
@@ -212,11 +220,7 @@ def manifest_of(resource: Object) -> Manifest:
 
 def fixed_names(identity: Identity) -> list[Ref]:
     """Return every object that a store can have under a name that follows from its own."""
-    named = [
-        Ref(kind, identity.namespace, identity.child(suffix))
-        for kind, child in CHILDREN.items()
-        for suffix in child.suffixes
-    ]
+    named = [child_ref(identity, kind, suffix) for kind, child in CHILDREN.items() for suffix in child.suffixes]
     return [*named, *_cluster_bindings(identity), *takeover.cluster_bindings(identity)]
 
 

@@ -6,15 +6,14 @@ from .._cluster.client import Client
 from .._cluster.errors import ApiError
 from .._data import Object, dig
 from .._errors import StoreError
-from .._kinds import Ref
 from .._labels import FLEET
 from .._live.owners import RECORD_FORMAT, RECORDS, Record, fleet_of, is_ours, not_ours, record_ref, resource_ref
 from .._spec.store import Identity
 from .snapshot import Snapshot
 
 
-def find_record(snapshot: Snapshot, identity: Identity) -> Object | None:
-    """Return the record of a store that is to be run in direct mode, and fail if an operator runs it."""
+def find_record(snapshot: Snapshot, identity: Identity, fleet: str) -> Object | None:
+    """Return the record of a store that is to be run in direct mode. Fail if an operator or another fleet has it."""
     ref = record_ref(identity)
     live = snapshot.labelled(identity, "ConfigMap").get(ref) or snapshot.get(ref)
     if live is None:
@@ -24,17 +23,12 @@ def find_record(snapshot: Snapshot, identity: Identity) -> Object | None:
         raise not_ours(live, identity)
     elif (found := dig(live, "data", "format")) not in (None, RECORD_FORMAT):
         raise StoreError(f"{ref} has format {found}, which a later version wrote; upgrade this collection")
-    return live
-
-
-def refuse_other_fleet(record: Object | None, fleet: str) -> None:
-    """Fail if the run is for one fleet, and the store belongs to another."""
-    if record and fleet and (holder := fleet_of(record)) not in ("", fleet):
-        ref = Ref.of(record)
+    elif fleet and (holder := fleet_of(live)) not in ("", fleet):
         raise StoreError(
             f'fleet: the store belongs to the fleet "{holder}", not "{fleet}"; take it out of this input, or hand it '
             f"over with `kubectl --namespace {ref.namespace} label --overwrite configmap {ref.name} {FLEET}={fleet}`"
         )
+    return live
 
 
 def run_by_operator() -> StoreError:
@@ -42,15 +36,6 @@ def run_by_operator() -> StoreError:
         "a FeatureStore custom resource of this name exists, so an operator runs this store; change that "
         "resource, reconcile it with from_cluster, or move it by deleting it with --cascade=orphan first"
     )
-
-
-def refuse_record(snapshot: Snapshot, identity: Identity) -> None:
-    """Fail if the store of a custom resource is running in direct mode."""
-    if (ref := record_ref(identity)) in snapshot.labelled(identity, "ConfigMap"):
-        raise StoreError(
-            f"a store of this name is run by a playbook ({ref} is its record); "
-            "to move it here, delete that ConfigMap with --cascade=orphan"
-        )
 
 
 def find_store(snapshot: Snapshot, identity: Identity) -> Object | None:

@@ -46,6 +46,10 @@ def early_replica_sets(snapshot: Snapshot, identity: Identity) -> list[Object]:
     return snapshot.list("ReplicaSet", identity.namespace, takeover.EARLY_SELECTOR)
 
 
+def jobs(snapshot: Snapshot, identity: Identity) -> list[Object]:
+    return list(snapshot.labelled(identity, "Job").values())
+
+
 def pods(snapshot: Snapshot, identity: Identity) -> list[Object]:
     return [pod for pod in snapshot.labelled(identity, "Pod").values() if not is_being_deleted(pod)]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
@@ -20,7 +20,7 @@ from .._live.discovery import Announcement
 from .._live.owners import Owner, manifest_of, resource_ref
 from .._live.status import Published, ReleaseStatus
 from .._spec.defaults import Facts
-from .._spec.manifest import read_input
+from .._spec.manifest import Input, read_input
 from .._spec.models.spec import Spec
 from .._spec.release import MAX_RELEASES
 from .._spec.store import Identity, Store
@@ -58,8 +58,11 @@ class Settings:
 
     def facts_for(self, store: Store) -> Facts:
         """Return the facts that come from options, with the folder that was packed for that store."""
-        found = self.folders and self.folders.get(Needs.of(store.spec.dump()).key)
+        found = self.folders and self.folders.get(Needs.of({"extensions": {"python": store.python.dump()}}).key)
         return replace(self.facts, repository=found) if found else self.facts
+
+    def read_input(self, client: Client, *, specs: bool) -> Input:
+        return read_input(self.documents(), self.namespace, client.connection.namespace, specs=specs)
 
 
 _NO_CLUSTER_RIGHTS = ", or set spec.authz.noAuth: true, which needs no cluster-wide right"
@@ -196,15 +199,9 @@ class StorePlan(Frozen):
     def goes_ahead(self) -> bool:
         return isinstance(self.intent, Deploy | Remove)
 
-    def refused(self, failure: Failure) -> StorePlan:
-        """Return the plan of this store had it failed. The first failure is the cause, and stays."""
-        return self.model_copy(update={"intent": Refuse(failure=failure)}) if self.goes_ahead else self
-
-    def with_steps(self, steps: Iterable[Step]) -> StorePlan:
-        return self.model_copy(update={"intent": self.intent.model_copy(update={"steps": tuple(steps)})})
-
-    def remarked(self, *, warnings: Iterable[str] = (), notes: Iterable[str] = ()) -> StorePlan:
-        return self.model_copy(update={"warnings": (*self.warnings, *warnings), "notes": (*self.notes, *notes)})
+    @property
+    def deploy(self) -> Deploy | None:
+        return self.intent if isinstance(self.intent, Deploy) else None
 
 
 class SharedStep(Frozen):

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from .._data import Object, dig
 from .._errors import Lacking, Problem, SpecError, dotted
 from .._kinds import Ref
+from .._live.owners import servers_ref
 from .._live.status import Published, Status
 from .._render.checks import Finished, check_finished
 from .._render.children import render, servers_config
@@ -62,6 +64,15 @@ class Rendered:
     kept: frozenset[Ref] = frozenset()
     """What held pods use, which stays even if it is not among the objects."""
 
+    @cached_property
+    def by_ref(self) -> dict[Ref, Object]:
+        return {Ref.of(item): item for item in self.objects}
+
+    @property
+    def servers(self) -> Object:
+        """The servers' Deployment."""
+        return self.by_ref[servers_ref(self.store.id)]
+
 
 def resolve(given: Store, facts: Facts, surroundings: Surroundings) -> Rendered:
     """Read what a store refers to, and render it. All that is missing is reported at once."""
@@ -104,9 +115,8 @@ def _rendered(given: Store, facts: Facts, get: Callable[[Ref], Object | None]) -
     )
     store = with_defaults(given, facts) if given.has_default_claim or given.is_released_by_default else store
     objects = render(store, facts, referenced)
-    verdict = check_finished(
-        Finished(store, config, objects, facts), lambda kind, name: get(Ref(kind, store.id.namespace, name))
-    )
+    finished = Finished(store, config, objects, facts)
+    verdict = check_finished(finished, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
     return Rendered(
         store=located(store, config),
         given=given,
@@ -140,7 +150,7 @@ def _has_releases(hub: Identity, surroundings: Surroundings) -> bool:
     if not status or status.release:
         return True
     # The Go operator's CRD drops that block, and `wanted` with it.
-    servers = None if status.wanted else surroundings.get(Ref("Deployment", hub.namespace, hub.child()))
+    servers = None if status.wanted else surroundings.get(servers_ref(hub))
     return bool(servers and revision_in(servers["spec"]["template"]))
 
 
@@ -153,9 +163,8 @@ def _with_remote_registry(store: Store, facts: Facts, surroundings: Surroundings
     elif (status := surroundings.status_of(target)) is not None:
         hub, written = status, status.holds("Registry")
     else:
-        raise reference_problem(
-            f"FeatureStore {target} was not found; deploy it first, or add it to the input", Lacking
-        )
+        text = f"FeatureStore {target} was not found; deploy it first, or add it to the input"
+        raise reference_problem(text, Lacking)
     is_its_project = dig(hub.applied, "feastProject") == store.spec.feast_project
     is_asked = dig(hub.applied, "extensions", "release") is not None
     spoke = with_defaults(store, facts)
@@ -185,10 +194,9 @@ def _lacking_grant(store: Store, target: Identity, hub: Published) -> str:
     account = Identity(named or store.id.child(), store.id.namespace)
     if not its or its.auth_type != "kubernetes" or has_access(its.extensions.access, target, account, writes=writes):
         return ""
+    otherwise = "" if writes else "; or in writers, if it is to materialize"
     return (
         f"its registry is in another namespace, so unless permissions let it in, FeatureStore {target} needs this in "
         f"spec.extensions.access.{'writers' if writes else 'readers'}: "
-        f"{{kind: ServiceAccount, name: {account.name}, namespace: {account.namespace}}}"
-        + "; or in writers, if it is to materialize"
-        * (not writes)
+        f"{{kind: ServiceAccount, name: {account.name}, namespace: {account.namespace}}}{otherwise}"
     )

@@ -1,21 +1,23 @@
-"""What the planning of one store has to go on."""
+"""What the planning of one store has to go on, and what it gathers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ..._data import Object
+from ..._errors import FeastOpsError, contained
 from ..._kinds import Ref
 from ..._live.owners import Owner
 from ..._live.status import ReleaseStatus
 from ..._observe.snapshot import Snapshot
 from ..._observe.workloads import Mounts
 from ..._spec.manifest import Manifest
-from ..._spec.store import Identity
-from ..plan import Settings
+from ..._spec.store import Identity, Store
+from ..plan import Deploy, Failure, Intent, Leave, Refuse, Remove, Settings
 from ..resolve import Rendered
-from .companions import Companions
+from ..steps import Step
 from .compare import Comparer
 
 
@@ -26,14 +28,24 @@ class Context:
     settings: Settings
     snapshot: Snapshot
     comparer: Comparer
-    companions: Companions
     mounts: Mounts
-    claims_wanted: dict[tuple[str, str], Identity]
-    """By namespace and name, the claims that this run's specs refer to, with a store that does."""
     pin: Pinning
+    companions: dict[Ref, Object] = field(default_factory=dict)
+    """The input's other documents, as they will be once they are applied."""
+    claims_wanted: dict[Ref, Identity] = field(default_factory=dict)
+    """The claims that this run's specs refer to, each with a store that does."""
+    peers: dict[Identity, Store | None] = field(default_factory=dict)
+    """The stores of this run that a `feastRef` names, with None for one that has failed."""
+
+    def get(self, ref: Ref) -> Object | None:
+        """Return an object as it will be once the input's other documents are applied."""
+        return self.companions.get(ref) or self.snapshot.get(ref)
+
+    def will_have_namespace(self, name: str) -> bool:
+        return self.snapshot.has_namespace(name) or Ref("Namespace", "", name) in self.companions
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class Draft:
     """One store while it is being planned. Warnings and notes gather here, so that they outlast a failure."""
 
@@ -41,6 +53,10 @@ class Draft:
     owner: Owner
     live_owner: Object | None
     removing: bool
+    intent: Intent | None = None
+    """None until something has been decided."""
+    roles: dict[Ref, Object] = field(default_factory=dict)
+    """The ClusterRoles that it needs, and shares with other stores."""
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     settings: list[str] = field(default_factory=list)
@@ -48,6 +64,37 @@ class Draft:
     @property
     def id(self) -> Identity:
         return self.manifest.id
+
+    @property
+    def goes_ahead(self) -> bool:
+        return not isinstance(self.intent, Leave | Refuse)
+
+    @property
+    def deploy(self) -> Deploy | None:
+        return self.intent if isinstance(self.intent, Deploy) else None
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.intent.steps if isinstance(self.intent, Deploy | Remove) else ()
+
+    def amend(self, **changes: object) -> None:
+        """Change those fields of the intent, unless the store has been left or refused."""
+        if isinstance(self.intent, Deploy | Remove):
+            self.intent = self.intent.but(**changes)
+
+    def refuse(self, failure: Failure) -> None:
+        """Fail the store. The first failure is the cause, and stays."""
+        if self.goes_ahead:
+            self.intent = Refuse(failure=failure)
+
+    @contextmanager
+    def failing_alone(self) -> Iterator[None]:
+        """Let any exception fail this store, and no other."""
+        try:
+            with contained():
+                yield
+        except FeastOpsError as error:
+            self.refuse(Failure.of(error, deploying=not self.removing))
 
 
 @dataclass(frozen=True, repr=False)

@@ -19,7 +19,7 @@ from ..._labels import DIGEST, RENDERED
 from ..._live import takeover, templates
 from ..._live.managed_fields import applied_part
 from ..._live.metadata import annotation, with_annotations
-from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content, is_ours
+from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content, is_ours, servers_ref
 from ..._live.templates import is_unsafe
 from ..._observe.snapshot import Snapshot
 from ..._render.children import cron_jobs_of
@@ -42,6 +42,10 @@ TO_UPGRADE = f"set upgrade (-e featurestore_upgrade=true), or give the annotatio
 _REPACKED = (
     "repository: other files of the folder would be sent now than the held pods have, and their ConfigMap keeps any "
     f"that are now left out; to restart the pods, {TO_UPGRADE}"
+)
+_EDITED_TOO = (
+    "is edited, and this version of the collection would change its pods too, so the two cannot be told apart; "
+    f"to restart the pods with both, {TO_UPGRADE}; or run once with the old spec, and then make the edit"
 )
 _GRANTS = {"Role": "rules", "RoleBinding": "subjects", "ClusterRoleBinding": "subjects"}
 
@@ -70,6 +74,10 @@ class Mark:
 
     def on(self, workload: Object) -> Object:
         return with_annotations(workload, {RENDERED: f"{self.collection} {self.template}{' held' * self.held}"})
+
+    def holding(self, workload: Object, live: Object) -> Object:
+        """Return a rendered workload with the live template, marked as held."""
+        return replace(self, held=True).on(templates.kept(workload, live))
 
 
 class Verdict(Enum):
@@ -148,8 +156,10 @@ def _shows_edit(written: Any, before: Any, now: Any) -> bool:
 
 def applied(rendered: Rendered, before: Object | None) -> Object:
     """Return the spec for status. Held servers still have the default image that they were deployed with."""
-    spec = deepcopy(rendered.applied) if rendered.held else rendered.applied
-    for role in rendered.store.servers if rendered.held else ():
+    if not rendered.held:
+        return rendered.applied
+    spec = deepcopy(rendered.applied)
+    for role in rendered.store.servers:
         path = SERVER_PATHS[role].split(".")[1:]
         server, image = dig(spec, *path), dig(before, *path, "image")
         if image and server["image"] == rendered.facts.feature_server_image:
@@ -163,28 +173,24 @@ def is_of_other_version(deployment: Object) -> bool:
 
 def has_new_template(rendered: Rendered, servers: Object | None) -> bool:
     """Say whether the servers get another template than the one that was last rendered for them."""
-    new = Mark.of(_by_ref(rendered.objects)[Ref("Deployment", rendered.store.id.namespace, rendered.store.id.child())])
-    old = Mark.of(servers or {"metadata": {}})
+    new, old = Mark.of(rendered.servers), Mark.of(servers or {})
     return not new.held and (old.held or new.template != old.template)
 
 
-def notes(rendered: Rendered, servers: Object | None) -> Iterator[str]:
-    """Yield a note of what an upgrade would bring to a store that is held."""
-    if not rendered.pending:
-        return
+def note(rendered: Rendered, servers: Object | None) -> str:
+    """Return the note of what an upgrade would bring to a store that is held."""
     gains: dict[str, object] = {}
     if rendered.held and servers:
         is_released = revision_in(templates.of(servers))
+        is_guarded = is_released or has_guard(templates.of(servers)["spec"])
         gains = {
             "releases": rendered.store.release and not is_released,
-            "a guard that keeps `feast apply` from deleting data": not (
-                is_released or has_guard(templates.of(servers)["spec"])
-            ),
+            "a guard that keeps `feast apply` from deleting data": not is_guarded,
             "a claim for its data, if the cluster has a default storage class": rendered.lacks_claim,
             "its git credentials in a Secret": rendered.store.credentials.variables and is_unsafe(servers),
         }
     brought = "; ".join(gain for gain, is_gained in gains.items() if is_gained)
-    yield (
+    return (
         f"its pods stay as another version of the collection made them, and lack changes to these fields: "
         f"{'; '.join(rendered.pending)}. {f'An upgrade brings {brought}. ' * bool(brought)}"
         f"To restart them with those, {TO_UPGRADE}"
@@ -209,7 +215,7 @@ def hold(
     requests = switches.requests(UPGRADE, draft.manifest, draft.live_owner)
     is_edited = is_spec_edited(owner, draft.manifest, rendered) if is_edited is None else is_edited
     store, asked = rendered.store, sorted(set(map(digest, requests)))
-    main, objects = Ref("Deployment", store.id.namespace, store.id.child()), _by_ref(rendered.objects)
+    main, objects = servers_ref(store.id), dict(rendered.by_ref)
     held: dict[Ref, Object] = {}
     # The servers come first. When they get new pods, so does the lineage server.
     for ref in sorted(ref for ref in objects if ref.kind == "Deployment"):
@@ -218,12 +224,12 @@ def hold(
         is_repacked = bool(old and _is_repacked(new, old, rendered, snapshot))
         verdict = _verdict(new, old, mark, is_asked=is_asked, is_edited=is_edited, is_repacked=is_repacked)
         if verdict is Verdict.REFUSE and renews == "on request":
-            raise _refusal()
+            raise SpecError([Problem(dotted("spec"), _EDITED_TOO)])
         forced = forced or (ref == main and verdict in (Verdict.RENEW, Verdict.REFUSE))
         objects[ref] = mark.on(with_annotations(new, {UPGRADE: ",".join(asked)} if asked else {}))
         if verdict is Verdict.HOLD:
             draft.warnings.extend([_REPACKED] * is_repacked)
-            held[ref] = replace(mark, held=True).on(templates.kept(objects[ref], running[ref]))
+            held[ref] = mark.holding(objects[ref], running[ref])
     if not held:
         return replace(rendered, objects=list(objects.values()))
     live = {ref: it for ref, it in snapshot.children(owner).items() if is_ours(it, owner, wanted=True)} | running
@@ -255,26 +261,16 @@ def _verdict(
     return judge(found, mark, is_right=is_right, is_edited=is_edited)
 
 
-def _refusal() -> SpecError:
-    text = (
-        "is edited, and this version of the collection would change its pods too, so the two cannot be told apart; "
-        f"to restart the pods with both, {TO_UPGRADE}; or run once with the old spec, and then make the edit"
-    )
-    return SpecError([Problem(dotted("spec"), text)])
-
-
 def _cron_jobs(rendered: Rendered, live: dict[Ref, Object], servers: Object, *, is_edited: bool) -> dict[Ref, Object]:
     """Return the CronJobs of held servers. One that is new or edited restarts nothing, and is made from their pods."""
-    store, found = rendered.store, {}
-    remade = _by_ref(cron_jobs_of(templates.whole(servers), store, rendered.facts))
-    for ref, new in _by_ref(rendered.objects).items():
+    remade = {Ref.of(it): it for it in cron_jobs_of(templates.whole(servers), rendered.store, rendered.facts)}
+    found = {}
+    for ref, new in rendered.by_ref.items():
         if ref.kind == "CronJob":
-            mark, made = Mark.today(new, store), remade.get(ref, new)
+            mark, made = Mark.today(new, rendered.store), remade.get(ref, new)
             is_behind = bool(revision_in(templates.of(servers)) and ref in live and _is_behind(live[ref], made))
-            if _verdict(made, live.get(ref), mark, is_asked=False, is_edited=is_edited or is_behind) is Verdict.HOLD:
-                found[ref] = replace(mark, held=True).on(templates.kept(new, live[ref]))
-            else:
-                found[ref] = mark.on(made)
+            verdict = _verdict(made, live.get(ref), mark, is_asked=False, is_edited=is_edited or is_behind)
+            found[ref] = mark.holding(new, live[ref]) if verdict is Verdict.HOLD else mark.on(made)
     return found
 
 
@@ -302,17 +298,14 @@ def _with_held(
 
     lacking = {ref: templates.differences(objects[ref], item) for ref, item in held.items() if Mark.of(item).held}
     gone = sorted(ref for ref in used - {*live, *now} if ref.kind in ("Secret", "ConfigMap"))
-    return replace(
-        rendered,
-        objects=list(now.values()),
-        kept=frozenset({*used, *rights}),
-        pending=[
-            f"{ref.kind} {ref.name}: {', '.join(parts or ['other fields'])}"
-            for ref, parts in lacking.items()
-            if parts or ref.kind == "Deployment"
-        ],
-        warnings=[*_cautions(rendered, live, lacking, gone), *rendered.warnings],
-    )
+    pending = [
+        f"{ref.kind} {ref.name}: {', '.join(parts or ['other fields'])}"
+        for ref, parts in lacking.items()
+        if parts or ref.kind == "Deployment"
+    ]
+    warnings = [*_cautions(rendered, live, lacking, gone), *rendered.warnings]
+    kept = frozenset({*used, *rights})
+    return replace(rendered, objects=list(now.values()), kept=kept, pending=pending, warnings=warnings)
 
 
 def _rights(used: set[Ref], live: dict[Ref, Object]) -> Iterator[tuple[Ref, Object]]:
@@ -336,15 +329,13 @@ def _cautions(
 ) -> Iterator[Problem]:
     """Warn where holding is a danger, or may keep back a change of the user's that no digest can tell from ours."""
     store, remedy = rendered.store, f"to restart the pods, {TO_UPGRADE}"
-    servers = live.get(Ref("Deployment", store.id.namespace, store.id.child()))
+    servers = live.get(servers_ref(store.id))
     if rendered.held and servers and launcher.lacks_token_check(store, servers):
         fault = launcher.danger(rendered.facts.version_in(server_image(servers)))
         yield Problem(dotted("spec.authz"), f"the running pods are from before the launcher, and {fault}; {remedy}")
     parts = {part for ref, found in lacking.items() if ref.kind == "Deployment" for part in found}
-    doubtful = {
-        templates.CONFIGURATION,
-        *(["image"] if rendered.facts.feature_server_image != FEATURE_SERVER_IMAGE else ()),
-    }
+    has_own_image = rendered.facts.feature_server_image != FEATURE_SERVER_IMAGE
+    doubtful = {templates.CONFIGURATION, "image"} if has_own_image else {templates.CONFIGURATION}
     for part in sorted(parts & doubtful):
         text = (
             f"the {part} differs from that of the running pods, which are held; if you changed it as the collection "
@@ -354,7 +345,3 @@ def _cautions(
     for ref in gone:
         if is_named_for_content(ref, store.id):
             yield Problem((), f"{ref} is gone, so no held pod can start again; {remedy}")
-
-
-def _by_ref(objects: list[Object]) -> dict[Ref, Object]:
-    return {Ref.of(item): item for item in objects}

@@ -1,6 +1,6 @@
-"""What is settled once every store has its plan: takeovers, shared roles, clashes, `feastRef` and discovery.
+"""Plans what no one store owns, and settles what stands between stores.
 
-No trouble with a discovery entry ever fails a store.
+That is the input's other documents, takeovers, shared roles, clashes of names, `feastRef` and discovery.
 """
 
 from __future__ import annotations
@@ -8,123 +8,143 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from ..._cluster.errors import if_allowed
-from ..._data import Object, dig
-from ..._errors import FeastOpsError, contained
+from ..._cluster.client import concurrently
+from ..._cluster.errors import ApiError, if_allowed
+from ..._data import Object, dig, merge_patch
+from ..._errors import FeastOpsError, SpecError, contained
 from ..._kinds import Ref
-from ..._labels import MANAGED_BY, MANAGER
+from ..._labels import INPUT_MANAGER, MANAGED_BY, MANAGER
 from ..._live import managed_fields, takeover
 from ..._live.diff import diff
-from ..._live.discovery import DIRECTORIES, Announcement, Directory, Entries, skipped
+from ..._live.discovery import DIRECTORIES, Announcement, Directory, skipped
 from ..._live.owners import name_clash, not_ours
+from ..._spec.embedded import Schema
+from ..._spec.manifest import COMPANION_KINDS
 from ..._spec.store import Identity, Store
-from ..plan import Deploy, Failure, SharedStep, StorePlan
+from ..plan import Failure, SharedStep
 from ..resolve import hub_has_failed
-from ..steps import Announce, Apply, ApplyStep, Step
-from .context import Context
+from ..steps import Announce, Apply, ApplyDocument, ApplyStep, Step, fingerprint
+from .context import Context, Draft
 
 # Later than any step for the hub's own Deployments.
 _AFTER_THE_HUB = {"configuration": 100, "deployments": 200}
+_AFTER_THE_READERS = 3
 
 
-def refuse_takeovers(planned: list[StorePlan], context: Context) -> list[StorePlan]:
+def plan_companions(given: list[Object], drafts: list[Draft], context: Context) -> list[SharedStep]:
+    """Plan the Namespaces, Secrets, ConfigMaps and claims that come with the stores. They are never owned.
+
+    Those of a namespace in which no store goes ahead are left for now.
+    """
+    going = {draft.id.namespace for draft in drafts if draft.goes_ahead}
+    if context.settings.absent or not going:
+        return []
+    by_namespace = defaultdict(list)
+    for draft in drafts:
+        by_namespace[draft.id.namespace].append(draft)
+    held_up = by_namespace.keys() - going
+    items = sorted((it for it in given if _home(it) not in held_up), key=lambda it: COMPANION_KINDS.index(it["kind"]))
+
+    def attempt(item: Object) -> Step | Failure | None:
+        try:
+            return _companion(item, context)
+        except FeastOpsError as error:
+            return Failure.of(error)
+
+    steps = []
+    for item, outcome in zip(items, concurrently(attempt, items), strict=True):
+        users = by_namespace.get(_home(item), drafts)  # In a namespace with no store, it may be for any.
+        if isinstance(outcome, Failure):
+            for draft in users:
+                draft.refuse(outcome)
+        elif outcome:
+            steps.append(SharedStep(step=outcome, needed_by=[draft.id for draft in users]))
+    return steps
+
+
+def _home(item: Object) -> str:
+    """Return the namespace whose stores depend on the object."""
+    return Ref.of(item).namespace or Ref.of(item).name
+
+
+def _companion(item: Object, context: Context) -> Step | Failure | None:
+    """Compare one of those documents with the live object, and note in the context what that will become."""
+    ref, snapshot, comparer = Ref.of(item), context.snapshot, context.comparer
+    is_namespace = ref.kind == "Namespace"
+    live = snapshot.namespace(ref.name) if is_namespace else snapshot.get(ref)
+    if live is None:
+        comparer.try_creation(item, in_namespace=is_namespace or snapshot.has_namespace(ref.namespace))
+        after = item
+    elif not live or _is_as_given(live, item):
+        after = live
+    else:
+        try:
+            tried = comparer.trying(ref, lambda: snapshot.client.apply(item, INPUT_MANAGER, dry_run=True))
+        except ApiError as error:
+            return Failure.of(error, advice=f"; or take the {ref.kind} out of the input, to use it as it is")
+        # Admission may add a time, new at each write. So only what we send, or sent before, is compared.
+        sent_before = managed_fields.outline(managed_fields.applied_by(live, INPUT_MANAGER))
+        is_same = tried and all(managed_fields.agree_on(sent, tried, live) for sent in (item, sent_before))
+        after = live if is_same else tried or merge_patch(live, item)
+    context.companions[ref] = after
+    if after is live:
+        return None
+    return ApplyDocument(
+        ref=ref,
+        action="configured" if live else "created",
+        stage="access",
+        order=-2 if is_namespace else -1,
+        diff=diff(ref, live, after) if comparer.with_diff else {},
+        manifest=None if ref.kind == "Secret" else item,
+        fingerprint=fingerprint(item) if ref.kind == "Secret" else "",
+    )
+
+
+def _is_as_given(live: Object, item: Object) -> bool:
+    """Say whether the object needs no write, whoever wrote it: a namespace admin could never apply a Namespace."""
+    if resources := dig(item, "spec", "resources"):
+        try:
+            item = {**item, "spec": {**item["spec"], "resources": Schema("VolumeResourceRequirements")(resources)}}
+        except SpecError:
+            return False
+    has_all_keys = item.get("data", {}).keys() <= live.get("data", {}).keys()
+    drops_a_key = managed_fields.owns_more(managed_fields.applied_by(live, INPUT_MANAGER), item)
+    return has_all_keys and managed_fields.holds(live, item) and not drops_a_key
+
+
+def refuse_takeovers(drafts: list[Draft], context: Context) -> None:
     """Fail each store that would be taken from a running Go operator. A tenant's sign counts in its namespace alone."""
     settings, list_objects = context.settings, context.snapshot.client.list
-    taken = {store.id for store in planned if isinstance(store.intent, Deploy) and store.intent.taking_over}
+    taken = [draft for draft in drafts if draft.deploy and draft.deploy.taking_over]
     if not taken or not settings.from_cluster or settings.check_mode:
-        return planned
+        return
     homes = [settings.facts.discovery_namespace]
     try:
         with contained():
             # If we may not look for signs, we assume that there are none. If we may not check them, we believe them.
             signs: list[takeover.Sign] = if_allowed(lambda: takeover.find_signs(list_objects), [])
             for_all = if_allowed(lambda: takeover.trusted(signs, list_objects, homes), signs)
+        for draft in taken:
+            if found := for_all or [sign for sign in signs if sign.namespace == draft.id.namespace]:
+                draft.refuse(Failure.of(found[0].refusal()))
     except FeastOpsError as error:
-        return [store.refused(Failure.of(error, deploying=False)) if store.id in taken else store for store in planned]
-
-    def checked(store: StorePlan) -> StorePlan:
-        found = for_all or [sign for sign in signs if sign.namespace == store.id.namespace]
-        return store.refused(Failure.of(found[0].refusal())) if found and store.id in taken else store
-
-    return list(map(checked, planned))
+        for draft in taken:
+            draft.refuse(Failure.of(error, deploying=False))
 
 
-def plan_cluster_roles(
-    planned: list[StorePlan], needs: Mapping[Identity, list[Object]], context: Context
-) -> tuple[list[StorePlan], list[SharedStep]]:
+def plan_cluster_roles(drafts: list[Draft], context: Context) -> list[SharedStep]:
     """Plan each ClusterRole once. If that fails, so do the stores that need it."""
-    roles: dict[Ref, Object] = {}
-    users: dict[Ref, list[Identity]] = defaultdict(list)
-    for identity, wanted in needs.items():
-        for role in wanted:
-            roles[Ref.of(role)] = role
-            users[Ref.of(role)].append(identity)
-    shared: list[SharedStep] = []
-    failures: dict[Identity, Failure] = {}
-    for ref, role in roles.items():
+    steps = []
+    for ref, role in {ref: role for draft in drafts for ref, role in draft.roles.items()}.items():
+        users = [draft for draft in drafts if ref in draft.roles]
         try:
             if step := _cluster_role(role, context):
-                shared.append(SharedStep(step=step, needed_by=tuple(users[ref])))
+                steps.append(SharedStep(step=step, needed_by=[draft.id for draft in users]))
         except FeastOpsError as error:
-            failing = (it for it in users[ref] if not context.snapshot.passes_over(error, it, ref.kind))
-            failures |= dict.fromkeys(failing, Failure.of(error))
-    return [store.refused(failures[store.id]) if store.id in failures else store for store in planned], shared
-
-
-def settle_clashes(planned: list[StorePlan]) -> list[StorePlan]:
-    """Give an object that two stores would create to the first. The second fails, unless it can borrow it."""
-    taken: dict[Ref, Identity] = {}
-
-    def settled(store: StorePlan) -> StorePlan:
-        steps = [
-            step for step in store.steps if not (isinstance(step, Apply) and step.borrowable and step.ref in taken)
-        ]
-        created = [step.ref for step in steps if step.action == "created"]
-        if clash := next((ref for ref in created if ref in taken), None):
-            return store.refused(Failure.of(name_clash(clash, f"FeatureStore {taken[clash]}")))
-        taken.update(dict.fromkeys(created, store.id))
-        return store.with_steps(steps) if len(steps) < len(store.steps) else store
-
-    return list(map(settled, planned))
-
-
-def follow_hubs(planned: list[StorePlan], hubs: Mapping[Identity, Identity]) -> list[StorePlan]:
-    """Put a store's configuration and pods after those of its hub, if this run gives the hub's registry a new address.
-
-    A *hub* is the store that a `feastRef` names. `hubs` has those whose wanted spec a store was rendered against.
-    """
-    by_id = {store.id: store for store in planned}
-
-    def following(store: StorePlan, hub: StorePlan) -> StorePlan:
-        if not isinstance(hub.intent, Deploy):
-            return store.refused(Failure.of(hub_has_failed(hub.id)))
-        status = hub.owner.status
-        stays = status.holds("Registry") and status.registry_hostname == hub.intent.published.registry_hostname
-        if stays or not store.goes_ahead:
-            return store
-        update = {"steps": tuple(map(_deferred, store.steps)), "follows": hub.id}
-        return store.model_copy(update={"intent": store.intent.model_copy(update=update)})
-
-    return [following(store, by_id[hubs[store.id]]) if store.id in hubs else store for store in planned]
-
-
-def refuse_followers(planned: list[StorePlan]) -> list[StorePlan]:
-    """Fail each store that was to follow a hub which has failed since."""
-    going = {store.id for store in planned if store.goes_ahead}
-
-    def checked(store: StorePlan) -> StorePlan:
-        hub = store.intent.follows if isinstance(store.intent, Deploy) else None
-        return store.refused(Failure.of(hub_has_failed(hub))) if hub and hub not in going else store
-
-    return list(map(checked, planned))
-
-
-def _deferred(step: Step) -> Step:
-    if step.stage not in _AFTER_THE_HUB:
-        return step
-    return step.model_copy(
-        update={"stage": "deployments", "order": step.order + _AFTER_THE_HUB[step.stage], "follows_hub": True}
-    )
+            for draft in users:
+                if not context.snapshot.passes_over(error, draft.id, ref.kind):
+                    draft.refuse(Failure.of(error))
+    return steps
 
 
 @contained()
@@ -139,7 +159,40 @@ def _cluster_role(desired: Object, context: Context) -> Step | None:
     return context.comparer.update(desired, live, None)
 
 
-_AFTER_THE_READERS = 3
+def settle_clashes(drafts: list[Draft]) -> None:
+    """Give an object that two stores would create to the first. The second fails, unless it can borrow it."""
+    taken: dict[Ref, Identity] = {}
+    for draft in drafts:
+        steps = tuple(it for it in draft.steps if not (isinstance(it, Apply) and it.borrowable and it.ref in taken))
+        created = [step.ref for step in steps if step.action == "created"]
+        if clash := next((ref for ref in created if ref in taken), None):
+            draft.refuse(Failure.of(name_clash(clash, f"FeatureStore {taken[clash]}")))
+        else:
+            taken |= dict.fromkeys(created, draft.id)
+            draft.amend(steps=steps)
+
+
+def follow_hubs(drafts: list[Draft], hubs: Mapping[Identity, Draft]) -> None:
+    """Put a store's configuration and pods after those of its hub, if this run gives that registry a new address."""
+    for draft in (it for it in drafts if it.id in hubs):
+        hub, status = hubs[draft.id], hubs[draft.id].owner.status
+        if not hub.deploy:
+            draft.refuse(Failure.of(hub_has_failed(hub.id)))
+        elif not status.holds("Registry") or status.registry_hostname != hub.deploy.published.registry_hostname:
+            draft.amend(steps=tuple(map(_deferred, draft.steps)), follows=hub.id)
+
+
+def _deferred(step: Step) -> Step:
+    delay = _AFTER_THE_HUB.get(step.stage)
+    return step.but(stage="deployments", order=step.order + delay, follows_hub=True) if delay else step
+
+
+def refuse_followers(drafts: list[Draft]) -> None:
+    """Fail each store that was to follow a hub which has failed since."""
+    going = {draft.id for draft in drafts if draft.goes_ahead}
+    for draft in drafts:
+        if draft.deploy and (hub := draft.deploy.follows) and hub not in going:
+            draft.refuse(Failure.of(hub_has_failed(hub)))
 
 
 def discovery_objects(namespace: str, stores: Iterable[Store]) -> Iterator[Ref]:
@@ -151,87 +204,61 @@ def discovery_objects(namespace: str, stores: Iterable[Store]) -> Iterator[Ref]:
         yield from map(Ref.of, directory.readers(namespace)) if is_needed else ()
 
 
-def plan_discovery(planned: list[StorePlan], context: Context) -> tuple[list[StorePlan], list[SharedStep]]:
-    """Return the stores with their steps for discovery, and the steps that let others read the entries."""
-    namespace = context.settings.facts.discovery_namespace
-    announced = {
-        store.id: store.intent.announcement if isinstance(store.intent, Deploy) else None
-        for store in planned
-        if store.goes_ahead
-    }
-    if not namespace or not announced:
-        return planned, []
-    steps: dict[Identity, list[Announce]] = {identity: [] for identity in announced}
-    shared: list[SharedStep] = []
-    notes: dict[Identity, str] = {}
+def plan_discovery(drafts: list[Draft], context: Context) -> list[SharedStep]:
+    """Add the stores' steps for discovery, and return those that let others read the entries. No store fails here."""
+    if not (namespace := context.settings.facts.discovery_namespace) or not drafts:
+        return []
+    steps: list[SharedStep] = []
     try:
-        if context.snapshot.has_namespace(namespace) or context.companions.as_it_will_be(
-            Ref("Namespace", "", namespace)
-        ):
+        if context.will_have_namespace(namespace):
             for directory in DIRECTORIES:
-                for_stores, for_readers = _plan_directory(directory, namespace, announced, context)
-                shared += for_readers
-                for identity, step in for_stores.items():
-                    steps[identity].append(step)
+                steps += _plan_directory(directory, namespace, drafts, context)
         else:
-            note = f'its discovery entries were skipped, as the namespace "{namespace}" does not exist'
-            notes = {identity: note for identity in announced if announced[identity]}
+            for draft in (it for it in drafts if _announcement(it)):
+                draft.notes.append(f'its discovery entries were skipped, as the namespace "{namespace}" does not exist')
     except FeastOpsError as error:
-        affected = (store.id for store in planned if store.goes_ahead and (announced[store.id] or store.removing))
-        notes = dict.fromkeys(affected, skipped(error))
+        for draft in (it for it in drafts if it.removing or _announcement(it)):
+            draft.notes.append(skipped(error))
+    return steps
 
-    def extended(store: StorePlan) -> StorePlan:
-        store = store.with_steps([*store.steps, *steps[store.id]]) if steps.get(store.id) else store
-        return store.remarked(notes=[notes[store.id]]) if store.id in notes else store
 
-    return list(map(extended, planned)), shared
+def _announcement(draft: Draft) -> Announcement | None:
+    return draft.deploy.announcement if draft.deploy else None
 
 
 @contained()
-def _plan_directory(
-    directory: Directory, namespace: str, announced: dict[Identity, Announcement | None], context: Context
-) -> tuple[dict[Identity, Announce], list[SharedStep]]:
+def _plan_directory(directory: Directory, namespace: str, drafts: list[Draft], context: Context) -> list[SharedStep]:
     ref, snapshot = directory.ref(namespace), context.snapshot
-    wanted = {identity: directory.entry(announcement) for identity, announcement in announced.items()}
-    listed = tuple(identity for identity, entry in wanted.items() if entry is not None)
+    wanted = {draft.id: directory.entry(_announcement(draft)) for draft in drafts}
+    listed = [identity for identity, entry in wanted.items() if entry is not None]
     live = snapshot.get(ref) if listed else snapshot.get_if_allowed(ref)
     entries = directory.read(live) or {}
-    changing = {identity: entry for identity, entry in wanted.items() if entry != entries.get(identity)}
+    changing = [draft for draft in drafts if wanted[draft.id] != entries.get(draft.id)]
     if not listed and not changing:
-        return {}, []
+        return []
+    # Anyone may read the ConfigMap. Whoever may not read its Role is not going to be allowed to write either.
+    for_readers = [_reader(it, context) for it in directory.readers(namespace)]
 
-    def shown(identity: Identity, entry: str | None) -> dict[str, object]:
-        alone: Entries = {} if entry is None else {identity: entry}
-        return directory.config_map(namespace, directory.write(alone, {}))
+    def shown(identity: Identity, entry: str | None) -> Object:
+        return directory.config_map(namespace, directory.write({} if entry is None else {identity: entry}, {}))
 
-    steps = {
-        identity: Announce(
+    for draft in changing:
+        sides = (shown(draft.id, it.get(draft.id)) for it in (entries, wanted))
+        step = Announce(
             ref=ref,
             action="configured" if live else "created",
             stage="discovery",
             order=_AFTER_THE_READERS,
-            store=identity,
-            entry=entry,
-            diff=diff(ref, shown(identity, entries.get(identity)), shown(identity, entry))
-            if context.comparer.with_diff
-            else {},
+            store=draft.id,
+            entry=wanted[draft.id],
+            diff=diff(ref, *sides) if context.comparer.with_diff else {},
         )
-        for identity, entry in changing.items()
-    }
-    # Anyone may read the ConfigMap. Whoever may not read its Role is not going to be allowed to write either.
-    readers = list(_readers(directory, namespace, listed, context))
-    return steps, readers if listed else []
+        draft.amend(steps=(*draft.steps, step))
+    return [SharedStep(step=step.but(stage="discovery"), needed_by=listed) for step in for_readers if step and listed]
 
 
-def _readers(
-    directory: Directory, namespace: str, listed: tuple[Identity, ...], context: Context
-) -> Iterator[SharedStep]:
-    snapshot, comparer = context.snapshot, context.comparer
-    for desired in directory.readers(namespace):
-        step: ApplyStep | None = None
-        if not (found := snapshot.get(Ref.of(desired))):
-            step = comparer.creation(desired, in_namespace=snapshot.has_namespace(namespace))
-        elif not managed_fields.holds(found, {**desired, "metadata": {}}):
-            step = comparer.update(desired, found, None)
-        if step:
-            yield SharedStep(step=step.model_copy(update={"stage": "discovery"}), needed_by=listed)
+def _reader(desired: Object, context: Context) -> ApplyStep | None:
+    ref, snapshot, comparer = Ref.of(desired), context.snapshot, context.comparer
+    if not (live := snapshot.get(ref)):
+        return comparer.creation(desired, in_namespace=snapshot.has_namespace(ref.namespace))
+    return None if managed_fields.holds(live, {**desired, "metadata": {}}) else comparer.update(desired, live, None)
