@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._release.decision import Report
 from ansible_collections.feastops.k8s.plugins.module_utils._release.observing import Observer
-from ansible_collections.feastops.k8s.plugins.module_utils._release.preview import Preview
+from ansible_collections.feastops.k8s.plugins.module_utils._release.stage import Preview
 from tests.support.fleets import HUB, bare, image, kept, member, members, running, uses
 from tests.support.kubelet import TOO_LITTLE_MEMORY
 from tests.support.manifests import secret

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
 
-from ansible_collections.feastops.k8s.plugins.module_utils._fleet.run import Run
+from ansible_collections.feastops.k8s.plugins.module_utils._fleet.run import unpack
 from tests.support.manifests import NO_AUTH, SHARED_STORES, secret, services, store
 from tests.support.modules import leaks, playbook, pod_of
 
@@ -152,9 +152,7 @@ def test_no_vaulted_password_shows_at_any_verbosity(space, play, tmp_path, outco
     assert not leaks(output)
     plans = re.findall(r'"plan": "([^"]+)"', output)
     assert plans
-    assert not any(
-        leaks(it.model_dump_json()) for run in map(Run.unpack, set(plans)) for it in (run.current.plan, run.state)
-    )
+    assert not any(leaks(it.model_dump_json()) for run, state in map(unpack, set(plans)) for it in (run.plan, state))
     if outcome == "deployed":
         assert "redis: <masked>" in output
         assert leaks(json.dumps(space.get("Secret", "stores")))

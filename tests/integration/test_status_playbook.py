@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.status import details
+from ansible_collections.feastops.k8s.plugins.module_utils._commands import info
 from tests.support.cluster import eventually
 from tests.support.manifests import store
 from tests.support.modules import playbook
@@ -75,7 +75,7 @@ def test_details_look_into_no_pod_of_a_large_fleet(two, monkeypatch):
         return [{"events", "views_error"} & found.keys() for found in two.info(details=True)["stores"]]
 
     assert added() == [{"views_error"}] * 2
-    monkeypatch.setattr(details, "_MOST_DETAILED", 1)
+    monkeypatch.setattr(info, "_MOST_DETAILED", 1)
     assert added() == [set()] * 2
 
 

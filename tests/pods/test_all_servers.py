@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.status.probe import command
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.probe import command
 from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base64
 from lab.feast_servers import free_port, listens
 from lab.node.images import FEAST

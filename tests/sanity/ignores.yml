@@ -5,7 +5,7 @@
   files:
     - plugins/module_utils/_ansible/runs.py
     - plugins/module_utils/_cluster/*.py
-    - plugins/module_utils/_commands/**/*.py
+    - plugins/module_utils/_commands/*.py
     - plugins/module_utils/_fleet/*.py
     - plugins/module_utils/_folder/p*.py
     - plugins/module_utils/_input/*.py

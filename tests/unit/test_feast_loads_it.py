@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.job.running import FAILED_LOGIN
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.job_request import FAILED_LOGIN
 from tests.support.manifests import NO_AUTH, extensions, secret, services, store
 from tests.support.modules import config_text, render
 from tests.support.paths import ALL_CASES, ROOT

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.job.request import registry_differs
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.job_request import registry_differs
 
 END = "\nNo changes to infrastructure\n"
 

@@ -18,8 +18,8 @@ from urllib.parse import urlencode
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import Exit
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.status import probe
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.status.probe import (
+from ansible_collections.feastops.k8s.plugins.module_utils._commands import probe
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.probe import (
     Reading,
     View,
     read_views,

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.status.probe import View
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.status.summary import duration, summary
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.probe import View
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.summary import duration, summary
 
 NOW = datetime.datetime(2026, 3, 10, 12, tzinfo=datetime.UTC)
 HOUR_AGO, DAY_AGO = "2026-03-10T11:00:00Z", "2026-03-09T12:00:00Z"

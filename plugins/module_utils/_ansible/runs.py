@@ -10,15 +10,13 @@ from pydantic import TypeAdapter
 
 from .._cluster.client import Client
 from .._cluster.connection import Connection
-from .._commands import deploy, info
-from .._commands.backup import running as backup_running
-from .._commands.info import write_client_file
-from .._commands.job import running
-from .._commands.job.request import Request
+from .._commands import backup, deploy, info, job
+from .._commands.info import report, write_client_file
+from .._commands.job_request import Request
 from .._commands.render import render_input
-from .._commands.status.details import report
 from .._data import Object, filled, present, without
 from .._errors import FeastOpsError, InputError
+from .._fleet.run import FleetOptions
 from .._fleet.waves import read_waves
 from .._folder.packing import pack_for
 from .._input.documents import Document, load_documents
@@ -69,7 +67,7 @@ def featurestore(task: Task) -> Object:
         progress=task.progress,
         fleet=fleet["fleet"],
     )
-    options = deploy.FleetOptions(fleet["waves"], fleet["prune"], _why_not_serving if params["probe"] else None)
+    options = FleetOptions(fleet["waves"], fleet["prune"], _why_not_serving if params["probe"] else None)
     stages = params["stages"] or (STAGES[1:] if params["plan"] else STAGES)
     return deploy.run(lambda: connect(task), settings, options, stages, params["plan"])
 
@@ -121,11 +119,11 @@ def featurestore_info(task: Task) -> Object:
 
 
 def featurestore_job(task: Task) -> Object:
-    return _for_one_store(task, Request.of, running.run)
+    return _for_one_store(task, Request.of, job.run)
 
 
 def featurestore_backup(task: Task) -> Object:
-    return _for_one_store(task, backup_running.Request.of, backup_running.run)
+    return _for_one_store(task, backup.Request.of, backup.run)
 
 
 def _for_one_store(task: Task, read: Callable[[Object], object], run: Callable[..., Object]) -> Object:

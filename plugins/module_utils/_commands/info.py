@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
+import datetime
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import jmespath
@@ -22,6 +22,7 @@ from .._live.owners import identity_of, is_ours, owner_of, record_ref
 from .._live.pods import waiting_for
 from .._observe import stores, workloads
 from .._observe.jobs import backups_now, scheduled_failure
+from .._observe.masking import mask
 from .._observe.snapshot import COMMON_KINDS, Snapshot
 from .._observe.workloads import Mounts
 from .._render.client_config import CLIENT_KEY
@@ -29,7 +30,15 @@ from .._render.endpoints import external_addresses, for_outside
 from .._spec.defaults import Facts
 from .._spec.feast_versions import server_image, spelt
 from .._spec.store import PAUSED, Identity
-from .status.summary import has_failed
+from .probe import FAILING, UNVERIFIED, look_inside
+from .summary import has_failed, identity_in, needing_attention, summary
+
+_PROBES_AT_ONCE = 8
+_MOST_DETAILED = 20
+"""Of more stores, `details` reads no registry: each read takes up to a second."""
+
+_MOST_EVENTS = 10
+_NONE_FOUND = "no store was found; check name, namespace and label_selectors, or deploy one first"
 
 
 def describe_stores(
@@ -63,7 +72,7 @@ def describe_stores(
 
     described = sorted(concurrently(describe, found), key=lambda store: (store["namespace"], store["name"]))
     return described, [
-        f"FeatureStore {it['namespace']}/{it['name']}: only its stored status is shown: {it['error']}"
+        f"FeatureStore {identity_in(it)}: only its stored status is shown: {it['error']}"
         for it in described
         if "error" in it
     ]
@@ -156,10 +165,9 @@ def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: s
 
 def _serving(snapshot: Snapshot, identity: Identity, deployment: Object) -> str:
     """Return the image that answers clients. Until a rollout has finished, that is the oldest ready pod's."""
-    read = functools.partial(workloads.all_pods, snapshot, identity, deployment)
-    ready = [
-        pod for pod in (if_allowed(read, list[Object]()) if unfinished(deployment) else ()) if not waiting_for(pod)
-    ]
+    is_rolling = unfinished(deployment)
+    pods = if_allowed(lambda: workloads.all_pods(snapshot, identity, deployment), list[Object]()) if is_rolling else []
+    ready = [pod for pod in pods if not waiting_for(pod)]
     return server_image({"spec": {"template": ready[-1]}} if ready else deployment)
 
 
@@ -184,6 +192,106 @@ def _with_ca(config: str, path: str) -> str:
     )
 
 
+def report(
+    client: Client, stores: list[Object], warnings: list[str], *, probing: bool, details: bool, strict: bool = False
+) -> Object:
+    """Return the result of `featurestore_info` for the described stores.
+
+    It is a failure if one fails the probe, or with `strict` if one needs attention.
+    """
+    stores, server = _detailed(client, stores, probing, details), client.connection.server
+    failure, doubts = _outcome(stores) if probing else ("", [])
+    now = datetime.datetime.now(datetime.UTC)
+    if strict and not failure:
+        unwell = "\n".join(f"FeatureStore {cause}" for cause in needing_attention(stores, now))
+        failure = unwell if stores else f"strict: {_NONE_FOUND}"
+    return {
+        "changed": False,
+        "server": server,
+        "stores": stores,
+        "summary": summary(server, stores, now),
+        **filled(warnings=[*warnings, *doubts]),
+        **({"failed": True, "msg": failure} if failure else {}),
+    }
+
+
+def _detailed(client: Client, stores: list[Object], probing: bool, details: bool) -> list[Object]:
+    """Return the described stores with their views, and with the probe's verdict or their events."""
+    with_events = details and len(stores) == 1
+    if not probing and not (details and len(stores) <= _MOST_DETAILED):
+        return stores
+    snapshot = Snapshot(client, map(identity_in, stores))
+
+    def look(store: Object) -> Object:
+        return (
+            store
+            | look_inside(snapshot, identity_in(store), store, probing)
+            | (_events(snapshot, store) if with_events else {})
+        )
+
+    return concurrently(look, stores, _PROBES_AT_ONCE)
+
+
+def _outcome(stores: list[Object]) -> tuple[str, list[str]]:
+    """Return why the probe has failed, if it has, and a warning for each store that it could not judge."""
+
+    def told(result: str, words: str) -> list[str]:
+        found = (store for store in stores if store["probe"]["result"] == result)
+        return [f"FeatureStore {identity_in(it)} {words}: {it['probe']['message']}" for it in found]
+
+    if not stores:
+        return f"probe: {_NONE_FOUND}", []
+    return "\n".join(told(FAILING, "has failed the probe")), told(UNVERIFIED, "may or may not serve features")
+
+
+def _events(snapshot: Snapshot, store: Object) -> Object:
+    try:
+        with contained():
+            return {"events": _recent_events(snapshot, identity_in(store), (Ref(**it) for it in store["children"]))}
+    except FeastOpsError as error:
+        return {"events_error": str(error)}
+
+
+def _recent_events(snapshot: Snapshot, identity: Identity, children: Iterable[Ref]) -> list[Object]:
+    """Return the newest events, oldest first. The routine steps of each pod's life are left out."""
+    made = (ref for kind in ("ReplicaSet", "Job") for ref in snapshot.labelled(identity, kind))
+    ours = {("FeatureStore", identity.name), *((ref.kind, ref.name) for ref in (*children, *made))}
+    pods = {ref.name for ref in snapshot.labelled(identity, "Pod")}
+
+    def is_ours(kind: str, name: str) -> bool:
+        # A pod or a Job may be gone by now, but it was named after what made it.
+        maker = name.rpartition("-")[0]
+        if kind == "Pod":
+            return name in pods or ("ReplicaSet", maker) in ours or is_ours("Job", maker)
+        is_scheduled = kind == "Job" and ("CronJob", maker) in ours and name.rpartition("-")[2].isdigit()
+        return is_scheduled or (kind, name) in ours
+
+    entries = []
+    for event in snapshot.list("Event", identity.namespace):
+        kind, name = (dig(event, "involvedObject", key) or "" for key in ("kind", "name"))
+        if is_ours(kind, name) and not _is_routine(event, kind):
+            entries.append(_event_entry(event, f"{kind} {name}"))
+    return sorted(entries, key=lambda entry: entry["time"])[-_MOST_EVENTS:]
+
+
+def _is_routine(event: Object, kind: str) -> bool:
+    """Say whether every pod has such an event. Feast takes seconds to start, so each fails its first startup probes."""
+    is_starting = event.get("message", "").startswith("Startup probe failed")
+    return kind in ("Pod", "ReplicaSet") and (event.get("type") != "Warning" or is_starting)
+
+
+def _event_entry(event: Object, subject: str) -> Object:
+    time = dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")
+    return {
+        "time": time or event["metadata"]["creationTimestamp"],
+        "type": event.get("type", "Normal"),
+        "reason": event.get("reason", ""),
+        "object": subject,
+        "message": mask(event.get("message", ""), set()),
+        "count": dig(event, "series", "count") or event.get("count") or 1,
+    }
+
+
 _MARK = "# Written by feastops.k8s.featurestore_info, which may replace this file.\n"
 
 
@@ -192,7 +300,7 @@ def write_client_file(stores: list[Object], folder: str, *, external: bool, chec
     if len(stores) != 1:
         raise InputError(f"dest: takes the file of one store, and {len(stores)} match; check name and namespace")
     store, path = stores[0], Path(folder, CLIENT_KEY).expanduser().absolute()
-    title = f"FeatureStore {store['namespace']}/{store['name']}"
+    title = f"FeatureStore {identity_in(store)}"
     if not store["client_config"]:
         raise InputError(f"dest: {title} has no configuration for clients yet; deploy it first")
     if not (config := store["external_client_config" if external else "client_config"]):

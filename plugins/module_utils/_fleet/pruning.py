@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -58,20 +59,20 @@ def plan_fleet(client: Client, settings: Settings, given: Input, *, prune: bool)
     if not settings.fleet or settings.absent:
         return None, []
     present = {manifest.id for manifest in given.manifests if manifest.well_named}
-    members = find_members(client, settings.fleet, settings.namespace, {it.namespace for it in present})
-    if members.is_partial and prune:
+    members, is_partial = _members(client, settings.fleet, settings.namespace, present)
+    if is_partial and prune:
         given.warnings.append(
             f'fleet "{settings.fleet}": only the namespaces of the input were searched for stores to prune; '
             "to search them all, grant the right to list ConfigMaps in the whole cluster, or else set namespace"
         )
-    missing = sorted(members.records.keys() - present, key=str)
-    records = {identity: members.records[identity] for identity in missing}
-    staying, on_hold = len(members.records) - len(missing), dict(paused(records))
-    marked = {store for store, record in members.records.items() if dig(record, "data", SPARED_KEY)}
+    missing = sorted(members.keys() - present, key=str)
+    records = {identity: members[identity] for identity in missing}
+    staying, on_hold = len(members) - len(missing), dict(paused(records))
+    marked = {store for store, record in members.items() if dig(record, "data", SPARED_KEY)}
     going = [store for store in missing if store not in marked and store not in on_hold]
     # Stores that join now would count as staying in the next run, and so outnumber those that the input lacks.
     # If none does, it can wait until the end whether a hub has users, and stays for them.
-    is_joined = not present <= members.records.keys()
+    is_joined = not present <= members.keys()
     hubs = 0 if is_joined else sum(_serves_registry(records[store]) for store in going)
     is_doubtful = is_too_many(len(going) - hubs, staying + len(on_hold) + hubs) and (prune or is_joined)
     spared = dict.fromkeys(going if is_doubtful else (), _too_many(len(going), staying + len(on_hold)))
@@ -85,7 +86,7 @@ def plan_fleet(client: Client, settings: Settings, given: Input, *, prune: bool)
         staying=staying,
         unread=(*given.unread[:_MOST_NAMED], *["..."] * (len(given.unread) > _MOST_NAMED)),
         spared=tuple(spared.items()),
-        marks=tuple((it, members.records[it]["metadata"]["uid"], it in spared) for it in changing),
+        marks=tuple((it, members[it]["metadata"]["uid"], it in spared) for it in changing),
     )
     is_pruned = fleet.prune and not fleet.unread
     return fleet, [records[it] for it in missing if not is_pruned or it in on_hold or it in spared]
@@ -119,27 +120,21 @@ def paused(records: Mapping[Identity, Object]) -> Iterator[tuple[Identity, str]]
             yield store, f"it seems to be meant to be paused: on its record, {error}"
 
 
-@dataclass(frozen=True)
-class Members:
-    """The records of a fleet's stores."""
+def _members(
+    client: Client, fleet: str, namespace: str | None, stores: Iterable[Identity]
+) -> tuple[dict[Identity, Object], bool]:
+    """Return the records of a fleet's stores, and whether there may be more.
 
-    records: dict[Identity, Object]
-    is_partial: bool
-    """Whether other namespaces may hold more, as we may not search the whole cluster."""
-
-
-def find_members(client: Client, fleet: str, namespace: str | None, homes: Collection[str]) -> Members:
-    """Search the run's namespace, or else the cluster. If that is forbidden, search the namespaces in `homes`."""
+    It searches the run's namespace, or else the cluster. If that is forbidden, it searches the namespaces of `stores`.
+    """
 
     def listed(place: str) -> list[Object]:
         return client.list("ConfigMap", place, f"{RECORDS},{FLEET}={fleet}")
 
-    def if_visible(place: str) -> list[Object]:
-        return if_allowed(lambda: listed(place), list[Object]())
-
     found = listed(namespace) if namespace else if_allowed(lambda: listed(""), None)
-    items = [item for page in concurrently(if_visible, sorted(homes)) for item in page] if found is None else found
-    return Members({identity_of(it): it for it in items if _is_member(it, fleet)}, is_partial=found is None)
+    homes = sorted({store.namespace for store in stores}) if found is None else []
+    pages = concurrently(lambda place: if_allowed(lambda: listed(place), list[Object]()), homes)
+    return {identity_of(it): it for it in itertools.chain(found or (), *pages) if _is_member(it, fleet)}, found is None
 
 
 def _is_member(live: Object, fleet: str) -> bool:
@@ -204,7 +199,7 @@ def _reason_to_keep_all(fleet: Fleet, current: Pass, client: Client, probe: Prob
 
 def _prune(fleet: Fleet, current: Pass, client: Client, settings: Settings) -> tuple[Pruning, list[Step]]:
     # The waves may have taken long. A store can have been paused or handed over since the plan.
-    members = find_members(client, fleet.name, fleet.namespace, {it.namespace for it in fleet.missing}).records
+    members, _is_partial = _members(client, fleet.name, fleet.namespace, fleet.missing)
     records = {store: members[store] for store in fleet.missing if store in members}
     hubs = {store for store, record in records.items() if _serves_registry(record)}
     users = _users(current, client) if hubs else []

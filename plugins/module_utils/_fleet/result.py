@@ -32,7 +32,7 @@ def final(run: Run, *, has_waves: bool) -> tuple[Object, list[str]]:
         "changes": [change.model_dump() for change in current.progress.changes],
         "review": {
             "check_mode": current.plan.check_mode,
-            "errors": list(filter(None, [state.halt, state.pruning and state.pruning.error])),
+            "errors": state.errors,
             "warnings": list(current.plan.warnings),
             "limits": list(_limits(current.plan.stores)),
         },

@@ -118,9 +118,8 @@ class _Turn:
                 return report
             if not (commit := report.commit):
                 cause = f"The commit of spec.feastProjectDir.git.ref is not known: {report.error}"
-                return Move(
-                    ledger.but(unresolved=Setback(revision=None, inputs=wanted.inputs, cause=cause)), is_last=True
-                )
+                setback = Setback(revision=None, inputs=wanted.inputs, cause=cause)
+                return Move(ledger.but(unresolved=setback), is_last=True)
             ledger = ledger.but(resolved=None if report.moves else Resolved(source=wanted.source, commit=commit))
         ledger, revision, failed = ledger.but(unresolved=None), wanted.revision(ledger, commit), ledger.failed
         has_failed = failed is not None and failed.revision is not None and failed.revision.id == revision.id
@@ -200,16 +199,14 @@ class _Turn:
 
     def _run(self, program: Program, attempt: Attempt | None = None) -> Report | Move:
         """Return the report of the program's Job, or else the move that brings that nearer."""
-
         job = self.seen.job
         # The Job starts only once no other is running. So the schedules rest just before, or they could keep it out.
         is_busy = isinstance(job, Running) or (isinstance(job, NoJob) and job.is_behind_command)
         shares = is_busy and program in ("apply", "delete") and self.wanted.may_share
 
         def counted(starts: int) -> Ledger:
-            return self.ledger.but(
-                attempt=attempt and attempt.but(starts=max(attempt.starts + starts, 0), shares=shares)
-            )
+            changed = attempt and attempt.but(starts=max(attempt.starts + starts, 0), shares=shares)
+            return self.ledger.but(attempt=changed)
 
         if isinstance(job, Report):
             return job

@@ -6,15 +6,16 @@ The operator goes as far as it can without waiting. A playbook repeats that unti
 from __future__ import annotations
 
 import secrets
+import threading
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
 
 from .._clock import Clock, Waiting, wait
 from .._cluster.client import Client
-from .._data import Object, digest
+from .._data import Object, digest, merge_patch
 from .._errors import StoreError
 from .._kinds import Ref
-from .._labels import RELEASE
 from .._live.jobs import Done, Running
 from .._live.metadata import with_metadata, with_owner
 from .._live.owners import Owner, is_named_for_content, reference
@@ -27,88 +28,101 @@ from .._reconcile.sealing import unsealed
 from .._reconcile.steps import Change
 from .._render.releases import pinned, program_job, resolve_job, with_setup
 from .._spec.release import poll_seconds
-from .._spec.scalars import MAX_LABEL
-from .._spec.store import Store
+from .._spec.store import Identity, Store
 from .._work import jobs, lock
-from .decision import Move, Program, Report, next_step, program_due
-from .flag import set_flag
+from .decision import Move, Observed, Program, Report, next_step, program_due
 from .handover import narrow
-from .ledger import DOING, Attempt, Ledger, LedgerClient, Pin, Revision, pin_for, status_for, status_of, with_history
+from .ledger import DOING, Attempt, Ledger, LedgerClient, Pin, Revision, Wanted, job_ref, pin_for, set_flag, status_of
 from .observing import Observer, marked
 from .pinning import Due
-from .turns import Turns
 
 _BY_DEFAULT = (
     "it has releases by default; to have its pods apply as they start instead, set services.runFeastApplyOnInit: true"
 )
 
 
+class Turns:
+    """Limits how many releases are under way at once, as each needs room for a Job and for one more pod."""
+
+    def __init__(self, most: int, under_way: Iterable[Identity] = ()) -> None:
+        """Releases that earlier runs have begun go on, however many they are."""
+        self._most, self._holders, self._lock = most, set(under_way), threading.Lock()
+
+    def take(self, store: Identity) -> bool:
+        """Say whether the store may begin a release, and count it if so."""
+        with self._lock:
+            if len(self._holders) < self._most:
+                self._holders.add(store)
+            return store in self._holders
+
+    def give_back(self, store: Identity) -> None:
+        with self._lock:
+            self._holders.discard(store)
+
+
 class Driver(ABC):
     """Makes the moves of one store's release in one run. A subclass says how a pin is written."""
 
     def __init__(
-        self,
-        client: Client,
-        settings: Settings,
-        owner: Owner,
-        spec: Store,
-        due: Due,
-        progress: StoreProgress,
-        turns: Turns,
+        self, client: Client, settings: Settings, owner: Owner, spec: Store, due: Due, progress: StoreProgress
     ) -> None:
         self.due, self.progress = due, progress
-        self._client, self._settings, self._owner, self._spec, self._turns = client, settings, owner, spec, turns
+        self._client, self._settings, self._owner, self._spec = client, settings, owner, spec
         self._books, self._observer = LedgerClient(client, owner), Observer(client, owner)
-        self._lock = lock.Lock(client, owner, "release")
+        self._lock, self.trials = lock.Lock(client, owner, "release"), jobs.Temporary(client, self._lacking)
         self._ledger, self._report = Ledger(), Report()
         self._clock = Clock(settings.wait_timeout, settings.progress)
         self._own = secrets.token_hex(6) if settings.wait else ""
         """A run that waits has Jobs of its own to look and to plan. Those that do not find each other's."""
         self._looks: set[Ref] = set()
         self._locked_out = ""
-        self._draining: str | None = None
         self._running: Running | None = None
-
-    @abstractmethod
-    def _is_pass_due(self, pin: Pin | None = None) -> bool:
-        """Say whether there is anything to write for that pin, or else for the ledger's."""
 
     @abstractmethod
     def _write_pin(self, pin: Pin) -> bool:
         """Write what is due, and say whether the store may go on."""
 
+    @abstractmethod
+    def _lacking(self, ref: Ref) -> Object | None:
+        """Return a Secret or a ConfigMap that a trial needs, if the store may not have it as it should be."""
+
+    def _is_pass_due(self, pin: Pin) -> bool:
+        """Say whether there is anything to write for that pin."""
+        return pin != self.due.pin
+
     def _show_phase(self) -> None:  # noqa: B027 - Not every run stores a status meanwhile.
         """Tell others of the phase that the release has entered."""
 
-    def run(self) -> None:
+    def run(self, turns: Turns) -> None:
+        progress = self.progress
         try:
             if self._settings.wait:
-                self._until_done()
-            elif (waiting := self._advance()) and self.due.wanted.tries_again:
+                self._until_done(turns)
+            elif (waiting := self._advance(turns)) and self.due.wanted.tries_again:
                 note = f"its release is waiting for {waiting.text}; run again, or with wait, to go on"
-                self.progress.notes.append(note + self._job_progress())
+                progress.notes.append(note + self._job_progress())
             set_flag(self._client, self._owner, self._spec, self._ledger)
         finally:
             self._lock.give_back()
             if self._settings.wait or not self._ledger.attempt:
-                self._turns.give_back(self._owner.id)
+                turns.give_back(self._owner.id)
             self._note_status()
-            self.progress.definitions, self.progress.effects = self._report.changes, self._report
-            self.progress.notes += () if self.progress.cause else self._report.notes
-            if self.progress.cause and self._spec.is_released_by_default:
-                self.progress.notes.append(_BY_DEFAULT)
-            self.progress.halted = bool(self._locked_out or self.progress.unready) or not self.due.pin.is_whole
-            for ref in self._looks:
-                self._clear(ref)
+            progress.definitions, progress.effects = self._report.changes, self._report
+            if not progress.cause:
+                progress.notes += self._report.notes
+            elif self._spec.is_released_by_default:
+                progress.notes.append(_BY_DEFAULT)
+            progress.halted = bool(self._locked_out or progress.unready) or not self.due.pin.is_whole
+            self._clear(self._looks)
 
-    def _until_done(self) -> None:
+    def _until_done(self, turns: Turns) -> None:
         """Advance until the release is at rest. Each phase has `wait_timeout` to itself."""
         shown = None
 
         def look() -> Waiting | None:
             nonlocal shown
             was_overdue = self._clock.expired  # Only then has the move below known that the time is up.
-            if not (waiting := self._advance()):
+            if not (waiting := self._advance(turns)):
                 return None
             attempt = self._ledger.attempt
             if attempt and not self._locked_out and shown != (shown := (attempt.id, attempt.step)):
@@ -134,51 +148,51 @@ class Driver(ABC):
     def _job_progress(self) -> str:
         return progress_of(self._client, self._running.pod) if self._running else ""
 
-    def _advance(self) -> Waiting | None:
+    def _advance(self, turns: Turns) -> Waiting | None:
         """Make moves until one has to wait, or none is left."""
         self._locked_out, self._running = "", None
         while True:
             ledger = self._ledger = self._books.read()
+            pin = pin_for(ledger, self.due.wanted)
             # A run that does not wait takes the lock only to write, or each of the operator's looks would write it.
-            if ledger.attempt and (waiting := self._take_turn(to_write=self._settings.wait or self._is_pass_due())):
+            if ledger.attempt and (waiting := self._take_lock(to_write=self._settings.wait or self._is_pass_due(pin))):
                 return waiting
-            if ledger.attempt and not self._write_pin(pin_for(ledger, self.due.wanted)):
+            if ledger.attempt and not self._write_pin(pin):
                 return None
-            manifest = self._job_due()
-            move = self._decide(manifest)
-            if move.ledger.attempt and not ledger.attempt and not self._turns.take(self._owner.id):
+            # Observing a look-up notes its commit for later moves. This move goes by the report.
+            manifest, wanted = self._job_due(), self.due.wanted
+            seen = self._observe(manifest)
+            move = self._decide(seen, wanted)
+            if move.ledger.attempt and not ledger.attempt and not turns.take(self._owner.id):
                 self._locked_out = OTHER_RELEASES
                 return Waiting(OTHER_RELEASES)
             is_moving = move.withdraws or move.starts or move.ledger != ledger
             if is_moving and (ledger.attempt or move.ledger.attempt) and not self._lock.is_taken:
-                if waiting := self._take_turn(to_write=True):
+                if waiting := self._take_lock(to_write=True):
                     return waiting
                 continue  # What was seen before the lock may be out of date.
-            if not self._make(move, manifest):
+            if not self._make(move, manifest, seen.draining):
                 return Waiting("another run's release")
             if not self._write_pin(move.pin) or move.is_last or not (is_moving or move.waiting):
                 return None
             if move.waiting:
                 return Waiting(move.waiting)
 
-    def _take_turn(self, *, to_write: bool) -> Waiting | None:
+    def _take_lock(self, *, to_write: bool) -> Waiting | None:
         waiting = self._lock.take() if to_write else self._lock.other_holder()
         self._locked_out = waiting.text if waiting else ""
         return waiting
 
-    def _decide(self, manifest: Object | None) -> Move:
-        ledger, wanted = self._ledger, self.due.wanted
-        seen = self._observer.observe(ledger.attempt, manifest)
-        self._draining, self._running = seen.draining, seen.job if isinstance(seen.job, Running) else None
-        if manifest and isinstance(seen.job, Report) and not ledger.attempt:
+    def _observe(self, manifest: Object | None) -> Observed:
+        attempt = self._ledger.attempt
+        seen = self._observer.observe(attempt, manifest)
+        self._running = seen.job if isinstance(seen.job, Running) else None
+        if manifest and isinstance(seen.job, Report) and not attempt:
             seen = replace(seen, job=self._read_look(seen.job, Ref.of(manifest)))
-        elif isinstance(seen.job, Report) and program_due(ledger, wanted) == "apply":
+        elif isinstance(seen.job, Report) and attempt and attempt.step == "apply":
             self._report = seen.job
-        overdue = f"after {self._clock.limit} s" if self._settings.wait and self._clock.expired else ""
-        move = next_step(ledger, wanted, replace(seen, overdue=overdue))
-        if move.ledger.attempt and not ledger.attempt:
-            self._refuse_silent_upgrade(move.ledger.attempt)
-        return move
+        is_overdue = self._settings.wait and self._clock.expired
+        return replace(seen, overdue=f"after {self._clock.limit} s") if is_overdue else seen
 
     def _read_look(self, found: Report, ref: Ref) -> Report:
         """Remember a branch's commit for this run, and see to the Job that has looked it up."""
@@ -193,43 +207,45 @@ class Driver(ABC):
         self.due = self.due.at(found.commit if moves else None)
         return found.model_copy(update={"moves": moves})
 
-    def _refuse_silent_upgrade(self, attempt: Attempt) -> None:
-        if self.due.is_newly_held and attempt.revision != self._ledger.released:
+    def _decide(self, seen: Observed, wanted: Wanted) -> Move:
+        """Return the next move. Fail if it begins an attempt that would upgrade a held store in silence."""
+        move = next_step(ledger := self._ledger, wanted, seen)
+        begun = None if ledger.attempt else move.ledger.attempt
+        if begun and self.due.is_newly_held and begun.revision != ledger.released:
             raise StoreError(
                 "spec.feastProjectDir: has a new commit, and this version of the collection would change the pods "
                 f"too; to release it with both, {TO_UPGRADE}"
             )
+        return move
 
-    def _make(self, move: Move, manifest: Object | None) -> bool:
+    def _make(self, move: Move, manifest: Object | None, draining: str | None) -> bool:
         """Carry out a move, but for its pin. Say whether no other run has moved first."""
         before, after = self._ledger.attempt, move.ledger.attempt
+        ref = Ref.of(manifest) if manifest else job_ref(self._owner.id)
         # Before the ledger moves on, so that a run which is killed here leaves the next one to widen them.
         if before and before.step == "disarm":
-            narrow(self._client, self._owner, self._draining if after and after.step == "disarm" else None)
+            narrow(self._client, self._owner, draining if after and after.step == "disarm" else None)
         if move.withdraws:
-            self._clear(Ref.of(manifest) if manifest else self._job_ref)
+            self._clear({ref})
         if move.ledger != self._ledger and not self._books.write(move.ledger):
             return False
         self._ledger = move.ledger
         if (before and (before.id, before.step)) != (after and (after.id, after.step)):
             self._clock.restart()
-            for ref in {*self._looks, *([Ref.of(manifest)] if manifest else ())}:
-                self._clear(ref)
+            self._clear(self._looks | {ref} if manifest else self._looks)
             self._looks.clear()
         if move.starts and manifest:
             jobs.ensure(self._client, manifest)
             if after:
-                self.progress.changes.append(Change(**self._job_ref._asdict(), action="created"))
+                self.progress.changes.append(Change(**ref._asdict(), action="created"))
             elif self._settings.wait:
-                self._looks.add(Ref.of(manifest))
+                self._looks.add(ref)
         return True
 
     def _note_status(self) -> None:
-        status = status_of(self._ledger, self.due.wanted)
-        if (self._locked_out or self.progress.unready) and not self._ledger.attempt:
-            doing = f"Waiting for {self._locked_out} to end" if self._locked_out else "Looking up the commit"
-            status = with_history(status_for(None, "Releasing", doing), self._ledger)
-        self.progress.release = status
+        looking = "Looking up the commit" if self.progress.unready else ""
+        before = f"Waiting for {self._locked_out} to end" if self._locked_out else looking
+        self.progress.release = status_of(self._ledger, self.due.wanted, before)
 
     def _job_due(self) -> Object | None:
         attempt, program = self._ledger.attempt, program_due(self._ledger, self.due.wanted)
@@ -239,8 +255,9 @@ class Driver(ABC):
         purpose = f"{attempt.id}/{program}" if attempt else program
         return with_owner(marked(job, purpose), reference(self._owner.ref, self._owner.uid))
 
-    def _resolve_job(self) -> Object:
-        return resolve_job(self._spec, self._deployment, self._own_name("resolve"), is_awaited=self._settings.wait)
+    def _resolve_job(self, ref: str | None = None) -> Object:
+        name = self._own_name("resolve")
+        return resolve_job(self._spec, self._deployment, name, is_awaited=self._settings.wait, ref=ref)
 
     def _program_job(self, program: Program, revision: Revision, attempt: Attempt | None = None) -> Object:
         deployment = pinned(self._deployment, revision.base, revision.commit, revision.packages)
@@ -259,27 +276,26 @@ class Driver(ABC):
         return with_metadata(self._program_job("plan", revision), name=self._own_name("plan"))
 
     def _try(self, job: Object) -> Report:
-        """Wait for a Job that changes nothing, and return its report."""
+        """Run a Job that changes nothing, and return its report. `trials` has it until it is cleared."""
+        account = Ref("ServiceAccount", self._owner.id.namespace, job["spec"]["template"]["spec"]["serviceAccountName"])
+        if not self._client.get(account):
+            job = merge_patch(job, {"spec": {"template": {"spec": {"serviceAccountName": None}}}})
+        started = self.trials.start(job)
         self._clock.restart()
-        found, trouble = jobs.follow(self._client, job, self._clock, setting="wait_timeout")
+        found, trouble = jobs.follow(self._client, started, self._clock, setting="wait_timeout")
         if isinstance(found, Done) and isinstance(report := self._observer.report(found), Report):
             return report
         return Report(error=f"its Job {trouble or 'has lost its log; run again'}")
 
     def _own_name(self, purpose: str) -> str:
         occasion = [self._owner.id.name, self.due.wanted.inputs, self._ledger.attempts, self._own]
-        suffix = f"-{purpose}-{digest(occasion)[:8]}"
-        return self._owner.id.child()[: MAX_LABEL - len(suffix)] + suffix
+        return jobs.name_for(self._owner.id, purpose, digest(occasion)[:8])
 
     @property
     def _deployment(self) -> Object:
         return unsealed(self.due.deployment, self._client, self._owner.id)
 
-    @property
-    def _job_ref(self) -> Ref:
-        return Ref("Job", self._owner.id.namespace, self._owner.id.child(RELEASE))
-
-    def _clear(self, ref: Ref) -> None:
-        """Delete a Job. Its log goes with it, which is as well: unlike its report, that is not masked."""
-        if job := self._observer.find(ref):
-            self._client.delete(ref, job["metadata"]["uid"])
+    def _clear(self, refs: set[Ref]) -> None:
+        """Delete those Jobs. A log goes with its Job, which is as well: unlike the report, it is not masked."""
+        for job in filter(None, map(self._observer.find, refs)):
+            jobs.delete(self._client, job)

@@ -13,22 +13,23 @@ from typing import Literal
 from pydantic import ConfigDict, Field, ValidationError
 
 from .._cluster.client import Client
-from .._cluster.errors import ApiError
 from .._data import Object, dig, without
 from .._errors import StoreError
 from .._kinds import Ref
-from .._labels import RELEASE, STEP, child_labels
-from .._live.metadata import with_annotations, with_owner
-from .._live.owners import Owner, is_ours, not_ours, reference
+from .._labels import FAILED_RELEASE, RELEASE, STEP
+from .._live.metadata import with_owner
+from .._live.owners import Owner, is_ours, reference
 from .._live.status import PastRelease, ReleaseStatus
-from .._reconcile.applying.writer import ABSENT
 from .._reconcile.steps import Frozen
+from .._render.objects import child
 from .._render.releases import revision_id
-from .._spec.store import Identity
+from .._spec.store import Identity, Store
+from .._work.lock import Contended
 
 FORMAT = "2"
 
 Phase = Literal["disarm", "apply", "roll", "delete", "undo"]
+Verdict = Literal["Releasing", "Released", "Failed"]
 
 
 class _Entry(Frozen):
@@ -109,13 +110,12 @@ class Ended(_Entry):
     outcome: str
 
     def status(self) -> PastRelease:
-        time = datetime.fromtimestamp(self.time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         return PastRelease(
             revision=self.revision.id,
             commit=self.revision.commit or None,
             image=self.image or None,
             feast_version=self.feast_version or None,
-            time=time,
+            time=datetime.fromtimestamp(self.time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             outcome=self.outcome,
         )
 
@@ -159,6 +159,11 @@ class Ledger(_Entry):
             raise StoreError(f"{Ref.of(live)} is damaged; delete it, and the next run releases anew") from None
         return cls.model_validate(without(dict(found), "lock"))
 
+    @property
+    def has_trouble(self) -> bool:
+        attempt = self.attempt
+        return bool(self.failed or self.unresolved or (attempt and (attempt.cause or attempt.obstacle)))
+
     def data(self) -> dict[str, str]:
         return {"format": FORMAT, "ledger": self.model_dump_json(exclude_defaults=True)}
 
@@ -167,33 +172,48 @@ def ledger_ref(identity: Identity) -> Ref:
     return Ref("ConfigMap", identity.namespace, identity.child(RELEASE))
 
 
+def job_ref(identity: Identity) -> Ref:
+    """Return the one name that all the Jobs of a store's attempts have."""
+    return Ref("Job", identity.namespace, identity.child(RELEASE))
+
+
 class LedgerClient:
-    """Reads and writes one store's ledger. Of two runs that read the same version, only one can write the next."""
+    """Reads and writes one store's ledger."""
 
     def __init__(self, client: Client, owner: Owner) -> None:
-        self._client, self._owner, self._ref, self._version = client, owner, ledger_ref(owner.id), ABSENT
+        self._stored, self._owned = Contended(client, owner, "ConfigMap", RELEASE), reference(owner.ref, owner.uid)
 
     def read(self) -> Ledger:
-        live = self._client.get(self._ref)
-        if live and not is_ours(live, self._owner, wanted=True):
-            raise not_ours(live, self._owner.id)
-        self._version = live["metadata"]["resourceVersion"] if live else ABSENT
-        return Ledger.of(live)
+        return Ledger.of(self._stored.read())
 
     def write(self, ledger: Ledger) -> bool:
         """Replace the version that was last read, and say whether that was still the newest."""
-        ref, labels = self._ref, child_labels(self._owner.id.name, RELEASE)
-        metadata = {"name": ref.name, "namespace": ref.namespace, "labels": labels, "resourceVersion": self._version}
-        manifest = {"apiVersion": "v1", "kind": ref.kind, "metadata": metadata, "data": ledger.data()}
         # The operator's watcher sees only metadata.
-        manifest = with_annotations(manifest, {STEP: ledger.attempt.step if ledger.attempt else ""})
-        try:
-            self._client.apply(with_owner(manifest, reference(self._owner.ref, self._owner.uid)))
-        except ApiError as error:
-            if not error.conflict:
-                raise
-            return False
-        return True
+        metadata = {"annotations": {STEP: ledger.attempt.step if ledger.attempt else ""}}
+        return bool(self._stored.write({"metadata": metadata, "data": ledger.data()}, self._owned))
+
+
+def set_flag(client: Client, owner: Owner, store: Store, ledger: Ledger) -> None:
+    """Put up or take down the flag of a failed release: an empty ConfigMap that the alert and the dashboard look for.
+
+    By default kube-state-metrics exports a ConfigMap's name and none of its content, and a release's Jobs do not last.
+    """
+    if not (ref := _flag_ref(store)):
+        return
+    if not (live := client.get(ref)) and ledger.has_trouble:
+        client.apply(with_owner(child(store, "v1", ref.kind, ref.name, RELEASE), reference(owner.ref, owner.uid)))
+    elif live and is_ours(live, owner) and not kept_flag(store, ledger):
+        client.delete(ref, live["metadata"]["uid"])
+
+
+def kept_flag(store: Store, ledger: Ledger) -> set[Ref]:
+    """Return the flag if it is to stay: until an attempt has passed, or the spec is back at what serves."""
+    return {ref} if (ref := _flag_ref(store)) and (ledger.has_trouble or ledger.attempt) else set()
+
+
+def _flag_ref(store: Store) -> Ref | None:
+    is_watched = store.extensions.alerts or store.extensions.dashboard
+    return Ref("ConfigMap", store.id.namespace, store.id.child(FAILED_RELEASE)) if is_watched else None
 
 
 DOING: dict[Phase, str] = {
@@ -280,11 +300,9 @@ def pin_for(ledger: Ledger, wanted: Wanted) -> Pin:
     return Pin(kept=kept)
 
 
-def status_of(ledger: Ledger, wanted: Wanted) -> ReleaseStatus:
-    return with_history(_latest(ledger, wanted), ledger)
-
-
-def with_history(status: ReleaseStatus, ledger: Ledger) -> ReleaseStatus:
+def status_of(ledger: Ledger, wanted: Wanted, before: str = "") -> ReleaseStatus:
+    """Return `status.release`. `before` is what the run is still doing, if it could not begin an attempt yet."""
+    status = status_for(None, "Releasing", before) if before and not ledger.attempt else _latest(ledger, wanted)
     return status.model_copy(update={"history": [it.status() for it in ledger.history] or None})
 
 
@@ -304,11 +322,6 @@ def _latest(ledger: Ledger, wanted: Wanted) -> ReleaseStatus:
     return status_for(None, "Releasing", "Looking up the commit")
 
 
-def status_for(
-    revision: Revision | None,
-    phase: Literal["Releasing", "Released", "Failed"],
-    message: str,
-    step: Phase | None = None,
-) -> ReleaseStatus:
+def status_for(revision: Revision | None, phase: Verdict, message: str, step: Phase | None = None) -> ReleaseStatus:
     id_, commit = (revision.id, revision.commit or None) if revision else (None, None)
     return ReleaseStatus(revision=id_, commit=commit, phase=phase, step=step, message=message)

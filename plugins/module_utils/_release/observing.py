@@ -94,8 +94,9 @@ class Observer:
                 return NoJob(f"pod {pod['metadata']['name']} of an earlier Job to end")
         if not attempt:
             return NoJob()
-        if writers := sorted(lock.writing_jobs(client, owner), key=lambda it: bool(controller(it))):
-            return NoJob(lock.waiting_for(writers[0], "release").text, is_behind_command=not controller(writers[0]))
+        if writers := lock.writing_jobs(client, owner):
+            name = min(writers, key=writers.__getitem__)  # One that no schedule has started comes first.
+            return NoJob(f"Job {name} to end, as it could undo the release", is_behind_command=not writers[name])
         if attempt.step == "apply" and applying_harms(owner):
             for pod in snapshot.labelled(owner.id, "Pod").values():
                 if applies(pod) and pod["status"].get("phase") == "Pending" and not has_stopped(pod, "", client.now()):
@@ -120,12 +121,10 @@ class Observer:
             return Unfinished(f"Deployment {name}, whose pod template someone has replaced")
         if not (rollout := rollouts.look(snapshot, identity, name)):
             return None
-        causes = list(rollout.causes)
+        causes, title = list(rollout.causes), f"Deployment {name} cannot become ready"
         if live and (stall := Rollout.of(live).stall) and stall.reason != "ReplicaFailure":
             causes.append(Cause(stall.reason, stall.message))
-        told = (
-            replace(it, text=f"Deployment {name} cannot become ready: {explained(self._client, it)}") for it in causes
-        )
+        told = (replace(it, text=f"{title}: {explained(self._client, it)}") for it in causes)
         return Unfinished(rollout.doing, tuple(told))
 
     def report(self, done: Done) -> Report | Lost | Running:
@@ -141,9 +140,8 @@ class Observer:
             return Running(f"the log of pod {pod['metadata']['name']}: {error}", pod)
         if not report:
             is_killed = done.ended["exitCode"] == KILLED
-            text = (
-                f'its Job\'s container "{done.container}" {done.killed("release.resources") if is_killed else done.how}'
-            )
+            how = done.killed("release.resources") if is_killed else done.how
+            text = f'its Job\'s container "{done.container}" {how}'
             progress = progress_of(client, pod, done.container) if is_killed else ""
             cause = text + progress if progress else explained(client, Cause("Crash", text, 0, pod, done.container))
             return Report(error=cause[:_LONGEST_ERROR], wrote=done.container == WORKER)

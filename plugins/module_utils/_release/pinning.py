@@ -37,9 +37,8 @@ from .._spec.release import APPLY_ON_INIT, writes_definitions
 from .._spec.sharing import has_shared_registry, registry_type
 from .._spec.store import RETRY, UPGRADE, Identity, Store
 from .._work import lock
-from .flag import kept_flag
 from .handover import overlapping
-from .ledger import Ledger, Pin, Revision, Setup, Wanted, ledger_ref, pin_for, status_of
+from .ledger import Attempt, Ledger, Pin, Revision, Setup, Wanted, kept_flag, ledger_ref, pin_for, status_of
 
 
 class Due(Frozen):
@@ -88,8 +87,7 @@ class Pinner:
         rolling = ledger.attempt and ledger.attempt.step in ("roll", "delete") and ledger.attempt.revision
         serving = rolling or ledger.released
         objects = [_at_revision(it, ref, wanted.base, serving) for it in rendered.objects]
-        rendered = replace(rendered, objects=objects)
-        rendered = _held(draft, rendered, context, live, ledger, wanted, is_first_pass=not self.ledger)
+        rendered = self._held(draft, replace(rendered, objects=objects), context, ledger.attempt, wanted)
         rendered = replace(rendered, kept=rendered.kept | {ledger_ref(draft.id)} | kept_flag(rendered.store, ledger))
         if rendered.held and rendered.store.is_released_by_default and not (ledger.released or ledger.attempt):
             return Pinned(rendered)  # No new default starts a release.
@@ -114,6 +112,29 @@ class Pinner:
             )
         obsolete = [it for it in _applying(draft.owner, live, context.snapshot, pin) if not interim.get(Ref.of(it))]
         return Pinned(rendered, interim, obsolete, is_partial, is_due, status_of(ledger, wanted))
+
+    def _held(
+        self, draft: Draft, rendered: Rendered, context: Context, attempt: Attempt | None, wanted: Wanted
+    ) -> Rendered:
+        """Hold a released store as any other, except that a release which is under way is never refused.
+
+        If its pods are yet to be replaced, they get today's template. If they have been, they are held as they are.
+        """
+        live = holding.running_deployments(draft.owner, context.snapshot).get(_servers(draft.id))
+        if not (attempt and live):
+            return holding.hold(draft, rendered, context, renews="if edited" if self.ledger else "on request")
+        if revision_in(templates.of(live)) != attempt.revision.id:
+            return holding.hold(draft, rendered, context, renews="now")
+        owner, status = draft.owner, draft.owner.status
+        if (overall := status.condition()) and overall.reason == Reason.RELEASING:  # The last run has noted its spec.
+            is_same = isinstance(owner, Resource) and owner.generation == status.generation
+            is_edited = not (is_same or (status.wanted and status.wanted.spec_digest == draft.manifest.spec_digest))
+        elif not (is_edited := not wanted.covers(attempt.revision)) and holding.is_of_other_version(live):
+            draft.warnings.append(
+                "a run of another version of the collection was stopped in this release; if you have edited the "
+                f"pods' settings since, that edit is held too; to restart the pods, {holding.TO_UPGRADE}"
+            )
+        return holding.hold(draft, rendered, context, is_edited=is_edited, renews="if edited")
 
 
 def applying_harms(owner: Owner) -> bool:
@@ -207,37 +228,6 @@ def images_and_setup(store: Store, deployment: Object) -> tuple[str, Setup]:
 def _at_revision(item: Object, servers: Ref, base: str, revision: Revision | None) -> Object:
     commit, packages = (revision.commit, revision.packages) if revision else ("", "")
     return pinned(item, base, commit, packages) if item["kind"] == "CronJob" or Ref.of(item) == servers else item
-
-
-def _held(
-    draft: Draft,
-    rendered: Rendered,
-    context: Context,
-    live: Object | None,
-    ledger: Ledger,
-    wanted: Wanted,
-    *,
-    is_first_pass: bool,
-) -> Rendered:
-    """Hold a released store as any other, except that a release which is under way is never refused.
-
-    If its pods are yet to be replaced, they get today's template. If they have been, they are held as they are.
-    """
-    attempt = ledger.attempt
-    if not (attempt and live):
-        return holding.hold(draft, rendered, context, renews="on request" if is_first_pass else "if edited")
-    if revision_in(templates.of(live)) != attempt.revision.id:
-        return holding.hold(draft, rendered, context, renews="now")
-    owner, status = draft.owner, draft.owner.status
-    if (overall := status.condition()) and overall.reason == Reason.RELEASING:  # The last run has noted its spec.
-        is_same = isinstance(owner, Resource) and owner.generation == status.generation
-        is_edited = not (is_same or (status.wanted and status.wanted.spec_digest == draft.manifest.spec_digest))
-    elif not (is_edited := not wanted.covers(attempt.revision)) and holding.is_of_other_version(live):
-        draft.warnings.append(
-            "a run of another version of the collection was stopped in this release; if you have edited the pods' "
-            f"settings since, that edit is held too; to restart the pods, {holding.TO_UPGRADE}"
-        )
-    return holding.hold(draft, rendered, context, is_edited=is_edited, renews="if edited")
 
 
 def _kept_servers(owner: Owner, rendered: Rendered, live: Object, snapshot: Snapshot, pin: Pin) -> Object | None:

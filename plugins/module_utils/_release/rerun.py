@@ -16,15 +16,14 @@ from .._observe.snapshot import Snapshot
 from .._reconcile.plan import Settings
 from .._reconcile.progress import StoreProgress
 from .._reconcile.reporting.status import store_status_part
-from .._render.releases import given_commit, pinned, resolve_job, revision_in
+from .._render.releases import given_commit, pinned, revision_in
 from .._render.runtime import PROGRAMS, runtime_config_maps
 from .._spec.store import Store
-from .._work import jobs, lock
+from .._work import lock
 from .decision import Report
-from .driver import Driver
+from .driver import Driver, Turns
 from .ledger import LedgerClient, Pin, Wanted, pin_for
 from .pinning import Due, images_and_setup, may_share, runs_beside
-from .turns import Turns
 
 _ASKED = "job-"
 
@@ -51,13 +50,12 @@ class Rerun(Driver):
             may_share=may_share(store, deployment, deployment),
         )
         due = Due(wanted=wanted, pin=pin_for(ledger, wanted), deployment=deployment)
-        super().__init__(client, settings, owner, store, due, StoreProgress(), Turns(1))
+        super().__init__(client, settings, owner, store, due, StoreProgress())
         self._ledger, self._suspension = ledger, ExitStack()
         self._pause = self._suspension.enter_context(ExitStack())
         """The suspension of those CronJobs that go on while the release's Job runs."""
         programs = runtime_config_maps(store, PROGRAMS)
         self._programs = {Ref.of(it): with_owner(it, reference(owner.ref, owner.uid)) for it in programs}
-        self._trials = jobs.Trials(client, self._programs.get)
 
     def plan(self, git_ref: str | None) -> Report:
         """Say what the release would change, and write nothing."""
@@ -68,7 +66,7 @@ class Rerun(Driver):
         """Take the release to its end. Return what it has changed, or else why it has failed."""
         self.due = self.due.at(self._commit(git_ref))
         with self._suspension:
-            self.run()
+            self.run(Turns(1))
         store_status_part(self._client, self._owner.ref, "release", lambda _status: self.progress.release)
         failure = self.progress.error
         return self._report.model_copy(update={"error": failure.message if failure else ""})
@@ -76,8 +74,7 @@ class Rerun(Driver):
     def _commit(self, git_ref: str | None) -> str:
         if not git_ref and (known := self.due.wanted.known_commit(self._ledger)) is not None:
             return known
-        job = resolve_job(self._spec, self.due.deployment, self._own_name("resolve"), is_awaited=True, ref=git_ref)
-        found = self._try_once(job)
+        found = self._try_once(self._resolve_job(git_ref))
         if not found.commit:
             raise StoreError(f"the commit to release is not known: {found.error}")
         return found.commit
@@ -85,12 +82,12 @@ class Rerun(Driver):
     def _try_once(self, job: Object) -> Report:
         """Run a Job that changes nothing, and remove it and its inputs afterwards."""
         try:
-            return self._try(self._trials.start(job))
+            return self._try(job)
         finally:
-            self._trials.clear()
+            self.trials.clear()
 
-    def _is_pass_due(self, pin: Pin | None = None) -> bool:
-        return (pin or pin_for(self._ledger, self.due.wanted)) != self.due.pin
+    def _lacking(self, ref: Ref) -> Object | None:
+        return self._programs.get(ref)
 
     def _write_pin(self, pin: Pin) -> bool:
         # A deploy by another version of the collection prunes these whenever no Job has them.

@@ -1,4 +1,4 @@
-"""Starts a Job at most once, and follows it."""
+"""The one way to run a Job: name it, start it at most once, follow it, and delete it."""
 
 from __future__ import annotations
 
@@ -8,16 +8,23 @@ from dataclasses import dataclass, field
 from .._clock import Clock, Waiting, wait
 from .._cluster.client import Client
 from .._cluster.errors import ApiError
-from .._data import Object, filled, without
+from .._data import Object, filled
 from .._kinds import Ref
 from .._live.jobs import Done, Lost, NotStarted, Outcome, Running
-from .._live.metadata import with_metadata, with_owner
+from .._live.metadata import with_owner
 from .._live.owners import reference
 from .._live.pods import lasting
 from .._observe.jobs import look
 from .._observe.logs import progress_of
 from .._observe.workloads import obstacles
 from .._spec.references import named_in, renamed
+from .._spec.scalars import MAX_LABEL
+from .._spec.store import Identity
+
+
+def name_for(identity: Identity, purpose: str, mark: str) -> str:
+    suffix = f"-{purpose}-{mark}"
+    return identity.child()[: MAX_LABEL - len(suffix)] + suffix
 
 
 def ensure(client: Client, manifest: Object) -> Object:
@@ -28,6 +35,10 @@ def ensure(client: Client, manifest: Object) -> Object:
         if not error.conflict or not (earlier := client.get(Ref.of(manifest))):
             raise
         return earlier
+
+
+def delete(client: Client, live: Object) -> None:
+    client.delete(Ref.of(live), live["metadata"]["uid"])
 
 
 def follow(
@@ -69,29 +80,26 @@ def overrun(clock: Clock) -> str:
 
 
 @dataclass
-class Trials:
-    """Starts Jobs in check mode. What one needs and the run has not written, it gets as copies that go with it."""
+class Temporary:
+    """Starts Jobs that last no longer than the run. What one needs and the store lacks, it gets as copies."""
 
     client: Client
-    planned: Callable[[Ref], Object | None]
-    """Gives an object that the plan would create or change, as it would be."""
+    lacking: Callable[[Ref], Object | None]
+    """Gives a Secret or a ConfigMap as it should be, if the store may not have it so."""
     _made: list[Object] = field(default_factory=list)
 
     def start(self, manifest: Object) -> Object:
         client, job, template = self.client, Ref.of(manifest), manifest["spec"]["template"]
         refs = (Ref(kind, job.namespace, name) for kind, name in sorted(named_in(template)))
-        inputs = {ref: item for ref in refs if (item := self.planned(ref))}
+        inputs = {ref: item for ref in refs if (item := self.lacking(ref))}
         names = {(ref.kind, ref.name): f"{job.name}-{index}" for index, ref in enumerate(inputs)}
-        template = renamed(template, names)
-        if not client.get(Ref("ServiceAccount", job.namespace, template["spec"]["serviceAccountName"])):
-            template["spec"] = without(template["spec"], "serviceAccountName")
         # The Job comes first, to own the copies. So if the run is killed, they go when the Job expires.
-        spec = manifest["spec"] | {"template": template, "suspend": bool(inputs)}
+        spec = manifest["spec"] | {"template": renamed(template, names), "suspend": bool(inputs)}
         self._made.append(created := ensure(client, manifest | {"spec": spec}))
         for ref, item in inputs.items():
             content = filled(**{key: item.get(key) for key in ("apiVersion", "kind", "type", "data", "binaryData")})
-            copy = with_metadata({**content, "metadata": {}}, name=names[ref.kind, ref.name], namespace=job.namespace)
-            self._made.append(client.create(with_owner(copy, reference(job, created["metadata"]["uid"]))))
+            copy = content | {"metadata": {"name": names[ref.kind, ref.name], "namespace": job.namespace}}
+            self._made.append(ensure(client, with_owner(copy, reference(job, created["metadata"]["uid"]))))
         if inputs:
             client.patch(job, {"spec": {"suspend": False}})
         return created
@@ -100,7 +108,7 @@ class Trials:
         """Delete the Jobs and the copies, and say whether there were any."""
         for item in self._made:
             try:
-                self.client.delete(Ref.of(item), item["metadata"]["uid"])
+                delete(self.client, item)
             except ApiError as error:
                 if item["kind"] == "Job" or not error.lacks_right:  # A copy goes with its Job anyway.
                     raise

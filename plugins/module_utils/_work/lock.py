@@ -19,12 +19,12 @@ from typing import Literal
 from .._clock import Clock, Waiting, wait
 from .._cluster.client import Client
 from .._cluster.errors import ApiError, ClusterError
-from .._data import Object, dig, without
+from .._data import Object, dig, merge_patch, without
 from .._errors import StoreError
-from .._kinds import Ref
+from .._kinds import KINDS, Ref
 from .._labels import BACKUP, MANAGED, PROBE, RELEASE, SERVICE_TYPE, SUSPENDED, child_labels, query, store_named_by
 from .._live.jobs import ending
-from .._live.metadata import annotation, controller, seconds
+from .._live.metadata import annotation, controller, seconds, with_owner
 from .._live.owners import Owner, is_ours, not_ours, reference
 from .._observe.snapshot import Snapshot
 from .._reconcile.applying.writer import ABSENT
@@ -36,18 +36,41 @@ LOCK_SECONDS = 30
 """How long the lock outlasts a run that has died."""
 
 _RENEWAL_SECONDS = 5
+_LOST = "another run has taken its lock; run again when that has ended"
 
 
-def holder(client: Client, identity: Identity) -> str | None:
-    """Return the kind of work that holds a store's lock, if any does."""
-    return _holder(client.get(_lease_ref(identity)), client.now())
+class Contended:
+    """The object `feast-<name>-<role>`. Of two runs that read the same version of it, only one can write the next."""
+
+    def __init__(self, client: Client, owner: Owner, kind: str, role: str) -> None:
+        self.ref = Ref(kind, owner.id.namespace, owner.id.child(role))
+        self._client, self._owner, self._role, self._version = client, owner, role, ABSENT
+
+    def read(self) -> Object | None:
+        live = self._client.get(self.ref)
+        if live and not is_ours(live, self._owner, wanted=True):
+            raise not_ours(live, self._owner.id)
+        self._version = live["metadata"]["resourceVersion"] if live else ABSENT
+        return live
+
+    def write(self, content: Object, owned: Object) -> Object | None:
+        """Replace the version that was last read, or return None if that is no longer the newest."""
+        ref, labels = self.ref, child_labels(self._owner.id.name, self._role)
+        metadata = {"name": ref.name, "namespace": ref.namespace, "labels": labels, "resourceVersion": self._version}
+        head = {"apiVersion": KINDS[ref.kind].api_version, "kind": ref.kind, "metadata": metadata}
+        try:
+            return self._client.apply(with_owner(merge_patch(head, content), owned))
+        except ApiError as error:
+            if not error.conflict:
+                raise
+            return None
 
 
 class Lock:
     """One run's hold on the Lease, which a thread renews. Its age goes by the API server's clock."""
 
     def __init__(self, client: Client, owner: Owner, work: Work) -> None:
-        self._client, self._owner, self._ref = client, owner, _lease_ref(owner.id)
+        self._client, self._owner, self._lease = client, owner, Contended(client, owner, "Lease", "lock")
         self._name = f"{work}/{secrets.token_hex(6)}"
         self._uid, self._renewed = "", 0.0
         self._in_use, self._ended = threading.Lock(), threading.Event()
@@ -65,21 +88,14 @@ class Lock:
         with self._in_use:
             if self._ended.is_set() or (self.is_taken and time.monotonic() - self._renewed < _RENEWAL_SECONDS):
                 return None
-            live = self._client.get(self._ref)
-            if live and not is_ours(live, self._owner, wanted=True):
-                raise not_ours(live, self._owner.id)
-            if dig(live, "spec", "holderIdentity") != self._name:
-                if self._uid:
-                    raise StoreError("another run has taken its lock; run again when that has ended")
+            if dig(live := self._lease.read(), "spec", "holderIdentity") != self._name:
+                if self.is_taken:
+                    raise StoreError(_LOST)
                 if work := _holder(live, self._client.now()):
                     return Waiting(f"another run's {work}")
-            try:
-                written = self._client.apply(self._manifest(live["metadata"]["resourceVersion"] if live else ABSENT))
-            except ApiError as error:
-                if not error.conflict:
-                    raise
+            if not (written := self._write()):
                 return Waiting("another run")
-            if not self._uid:
+            if not self.is_taken:
                 threading.Thread(target=self._renew, daemon=True).start()
             self._uid, self._renewed = written["metadata"]["uid"], time.monotonic()
             return None
@@ -87,35 +103,39 @@ class Lock:
     def confirm(self) -> None:
         """Fail unless the lock is still ours."""
         if self.take():
-            raise StoreError("another run has taken its lock; run again when that has ended")
+            raise StoreError(_LOST)
 
     def give_back(self) -> None:
         with self._in_use, suppress(ClusterError):  # It expires anyway.
             self._ended.set()
-            if self._uid and dig(self._client.get(self._ref), "spec", "holderIdentity") == self._name:
-                self._client.delete(self._ref, self._uid)
+            if self.is_taken and dig(self._client.get(self._lease.ref), "spec", "holderIdentity") == self._name:
+                self._client.delete(self._lease.ref, self._uid)
 
     def _renew(self) -> None:
         while not self._ended.wait(_RENEWAL_SECONDS):
             with suppress(ClusterError, StoreError):  # Whoever writes asks once more.
                 self.take()
 
-    def _manifest(self, version: str) -> Object:
+    def _write(self) -> Object | None:
+        now = datetime.datetime.fromtimestamp(self._client.now(), datetime.UTC).isoformat(timespec="microseconds")
+        spec = {"holderIdentity": self._name, "leaseDurationSeconds": LOCK_SECONDS, "renewTime": now}
         # To block a custom resource's deletion takes a right that the operator has, and people seldom do.
         owned = without(reference(self._owner.ref, self._owner.uid), "blockOwnerDeletion")
-        now = datetime.datetime.fromtimestamp(self._client.now(), datetime.UTC).isoformat(timespec="microseconds")
-        return {
-            "apiVersion": "coordination.k8s.io/v1",
-            "kind": self._ref.kind,
-            "metadata": {
-                "name": self._ref.name,
-                "namespace": self._ref.namespace,
-                "labels": child_labels(self._owner.id.name, "lock"),
-                "ownerReferences": [owned],
-                "resourceVersion": version,
-            },
-            "spec": {"holderIdentity": self._name, "leaseDurationSeconds": LOCK_SECONDS, "renewTime": now},
-        }
+        return self._lease.write({"spec": spec}, owned)
+
+
+def holder(client: Client, identity: Identity) -> str | None:
+    """Return the kind of work that holds a store's lock, if any does."""
+    return _holder(client.get(Ref("Lease", identity.namespace, identity.child("lock"))), client.now())
+
+
+def _holder(lease: Object | None, now: float) -> str | None:
+    renewed = dig(lease, "spec", "renewTime")
+    # A time far ahead is from an edit, and would never expire.
+    if not renewed or abs(now - seconds(renewed)) >= LOCK_SECONDS:
+        return None
+    work = str(dig(lease, "spec", "holderIdentity")).partition("/")[0]
+    return work if work in ("release", "restore") else "command"
 
 
 @contextmanager
@@ -123,55 +143,35 @@ def locked(client: Client, owner: Owner, work: Work, clock: Clock) -> Iterator[L
     """Wait for the lock, and hold it until the block ends."""
     lock = Lock(client, owner, work)
     try:
-        in_time(wait(lock.take, clock), clock)
+        wait_out(lock.take, clock)
         yield lock
     finally:
         lock.give_back()
 
 
-def in_time(waiting: Waiting | None, clock: Clock) -> None:
-    """Fail if a command's wait has not ended by its deadline."""
-    if waiting:
+def wait_out(obstacle: Callable[[], Waiting | None], clock: Clock) -> None:
+    """Wait until nothing is in a command's way, and fail if something still is at its deadline."""
+    if waiting := wait(obstacle, clock):
         raise StoreError(f"after {clock.limit} s it was still waiting for {waiting.text}; run again, or raise deadline")
 
 
-def other_writer(client: Client, owner: Owner, work: Work, besides: str = "") -> Waiting | None:
-    """Name a Job of the store that may be writing to the registry, other than those of releases."""
-    return next(
-        (waiting_for(it, work) for it in writing_jobs(client, owner) if it["metadata"]["name"] != besides), None
-    )
-
-
-def command_job(client: Client, owner: Owner) -> Waiting | None:
-    """Name a command's Job that is running with no Lease, as a backfill does."""
-    found = (it["metadata"]["name"] for it in writing_jobs(client, owner) if not controller(it))
-    return next((Waiting(f"Job {name} to end") for name in found), None)
-
-
-def other_command(client: Client, identity: Identity) -> Waiting | None:
-    return Waiting("another run's command") if holder(client, identity) == "command" else None
-
-
-def waiting_for(job: Object, work: Work) -> Waiting:
-    return Waiting(f"Job {job['metadata']['name']} to end, as it could undo the {work}")
-
-
-def writing_jobs(client: Client, owner: Owner) -> Iterator[Object]:
+def writing_jobs(client: Client, owner: Owner) -> dict[str, bool]:
+    """Name the Jobs that may be writing to the registry, but for a release's, and say of each if it is scheduled."""
     identity, uids = owner.id, {it["metadata"]["uid"] for it in writing_cron_jobs(Snapshot(client, [owner.id]), owner)}
+    found = {}
     for job in client.list("Job", identity.namespace, query(MANAGED)):
         labels = job["metadata"]["labels"]
         is_the_stores = store_named_by(labels) == identity.name or dig(controller(job), "uid") in uids
         is_over = ending(job) or job["spec"].get("suspend")
         if is_the_stores and labels.get(SERVICE_TYPE) not in (RELEASE, BACKUP, PROBE) and not is_over:
-            yield job
+            found[job["metadata"]["name"]] = bool(controller(job))
+    return found
 
 
 def writing_cron_jobs(snapshot: Snapshot, owner: Owner) -> list[Object]:
     """Return the store's CronJobs, but for those of its backups and its probe, which only read."""
-    found = snapshot.labelled(owner.id, "CronJob").values()
-    return [
-        it for it in found if is_ours(it, owner) and it["metadata"]["labels"].get(SERVICE_TYPE) not in (BACKUP, PROBE)
-    ]
+    ours = (it for it in snapshot.labelled(owner.id, "CronJob").values() if is_ours(it, owner))
+    return [it for it in ours if it["metadata"]["labels"].get(SERVICE_TYPE) not in (BACKUP, PROBE)]
 
 
 def let_last_job_start() -> None:
@@ -199,16 +199,3 @@ def suspended(client: Client, owner: Owner, which: Callable[[Object], bool] = bo
         for item in scheduled:
             with suppress(ClusterError):
                 patch(item, suspend=False)
-
-
-def _lease_ref(identity: Identity) -> Ref:
-    return Ref("Lease", identity.namespace, identity.child("lock"))
-
-
-def _holder(lease: Object | None, now: float) -> str | None:
-    renewed = dig(lease, "spec", "renewTime")
-    # A time far ahead is from an edit, and would never expire.
-    if not renewed or abs(now - seconds(renewed)) >= LOCK_SECONDS:
-        return None
-    work = str(dig(lease, "spec", "holderIdentity")).partition("/")[0]
-    return work if work in ("release", "restore") else "command"

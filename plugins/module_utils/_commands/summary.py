@@ -9,10 +9,10 @@ import datetime
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from ..._data import Object, dig
-from ..._live.status import OVERALL, STALLED, Status
-from ..._spec.sharing import subcommand
-from ..._spec.store import Identity
+from .._data import Object, dig
+from .._live.status import OVERALL, STALLED, Status
+from .._spec.sharing import subcommand
+from .._spec.store import Identity
 from .probe import SERVING, UNREADABLE
 
 _HEADINGS = ("STORE", "PHASE", "REPLICAS", "FEAST", "REVISION", "MATERIALIZED", "BACKUP")
@@ -37,7 +37,7 @@ def summary(server: str, stores: list[Object], now: datetime.datetime) -> list[s
 
 
 def needing_attention(stores: list[Object], now: datetime.datetime) -> list[str]:
-    return [f"{identity_of(store)}: {cause}" for store in stores for cause in _causes(store, now)]
+    return [f"{identity_in(store)}: {cause}" for store in stores for cause in _causes(store, now)]
 
 
 def _with_log(cause: str) -> list[str]:
@@ -46,7 +46,7 @@ def _with_log(cause: str) -> list[str]:
     return [*wrapped(first), *(line for part in rest for line in wrapped(part, indent=" " * 8))]
 
 
-def identity_of(store: Object) -> Identity:
+def identity_in(store: Object) -> Identity:
     return Identity(store["name"], store["namespace"])
 
 
@@ -58,7 +58,7 @@ def _row(store: Object, now: datetime.datetime) -> list[object]:
     status = store["status"]
     wanted = dig(status, "scalingStatus", "desiredReplicas") or dig(status, "applied", "replicas") or 1
     return [
-        identity_of(store),
+        identity_in(store),
         status.get("phase", "Unknown") + (" (paused)" if store["paused"] else ""),
         f"{status.get('replicas', 0)}/{wanted}" if "applied" in status else NONE,
         status.get("feastVersion", NONE),
@@ -89,7 +89,7 @@ def _materializing(store: Object) -> list[str]:
     """Name the CronJobs that materialize, as the store's `jobs` name them."""
     if not any(job["last_success"] for job in store["jobs"]):
         return []
-    if not (deployed := Status.of(store).store(identity_of(store))):
+    if not (deployed := Status.of(store).store(identity_in(store))):
         return []
     if jobs := deployed.extensions.jobs:
         return [job.name for job in jobs if subcommand(job.args).startswith("materialize")]

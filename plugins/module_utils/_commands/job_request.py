@@ -6,11 +6,16 @@ import datetime
 import re
 from dataclasses import dataclass
 
-from ..._data import Object
-from ..._errors import InputError
-from ..._render.job import NOW
-from ..._spec.materializing import MATERIALIZING, materializes
-from ..._spec.sharing import subcommand
+from .._data import Object
+from .._errors import InputError
+from .._render.job import NOW
+from .._spec.materializing import MATERIALIZING, materializes
+from .._spec.sharing import subcommand
+
+# How each `FeastProviderLoginError` ends. `feast apply` and `feast plan` print one, and then exit as if all were well.
+FAILED_LOGIN = re.compile(
+    'It may be necessary to (run "gcloud auth|set a default GCP project)|from ConnectionRef is not valid JSON'
+)
 
 _READING = ("plan", "version", "configuration", "registry-dump", "get-online-features", "get-historical-features")
 _PLAN_FLAGS = ("--skip-source-validation", "--skip-feature-view-validation")

@@ -19,19 +19,24 @@ from functools import partial
 from http import HTTPStatus
 from typing import Any
 
-from ..._cluster.client import Client, concurrently
-from ..._cluster.errors import ClusterError
-from ..._cluster.execution import execute
-from ..._data import Object, dig, filled
-from ..._errors import StoreError
-from ..._kinds import Ref
-from ..._labels import PROBE
-from ..._observe.masking import mask, readable, secret_values
-from ..._render.endpoints import container_port
-from ..._render.runtime import files_of
-from ..._spec.models.extensions import Check
-from ..._spec.store import Store
-from ..._spec.watching import probe_checks
+from .._cluster.client import Client, concurrently
+from .._cluster.errors import ClusterError
+from .._cluster.execution import execute
+from .._data import Object, dig, filled
+from .._errors import FeastOpsError, StoreError, contained
+from .._kinds import Ref
+from .._labels import PROBE
+from .._live.pods import waiting_for
+from .._live.status import Status
+from .._observe import workloads
+from .._observe.masking import mask, readable, secret_values
+from .._observe.snapshot import Snapshot
+from .._render.endpoints import container_port
+from .._render.runtime import files_of
+from .._spec.models.extensions import Check
+from .._spec.store import Identity, Store
+from .._spec.watching import probe_checks
+from .target import NOT_DEPLOYED
 
 UNREADABLE = "the registry cannot be read"
 
@@ -101,6 +106,34 @@ class Question:
 
 def verdict(result: str, message: str) -> Object:
     return {"result": result, "message": message}
+
+
+def look_inside(snapshot: Snapshot, identity: Identity, store: Object, probing: bool) -> Object:
+    """Return what only its pods can tell of a described store: its views, and if asked for, the probe's verdict."""
+    found: Object = {}
+    try:
+        with contained():
+            pods = _ready_pods(snapshot, identity)
+            reading, now = read_views(snapshot.client, pods[0]), datetime.datetime.now(datetime.UTC)
+            found = {"views_error": reading.trouble}
+            if reading.views is not None:
+                found = {"views": [view.entry(now) for view in reading.views]}
+            if not probing:
+                return found
+            if not (deployed := Status.of(store).store(identity)):
+                raise StoreError(NOT_DEPLOYED)
+            return found | {"probe": probe(snapshot.client, deployed, pods, reading)}
+    except FeastOpsError as error:
+        return (found or {"views_error": str(error)}) | ({"probe": verdict(FAILING, str(error))} if probing else {})
+
+
+def _ready_pods(snapshot: Snapshot, identity: Identity) -> list[Object]:
+    """Return the pods that get the clients' requests, newest first, and fail if there is none."""
+    deployment = workloads.deployments(snapshot, identity, [identity.child()]).get(identity.child())
+    pods = workloads.all_pods(snapshot, identity, deployment) if deployment else []
+    if ready := [pod for pod in pods if not waiting_for(pod)]:
+        return ready
+    raise StoreError(f"no pod is ready: {waiting_for(pods[0])}" if pods else "it has no pod")
 
 
 def probe(client: Client, store: Store, pods: list[Object], reading: Reading) -> Object:
