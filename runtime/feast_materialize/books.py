@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache, cached_property
@@ -17,7 +17,7 @@ from itertools import count
 from typing import Any
 
 from feast_stores import ProgramError, module_digests
-from feast_stores.registries import SqlRegistry, read_json
+from feast_stores.registries import Data, SqlRegistry, read_json
 
 from . import every, say
 
@@ -41,7 +41,7 @@ class Books:
     @cached_property
     def _positions(self) -> dict[str, Position]:
         with suppress(Exception):  # Then the work is only done again.
-            return _current(read_json(self._registry, _ASIDE).get("positions", {}))
+            return _current(self._read(), "positions")
         return {}
 
     def position(self, work: str) -> Position:
@@ -80,65 +80,62 @@ class Books:
 
     def reserve(self, views: Collection[str]) -> None:
         """Keep runs off these views, in place of those that were reserved. Wait for any run that is loading one."""
-
-        def change(data: dict[str, Any]) -> None:
-            data["reserved"] = {name: {"until": time.time() + _RESERVATION} for name in views}
-            data["releases"] = data.get("releases", 0) + 1
-
-        if not self._is_shared or not (views or read_json(self._registry, _ASIDE).get("reserved")):
+        if not self._is_shared or not (views or self._read().get("reserved")):
             return
-        data = self._registry.change_json(_ASIDE, change)
+        reserved = {name: {"until": time.time() + _RESERVATION} for name in views}
+        data = self._update(lambda data: {"reserved": reserved, "releases": data.get("releases", 0) + 1})
         for second in count():
-            claimed = {name for it in _current(data.get("claims", {})).values() for name in it["views"]}
+            claimed = {name for it in _current(data, "claims").values() for name in it["views"]}
             if not (busy := claimed.intersection(views)):
                 return
             if second % _RENEWAL == 0:
                 say(f"view {min(busy)}: waiting for another run, which is loading it")
             time.sleep(1)
-            data = read_json(self._registry, _ASIDE)
+            data = self._read()
 
     def keep_for_own_code(self, views: Collection[str]) -> None:
         """Keep runs with other modules than this one's off these views, whose functions may call them.
 
         A schedule has the last release's modules until this one has ended, and no Job runs at that end.
         """
-        if self._is_shared and (views or read_json(self._registry, _ASIDE).get("code")):
+        if self._is_shared and (views or self._read().get("code")):
             kept = {name: {"code": _code(), "until": time.time() + _RESERVATION} for name in views}
-            self._registry.change_json(_ASIDE, lambda data: data.update(code=kept))
+            self._update(lambda _data: {"code": kept})
 
     def _renew(self) -> None:
         with suppress(Exception):  # The next time will do, and a claim that is left runs out.
             self._claim(self._views)
 
-    def _claim(self, views: Collection[str]) -> dict[str, Any]:
-        def change(data: dict[str, Any]) -> None:
-            own = {"views": list(views), "until": time.time() + _CLAIM} if views else {}
-            data["claims"] = _current(data.get("claims", {}) | {self._run: own})
-            data["reserved"] = _current(data.get("reserved", {}))
-
-        began, data = time.monotonic(), self._registry.change_json(_ASIDE, change)
+    def _claim(self, views: Collection[str]) -> Data:
+        began, until = time.monotonic(), time.time() + _CLAIM
+        own = {self._run: {"views": list(views), "until": until} if views else {}}
+        data = self._update(lambda it: {"claims": _current(it, "claims", own), "reserved": _current(it, "reserved")})
         self._has_lapsed |= time.monotonic() - self._claimed_at > _CLAIM
         self._claimed_at = began
-        return dict(data)
+        return data
 
     def _keep(self, changed: dict[str, Position]) -> None:
-        def change(data: dict[str, Any]) -> None:
-            data["positions"] = _current(data.get("positions", {}) | changed)
-
         self._positions.update(changed)
         try:
             if self._registry:
-                self._registry.change_json(_ASIDE, change)
+                self._update(lambda data: {"positions": _current(data, "positions", changed)})
         except Exception as error:  # noqa: BLE001 - The rows matter more, and each registry has errors of its own.
             say(f"the position could not be saved beside the registry: {type(error).__name__}")
 
+    def _read(self) -> Data:
+        return read_json(self._registry, _ASIDE)
 
-def _current(entries: dict[str, Any]) -> dict[str, Any]:
-    return {key: it for key, it in entries.items() if it.get("until", 0) > time.time()}
+    def _update(self, changes: Callable[[Data], Data]) -> Data:
+        return dict(self._registry.update_json(_ASIDE, changes))
 
 
-def _for_other_code(data: dict[str, Any], view: str) -> dict[str, Any] | None:
-    found = _current(data.get("code", {})).get(view)
+def _current(data: Data, part: str, changed: Data | None = None) -> Data:
+    """Return those entries of a part of the data that have not run out, after any changes."""
+    return {key: it for key, it in (data.get(part, {}) | (changed or {})).items() if it.get("until", 0) > time.time()}
+
+
+def _for_other_code(data: Data, view: str) -> Data | None:
+    found = _current(data, "code").get(view)
     return found if found and found["code"] != _code() else None
 
 

@@ -23,10 +23,10 @@ from feast.errors import FeatureViewNotFoundException
 
 from feast_runtime.corrections import around
 from feast_stores import ProgramError
-from feast_stores.online_stores import in_utc, traits_of
+from feast_stores.online_stores import in_utc, traits_of, type_of
 
-from . import marks, planning, say
-from .loading import Loader, Task, depends_on_window, is_on_demand
+from . import planning, say
+from .loading import Loader, Task, depends_on_window, is_on_demand, marks_of
 from .planning import Window
 
 RESULT = "feast-materialized: "
@@ -58,7 +58,7 @@ def install(feast: Any) -> None:
             context = click.get_current_context(silent=True)
             is_feasts = context and getattr(context.command.callback, "__module__", "").startswith("feast.")
             # A user's script goes on as it is. With a remote online store, the server does the work.
-            if arguments or not is_feasts or getattr(store.config.online_store, "type", "") == "remote":
+            if arguments or not is_feasts or type_of(store.config.online_store) == "remote":
                 original(store, *arguments, **options)
             elif not Command(store, **options).run():
                 sys.exit(1)
@@ -80,12 +80,11 @@ class Command:
             sys.exit(f"the start, {self._start}, is after the end, {self._end}; correct one of them")
         self._version = {"version": store._validate_materialize_version(version, feature_views)} if version else {}
         self._outcomes = [Outcome(**it) for it in json.loads(os.environ.pop(_SO_FAR, "[]"))]
-        self._loader = Loader(store)
-        self._loader.when_full = self._start_anew
+        self._loader = Loader(store, when_full=self._start_anew)
 
     def run(self) -> bool:
         """Load the views, and say whether none has failed."""
-        store, began = self._store, time.monotonic()
+        store, loader, span = self._store, self._loader, (self._start, self._end)
         found = [] if self._named else store._get_feature_views_to_materialize(None)
         names = dict.fromkeys(self._named or (it.name for it in found))
         for name in self._named or ():
@@ -93,23 +92,19 @@ class Command:
                 found += self._find(name)
         # A server in the same container is to have the cores first.
         os.nice(5)
-        lineage = self._tell("_emit_openlineage_materialize_start", found, self._start, self._end)
+        lineage = self._tell("_emit_openlineage_materialize_start", found, *span)
         for name in [it for it in names if it not in {done.name for done in self._outcomes}]:
             self._outcomes.append(outcome := Outcome(name))
             self._load(outcome)
         self._precompute({it.name for it in self._outcomes if it.outcome == "loaded"})
-        self._loader.finish()
+        loader.finish()
         if failed := [it.name for it in self._outcomes if it.outcome == "failed"]:
             say(text := f"{len(failed)} of {len(names)} views have failed: {', '.join(failed)}")
             self._tell("_emit_openlineage_materialize_fail", lineage, text)
         else:
             self._tell("_emit_openlineage_materialize_complete", lineage, found)
-            self._tell(
-                "_mlflow_log_materialize", found, self._start, self._end, time.monotonic() - began, not self._start
-            )
-        print(
-            RESULT + json.dumps({"views": list(map(asdict, self._outcomes)), "notes": self._loader.notes}), flush=True
-        )
+            self._tell("_mlflow_log_materialize", found, *span, time.monotonic() - loader.began, not self._start)
+        print(RESULT + json.dumps({"views": list(map(asdict, self._outcomes)), "notes": loader.notes}), flush=True)
         return not failed
 
     def _load(self, outcome: Outcome) -> None:
@@ -174,10 +169,10 @@ class Command:
         # With another engine or such a store, the rows of the lookback would replace newer ones that were pushed.
         looks_back = self._loader.engine and traits_of(self._store.config).reads_by_key and not depends_on_window(view)
         lookback = timedelta(seconds=int(os.getenv(_LOOKBACK) or 3600)) if looks_back else None
-        start = planning.incremental_start(marks.of(view), view.ttl, datetime.now(timezone.utc), lookback)
+        start = planning.incremental_start(marks_of(view), view.ttl, datetime.now(timezone.utc), lookback)
         task = Task(view, Window(start, self._end), is_incremental=True)
         # With no mark, the start moves with the clock. An earlier run's position holds only for its own.
-        if looks_back and not marks.of(view) and (saved := self._loader.saved(task)):
+        if looks_back and not marks_of(view) and (saved := self._loader.saved(task)):
             return replace(task, window=Window(min(start, datetime.fromisoformat(saved["window"][0])), self._end))
         return task
 
@@ -197,7 +192,6 @@ class Command:
 def _cause(error: BaseException) -> str:
     # Dask and Ray wrap the error that tells more. On its further lines, a database may quote a row.
     cause = getattr(error, "cause", None) or (error.__cause__ if type(error.__cause__) is type(error) else error)
+    line = f"{type(cause).__name__}: {cause}".partition("\n")[0]
     # It is cut between words, as half of a password could not be masked.
-    return textwrap.shorten(
-        f"{type(cause).__name__}: {cause}".partition("\n")[0], _LONGEST_ERROR, break_on_hyphens=False
-    )
+    return textwrap.shorten(line, _LONGEST_ERROR, break_on_hyphens=False)

@@ -10,6 +10,7 @@ import ctypes
 import gc
 import multiprocessing
 import pickle
+import pkgutil
 import signal
 import sys
 import tempfile
@@ -22,16 +23,18 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import pyarrow as pa
 from feast.infra.passthrough_provider import PassthroughProvider
 
 from feast_stores.online_stores import open_online, traits_of
+from feast_stores.views import is_derived
 
 from . import planning
 from .planning import Window
 from .writing import Writer, Written, changed
 
 _SET_SIGNAL_ON_PARENTS_DEATH = 1
+_ENGINES = {"local": "engines:Engine", "ray.engine": "on_ray:Ray", "spark.engine": "on_spark:Spark"}
+"""Our class for each type of engine. It is imported only when it is needed, as an image may lack Ray or Spark."""
 
 
 def engine_type(config: Any) -> str:
@@ -40,7 +43,7 @@ def engine_type(config: Any) -> str:
 
 def writes_our_way(config: Any) -> bool:
     """Say whether the rows of the batch engine pass through our writers. Any other engine runs as Feast has it."""
-    return engine_type(config) in ("local", "ray.engine", "spark.engine")
+    return engine_type(config) in _ENGINES
 
 
 def open_engine(store: Any) -> Engine | None:
@@ -48,14 +51,7 @@ def open_engine(store: Any) -> Engine | None:
     own = type(store._get_provider()).materialize_single_feature_view
     if not writes_our_way(store.config) or own is not PassthroughProvider.materialize_single_feature_view:
         return None
-    if (kind := engine_type(store.config).removesuffix(".engine")) == "local":
-        return Engine(store)
-    return import_module(f"{__package__}.on_{kind}").open_cluster(store)  # type: ignore[no-any-return]
-
-
-def is_derived(view: Any) -> bool:
-    """Say whether a view's rows come from a function, an aggregation or other views."""
-    return any(getattr(view, it, None) for it in ("feature_transformation", "aggregations", "source_views"))
+    return pkgutil.resolve_name(f"{__package__}.{_ENGINES[engine_type(store.config)]}")(store)  # type: ignore[no-any-return]
 
 
 def run_feasts_engine(provider: Any, registry: Any, view: Any, window: Window) -> None:
@@ -111,10 +107,8 @@ class Engine:
         if not self.workers and width > 1:
             open_online(self._provider)  # That imports its driver, or each worker would.
             gc.freeze()  # A collection in a worker would copy every page that it shares with this process.
-            self.workers, self.width = (
-                ProcessPoolExecutor(width, multiprocessing.get_context("fork"), _end_with_parent),
-                width,
-            )
+            self.width = width
+            self.workers = ProcessPoolExecutor(width, multiprocessing.get_context("fork"), _end_with_parent)
             self.workers.submit(int)  # This forks them.
 
     def stop(self) -> None:
@@ -127,14 +121,13 @@ class Engine:
         """Return a function that has a batch written, and waits for that. The workers call it."""
         return writer
 
-    def compute(
-        self, view: Any, window: Window, writer: Writer, load: Callable[[Any], None], count: Callable[[Written], None]
-    ) -> None:
-        """Have Feast compute a view. Either give its table to `load`, or write it and `count` what was written."""
+    def compute(self, view: Any, window: Window, writer: Writer, load: Callable[[Any], None]) -> list[Written]:
+        """Have Feast compute a view. Either give its table to `load`, or write it and return what was written."""
         from feast.infra.compute_engines.local.nodes import LocalOutputNode
 
         with writing_by(LocalOutputNode, view, load, is_trial=writer.asked is not None):
             run_feasts_engine(self._provider, self._store.registry, view, window)
+        return []
 
 
 def _end_with_parent() -> None:
@@ -171,8 +164,3 @@ def portable(function: Callable[..., Any]) -> Callable[..., bytes]:
         return pickle.dumps(pickle.loads(packed)(*arguments))
 
     return call
-
-
-def write_all(writer: Writer, rows: int, table: Any) -> list[Written]:
-    """Write a block of a cluster's data, which has any size."""
-    return [writer(pa.Table.from_batches([it])) for it in pa.table(table).to_batches(rows)]

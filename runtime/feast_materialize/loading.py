@@ -1,43 +1,43 @@
-"""Load one view after another: read, write, try again, save the position, and leave the marks."""
+"""Load one view after another: read, write, try again, save the position, and leave the marks.
+
+A view's *marks* are the windows that Feast lists as materialized.
+"""
 
 from __future__ import annotations
 
-import json
 import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import cached_property
-from hashlib import sha256
 from typing import Any
 from unittest import mock
 
+from feast import feature_view
+
+from feast_runtime.materializing import AVAILABLE
 from feast_runtime.worker_count import cores
 from feast_stores import ProgramError, registries, views
-from feast_stores.online_stores import Row, open_online
+from feast_stores.online_stores import Row, in_utc, open_online, type_of
 
-from . import every, marks, planning, reading, say
+from . import Memory, every, planning, reading, say
 from .books import Books, Position
-from .engines import Engine, is_derived, open_engine, run_feasts_engine
-from .memory import Memory
-from .planning import Window
-from .progress import Meter
+from .engines import Engine, open_engine, run_feasts_engine
+from .planning import Window, marks_after
 from .reading import Batch, Reader
 from .writing import Writer, Written
 
 SAVE_SECONDS = 5
 """How often a position is saved."""
 
-KILLED = 137
-
 PAUSES = (1, 4, 10)
 """The seconds before each further try, after an error that may pass."""
 
-_SHOW_SECONDS = 5
+_SHOW_SECONDS, _KILLED = 5, 137
 # Each driver has classes of its own, but they agree on the names.
 _PASSING = {
     "ConnectionError", "TimeoutError", "OperationalError", "InterfaceError", "ReadOnlyError", "ClusterDownError",
@@ -67,44 +67,77 @@ def is_on_demand(view: Any) -> bool:
 
 def depends_on_window(view: Any) -> bool:
     """Say whether another window could give a view other values, or write its rows to the offline store twice."""
-    return is_on_demand(view) or is_derived(view) or bool(getattr(view, "offline", False))
+    return is_on_demand(view) or views.is_derived(view) or bool(getattr(view, "offline", False))
+
+
+def marks_of(view: Any) -> list[Window]:
+    return [Window(in_utc(start), in_utc(end)) for start, end in view.materialization_intervals]
+
+
+def _end(reason: str) -> None:
+    say(reason)
+    os._exit(_KILLED)
 
 
 class Loader:
     """Loads views of a `FeatureStore`, whose registry gets the marks. Call `finish` once all work has succeeded."""
 
-    def __init__(self, store: Any, books: Books | None = None) -> None:
-        self._store, self._memory = store, Memory()
+    def __init__(self, store: Any, books: Books | None = None, when_full: Callable[[str], None] = _end) -> None:
+        """`when_full` gets the reason, in another thread, when memory is about to run out. It must not return."""
+        self.store, self._memory, self._when_full = store, Memory(), when_full
         self._registry = registries.open_registry(store.config) if registries.can_open(store.config) else None
         self.books, self.began = books or Books(self._registry), time.monotonic()
         self.notes: list[str] = []
-        self.when_full: Callable[[str], None] = _end
-        """Is called with the reason, from another thread, when memory is about to run out. It must not return."""
         self._pauses, self._finished = iter(PAUSES), list[str]()
 
     @cached_property
     def engine(self) -> Engine | None:
-        return open_engine(self._store)
+        return open_engine(self.store)
 
     def load(self, task: Task) -> Written:
-        name, window = task.view.name, task.window
-        start, end = (it.strftime("%Y-%m-%d %H:%M:%S") for it in window)
-        say(f"view {name}: {'loading' if task.asked is None else 'trying'} {start} to {end} UTC")
-        began, run = datetime.now(timezone.utc), _Run(self._store, self, task)
+        name, (start, end) = task.view.name, task.window
+        say(f"view {name}: {'loading' if task.asked is None else 'trying'} {start:%F %T} to {end:%F %T} UTC")
+        began, run = datetime.now(timezone.utc), _Run(self, task)
         with (
-            self._memory.watched(lambda: self.when_full(f"view {name}: {self._memory.remedy}")),
-            every(_SHOW_SECONDS, run.meter.show),
+            self._memory.watched(lambda: self._when_full(f"view {name}: {self._memory.remedy}")),
+            every(_SHOW_SECONDS, run.show),
         ):
             self._patiently(name, run.write)
             # Rows of the future may be yet to come.
-            if task.leaves_mark and task.asked is None and not is_on_demand(task.view) and window.start <= began:
+            if task.leaves_mark and task.asked is None and not is_on_demand(task.view) and start <= began:
                 self._patiently(name, self.books.confirm)
-                done, newest = Window(window.start, min(window.end, began)), run.written.newest
-                self._patiently(name, lambda: marks.add(self._store, self._registry, task.view, done, newest))
+                self._patiently(name, lambda: self.mark(task.view, Window(start, min(end, began)), run.written.newest))
         self._pauses = iter(PAUSES)
         self._finished.append(run.name)
-        say(f"view {name}: done, with {run.meter.rows:,} rows in {run.meter.seconds:.1f} s")
+        say(f"view {name}: done, with {run.written.rows:,} rows in {time.monotonic() - run.began:.1f} s")
         return run.written
+
+    def mark(self, view: Any, done: Window, newest: datetime | None) -> None:
+        """Note that a window is loaded, which had that `newest` event time.
+
+        Feast writes the view's whole definition along with that, as it was when the run began, and so can undo a
+        release. It is asked only if we cannot open the registry.
+        """
+        if not self._registry:
+            known = marks_of(view)
+            for mark in dict.fromkeys([done, *(it for it in marks_after(known, done, newest) if it not in known)]):
+                self.store.registry.apply_materialization(view, self.store.project, *mark)
+            return
+
+        def change(entry: Any) -> None:
+            # Plain Feast leaves marks that reach into the future, and so say nothing of what is loaded.
+            now, meta = datetime.now(timezone.utc), entry.meta
+            begun = (Window(start, end) for start, end in views.marks(entry) if start <= now)
+            known = [it if it.end <= now else Window(it.start, max(it.start, done.end)) for it in begun]
+            del meta.materialization_intervals[:]
+            for start, end in marks_after(known, done, newest, self._retained):
+                (interval := meta.materialization_intervals.add()).start_time.FromDatetime(start)
+                interval.end_time.FromDatetime(end)
+            meta.last_updated_timestamp.GetCurrentTime()
+            if hasattr(meta, "state"):
+                meta.state = AVAILABLE
+
+        self._registry.change_view(view.name, change)
 
     def finish(self) -> None:
         """Forget the positions. Until now, a run that is killed later on need not write those views again."""
@@ -119,22 +152,27 @@ class Loader:
         if not found or task.window.end < datetime.fromisoformat(found["window"][1]):
             return {}
         witnesses = list(map(Row.of_witness, found["witnesses"]))
-        return {} if open_online(self._store._get_provider()).lacking(task.view, witnesses) else found
+        return {} if open_online(self.store._get_provider()).lacking(task.view, witnesses) else found
 
     def name_of(self, task: Task) -> str:
         """Return the name of a position. It differs for work that would write other values."""
         start = "" if task.is_incremental else task.window.start.isoformat()
         work = [views.shape_of(task.view.to_proto()), task.added, start, self.books.scope]
-        return f"{task.view.name} {sha256(json.dumps(work, sort_keys=True).encode()).hexdigest()[:12]}"
+        return f"{task.view.name} {views.digest(work)}"
 
     def reader(self, view: Any) -> Reader:
-        asked = getattr(self._store.config.materialization_config, "online_write_batch_size", None)
-        return Reader(self._store, view, planning.batch_rows(len(view.features), asked), self._memory.room, cores())
+        asked = getattr(self.store.config.materialization_config, "online_write_batch_size", None)
+        return Reader(self.store, view, planning.batch_rows(len(view.features), asked), self._memory.room, cores())
 
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
             say(text)
+
+    def _retained(self, marks: list[Window]) -> list[Window]:
+        settings, rule = self.store.config.registry, "materialization_intervals_retention"
+        mode, value = getattr(settings, f"{rule}_mode", None), getattr(settings, f"{rule}_value", None)
+        return feature_view._apply_interval_retention(marks, mode, value) if mode else marks
 
     def _patiently(self, name: str, work: Callable[[], None]) -> None:
         """Try again after an error that may pass. The pauses are for the run, so that a dead server ends it soon."""
@@ -151,42 +189,47 @@ class Loader:
                 time.sleep(pause)
 
 
-def _end(reason: str) -> None:
-    say(reason)
-    os._exit(KILLED)
-
-
 class _Run:
     """The work on one view, through all of its tries."""
 
-    def __init__(self, store: Any, loader: Loader, task: Task) -> None:
-        self._loader, self._task, self._store = loader, task, store
-        self.name, self.meter, self.written = loader.name_of(task), Meter(task.view.name), Written()
+    def __init__(self, loader: Loader, task: Task) -> None:
+        self._loader, self._task, self._store = loader, task, loader.store
+        self.name, self.began, self.written = loader.name_of(task), time.monotonic(), Written()
         self._first: list[Row] = []
-        self._saved_at, self._has_begun = 0.0, False
+        self._total, self._writing_since, self._saved_at, self._has_begun = 0, 0.0, 0.0, False
+
+    def show(self) -> None:
+        """Tell people how far it has come."""
+        name, rows, now = self._task.view.name, self.written.rows, time.monotonic()
+        if not rows:
+            say(f"view {name}: working on its source, for {now - self.began:.0f} s now")
+            return
+        rate, total = rows / (now - (self._writing_since or self.began)), self._total
+        whole, left = (f" of {total:,}", f", {(total - rows) / rate:,.0f} s left") if total else ("", "")
+        say(f"view {name}: {rows:,}{whole} rows, {rate:,.0f} a second{left}")
 
     def write(self) -> None:
-        loader, (view, window) = self._loader, (self._task.view, self._task.window)
-        saved = loader.saved(self._task)
+        view, saved = self._task.view, self._loader.saved(self._task)
         self._has_begun |= bool(saved)
-        self.meter.rows, self.meter.writing_since = 0, 0
+        self.written.rows, self._writing_since = 0, 0
         if is_on_demand(view):
             self._write_on_demand()
-        elif not (engine := loader.engine):
+        elif not (engine := self._loader.engine):
             self._begin()
-            run_feasts_engine(self._store._get_provider(), self._store.registry, view, window)
+            run_feasts_engine(self._store._get_provider(), self._store.registry, view, self._task.window)
         else:
-            with ExitStack() as on_error:
-                on_error.callback(engine.stop)
+            try:
                 self._write_by(engine, saved)
-                on_error.pop_all()
+            except BaseException:
+                engine.stop()
+                raise
         self._begin()
 
     def _write_by(self, engine: Engine, saved: Position) -> None:
         loader, task, view, config = self._loader, self._task, self._task.view, self._store.config
         reader, writer = loader.reader(view), Writer.of(config, view, task.added, task.asked)
         engine.start(reader.cores, reader.room)
-        is_native = reading.offline_type(config) == engine.offline_type
+        is_native = type_of(config.offline_store) == engine.offline_type
         if reading.is_read_whole(config):
             loader.note(
                 "the offline store dask loads each file whole, so memory grows with the data; use the type duckdb"
@@ -205,11 +248,10 @@ class _Run:
             self._begin()
 
         def load(table: Any) -> None:
-            self._write_batches(
-                engine, writer, reading.batches_of(table, view, reader.rows, dict(saved.get("tables", {})))
-            )
+            self._write_batches(engine, writer, reader.batches_of(table, dict(saved.get("tables", {}))))
 
-        engine.compute(view, task.window, writer, load, self._count)
+        for written in engine.compute(view, task.window, writer, load):
+            self._count(written)
 
     def _write_batches(self, engine: Engine, writer: Writer, batches: Iterator[Batch]) -> None:
         """Write a few batches at a time. They are counted in their order, so that a position has no gap before it."""
@@ -243,24 +285,24 @@ class _Run:
     def _begin(self) -> None:
         """Do what must come before a write."""
         self._loader.books.confirm()
-        self.meter.writing_since = self.meter.writing_since or time.monotonic()
+        self._writing_since = self._writing_since or time.monotonic()
         if not self._has_begun:
             self._task.before_writing()
             self._has_begun = True
 
     def _count(self, part: Written, batch: Batch | None = None) -> None:
         whole, self._first = self.written, self._first or part.sample
-        self.meter.rows = whole.rows = self.meter.rows + part.rows
+        whole.rows += part.rows
         whole.newest = max(filter(None, (whole.newest, (batch and batch.newest) or part.newest)), default=None)
         whole.sample = [*(self._first if self._task.asked is None else whole.sample), *part.sample]
         if batch:
-            self.meter.total = batch.total
+            self._total = batch.total
             self._save(batch)
 
     def _save(self, batch: Batch) -> None:
         """Save the position now and then, and after the last batch. A short run is not worth it."""
         now, task = time.monotonic(), self._task
-        is_due = self.meter.rows == batch.total or now - self._saved_at >= SAVE_SECONDS
+        is_due = self.written.rows == batch.total or now - self._saved_at >= SAVE_SECONDS
         if is_due and now - self._loader.began >= SAVE_SECONDS and task.asked is None:
             window, witnesses = [it.isoformat() for it in task.window], [it.witness for it in self.written.sample]
             self._loader.books.save(self.name, batch.position() | {"window": window, "witnesses": witnesses})

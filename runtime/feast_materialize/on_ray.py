@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -25,10 +24,14 @@ from feast.infra.provider import get_provider
 from feast.infra.ray_initializer import ensure_ray_initialized
 from feast.protos.feast.core.Entity_pb2 import Entity as EntityProto
 
-from . import planning, reading
-from .engines import Cluster, portable, run_feasts_engine, write_all, writing_by
+from feast_stores.online_stores import type_of
+
+from . import reading
+from .engines import Cluster, portable, run_feasts_engine, writing_by
 from .planning import Window
 from .writing import Writer, Written, view_from
+
+_BLOCKS = {"batch_format": "pyarrow", "batch_size": None}
 
 
 class Ray(Cluster):
@@ -39,77 +42,60 @@ class Ray(Cluster):
         if not ray.is_initialized():
             ray.shutdown()  # An earlier try may have left half a connection.
             ensure_ray_initialized(self._settings, force_reinit=True)
-        asked = getattr(self._settings, "write_concurrency", None) or self._settings.max_workers
-        return int(asked or ray.cluster_resources().get("CPU", 1))
+        return int(_width(self._settings) or ray.cluster_resources().get("CPU", 1))
 
     def here(self, writer: Writer) -> Callable[[Any], Written]:
         options = getattr(self._settings, "worker_task_options", None) or {}
         write = ray.remote(portable(writer)).options(**{"scheduling_strategy": "SPREAD", **options, "num_gpus": 0})
         return lambda table: pickle.loads(ray.get(write.remote(table)))
 
-    def compute(
-        self, view: Any, window: Window, writer: Writer, load: Callable[[Any], None], count: Callable[[Written], None]
-    ) -> None:
+    def compute(self, view: Any, window: Window, writer: Writer, load: Callable[[Any], None]) -> list[Written]:
         """Run Feast's engine in a task, and so on a node. A source that Ray cannot read is sent along."""
         store, tables = self._store, {}
 
-        def read(node: Any, context: Any) -> None:
-            options = {"start_time": node.start_time, "end_time": node.end_time, "column_info": node.column_info}
-            job = nodes.create_offline_store_retrieval_job(data_source=node.source, context=context, **options)
-            tables[node.source.name] = job.to_arrow()
-
         def read_sources(plan: Any, context: Any) -> None:
             for node in (it for it in plan.nodes if isinstance(it, nodes.RayReadNode)):
-                read(node, context)
+                options = {"start_time": node.start_time, "end_time": node.end_time, "column_info": node.column_info}
+                job = nodes.create_offline_store_retrieval_job(data_source=node.source, context=context, **options)
+                tables[node.source.name] = job.to_arrow()
 
-        if reading.offline_type(store.config) != self.offline_type:
+        if type_of(store.config.offline_store) != self.offline_type:
             with mock.patch("feast.infra.compute_engines.dag.plan.ExecutionPlan.execute", read_sources):
                 run_feasts_engine(self._provider, store.registry, view, window)
-        entities = [it.to_proto().SerializeToString() for it in store.registry.list_entities(store.project)]
-        work = _Computation(writer, (type(view), view.to_proto().SerializeToString(), None), window, entities)
+        entities = {it.name: it.to_proto().SerializeToString() for it in store.registry.list_entities(store.project)}
+        work = partial(_compute, writer, (type(view), view.to_proto().SerializeToString(), None), window, entities)
         # It only waits for the tasks that it starts.
-        for written in pickle.loads(ray.get(ray.remote(portable(work)).options(num_cpus=0).remote(tables))):
-            count(written)
+        return list(pickle.loads(ray.get(ray.remote(portable(work)).options(num_cpus=0).remote(tables))))
 
 
-open_cluster = Ray
+def _width(settings: Any) -> Any:
+    return getattr(settings, "write_concurrency", None) or settings.max_workers
 
 
-@dataclass(frozen=True)
-class _Computation:
-    writer: Writer
-    view: tuple[Any, bytes, None]
-    window: Window
-    entities: list[bytes]
+def _compute(
+    writer: Writer, sent: tuple[Any, bytes, None], window: Window, entities: dict[str, bytes], tables: dict[str, Any]
+) -> list[Written]:
+    config, view, found = pickle.loads(writer.config), view_from(*sent), list[Written]()
+    known = {name: Entity.from_proto(EntityProto.FromString(it)) for name, it in entities.items()}
+    registry = SimpleNamespace(get_entity=lambda name, *_more, **_options: known[name])
+    write, width = portable(writer.write_block), _width(config.batch_engine)
 
-    def __call__(self, tables: dict[str, Any]) -> list[Written]:
-        config, view, found = pickle.loads(self.writer.config), view_from(*self.view), list[Written]()
-        entities = {(it := Entity.from_proto(EntityProto.FromString(message))).name: it for message in self.entities}
-        registry = SimpleNamespace(get_entity=lambda name, *_more, **_options: entities[name])
-        write = portable(partial(write_all, self.writer, planning.batch_rows(len(view.features), None)))
-        width = getattr(config.batch_engine, "write_concurrency", None) or config.batch_engine.max_workers
+    def write_dataset(dataset: Any) -> None:
+        written = dataset.map_batches(lambda it: pa.table({"written": [write(it)]}), concurrency=width, **_BLOCKS)
+        found.extend(it for row in written.take_all() for it in pickle.loads(row["written"]))
 
-        def write_dataset(dataset: Any) -> None:
-            written = dataset.map_batches(lambda it: pa.table({"written": [write(it)]}), concurrency=width, **_BLOCKS)
-            found.extend(it for row in written.take_all() for it in pickle.loads(row["written"]))
+    def sent_along(data_source: Any, **_options: Any) -> Any:
+        return SimpleNamespace(to_arrow=lambda: tables[data_source.name])
 
-        def sent_along(data_source: Any, **_options: Any) -> Any:
-            return SimpleNamespace(to_arrow=lambda: tables[data_source.name])
-
-        changes: dict[str, Any] = {"safe_batch_processor": _failing} | (
-            {"create_offline_store_retrieval_job": sent_along} if tables else {}
-        )
-        with (
-            mock.patch.multiple(nodes, **changes),
-            mock.patch.object(nodes.RayDedupNode, "execute", _keep_latest),
-            writing_by(nodes.RayWriteNode, view, write_dataset, is_trial=self.writer.asked is not None),
-        ):
-            if not tables or any(it.num_rows for it in tables.values()):
-                run_feasts_engine(get_provider(config), registry, view, self.window)
-        return found
-
-
-_BLOCKS = {"batch_format": "pyarrow", "batch_size": None}
+    reads = sent_along if tables else nodes.create_offline_store_retrieval_job
+    with (
+        mock.patch.multiple(nodes, safe_batch_processor=_failing, create_offline_store_retrieval_job=reads),
+        mock.patch.object(nodes.RayDedupNode, "execute", _keep_latest),
+        writing_by(nodes.RayWriteNode, view, write_dataset, is_trial=writer.asked is not None),
+    ):
+        if not tables or any(it.num_rows for it in tables.values()):
+            run_feasts_engine(get_provider(config), registry, view, window)
+    return found
 
 
 def _failing(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

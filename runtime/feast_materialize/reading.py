@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from feast import utils
 
-from feast_stores.online_stores import in_utc
+from feast_stores.online_stores import in_utc, quoted, type_of
 
 from . import planning, say
 from .books import Position
@@ -50,12 +50,8 @@ class Batch(NamedTuple):
     """Batches of different pieces may have the same entity, and so are not written at the same time."""
 
 
-def offline_type(config: Any) -> str:
-    return str(getattr(config.offline_store, "type", ""))
-
-
 def is_read_whole(config: Any) -> bool:
-    return offline_type(config) in ("dask", "file")
+    return type_of(config.offline_store) in ("dask", "file")
 
 
 @dataclass
@@ -76,7 +72,7 @@ class Reader:
 
     def batches(self, window: Window, saved: Position, *, in_pieces: bool = True) -> Iterator[Batch]:
         """Without `in_pieces`, no entity is in two batches."""
-        if kind := _STREAMING.get(offline_type(self.store.config)):
+        if kind := _STREAMING.get(type_of(self.store.config.offline_store)):
             query = self._queries.enter_context(closing(kind(self, self._job("pull_all", window))))
             for batch in self._queries.enter_context(closing(query.batches(saved))):
                 yield batch._replace(table=self._renamed(batch.table))
@@ -86,9 +82,29 @@ class Reader:
         done: dict[str, int] = dict(saved.get("tables", {}))
         while piece:
             table = self._renamed(self._job("pull_all" if is_whole else "pull_latest", piece).to_arrow())
-            for batch in batches_of(table, self.view, self.rows, done):
+            for batch in self.batches_of(table, done):
                 yield batch if piece == window else batch._replace(total=0, piece=piece)
             piece, table = planning.next_piece(window, piece, table.nbytes if table.num_rows else 0, share), None
+
+    def batches_of(self, table: Any, done: dict[str, int]) -> Iterator[Batch]:
+        """Yield the latest rows of a table. `done` counts the rows that are written, by a digest of their table."""
+        if not table.num_rows:
+            return
+        source, keys = self.view.batch_source, [it.name for it in self.view.entity_columns]
+        chosen = latest(table, keys, [source.timestamp_field, source.created_timestamp_column])
+        table = table.select(sorted(table.column_names)).replace_schema_metadata()
+        digest, rows = sha256(), max(min(self.rows, _BATCH_BYTES * table.num_rows // max(table.nbytes, 1)), 1)
+        table = table.take(chosen)
+        for part in table.to_batches(10 * rows):
+            digest.update(part.serialize())
+        name = digest.hexdigest()[:16]
+        if first := min(done.get(name, 0), table.num_rows - 1):
+            say(f"view {self.view.name}: going on where an earlier run stopped")
+        for start in range(first, table.num_rows, rows):
+            done[name] = min(start + rows, table.num_rows)
+            # Unlike a slice, this does not take the whole table along when it is sent to a worker.
+            part = table.take(pa.array(range(start, done[name])))
+            yield Batch(part, {"tables": dict(done)}.copy, table.num_rows - first)
 
     @cached_property
     def columns(self) -> tuple[list[str], list[str], str, str | None]:
@@ -119,31 +135,6 @@ def latest(table: Any, keys: Sequence[str], times: Sequence[str]) -> Any:
     return pa.array((ordered.drop_duplicates(keys, keep="last") if keys else ordered.tail(1)).index, pa.int64())
 
 
-def order_of(view: Any) -> tuple[list[str], list[str]]:
-    """Return a view's `keys` and `times` for `latest`."""
-    source = view.batch_source
-    return [it.name for it in view.entity_columns], [source.timestamp_field, source.created_timestamp_column]
-
-
-def batches_of(table: Any, view: Any, rows: int, done: dict[str, int]) -> Iterator[Batch]:
-    """Yield the latest rows of a table. `done` counts the rows that are written, by a digest of their table."""
-    if not table.num_rows:
-        return
-    table, chosen = table.select(sorted(table.column_names)).replace_schema_metadata(), latest(table, *order_of(view))
-    digest, rows = sha256(), max(min(rows, _BATCH_BYTES * table.num_rows // max(table.nbytes, 1)), 1)
-    table = table.take(chosen)
-    for part in table.to_batches(10 * rows):
-        digest.update(part.serialize())
-    name = digest.hexdigest()[:16]
-    if first := min(done.get(name, 0), table.num_rows - 1):
-        say(f"view {view.name}: going on where an earlier run stopped")
-    for start in range(first, table.num_rows, rows):
-        done[name] = min(start + rows, table.num_rows)
-        # Unlike a slice, this does not take the whole table along when it is sent to a worker.
-        part = table.take(pa.array(range(start, done[name])))
-        yield Batch(part, {"tables": dict(done)}.copy, table.num_rows - first)
-
-
 class _Query(ABC):
     """Streams the latest rows of the query that Feast would run for all rows of a window."""
 
@@ -151,27 +142,24 @@ class _Query(ABC):
     _HASH: str
     """A number that depends on all of a row of `__source`."""
 
-    def __init__(self, reader: Reader, sql: str) -> None:
+    def __init__(self, reader: Reader, connection: Any, sql: str) -> None:
         keys, _features, event, created = reader.columns
-        self._reader, self._keys = reader, keys
-        self._times = [_quoted(it) for it in (event, created) if it]
-        self._source = f"(SELECT *, CAST({_quoted(event)} AS timestamptz) AS {_AT} FROM ({sql}) AS given) AS __source"
-
-    @abstractmethod
-    def _rows(self, sql: str) -> list[Any]: ...
+        self._reader, self._connection, self._keys = reader, connection, keys
+        self._times = [quoted(it) for it in (event, created) if it]
+        self._source = f"(SELECT *, CAST({quoted(event)} AS timestamptz) AS {_AT} FROM ({sql}) AS given) AS __source"
 
     @abstractmethod
     def _tables(self, sql: str, parameters: list[Any]) -> Iterator[Any]: ...
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self._connection.close()
 
     def batches(self, saved: Position) -> Generator[Batch]:
         after: list[Any] = []
         if "at" in saved and saved["fingerprint"] == self._fingerprint(saved["hour"]):
             say(f"view {self._reader.view.name}: going on where an earlier run stopped")
             after = [datetime.fromisoformat(saved["at"]), *saved["keys"]]
-        order = [_AT, *map(_quoted, self._keys)]
+        order = [_AT, *map(quoted, self._keys)]
         entity = f"PARTITION BY {', '.join(order[1:])}" if self._keys else ""
         later = ", ".join(f"{it} DESC NULLS LAST" for it in self._times)
         rest = f"AND ({', '.join(order[: len(after)])}) >= ({', '.join([self._PLACEHOLDER] * len(after))})"
@@ -206,10 +194,8 @@ class _Query(ABC):
     @cached_property
     def _hours(self) -> list[tuple[int, int]]:
         """A fingerprint of each hour's rows."""
-        found = self._rows(
-            f"SELECT floor(extract(epoch FROM {_AT}) / 3600), sum({self._HASH}) FROM {self._source} GROUP BY 1"
-        )
-        return [(int(hour), int(total)) for hour, total in found]
+        sql = f"SELECT floor(extract(epoch FROM {_AT}) / 3600), sum({self._HASH}) FROM {self._source} GROUP BY 1"
+        return [(int(hour), int(total)) for hour, total in self._connection.execute(sql, []).fetchall()]
 
 
 class _DuckDb(_Query):
@@ -218,18 +204,13 @@ class _DuckDb(_Query):
     def __init__(self, reader: Reader, job: Any) -> None:
         backend = job.table._find_backend(use_default=True)
         backend._run_pre_execute_hooks(job.table)
-        super().__init__(reader, backend.compile(job.table))
+        super().__init__(reader, backend.con, backend.compile(job.table))
         # It keeps to about this limit by spilling to files.
         limit = max(reader.room // 4, _LEAST_FOR_DUCKDB)
-        self._connection, threads = backend.con, max(min(reader.cores, limit // _LEAST_FOR_DUCKDB), 1)
+        threads, folder = max(min(reader.cores, limit // _LEAST_FOR_DUCKDB), 1), tempfile.gettempdir()
         self._connection.execute(f"SET memory_limit = '{limit}B'; SET threads = {threads}")
-        if not self._rows("SELECT current_setting('temp_directory')")[0][0].startswith(tempfile.gettempdir()):
-            self._connection.execute(
-                "SET temp_directory = ?", [f"{tempfile.gettempdir()}/duckdb-{secrets.token_hex(8)}"]
-            )
-
-    def _rows(self, sql: str) -> list[Any]:
-        return list(self._connection.execute(sql).fetchall())
+        if not self._connection.execute("SELECT current_setting('temp_directory')").fetchall()[0][0].startswith(folder):
+            self._connection.execute("SET temp_directory = ?", [f"{folder}/duckdb-{secrets.token_hex(8)}"])
 
     def _tables(self, sql: str, parameters: list[Any]) -> Iterator[Any]:
         from duckdb import OutOfMemoryException
@@ -257,12 +238,8 @@ class _Postgres(_Query):
         from feast.infra.utils.postgres.connection_utils import _get_conn
         from psycopg import IsolationLevel
 
-        super().__init__(reader, job.to_sql().replace("%", "%%"))
-        self._connection = _get_conn(reader.store.config.offline_store)
+        super().__init__(reader, _get_conn(reader.store.config.offline_store), job.to_sql().replace("%", "%%"))
         self._connection.isolation_level = IsolationLevel.REPEATABLE_READ
-
-    def _rows(self, sql: str) -> list[Any]:
-        return list(self._connection.execute(sql, []).fetchall())
 
     def _tables(self, sql: str, parameters: list[Any]) -> Iterator[Any]:
         from feast.type_map import pg_type_code_to_arrow
@@ -273,12 +250,5 @@ class _Postgres(_Query):
             while rows := cursor.fetchmany(self._reader.rows):
                 yield pa.Table.from_arrays([pa.array(it) for it in zip(*rows, strict=True)], schema=schema)
 
-    def close(self) -> None:
-        self._connection.close()
-
 
 _STREAMING: dict[str, Any] = {"duckdb": _DuckDb, "postgres": _Postgres}
-
-
-def _quoted(name: str) -> str:
-    return '"{}"'.format(name.replace('"', '""'))

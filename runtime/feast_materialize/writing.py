@@ -19,6 +19,9 @@ from feast.infra.provider import get_provider
 from feast.protos.feast.types.Value_pb2 import Value
 
 from feast_stores.online_stores import Online, Row, in_utc, open_online
+from feast_stores.views import FUNCTIONS
+
+from .planning import batch_rows
 
 SAMPLE = 4
 """How many rows of a batch are returned, so that they can be read back."""
@@ -63,13 +66,18 @@ class Writer:
         """Workers get the view without its functions, whose modules they may lack."""
         entry = changed(view, materialization_intervals=[]).to_proto()
         for found, _value in entry.spec.ListFields():
-            if found.name in ("feature_transformation", "user_defined_function", "source_views"):
+            if found.name in FUNCTIONS:
                 entry.spec.ClearField(found.name)
         version = getattr(view.projection, "version_tag", None)
         return cls(pickle.dumps(config), (type(view), entry.SerializeToString(), version), added, asked)
 
     def __call__(self, table: Any) -> Written:
         return self.write(view := view_from(*self.view), rows_of(table, view))
+
+    def write_block(self, table: Any) -> list[Written]:
+        """Write a block of a cluster's data, which has any size."""
+        rows = batch_rows(len(view_from(*self.view).features), None)
+        return [self(pa.Table.from_batches([it])) for it in pa.table(table).to_batches(rows)]
 
     def write(self, view: Any, rows: Sequence[Row]) -> Written:
         if self.asked is None:

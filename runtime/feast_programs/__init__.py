@@ -18,6 +18,8 @@ from feast_stores import ProgramError
 MARK = "feast-release: "
 """Starts the one line of the log that the run reads."""
 
+NOT_READ, NOT_WRITTEN = "the registry cannot be read", "the registry cannot be written"
+
 
 @dataclass(frozen=True)
 class Request:

@@ -11,7 +11,7 @@ import json
 import os
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from importlib.metadata import version
 from pathlib import Path
@@ -30,6 +30,7 @@ LARGEST = 256 << 20
 
 BACKUP, LATEST = "backup", "latest"
 
+MOMENT = "%Y-%m-%dT%H:%M:%SZ"
 _TIME, _ENDING = "%Y%m%dT%H%M%S.%f", ".json"
 _FILE = re.compile(r"((\d{8}T\d{6}\.\d{3})Z(?:-(before-release|before-restore))?)\.json")
 
@@ -40,15 +41,10 @@ _ABANDONED = 24 * 3600
 @dataclass(frozen=True)
 class Backup:
     project: str
-    feast_version: str
-    created: datetime
     registry: ProjectCopy
     extras: Extras
-
-    @classmethod
-    def of(cls, project: str, registry: ProjectCopy, extras: Extras) -> Backup:
-        """Make a backup of what was read just now."""
-        return cls(project, version("feast"), datetime.now(timezone.utc), registry, extras)
+    feast_version: str = field(default_factory=lambda: version("feast"))
+    created: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
 
     @classmethod
     def parse(cls, content: bytes, title: str) -> Backup:
@@ -62,13 +58,13 @@ class Backup:
             is_whole = False
         if not is_whole:
             raise ProgramError(f"{title} is damaged, as it does not match its checksum; restore another backup")
-        return cls(
-            fields["project"],
-            fields["feastVersion"],
-            datetime.fromisoformat(fields["created"]),
-            project_copy.new().FromString(base64.b64decode(fields["registry"])),
-            Extras(fields["metadata"], fields["userMetadata"]),
-        )
+        registry = project_copy.new().FromString(base64.b64decode(fields["registry"]))
+        extras, created = Extras(fields["metadata"], fields["userMetadata"]), datetime.fromisoformat(fields["created"])
+        return cls(fields["project"], registry, extras, fields["feastVersion"], created)
+
+    def name(self, kind: str) -> str:
+        """Return a name that sorts by time. `kind` is `backup`, `before-release` or `before-restore`."""
+        return f"{self.created.strftime(_TIME)[:-3]}Z" + ("" if kind == BACKUP else f"-{kind}")
 
     def text(self) -> str:
         fields = {
@@ -111,11 +107,6 @@ def _numbers(text: str) -> list[int]:
     return [int(part) for part in re.findall("[0-9]+", text)[:3]]
 
 
-def name_for(backup: Backup, kind: str) -> str:
-    """Return a name that sorts by time. `kind` is `backup`, `before-release` or `before-restore`."""
-    return f"{backup.created.strftime(_TIME)[:-3]}Z" + ("" if kind == BACKUP else f"-{kind}")
-
-
 class BackupFolder:
     """Each store has a folder of its own, and no file in it is touched unless it has the name of a backup."""
 
@@ -126,23 +117,17 @@ class BackupFolder:
 
     def entries(self) -> list[dict[str, Any]]:
         """Describe each backup, the newest first."""
-        files = ((_FILE.fullmatch(name), size) for name, size in sorted(self._place.sizes().items(), reverse=True))
-        return [
-            {
-                "name": file[1],
-                "kind": file[3] or BACKUP,
-                "created": datetime.strptime(file[2], _TIME).strftime("%Y-%m-%dT%H:%M:%SZ"),
-                "size": size,
-            }
-            for file, size in files
-            if file
-        ]
+        found = []
+        for name, size in sorted(self._place.sizes().items(), reverse=True):
+            if file := _FILE.fullmatch(name):
+                created = datetime.strptime(file[2], _TIME).strftime(MOMENT)
+                found.append({"name": file[1], "kind": file[3] or BACKUP, "created": created, "size": size})
+        return found
 
     def find(self, wanted: str) -> tuple[str, Backup]:
         """Return the backup of that name, or for `latest` the newest that is no copy from before a change."""
         for entry in self.entries():
-            if entry["name"] == wanted.removesuffix(_ENDING) or (wanted, entry["kind"]) == (LATEST, BACKUP):
-                name = entry["name"]
+            if (name := entry["name"]) == wanted.removesuffix(_ENDING) or (wanted, entry["kind"]) == (LATEST, BACKUP):
                 _check_size(entry["size"], f"the backup {name}")
                 return name, Backup.parse(self._place.read(name + _ENDING), f"the backup {name}")
         which = "no backup yet" if wanted == LATEST else f'no backup "{wanted}"'
@@ -150,7 +135,7 @@ class BackupFolder:
 
     def add(self, backup: Backup, kind: str, *, spare: str = "", prunes: bool = True) -> str:
         """Store a backup, and return its name. Older ones of its kind go only once it has been read back."""
-        name, content = name_for(backup, kind), backup.text().encode()
+        name, content = backup.name(kind), backup.text().encode()
         self._place.write(name + _ENDING, content)
         if self._place.read(name + _ENDING) != content:
             self._place.remove(name + _ENDING)

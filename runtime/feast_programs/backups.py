@@ -1,4 +1,7 @@
-"""The requests that the Job of a backup or a restore answers. Each is a method, which takes and returns plain data."""
+"""The requests that the Job of a backup or a restore answers. Each is a method, which takes and returns plain data.
+
+In the online store, a restore keeps the promises of a release, and shares its notes.
+"""
 
 from __future__ import annotations
 
@@ -7,25 +10,27 @@ import hashlib
 import io
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from feast import RepoConfig
+from feast import FeatureStore, RepoConfig
+from feast.repo_config import load_repo_config
 from google.protobuf.message import DecodeError
 
-from feast_stores import ProgramError, project_copy
-from feast_stores.project_copy import Extras, ProjectCopy
+from feast_materialize.books import Books
+from feast_stores import ProgramError, project_copy, views
+from feast_stores.project_copy import ProjectCopy
 from feast_stores.registries import open_registry
 
-from . import changes, failing_as, refilling
-from .backup_folder import BACKUP, Backup, BackupFolder, name_for
-from .fill_notes import read_notes
+from . import NOT_READ, NOT_WRITTEN, changes, failing_as
+from .backup_folder import BACKUP, MOMENT, Backup, BackupFolder
+from .filling import Fill, Filler, precomputed
+from .records import Notes
 from .registry_file import RegistryFile, read_settings
 
 Answer = dict[str, Any]
 
-_BEFORE = "before-restore"
 _SETTING = "spec.extensions.backup"
 _MOST_NAMED = 10
 _DIGEST_BYTES = 32
@@ -46,18 +51,18 @@ class Backups:
 
     def take(self, to_folder: bool, fetched: str | None = None) -> Answer:
         """Back the registry up: to the store's folder, or else into the answer."""
-        with failing_as("the registry cannot be read"):
-            registry = LiveRegistry(fetched)
-            backup = Backup.of(registry.project, *registry.read())
-        if registry.kept_as:
+        with failing_as(NOT_READ):
+            place = _Place(fetched)
+            backup = Backup(place.config.project, *place.registry.read_all())
+        if place.kept_as:
             raise ProgramError("the registry's file is damaged, so there is nothing to back up; restore a backup")
         if project_copy.is_empty(backup.registry):
             raise ProgramError(
-                f'the registry holds nothing of the project "{registry.project}", so there is nothing to back up; '
+                f'the registry holds nothing of the project "{backup.project}", so there is nothing to back up; '
                 "check its path, and that the definitions have been applied"
             )
-        others = registry.other_projects()[:_MOST_NAMED]
-        return self._keep(backup, BACKUP, to_folder=to_folder) | {"others": others}
+        others = place.registry.other_projects()[:_MOST_NAMED]
+        return self._keep(backup, BACKUP, self._folder if to_folder else None) | {"others": others}
 
     def compare(self, name: str | None, content: str | None, fetched: str | None = None) -> Answer:
         """Check a backup, and say what restoring it would change. The next two requests go on from here."""
@@ -70,70 +75,93 @@ class Backups:
             backup = Backup.parse((content or "").encode(), title)
         backup.check_fits(read_settings()["project"], title)
         damaged: list[str] = []
-        with failing_as("the registry cannot be read"):
-            self._registry = registry = LiveRegistry(fetched)
-            registry.check_writable()
-            self._live = live, extras = registry.read(damaged)
+        with failing_as(NOT_READ):
+            self._place = place = _Place(fetched)
+            if not place.is_sql:
+                place.registry.read()  # This fails if a write would touch another project.
+            self._live = live, extras = place.registry.read_all(damaged)
         wanted, notes = project_copy.at_rest(backup.registry), []
         project_copy.keep_protection(wanted, live)
-        if backup.extras.user_metadata and not registry.is_sql:
+        if backup.extras.user_metadata and not place.is_sql:
             notes.append("the views' user_metadata is not restored, as a file registry has no place for it")
             backup.extras.user_metadata = {}
-        if registry.kept_as:
-            notes.append(
-                f"the registry's file is damaged; a restore keeps it beside the new one, as *.{registry.kept_as}"
-            )
+        if place.kept_as:
+            notes.append(f"the registry's file is damaged; a restore keeps it beside the new one, as *.{place.kept_as}")
         backup.extras.metadata = backup.extras.metadata or extras.metadata
         self._wanted = wanted, backup.extras
         found = [*(f"discard the damaged {it}" for it in damaged), *changes.to_restore(self._live, self._wanted)]
-        with failing_as("the registry cannot be read"):
-            stale = registry.stale_views(live, wanted)
-        self._is_repeat = changes.differ_in_marks_alone(live, wanted)
-        return {"name": self._name, "created": _time(backup), "changes": found, "notes": notes, "stale": stale}
+        created, stale = backup.created.strftime(MOMENT), place.stale_views(live, wanted)
+        return {"name": self._name, "created": created, "changes": found, "notes": notes, "stale": stale}
 
     def save(self) -> Answer:
         """Keep what the restore is about to replace, if there is anything."""
         if project_copy.is_empty(self._live[0]):
             return {}
-        copy = Backup.of(self._registry.project, *self._live)
         # A refill moves the marks. Were the restore repeated, its copies would push out the one that undoes it.
-        return self._keep(copy, _BEFORE, to_folder=True, spare=self._name, prunes=not self._is_repeat)
+        is_repeat = changes.differ_in_marks_alone(self._live[0], self._wanted[0])
+        copy = Backup(self._place.config.project, *self._live)
+        return self._keep(copy, "before-restore", self._folder, spare=self._name, prunes=not is_repeat)
 
     def write(self) -> Answer:
-        with failing_as("the registry cannot be written"):
-            if any(changes.to_restore(self._live, self._registry.read([]))):
+        with failing_as(NOT_WRITTEN):
+            if any(changes.to_restore(self._live, self._place.registry.read_all([]))):
                 raise ProgramError("something else has just written to the registry; run again when it has ended")
-            self._registry.note_shapes(self._live[0], self._wanted[0])
-            file = self._registry.write(*self._wanted)
-        return {"put": file[0], "content": base64.b64encode(file[1]).decode()} if file else {}
+            self._place.note_shapes(self._live[0], self._wanted[0])
+            self._place.registry.write(*self._wanted)
+            return self._place.put_back()
 
-    def refill(self, start: str, stale: Sequence[str] = ()) -> Answer:
-        return {"views": refilling.refill(start, stale)}
+    def refill(self, start: str, stale: Collection[str] = ()) -> Answer:
+        """Create the online tables, and materialize every view from `start` on.
 
-    def _keep(self, backup: Backup, kind: str, *, to_folder: bool, spare: str = "", prunes: bool = True) -> Answer:
-        answer = {"name": name_for(backup, kind), "created": _time(backup)}
-        if not (to_folder and self._folder):
+        The rows of the `stale` views are replaced. A view that fails does not stop the others.
+        """
+        with failing_as("the online tables cannot be created"):
+            config = load_repo_config(Path.cwd(), Path("feature_store.yaml"))
+            registry, store = open_registry(config), FeatureStore(config=config)
+            restored, filler, notes = registry.read(), Filler(store, Books(registry, "restore")), Notes(registry)
+            filler.loader.books.reserve(())
+            stored = list(map(filler.view, views.stored_in(restored)))
+            # `feast apply` would not do: with SQLite it goes by the registry's own list of tables.
+            store._get_provider().update_infra(store.project, [], stored, [], store.list_entities(), partial=True)
+        entries, has_notes, errors = views.views_in(restored), bool(notes), []
+        due = {name: it for name, it in entries.items() if views.is_materialized(it) or name in stale}
+        for name, entry in due.items():
+            note = notes[views.table_of(entry, config).name]
+            fill = Fill.of(entry, start, [note.shape] if note.shape else (), whole=name in stale)
+            try:
+                with failing_as(f"view {name} could not be filled"):
+                    if name in stale or filler.keeps_pushed or not filler.holds(fill, note):
+                        filler.fill(fill, note, replaces=name in stale)
+                note.shape, note.is_unreleased = views.shape_of(entry), False
+            except ProgramError as error:
+                errors.append(str(error).partition("\n")[0])
+        if has_notes:
+            notes.save()
+        filler.loader.finish()
+        filler.precompute(precomputed(restored, entries))
+        if errors:
+            summary = f"{len(due) - len(errors)} of {len(due)} views were filled"
+            raise ProgramError("; ".join([summary, *errors[:_MOST_NAMED]]))
+        return {"views": len(due)}
+
+    def _keep(self, backup: Backup, kind: str, folder: BackupFolder | None, **pruning: Any) -> Answer:
+        answer = {"name": backup.name(kind), "created": backup.created.strftime(MOMENT)}
+        if not folder:
             return answer | {"content": backup.text()}
         with failing_as(f"{_SETTING} cannot be written"):
-            self._folder.add(backup, kind, spare=spare, prunes=prunes)
+            folder.add(backup, kind, **pruning)
         return answer
 
 
-def _time(backup: Backup) -> str:
-    return backup.created.strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-class LiveRegistry:
-    """A store's registry as a backup reads it and a restore writes it, wherever it lives.
+class _Place:
+    """Where a store's registry lives, for a backup that reads it and a restore that writes it.
 
     A database or a bucket is reached directly. Of a local file there is a copy to work on, which then takes its place.
     """
 
     def __init__(self, fetched: str | None) -> None:
         """`fetched` is what `registry_file.py fetch` has printed, in base64, if only the serving pod has the file."""
-        settings = read_settings()
-        self.project: str = settings["project"]
-        registry = settings["registry"]
+        registry = (settings := read_settings())["registry"]
         self.is_sql = registry.get("registry_type") == "sql"
         self.kept_as = ""
         """If the file is damaged, the ending under which it is kept when it is replaced."""
@@ -141,49 +169,46 @@ class LiveRegistry:
         if self._file:
             self._copy = Path(tempfile.mkdtemp(), "registry")
             self._take_copy(self._file, fetched)
-            registry = {**registry, "path": f"sqlite:///{self._copy}" if self.is_sql else str(self._copy)}
+            registry["path"] = f"sqlite:///{self._copy}" if self.is_sql else str(self._copy)
         # The other stores are left out, as their classes may be the repository's own.
-        self._config = RepoConfig(
-            project=self.project, provider="local", registry=registry, entity_key_serialization_version=3
-        )
-        self._registry = open_registry(self._config)
-
-    def read(self, damaged: list[str] | None = None) -> tuple[ProjectCopy, Extras]:
-        return self._registry.read_all(damaged)
-
-    def other_projects(self) -> list[str]:
-        return self._registry.other_projects()
+        others = {"provider": "local", "entity_key_serialization_version": 3}
+        self.config = RepoConfig(project=settings["project"], registry=registry, **others)
+        self.registry = open_registry(self.config)
 
     def stale_views(self, live: ProjectCopy, wanted: ProjectCopy) -> list[str]:
-        return refilling.stale_views(self._config, read_notes(self._registry), live, wanted)
+        """Name the wanted views whose stored rows follow a definition that gives other values."""
+        known, notes, stale = self._shapes(live), Notes(self.registry), []
+        for name, entry in views.stored_in(wanted).items():
+            table, shape = views.table_of(entry, self.config).name, views.shape_of(entry)
+            if any(it and views.stale_fields(it, shape) for it in (known.get(table), notes[table].shape)):
+                stale.append(name)
+        return stale
 
     def note_shapes(self, live: ProjectCopy, wanted: ProjectCopy) -> None:
-        """Leave notes for a later refill. Beside a file on a disk they would be lost, as only it is put back."""
-        if self.is_sql or not self._file:
-            refilling.note_shapes(self._config, self._registry, live, wanted)
+        """Note what the stored rows follow, where the restored registry will no longer tell."""
+        staying = self._shapes(wanted)
+        going = {table: it for table, it in self._shapes(live).items() if it != staying.get(table)}
+        # Beside a file on a disk the notes would be lost, as only it is put back.
+        if going and (self.is_sql or not self._file):
+            notes = Notes(self.registry)
+            for table, shape in going.items():
+                notes[table].shape = notes[table].shape or shape
+            notes.save()
 
-    def check_writable(self) -> None:
-        """Fail if a write would touch another project."""
-        if not self.is_sql:
-            self._registry.read()
-
-    def write(self, wanted: ProjectCopy, extras: Extras) -> tuple[dict[str, Any], bytes] | None:
-        """Replace the project. If the file is in the serving pod, return what `registry_file.py put` needs there."""
-        self._registry.write(wanted, extras)
+    def put_back(self) -> Answer:
+        """Have a copy replace its file. If that is in the serving pod, return what `registry_file.py put` needs."""
         if not self._file:
-            return None
+            return {}
         content = self._copy.read_bytes()
-        digest = hashlib.sha256(content).hexdigest()
-        arguments: dict[str, Any] = {
-            "size": len(content),
-            "digest": digest,
-            "replaces": self._replaces,
-            "keep_as": self.kept_as,
-        }
+        arguments: Answer = {"size": len(content), "digest": hashlib.sha256(content).hexdigest()}
+        arguments |= {"replaces": self._replaces, "keep_as": self.kept_as}
         if self._is_remote:
-            return arguments, content
+            return {"put": arguments, "content": base64.b64encode(content).decode()}
         self._file.put(io.BytesIO(content), **arguments)
-        return None
+        return {}
+
+    def _shapes(self, project: ProjectCopy) -> dict[str, views.Shape]:
+        return {views.table_of(it, self.config).name: views.shape_of(it) for it in views.stored_in(project).values()}
 
     def _take_copy(self, file: RegistryFile, fetched: str | None) -> None:
         if fetched is None:

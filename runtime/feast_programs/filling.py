@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from hashlib import pbkdf2_hmac
@@ -24,8 +24,9 @@ from feast_stores import ProgramError, views
 from feast_stores.online_stores import Row, id_of, in_utc, open_online, plain_value
 
 from . import failing_as
-from .fill_notes import Note
+from .records import Note
 from .registry_file import read_settings
+from .rehearsal import run_checks
 
 _WINDOWS = (timedelta(days=1), timedelta(days=30))
 _COLLECTIONS = ("LIST", "SET", "MAP")
@@ -85,21 +86,23 @@ class Filler:
     @property
     def keeps_pushed(self) -> bool:
         """Whether a fill leaves each newer row as it is."""
-        traits = self.online.traits
-        return traits.keeps_newer or (traits.reads_by_key and writes_our_way(self._store.config))
+        traits, config = self.online.traits, self._store.config
+        keeps_newer = traits.keeps_newer and not getattr(config.online_store, "skip_dedup", False)
+        return keeps_newer or (traits.reads_by_key and writes_our_way(config))
 
     def holds(self, fill: Fill, note: Note) -> bool:
         """Say whether the online store has a view's rows. The source is asked only if the note cannot tell."""
         view, last = self.view(fill.name), max((end for _start, end in views.marks(fill.entry)), default=None)
         if not fill.start or note.is_lacking:
             return not fill.start
-        lost, expires = self.online.lacking(view, note.rows), self.online.traits.expires
+        lost = self.online.lacking(view, list(map(Row.of_witness, note.witnesses)))
+        expires = getattr(self._store.config.online_store, "key_ttl_seconds", 0)
         if note.settings == self._settings and (not lost if note.witnesses else note.empty_until == str(last)):
             return True
         if lost and self.keeps_pushed and not expires:
             return False
         if not views.is_plain(fill.entry):  # What a function makes of a source, only a fill shows.
-            return not (writes_our_way(self._store.config) or (lost and len(lost) == len(note.rows)))
+            return not (writes_our_way(self._store.config) or (lost and len(lost) == len(note.witnesses)))
         # The newest rows alone would not do: a scheduled job may have put those into an empty store.
         end = last or _now()
         early = [] if expires else self._sample(view, fill.start, min(end, fill.start + _WINDOWS[-1]))
@@ -108,20 +111,28 @@ class Filler:
         note.settings, note.empty_until = self._settings, "" if sample else str(last)
         lacking = self.online.lacking(view, sample)
         # A fill that would overwrite pushed rows needs more than a doubt.
-        return (
-            not (lacking or self._differing(view, sample)) if self.keeps_pushed else len(lacking) < max(len(sample), 1)
-        )
+        if not self.keeps_pushed:
+            return len(lacking) < max(len(sample), 1)
+        return not (lacking or self._differing(view, sample))
 
     def resumes(self, fill: Fill) -> bool:
         """Say whether a Job that was lost has begun this fill, whose rows must then stay."""
         return bool(fill.start and self.loader.saved(self._task(fill, fill.start)))
 
-    def fill(self, fill: Fill, note: Note, before_writing: Callable[[], None] = lambda: None) -> None:
-        """Materialize a view, and see that a sample of its source has arrived."""
+    def fill(self, fill: Fill, note: Note, *, replaces: bool = False) -> None:
+        """Materialize a view, and see that a sample of its source has arrived.
+
+        If it `replaces` the stored rows, they go only once the source has been read, so that few requests meet none.
+        """
+
+        def clear() -> None:
+            if replaces:
+                self.online.clear([self.view(fill.name)], [views.table_of(fill.entry, self._store.config)])
+
         if not fill.start:
-            before_writing()
+            clear()
             return
-        task = replace(self._task(fill, fill.start), before_writing=before_writing)
+        task = self._task(fill, fill.start, before_writing=clear)
         # It is taken first, so that a row which reaches the source meanwhile can only make the stored one newer.
         sample = [] if self.loader.engine else self.try_source(fill, task.window.end)
         # The oldest rows are among these. They make good witnesses, as no scheduled job would write them again.
@@ -136,37 +147,30 @@ class Filler:
             return []
         return self._sample(self.view(fill.name), fill.start, end or _now())
 
-    def rebuild(self, fill: Fill, note: Note) -> None:
-        """Replace all rows of a view. They go only once the source has been read, so that few requests meet none."""
-        table = views.table_of(fill.entry, self._store.config)
-        self.fill(fill, note, lambda: self.online.clear([self.view(fill.name)], [table]))
+    def try_checks(self, checks: list[Any], fills: Iterable[Fill], new: set[str], stale: Collection[str]) -> None:
+        """Run the checks as if those views were filled, with no write.
 
-    @contextmanager
-    def trying(
-        self, fills: Collection[Fill], new: Collection[str], stale: Collection[str], ask: Callable[[], None]
-    ) -> Iterator[None]:
-        """Have the store answer as if those views were filled, with no write. `ask` makes the requests to expect.
-
-        The stored rows of the new and the stale views would go. The stale ones are tried even if nobody asks for them.
+        The stored rows of the new and the stale views would go. The stale ones are tried even if no check reads them.
         """
         rows: dict[str, dict[bytes, Row | None]] = defaultdict(dict)
-        replaced = {*new, *stale}
 
         def read(view: Any, keys: list[Any]) -> list[Row | None]:
-            stored = [None] * len(keys) if view.name in replaced else self.online.read(view, keys)
+            stored = [None] * len(keys) if view.name in new or view.name in stale else self.online.read(view, keys)
             return [rows[view.name].setdefault(id_of(key), row) for key, row in zip(keys, stored, strict=True)]
 
         with mock.patch.object(self._store._get_provider(), "_online_store", _StandIn(read)):
-            ask()
+            for check in checks:  # This only shows which rows they read.
+                with suppress(ProgramError):
+                    run_checks(self._store, [check])
             for fill in fills:
                 if fill.start and (fill.name in rows or fill.name in stale):
                     with failing_as(f"view {fill.name} could not be filled"):
                         self._try(fill, fill.start, rows[fill.name])
-            yield
+            run_checks(self._store, checks)
 
     def _try(self, fill: Fill, start: datetime, known: dict[bytes, Row | None]) -> None:
         """Change the known rows of a view as the fill would."""
-        for row in self.loader.load(replace(self._task(fill, start), asked=frozenset(known))).sample:
+        for row in self.loader.load(self._task(fill, start, asked=frozenset(known))).sample:
             stored = known[row.id]
             whole, amended = self.online.sort([row], [stored], fill.added)
             for found in (*whole, *amended):
@@ -177,8 +181,8 @@ class Filler:
             with failing_as(f"feature service {name} could not be precomputed"):
                 self._store.precompute_feature_service(name)
 
-    def _task(self, fill: Fill, start: datetime) -> Task:
-        return Task(self.view(fill.name), Window(in_utc(start), _now()), added=fill.added)
+    def _task(self, fill: Fill, start: datetime, **more: Any) -> Task:
+        return Task(self.view(fill.name), Window(in_utc(start), _now()), added=fill.added, **more)
 
     def _sample(self, view: Any, start: datetime, end: datetime) -> list[Row]:
         """Return the newest rows of a few entities, from the source itself. A short time is asked for first."""
@@ -191,10 +195,9 @@ class Filler:
 
     def _differing(self, view: Any, sample: Sequence[Row]) -> list[str]:
         """Name the columns that differ in all stored rows of the same time. One may, as a source can have two such."""
-        pairs = zip(sample, self.online.read(view, [it.key for it in sample]) if sample else (), strict=True)
-        alike = [
-            (row, old) for row, old in pairs if old and abs(old.time - in_utc(row.time)) <= self.online.traits.rounding
-        ]
+        pairs = zip(sample, self.online.read(view, [it.key for it in sample]), strict=True)
+        rounding = self.online.traits.rounding
+        alike = [(row, old) for row, old in pairs if old and abs(old.time - in_utc(row.time)) <= rounding]
         scalars = (it.name for it in view.features if not it.dtype.to_value_type().name.endswith(_COLLECTIONS))
         return [
             name

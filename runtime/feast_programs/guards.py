@@ -10,30 +10,24 @@ from feast_runtime import ALLOW_DELETION
 from feast_runtime.definitions import holds_data, is_asked_for, taken_for_version_of
 from feast_stores import ProgramError, views
 from feast_stores.online_stores import traits_of
-from feast_stores.project_copy import Key, ProjectCopy
+from feast_stores.project_copy import VIEWS, ProjectCopy
 
-from .changes import Change
+from .changes import Change, deleted_views
 
 
 def removed_columns(found: Iterable[Change]) -> list[str]:
-    changed = (it for it in found if it.key[0].endswith("views") and it.before and it.after)
-    return [
-        f"{it.key[1]}:{column}"
-        for it in changed
-        for column in views.columns(it.before)
-        if column not in views.columns(it.after)
-    ]
+    removed: list[str] = []
+    for change in (it for it in found if it.kind in VIEWS and it.is_update):
+        kept = views.columns(change.after)
+        removed += (f"{change.name}:{it}" for it in views.columns(change.before) if it not in kept)
+    return removed
 
 
 def needing_consent(found: Collection[Change], columns: Iterable[str]) -> list[tuple[str, str]]:
     """Return the name and the title of each thing that goes, and that holds data or that clients ask for."""
-    deleted = (it for it in found if it.after is None)
-    going = [
-        (it.key[1], it.title)
-        for it in deleted
-        if holds_data(it.key[0], it.before) or is_asked_for(it.key[0], it.before)
-    ]
-    return [*going, *((name, f"column {name}") for name in columns)]
+    deleted = (it for it in found if not it.after)
+    going = (it for it in deleted if holds_data(it.kind, it.before) or is_asked_for(it.kind, it.before))
+    return [*((it.name, it.title) for it in going), *((name, f"column {name}") for name in columns)]
 
 
 def lacking_consent(setting: str, needed: Collection[str], allowed: Collection[str]) -> Iterator[str]:
@@ -64,10 +58,10 @@ def refuse_rebuilds(reasons: dict[str, str], allowed: Collection[str]) -> None:
 
 def refuse_breaks(found: Collection[Change], before: ProjectCopy) -> None:
     """Refuse what the old definitions could not stand beside. They are deleted only once the pods have rolled."""
-    going = {it.key[1]: it for it in found if it.key[0].endswith("views") and it.after is None}
+    going = deleted_views(found)
     for change in found:
-        kind, name = change.key
-        if kind.endswith("views") and change.before is None and name in going:
+        kind, name = change.kind, change.name
+        if kind in VIEWS and not change.before and name in going:
             raise ProgramError(
                 f"{going[name].title} would become {change.title}; give the new one another name, or delete the old "
                 "one in a release of its own"
@@ -90,14 +84,12 @@ def _vector(service: Any) -> tuple[tuple[str, str], ...] | None:
     """Return the columns of a precomputed service's vectors, or None if it has none."""
     if not getattr(service.spec, "precompute_online", False):
         return None
-    parts = service.spec.features
-    return tuple(
-        (it.feature_view_name_alias or it.feature_view_name, one.name) for it in parts for one in it.feature_columns
-    )
+    parts = ((it.feature_view_name_alias or it.feature_view_name, it.feature_columns) for it in service.spec.features)
+    return tuple((view, it.name) for view, columns in parts for it in columns)
 
 
 def refuse_shared_tables(
-    config: Any, before: ProjectCopy, after: ProjectCopy, going: Collection[Key], others: Iterable[tuple[str, str]]
+    config: Any, before: ProjectCopy, after: ProjectCopy, deleted: Collection[str], others: Iterable[tuple[str, str]]
 ) -> None:
     """Refuse a view whose rows would be in another's table, or go with it. `others` are other projects' views."""
     traits, old = traits_of(config), views.views_in(before)
@@ -106,8 +98,7 @@ def refuse_shared_tables(
         return f"{project}_{table}".encode()[: traits.longest_name] if traits.has_tables else (project, table)
 
     owners = {place(project, name): f"view {name} of the project {project}" for project, name in others}
-    own = {name: it for name, it in views.views_in(after).items() if views.has_table(it)}
-    deleted = {name for kind, name in going if kind.endswith("views")}
+    own = views.stored_in(after)
     # The views that were there before come first, so that a new one gets the blame.
     for name in sorted(own, key=lambda it: it not in old):
         table = views.table_of(own[name], config).name

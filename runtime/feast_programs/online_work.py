@@ -10,41 +10,38 @@ A view is in one of four cases:
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
 from feast_materialize.engines import writes_our_way
 from feast_stores import ProgramError, key_versions, project_copy, views
-from feast_stores.online_stores import Table, traits_of
+from feast_stores.online_stores import traits_of
 from feast_stores.project_copy import ProjectCopy
 
-from . import Request, failing_as, filling, guards
+from . import Request, changes, failing_as, guards
 from .changes import Change
-from .fill_notes import Note, read_notes, write_notes
-from .filling import Fill, Filler
+from .filling import Fill, Filler, precomputed
+from .records import Note, Notes
 from .rehearsal import Rehearsal, run_checks
 
 _VECTORS = "__precomputed__"
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_OLD_ROWS = "still has the rows of an earlier definition"
 
 
 class OnlineWork:
     """Sorts the views of `after` into those cases. Its methods are in the order in which a release calls them."""
 
     def __init__(self, request: Request, config: Any, registry: Any, before: ProjectCopy, after: ProjectCopy) -> None:
-        self._request, self._config, self._registry, self._before = request, config, registry, before
-        self._old, self._entries = views.views_in(before), views.views_in(after)
-        self._traits = traits_of(config)
-        with failing_as("the registry cannot be read"):
-            self._notes = read_notes(registry)
+        self._request, self._config, self._before, self._traits = request, config, before, traits_of(config)
+        self._old, self._entries, self._notes = views.views_in(before), views.views_in(after), Notes(registry)
+        self._tables = {name: views.table_of(it, config) for name, it in self._entries.items()}
+        self._old_tables = {name: views.table_of(it, config) for name, it in views.stored_in(before).items()}
         self._is_recovering = not self._old and not all(it.get("allowNull") for it in request.checks)
         """Whether checks ask for values of a registry that is empty, as after a disaster."""
-        self._fills: dict[str, Fill] = {}
-        self._unchanged: list[Fill] = []
-        self._dropped: list[str] = []
-        self._key_version = key_versions.version_read(config)
+        self._key_version, self._unchanged = key_versions.version_read(config), list[Fill]()
+        self.fills: dict[str, Fill] = {}
         self.unsettled: set[str] = set()
         """The views whose rows stay, and are not known to have keys of that version."""
         self.new: set[str] = set()
@@ -53,22 +50,21 @@ class OnlineWork:
         self.rebuilt: dict[str, str] = {}
         """The views that lose their pushed values, which needs consent, and why."""
 
-    def sort(self, found: Collection[Change]) -> Iterator[str]:
-        """Sort the views by those changes, and yield notes for the user."""
+    def sort(self, gone: Collection[str]) -> Iterator[str]:
+        """Sort all views but those that are to be deleted, and yield notes for the user."""
         guards.refuse_trimmed_marks(self._config, self._request.materialize_from)
-        gone = {it.key[1] for it in found if it.key[0].endswith("views") and it.after is None}
         staying = [name for name, it in self._entries.items() if views.has_table(it) and name not in gone]
         for name in staying:
             self._sort_one(name)
             has_rows = name not in self.stale and not (self._old and name in self.new)
             if has_rows and self._note(name).key_version != self._key_version:
                 self.unsettled.add(name)
-        for name, fill in self._fills.items():
+        for name, fill in self.fills.items():
             if name in self.stale:
                 yield f"view {name} is rebuilt once the pods have rolled, and loses the values that were pushed"
             if views.is_materialized(fill.entry) and not (fill.start or self._is_recovering):
                 yield f"view {name} is not filled, as release.materializeFrom is not set; materialize it in full"
-        moved = (it for it in staying if it in self._old and views.has_table(self._old[it]) and not self._served(it))
+        moved = (it for it in staying if it in self._old_tables and not self._served(it))
         reasons = dict.fromkeys(moved, "gets a new version, whose table lacks the values that were pushed")
         self.rebuilt = reasons | self.stale
         guards.refuse_lookalikes(self._config, [*gone, *self.stale, *self._emptied()], self._entries.keys() - gone)
@@ -76,52 +72,52 @@ class OnlineWork:
     def _sort_one(self, name: str) -> None:
         entry, note, served = self._entries[name], self._note(name), self._served(name)
         shapes = [it for it in (served, not note.is_unreleased and note.shape) if it]
-        fill, shape = Fill.of(entry, self._request.materialize_from, shapes), views.shape_of(entry)
-        is_guarded = writes_our_way(self._config)
+        fill, shape, is_guarded = self._fill_of(name, shapes), views.shape_of(entry), writes_our_way(self._config)
         if not shapes:
             self.new.add(name)
         elif served and (fields := views.stale_fields(served, shape)):
             self.stale[name] = f"changes its {' and '.join(fields)}, which makes its stored rows wrong"
         elif views.stale_fields(shapes[-1], shape):
-            self.stale[name] = "still has the rows of an earlier definition"
+            self.stale[name] = _OLD_ROWS
         elif fill.added and fill.start and not (self._traits.writes_columns and is_guarded):
             self.stale[name] = "gains a column, which cannot be put into its rows with this online store and engine"
         elif not fill.added and (served or not is_guarded):
             self._unchanged.append(fill)
             return
-        self._fills[name] = fill
+        self.fills[name] = fill
 
     def look(self, filler: Filler) -> Iterator[str]:
         """Find the views whose rows the online store lacks, and the new ones for which it has rows already."""
         with failing_as("the online store cannot be read"):
             other_keys = self._with_other_keys(filler)
-        yield from self._change_keys(other_keys)
+        if other_keys:
+            yield self._change_keys(other_keys)
         for fill in (it for it in self._unchanged if views.is_materialized(it.entry)):
             with failing_as(f"the online store could not be compared with the source of view {fill.name}"):
                 if not filler.holds(fill, self._note(fill.name)):
-                    self._fills[fill.name], self._note(fill.name).is_lacking = fill, True
+                    self.fills[fill.name], self._note(fill.name).is_lacking = fill, True
                     yield f"the online store lacks rows of view {fill.name}, so it is filled anew"
-        doubtful = {name: self._table(self._entries[name]) for name in sorted(self.new) if not self._is_ours(name)}
+        doubtful = [it for it in sorted(self.new) if not self._is_ours(it)]
         with failing_as("the online store cannot be read"):
-            occupied = filler.online.occupied(list(doubtful.values()))
-        taken = [name for name, table in doubtful.items() if table.name in occupied]
+            occupied = filler.online.occupied([self._tables[it] for it in doubtful])
+        taken = [it for it in doubtful if self._tables[it].name in occupied]
         if self._old:
             reason = "is new, but the online store has rows in its place that no release has put there"
             guards.refuse_rebuilds(dict.fromkeys(taken, reason), ())
             return
         # The registry may be a new one, and the rows be those that the pods have always served.
         self.new -= set(taken if self._traits.is_reachable else doubtful)
-        for name, fill in self._fills.items():
+        for name, fill in self.fills.items():
             if self._is_recovering and views.is_materialized(fill.entry) and not fill.start and name not in taken:
-                self._fills[name] = replace(fill, start=_EPOCH)
+                self.fills[name] = replace(fill, start=_EPOCH)
                 yield f"view {name} is filled from all of its source, as release.materializeFrom is not set"
 
     def _with_other_keys(self, filler: Filler) -> dict[str, int]:
         """Return the views whose rows the new pods could not read, with the version of their keys."""
-        names = {self._table(self._entries[it]).name: it for it in sorted(self.unsettled.difference(self._emptied()))}
+        names = {self._tables[it].name: it for it in sorted(self.unsettled.difference(self._emptied()))}
         found = {it: version for it in names.values() if (version := self._note(it).key_version)}
         unknown = {table: name for table, name in names.items() if name not in found}
-        keys = filler.online.some_keys([self._table(self._entries[it]) for it in unknown.values()])
+        keys = filler.online.some_keys([self._tables[it] for it in unknown.values()])
         for table, version in key_versions.judged(keys, self._config):
             if table in unknown:
                 found[unknown[table]] = version
@@ -131,12 +127,10 @@ class OnlineWork:
                 break
         return found
 
-    def _change_keys(self, stored: dict[str, int]) -> Iterator[str]:
-        """Have those views filled anew. That needs consent if a fill is known not to bring all their values back."""
-        if not stored:
-            return
-        fills = [Fill.of(self._entries[it], self._request.materialize_from) for it in sorted(stored)]
-        losing = (it.name for it in fills if not it.start or _is_pushed(it.entry))
+    def _change_keys(self, stored: dict[str, int]) -> str:
+        """Have those views filled anew, and say so. That needs consent if a fill cannot bring all their values back."""
+        fills = list(map(self._fill_of, sorted(stored)))
+        losing = (it.name for it in fills if not it.start or views.has_field(it.entry, "stream_source"))
         if refused := ", ".join(it for it in losing if it not in self._request.allow_rebuild):
             mismatch = key_versions.mismatch(max(stored.values()), self._config)
             raise ProgramError(
@@ -145,73 +139,50 @@ class OnlineWork:
             )
         for fill in (it for it in fills if it.start):
             self._note(fill.name).is_lacking = True
-        yield (
+        return (
             f"the rows of view {', '.join(sorted(stored))} have keys of another version, so pushed values are lost; "
             f"all who write to the online store now need entity_key_serialization_version: {self._key_version}"
         )
 
-    @property
-    def filled(self) -> set[str]:
-        return set(self._fills)
-
     def fill_lines(self) -> Iterator[str]:
-        for name, fill in self._fills.items():
-            columns = [] if name in self.new or name in self.stale else [f"{name}:{it}" for it in fill.added]
-            if fill.start:
-                yield from (
-                    f"{'column' if columns else 'view'} {it}, from {fill.start:%Y-%m-%d}" for it in columns or [name]
-                )
+        for name, fill in self.fills.items():
+            columns = () if name in self.new or name in self.stale else fill.added
+            things = [f"column {name}:{it}" for it in columns] or [f"view {name}"]
+            yield from (f"{it}, from {fill.start:%Y-%m-%d}" for it in things if fill.start)
 
     def try_checks(self, filler: Filler, final: ProjectCopy) -> None:
         """Run the checks on the values that the fills would give, before any is written. Try the rebuilds too."""
         if not writes_our_way(self._config):
             for name in self.stale:
                 with failing_as(f"view {name} could not be filled"):
-                    filler.try_source(self._fills[name])
-            return
-        if not (self._request.checks or self.stale):
-            return
-        copy = project_copy.clone(final)
-        for service in (it.spec for it in copy.feature_services if hasattr(it.spec, "precompute_online")):
-            service.precompute_online = False
-        store = Rehearsal(copy).store()
-
-        def ask() -> None:
-            for check in self._request.checks:
-                with suppress(ProgramError):
-                    run_checks(store, [check])
-
-        with Filler(store).trying(self._fills.values(), self.new, self.stale, ask):
-            run_checks(store, self._request.checks)
+                    filler.try_source(self.fills[name])
+        elif self._request.checks or self.stale:
+            copy = project_copy.clone(final)
+            for service in (it for it in copy.feature_services if views.has_field(it, "precompute_online")):
+                service.spec.precompute_online = False
+            Filler(Rehearsal(copy).store()).try_checks(self._request.checks, self.fills.values(), self.new, self.stale)
 
     def fill(self, filler: Filler, final: ProjectCopy) -> None:
         """Fill all views but the stale ones, and run the checks on what the online store then gives."""
-        fills = [it for it in self._fills.values() if it.name not in self.stale]
+        fills = {name: it for name, it in self.fills.items() if name not in self.stale}
         with failing_as("the online store cannot be read"):
-            begun = {it.name for it in fills if filler.resumes(it)}
-        emptied = [it for it in self._emptied() if it not in begun]
+            fresh = [name for name, it in fills.items() if not filler.resumes(it)]
+        emptied = [it for it in self._emptied() if it in fresh]
         for name in self.new:
-            self._notes[self._table(self._entries[name]).name] = Note(made_by=self._request.attempt, is_unreleased=True)
+            self._notes[self._tables[name].name] = Note(made_by=self._request.attempt, is_unreleased=True)
         if fills:
-            self._write_notes()
+            self._notes.save()
+        # A failed release may have left values in a column that no pod has served yet.
+        unserved = {it: views.added_columns([shape], fills[it].entry) for it in fresh if (shape := self._served(it))}
+        narrowed = [replace(self._tables[name], columns=it) for name, it in unserved.items() if it]
         with failing_as("the online store cannot be written"):
-            filler.online.clear(map(filler.view, emptied), [self._table(self._entries[it]) for it in emptied])
-            # A failed release may have left values in a column that no pod has served yet.
-            unserved = {
-                it.name: views.added_columns([shape], it.entry) for it in fills if (shape := self._served(it.name))
-            }
-            filler.online.clear_columns(
-                [
-                    replace(self._table(self._entries[name]), columns=it)
-                    for name, it in unserved.items()
-                    if it and name not in begun
-                ]
-            )
-        for fill in fills:
-            with failing_as(f"view {fill.name} could not be filled"):
-                filler.fill(fill, self._note(fill.name))
-        new_services = filling.precomputed(final, self._entries) - filling.precomputed(self._before, self._old)
-        filler.precompute(new_services | filling.precomputed(final, [it.name for it in fills]))
+            filler.online.clear(map(filler.view, emptied), [self._tables[it] for it in emptied])
+            filler.online.clear_columns(narrowed)
+        for name, fill in fills.items():
+            with failing_as(f"view {name} could not be filled"):
+                filler.fill(fill, self._note(name))
+        new_services = precomputed(final, self._entries) - precomputed(self._before, self._old)
+        filler.precompute(new_services | precomputed(final, fills))
         if self._request.checks and not self.stale:
             run_checks(Rehearsal(final).store(), self._request.checks)
 
@@ -225,53 +196,47 @@ class OnlineWork:
                     note.shape = served | shape  # A column that goes is there until the last phase.
                 elif note.shape in ({}, shape):
                     note.shape = served
-        self._write_notes()
+        self._notes.save()
 
-    def note_undoing(self) -> None:
-        for note in self._notes.values():
-            note.is_unreleased |= note.made_by == self._request.attempt
-            note.key_version = 0
-        self._write_notes()
-
-    def drop(self, filler: Filler, going: Collection[Change], columns: Collection[str]) -> None:
-        """Delete the data of those definitions, and of those columns, which are named as `view:column`."""
-        old = {name: entry for name, entry in self._old.items() if views.has_table(entry)}
-        names = [it.key[1] for it in going if it.key[0].endswith("views") and it.key[1] in old]
-        staying = {self._table(it).name for it in self._entries.values()}
-        tables = [table for name in names for table in views.all_tables(old[name], self._before, self._config)]
-        for service in (it.before.spec for it in going if it.key[0] == "feature_services"):
+    def drop(self, filler: Filler, going: Collection[Change], columns: Collection[str]) -> list[str]:
+        """Delete the data of those definitions, and of those columns, as `view:column`. Name the tables that go."""
+        old = self._old_tables
+        names = [it for it in changes.deleted_views(going) if it in old]
+        tables = [table for name in names for table in views.all_tables(self._old[name], self._before, self._config)]
+        for service in (it.before.spec for it in going if it.kind == "feature_services"):
             first = service.features and old.get(service.features[0].feature_view_name)
             if first and getattr(service, "precompute_online", False):
-                tables.append(replace(self._table(first), name=_VECTORS + service.name, columns=("vector",)))
+                tables.append(replace(first, name=_VECTORS + service.name, columns=("vector",)))
+        staying = {it.name for it in self._tables.values()}
         tables = [it for it in tables if it.name not in staying]
         pairs = (it.partition(":")[::2] for it in columns)
-        narrowed = [replace(self._table(old[name]), columns=(column,)) for name, column in pairs if name in old]
+        narrowed = [replace(old[name], columns=(column,)) for name, column in pairs if name in old]
         # If this Job is killed, the next release may be one that wants them back.
         for table in tables:
             self._notes[table.name].is_lacking = True
         for table in narrowed:
             self._notes[table.name].shape.pop(views.COLUMN + table.columns[0], None)
-        self._write_notes()
+        self._notes.save()
         filler.online.drop(map(filler.view, names), tables)
         filler.online.clear_columns(narrowed)
-        self._dropped = [it.name for it in tables]
+        return [it.name for it in tables]
 
-    def forget_dropped(self) -> None:
-        self._notes.update({name: Note() for name in self._dropped})
-        self._write_notes()
+    def forget(self, tables: Collection[str]) -> None:
+        self._notes.update({name: Note() for name in tables})
+        self._notes.save()
 
     def rebuild(self, filler: Filler, final: ProjectCopy, names: Collection[str]) -> None:
         """Replace the rows of those views, but for any that an earlier Job has finished."""
         for name in names:
             if (note := self._note(name)).shape == (shape := views.shape_of(self._entries[name])):
                 continue
-            guards.refuse_rebuilds({name: "still has the rows of an earlier definition"}, self._request.allow_rebuild)
+            guards.refuse_rebuilds({name: _OLD_ROWS}, self._request.allow_rebuild)
             with failing_as(f"view {name} could not be rebuilt"):
                 note.witness(())
-                filler.rebuild(Fill.of(self._entries[name], self._request.materialize_from), note)
-            filler.precompute(filling.precomputed(final, [name]))
+                filler.fill(self._fill_of(name), note, replaces=True)
+            filler.precompute(precomputed(final, [name]))
             note.shape = shape
-            self._write_notes()
+            self._notes.save()
 
     def _emptied(self) -> list[str]:
         """Name the new views to empty. Where only Feast can do that, it would drop a view's other versions too."""
@@ -283,20 +248,11 @@ class OnlineWork:
 
     def _served(self, name: str) -> views.Shape:
         """Return the shape by which the old pods read a view's table. It is empty if they do not."""
-        known = self._old.get(name)
-        is_read = known and views.has_table(known) and self._table(known).name == self._table(self._entries[name]).name
-        return views.shape_of(known) if is_read else {}
+        is_read = name in self._old_tables and self._old_tables[name].name == self._tables[name].name
+        return views.shape_of(self._old[name]) if is_read else {}
+
+    def _fill_of(self, name: str, shapes: Collection[views.Shape] = ()) -> Fill:
+        return Fill.of(self._entries[name], self._request.materialize_from, shapes)
 
     def _note(self, name: str) -> Note:
-        return self._notes[self._table(self._entries[name]).name]
-
-    def _table(self, entry: Any) -> Table:
-        return views.table_of(entry, self._config)
-
-    def _write_notes(self) -> None:
-        with failing_as("the registry cannot be written"):
-            write_notes(self._registry, self._notes)
-
-
-def _is_pushed(entry: Any) -> bool:
-    return any(field.name == "stream_source" for field, _value in entry.spec.ListFields())
+        return self._notes[self._tables[name].name]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Callable, Collection
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,13 @@ from feast.repo_config import load_repo_config
 
 from feast_materialize.books import Books
 from feast_materialize.engines import engine_type
-from feast_runtime import ALLOW_DELETION, OUTGOING
+from feast_runtime import ALLOW_DELETION
 from feast_runtime.definitions import TITLES, plain
 from feast_stores import ProgramError, project_copy, views
-from feast_stores.project_copy import Key, ProjectCopy
+from feast_stores.project_copy import VIEWS, Key, ProjectCopy
 from feast_stores.registries import open_registry
 
-from . import Report, Request, changes, failing_as, guards, modules
+from . import NOT_READ, NOT_WRITTEN, Report, Request, changes, failing_as, guards, records
 from .backup_folder import Backup, BackupFolder
 from .changes import Change
 from .filling import Filler
@@ -43,7 +43,7 @@ class Release:
         with failing_as("Feast refuses its configuration"):
             self._config = load_repo_config(Path.cwd(), Path("feature_store.yaml"))
             self._registry = open_registry(self._config)
-        self._engine = engine_type(self._config)
+        self._is_remote = engine_type(self._config) in _REMOTE_ENGINES
         self._books = Books(self._registry, request.attempt)
 
     def plan(self) -> None:
@@ -52,75 +52,60 @@ class Release:
 
     def apply(self) -> None:
         """Check and fill the repository's definitions, and only then put them in the registry. It deletes nothing."""
-        with ExitStack() as afterwards:
-            self._apply(afterwards)
-
-    def _apply(self, afterwards: ExitStack) -> None:
-        before = self._set_aside_earlier()
-        self._report.wrote = before is not None
-        before = before or self._read()
-        objects, rehearsal, work = self._rehearse(before)
+        report, snapshot = self._report, records.read_snapshot(self._registry, self._request.attempt)
+        report.wrote = snapshot is not None
+        objects, rehearsal, work = self._rehearse(before := snapshot or self._read())
         with failing_as("the online tables cannot be created"):
             _racing(rehearsal.create_tables)
-        filler, is_remote = Filler(rehearsal.store(), self._books), self._engine in _REMOTE_ENGINES
-        self._report.notes += work.look(filler)
-        self._report.fills = list(work.fill_lines())
+        filler = Filler(rehearsal.store(), self._books)
+        report.notes += work.look(filler)
+        report.fills = list(work.fill_lines())
         # The functions and the checks must still work once the obsolete objects have gone.
-        final = project_copy.without(rehearsal.registry.read(), self._report.obsolete)
+        final = project_copy.without(rehearsal.registry.read(), report.obsolete)
         call_functions(Rehearsal(final).store())
         work.try_checks(filler, final)
 
-        with failing_as("the registry cannot be written"):
+        with failing_as(NOT_WRITTEN):
             store = _racing(self._open_store)
-            old, new = views.views_in(before), views.views_in(final)
-            self._books.reserve({*work.filled, *(old.keys() - new.keys())})
-            afterwards.callback(self._free_filled)
-        if not is_remote:
-            work.fill(filler, final)
-        if self._request.backups and self._report.changes and not self._report.wrote:
-            self._save_copy(self._request.backups, before)
-        with failing_as("the registry cannot be written"):
-            after = rehearsal.registry.read()
-            if not self._report.wrote:
-                self._registry.set_aside(_marked(before, self._request.attempt, after))
-            self._report.wrote = True
-            self._keep_for_outgoing(before)
-            work.note_release()
-            modules.note_release(self._registry, self._request.attempt)
-            self._books.keep_for_own_code([it for it in work.filled if not views.is_plain(new[it])])
-            columns = (name for kind, name in self._report.obsolete if kind == _COLUMN)
-            self._put(_with_columns(after, before, [it for it in columns if it.partition(":")[0] not in work.new]))
-            store.refresh_registry()
-        if is_remote:
-            work.fill(filler := Filler(store, self._books), final)
-            work.note_release()
-        filler.loader.finish()
-        for announce in ("_emit_openlineage_apply", "_mlflow_log_apply"):
-            if hasattr(store, announce):
-                getattr(store, announce)(objects)
+        going = views.views_in(before).keys() - views.views_in(final).keys()
+        # The last phase frees these views, or else `undo`.
+        waiting = [name for kind, name in report.obsolete if kind in (_ROWS, *VIEWS)]
+        with self._reserving({*work.fills, *going}, lambda: waiting if report.wrote else ()):
+            if not self._is_remote:
+                work.fill(filler, final)
+            if self._request.backups and report.changes and not report.wrote and not project_copy.is_empty(before):
+                self._back_up(self._request.backups)
+            with failing_as(NOT_WRITTEN):
+                self._publish(before, rehearsal.registry.read(), work)
+                store.refresh_registry()
+            if self._is_remote:
+                work.fill(filler := Filler(store, self._books), final)
+                work.note_release()
+            filler.loader.finish()
+            for announce in ("_emit_openlineage_apply", "_mlflow_log_apply"):
+                if hasattr(store, announce):
+                    getattr(store, announce)(objects)
 
     def delete(self) -> None:
         """Delete what is obsolete, and rebuild stale rows. Data goes first, as only definitions tell where it is."""
-        live, listed = self._read(), {(it[0], it[1]) for it in self._request.obsolete}
-        going = [Change(key, entry, None) for key, entry in project_copy.entries(live).items() if key in listed]
+        live, listed = self._read(), {(kind, name) for kind, name in self._request.obsolete}
+        going = [Change(*key, entry, None) for key, entry in project_copy.entries(live).items() if key in listed]
         columns, stale = (sorted(name for kind, name in listed if kind == it) for it in (_COLUMN, _ROWS))
         guards.refuse_deletions(guards.needing_consent(going, columns), self._request.allow_deletion)
-        final = _without_columns(project_copy.without(live, listed), columns)
+        final = _without(live, listed)
         work = OnlineWork(self._request, self._config, self._registry, live, final)
-        with failing_as("the registry cannot be written"):
-            self._books.reserve({*stale, *(it.key[1] for it in going), *(it.partition(":")[0] for it in columns)})
-        with ExitStack() as afterwards:
-            afterwards.callback(self._keep_reserved, stale)
+        touched = {*stale, *(it.name for it in going), *(it.partition(":")[0] for it in columns)}
+        with self._reserving(touched, lambda: stale):
             with failing_as("the online data of what is deleted cannot be removed"):
-                work.drop(Filler(Rehearsal(live).store()), going, columns)
-            with failing_as("the registry cannot be written"):
-                self._registry.write(_without_columns(project_copy.without(self._registry.read(), listed), columns))
-        work.forget_dropped()
+                dropped = work.drop(Filler(Rehearsal(live).store()), going, columns)
+            with failing_as(NOT_WRITTEN):
+                self._registry.write(_without(self._registry.read(), listed))
+        work.forget(dropped)
         if stale:
             rehearsal = Rehearsal(final)
-            store = self._open_store() if self._engine in _REMOTE_ENGINES else rehearsal.store()
+            store = self._open_store() if self._is_remote else rehearsal.store()
             work.rebuild(filler := Filler(store, self._books), final, stale)
-            with failing_as("the registry cannot be written"):
+            with failing_as(NOT_WRITTEN):
                 self._put(rehearsal.registry.read())
                 self._books.reserve(())
             filler.loader.finish()
@@ -128,21 +113,21 @@ class Release:
 
     def undo(self) -> None:
         """Put back the definitions from before this attempt, if it got as far as changing them."""
-        if (before := self._set_aside_earlier()) is not None:
-            with failing_as("the registry cannot be written"):
-                live = self._registry.read()
-                self._put(before, dropping={(mark.project, mark.project_uuid) for mark in before.project_metadata})
-                self._keep_for_outgoing(live)
-                modules.note_undoing(self._registry, self._request.attempt)
-            OnlineWork(self._request, self._config, self._registry, before, before).note_undoing()
-        with failing_as("the registry cannot be written"):
+        registry, attempt = self._registry, self._request.attempt
+        with failing_as(NOT_WRITTEN):
+            if snapshot := records.read_snapshot(registry, attempt):
+                live = registry.read()
+                self._put(snapshot, dropping=records.created_since(snapshot))
+                records.keep_for_outgoing(registry, self._request.outgoing, live)
+                records.undo_modules(registry, attempt)
+                records.Notes(registry).undo(attempt)
             self._books.reserve(())
             self._books.keep_for_own_code(())
 
     def _rehearse(self, before: ProjectCopy) -> tuple[list[Any], Rehearsal, OnlineWork]:
         """Report what the repository changes, and refuse what it must not. Apply its objects to a copy."""
         request, report = self._request, self._report
-        if self._engine == "lambda":
+        if engine_type(self._config) == "lambda":
             raise ProgramError("Feast cannot apply with the batch engine lambda; choose another in spec.batchEngine")
         with failing_as("the repository does not import"):
             objects = read_repository(self._config, before)
@@ -151,18 +136,18 @@ class Release:
         found = changes.between(before, defined)
         columns = guards.removed_columns(found)
         report.changes = list(map(str, found))
-        report.obsolete = [*(it.key for it in found if it.after is None), *((_COLUMN, it) for it in columns)]
+        report.obsolete = [*((it.kind, it.name) for it in found if not it.after), *((_COLUMN, it) for it in columns)]
         guards.refuse_breaks(found, before)
         with failing_as("the definitions cannot be applied"):
             rehearsal = Rehearsal(before)
             rehearsal.apply(objects, defined)
-        after = rehearsal.registry.read()
-        with failing_as("the registry cannot be read"):
+        after, gone = rehearsal.registry.read(), changes.deleted_views(found)
+        with failing_as(NOT_READ):
             others = self._registry.other_views()
-            report.notes += modules.changed(self._registry)
-        guards.refuse_shared_tables(self._config, before, after, report.obsolete, others)
+            report.notes += records.changed_modules(self._registry)
+        guards.refuse_shared_tables(self._config, before, after, gone, others)
         work = OnlineWork(request, self._config, self._registry, before, after)
-        report.notes += work.sort(found)
+        report.notes += work.sort(gone)
         # Consent is asked for last, so that whoever gives it knows all that the release does.
         going = guards.needing_consent(found, columns)
         report.fills = list(work.fill_lines())
@@ -172,75 +157,70 @@ class Release:
         guards.refuse_deletions(going, request.allow_deletion)
         guards.refuse_rebuilds(work.rebuilt, request.allow_rebuild)
         report.obsolete += [(_ROWS, name) for name in work.stale]
-        report.notes += guards.idle_consents(
-            f"{ALLOW_DELETION} or release.allowDeletion", request.allow_deletion, dict(going)
-        )
-        replaceable = {*work.stale, *work.new, *work.unsettled}
+        deletion, replaceable = f"{ALLOW_DELETION} or release.allowDeletion", {*work.stale, *work.new, *work.unsettled}
+        report.notes += guards.idle_consents(deletion, request.allow_deletion, dict(going))
         report.notes += guards.idle_consents("release.allowRebuild", request.allow_rebuild, replaceable)
         return objects, rehearsal, work
 
-    def _free_filled(self) -> None:
-        """Keep only those views reserved that are to go or to be rebuilt. The last phase frees them, or else `undo`."""
-        waiting = [name for kind, name in self._report.obsolete if kind == _ROWS or kind.endswith("views")]
-        self._keep_reserved(waiting if self._report.wrote else ())
+    def _publish(self, before: ProjectCopy, after: ProjectCopy, work: OnlineWork) -> None:
+        """Write the records of this attempt, and then its definitions."""
+        registry, attempt = self._registry, self._request.attempt
+        if not self._report.wrote:
+            records.save_snapshot(registry, attempt, before, after)
+        self._report.wrote = True
+        records.keep_for_outgoing(registry, self._request.outgoing, before)
+        work.note_release()
+        records.save_modules(registry, attempt)
+        old, new = views.views_in(before), views.views_in(after)
+        self._books.keep_for_own_code([it for it in work.fills if not views.is_plain(new[it])])
+        # Clients may ask for the stored columns that go until the last phase.
+        for name, _colon, column in (it.partition(":") for kind, it in self._report.obsolete if kind == _COLUMN):
+            if name not in work.new and views.is_plain(new[name]):
+                new[name].spec.features.extend(it for it in old[name].spec.features if it.name == column)
+        self._put(after)
 
-    def _keep_reserved(self, names: Collection[str]) -> None:
-        with suppress(Exception):  # The others run out by themselves.
+    @contextmanager
+    def _reserving(self, names: Collection[str], staying: Callable[[], Collection[str]]) -> Iterator[None]:
+        """Keep runs off those views. Once the block has ended, only the `staying` ones are reserved."""
+        with failing_as(NOT_WRITTEN):
             self._books.reserve(names)
-
-    def _keep_for_outgoing(self, definitions: ProjectCopy) -> None:
-        """Set aside what the pods that are being replaced are to serve until they end."""
-        kept = (
-            project_copy.at_rest(project_copy.without(definitions, ()))
-            if self._request.outgoing
-            else project_copy.new()
-        )
-        kept.project_metadata.add(project_uuid=self._request.outgoing)
-        self._registry.set_aside(kept, OUTGOING)
+        try:
+            yield
+        finally:
+            with suppress(Exception):  # The others run out by themselves.
+                self._books.reserve(staying())
 
     def _open_store(self) -> Any:
         store = FeatureStore(config=self._config)
         store.refresh_registry()  # This creates the tables of a new registry.
         return store
 
-    def _save_copy(self, backups: dict[str, Any], before: ProjectCopy) -> None:
-        if project_copy.is_empty(before):
-            return
+    def _back_up(self, folder: dict[str, Any]) -> None:
         with failing_as("the registry cannot be saved to spec.extensions.backup first"):
-            copy = Backup.of(self._config.project, *self._registry.read_all())
-            name = BackupFolder(project=self._config.project, **backups).add(copy, "before-release")
+            copy = Backup(self._config.project, *self._registry.read_all())
+            name = BackupFolder(project=self._config.project, **folder).add(copy, "before-release")
         self._report.notes.append(f"the registry as it was before this release is the backup {name}")
 
     def _read(self) -> ProjectCopy:
-        with failing_as("the registry cannot be read"):
+        with failing_as(NOT_READ):
             return self._registry.read()
-
-    def _set_aside_earlier(self) -> ProjectCopy | None:
-        with failing_as("the registry cannot be read"):
-            kept = self._registry.read_aside()
-        is_ours = kept and any(mark.project_uuid == self._request.attempt for mark in kept.project_metadata)
-        return kept if is_ours else None
 
     def _put(self, wanted: ProjectCopy, dropping: Collection[Key] = ()) -> None:
         """Write the definitions. What others have added meanwhile stays, and so do their materialization marks."""
         now = self._registry.read()
         live, found = project_copy.entries(now), project_copy.entries(wanted, TITLES)
-        for key, entry in found.items():
-            is_same = key in live and hasattr(entry, "meta") and plain(entry) == plain(live[key])
-            if is_same and len(views.marks(entry)) <= len(views.marks(live[key])):
-                entry.meta.CopyFrom(live[key].meta)
-            elif len(views.marks(entry)) < len(views.marks(live.get(key))) and views.shape_of(entry) == views.shape_of(
-                live[key]
-            ):
+        for entry, known in ((it, live[key]) for key, it in found.items() if key in live and hasattr(it, "meta")):
+            gained = len(views.marks(known)) - len(views.marks(entry))
+            if gained >= 0 and plain(entry) == plain(known):
+                entry.meta.CopyFrom(known.meta)
+            elif gained > 0 and views.shape_of(entry) == views.shape_of(known):
                 entry.meta.ClearField("materialization_intervals")
-                entry.meta.materialization_intervals.extend(live[key].meta.materialization_intervals)
-        others = {key: entry for key, entry in live.items() if key not in found and key not in dropping}
-        records = [
-            *project_copy.history(wanted),
-            *project_copy.history(project_copy.assemble(others, project_copy.history(now))),
-        ]
-        distinct = {(record.feature_view_name, record.version_number): record for record in records}
-        self._registry.write(project_copy.at_rest(project_copy.assemble(others | found, distinct.values())))
+                entry.meta.materialization_intervals.extend(known.meta.materialization_intervals)
+        others = project_copy.without(now, {*found, *dropping})
+        history = [*project_copy.history(wanted), *project_copy.history(others)]
+        distinct = {(record.feature_view_name, record.version_number): record for record in history}
+        merged = project_copy.assemble(project_copy.entries(others) | found, distinct.values())
+        self._registry.write(project_copy.at_rest(merged))
 
 
 def _racing(create: Callable[[], Any]) -> Any:
@@ -255,27 +235,10 @@ def _racing(create: Callable[[], Any]) -> Any:
     return create()
 
 
-def _with_columns(after: ProjectCopy, before: ProjectCopy, columns: Collection[str]) -> ProjectCopy:
-    """Give the views back the stored columns that they lose, as clients may ask for those until the last phase."""
-    old, new = views.views_in(before), views.views_in(after)
-    for name, _colon, column in (it.partition(":") for it in columns):
-        if views.is_plain(new[name]):
-            new[name].spec.features.extend(it for it in old[name].spec.features if it.name == column)
-    return after
-
-
-def _without_columns(project: ProjectCopy, columns: Collection[str]) -> ProjectCopy:
-    for name, entry in views.views_in(project).items():
-        for column in [it for it in entry.spec.features if f"{name}:{it.name}" in columns]:
+def _without(project: ProjectCopy, obsolete: Collection[Key]) -> ProjectCopy:
+    """Return a copy that lacks those definitions and columns."""
+    rest = project_copy.without(project, obsolete)
+    for name, entry in views.views_in(rest).items():
+        for column in [it for it in entry.spec.features if (_COLUMN, f"{name}:{it.name}") in obsolete]:
             entry.spec.features.remove(column)
-    return project
-
-
-def _marked(before: ProjectCopy, attempt: str, after: ProjectCopy) -> ProjectCopy:
-    """Return the copy to set aside. A list that it has no use for names the attempt, and all that this creates."""
-    marked = project_copy.clone(before)
-    marked.project_metadata.add(project_uuid=attempt)
-    for kind, name in project_copy.entries(after).keys() - project_copy.entries(before).keys():
-        if kind != "projects":
-            marked.project_metadata.add(project=kind, project_uuid=name)
-    return marked
+    return rest

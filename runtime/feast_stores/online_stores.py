@@ -18,7 +18,7 @@ import re
 import struct
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from functools import cached_property, partial
 from itertools import islice
@@ -42,15 +42,13 @@ class Traits:
     """How a type of online store behaves. The defaults assume the worst."""
 
     keeps_newer: bool = False
-    """Whether the store itself refuses a row that is older than the stored one."""
+    """Whether the store itself refuses a row that is older than the stored one, unless `skip_dedup` is set."""
     writes_columns: bool = False
     """Whether one column of a row can be written, and the row's time be read."""
     has_tables: bool = True
     """Whether a view's rows are found by `<project>_<view>`, which another project's view could spell too."""
     longest_name: int | None = None
     """The bytes at which it cuts that name."""
-    expires: bool = False
-    """Whether rows go by themselves after a time."""
     is_reachable: bool = False
     """Whether this file can look for a view's rows and delete them. Otherwise only Feast can drop a table."""
     takes_many_writers: bool = False
@@ -77,10 +75,13 @@ _TRAITS = {
 }
 
 
+def type_of(store: Any) -> str:
+    """Return the type in the settings of an online or offline store. One of the repository's own may have none."""
+    return str(getattr(store, "type", ""))
+
+
 def traits_of(config: Any) -> Traits:
-    found = _TRAITS.get(getattr(config.online_store, "type", ""), Traits())
-    keeps_newer = found.keeps_newer and not getattr(config.online_store, "skip_dedup", False)
-    return replace(found, keeps_newer=keeps_newer, expires=bool(getattr(config.online_store, "key_ttl_seconds", 0)))
+    return _TRAITS.get(type_of(config.online_store), Traits())
 
 
 class Row(NamedTuple):
@@ -130,6 +131,11 @@ def in_utc(time: datetime) -> datetime:
     return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)
 
 
+def quoted(name: str, mark: str = '"') -> str:
+    """Return a name as SQL takes it."""
+    return mark + name.replace(mark, 2 * mark) + mark
+
+
 def id_of(key: Any) -> bytes:
     return bytes(serialize_entity_key(key, 3))
 
@@ -144,7 +150,7 @@ def plain_value(value: Any) -> Any:
 def open_online(provider: Any) -> Online:
     """Return the online store of one of Feast's providers."""
     kinds = {"redis": Redis, "postgres": Postgres, "sqlite": Sqlite, "mysql": Mysql}
-    return kinds.get(getattr(provider.repo_config.online_store, "type", ""), Online)(provider)
+    return kinds.get(type_of(provider.repo_config.online_store), Online)(provider)
 
 
 class Online:
@@ -159,7 +165,8 @@ class Online:
 
     def read(self, view: Any, keys: Sequence[Any]) -> list[Row | None]:
         ask = partial(self._store.online_read, self._config, view, requested_features=[it.name for it in view.features])
-        found = ask(list(keys)) if self.traits.reads_by_key else [next(iter(ask([it])), (None, None)) for it in keys]
+        at_once = keys and self.traits.reads_by_key
+        found = ask(list(keys)) if at_once else [next(iter(ask([it])), (None, None)) for it in keys]
         # Redis gives a row that it lacks the time 0.
         return [
             Row(key, values, self._time(time)) if values and time and self._time(time).timestamp() else None
@@ -168,7 +175,7 @@ class Online:
 
     def lacking(self, view: Any, rows: Sequence[Row]) -> list[Row]:
         """Return the rows that the store lacks, or has only at an earlier time."""
-        stored = self.read(view, [it.key for it in rows]) if rows else []
+        stored = self.read(view, [it.key for it in rows])
         return [
             row
             for row, old in zip(rows, stored, strict=True)
@@ -211,9 +218,14 @@ class Online:
         """Write values into stored rows, which keep their time, and write whole rows too."""
         self.write(view, [*amended, *whole])
 
-    def occupied(self, _tables: Sequence[Table]) -> set[str]:
+    def occupied(self, tables: Sequence[Table]) -> set[str]:
         """Return the names of those that are known to hold rows."""
-        return set()
+        found: set[str] = set()
+        for table, _key in self.some_keys(tables) if self.traits.is_reachable else ():
+            found.add(table.name)
+            if len(found) == len(tables):
+                break
+        return found
 
     def some_keys(self, _tables: Sequence[Table]) -> Iterator[tuple[Table, bytes]]:
         """Yield stored keys with their tables, where that can be done. Among them is each version of key."""
@@ -308,14 +320,6 @@ class Redis(Online):
         name = helpers.compute_versioned_name(view, True) if is_versioned(self._config) else view.name
         return f"_ts:{name}", {it: _mmh3(f"{name}:{it}") for it in set().union(*(row.values for row in rows))}
 
-    def occupied(self, tables: Sequence[Table]) -> set[str]:
-        found: set[str] = set()
-        for table, _key in self.some_keys(tables):
-            found.add(table.name)
-            if len(found) == len(tables):
-                break
-        return found
-
     def some_keys(self, tables: Sequence[Table]) -> Iterator[tuple[Table, bytes]]:
         by_field = {f"_ts:{it.name}".encode(): it for it in tables}
         for keys in self._keys(tables):
@@ -385,10 +389,6 @@ class Sqlite(Online):
 
     _PLACEHOLDER = "?"
 
-    def occupied(self, tables: Sequence[Table]) -> set[str]:
-        with self._transaction() as connection:
-            return {it.name for it in tables if connection.execute(f"SELECT 1 FROM {self._sql(it)} LIMIT 1").fetchall()}
-
     def some_keys(self, tables: Sequence[Table]) -> Iterator[tuple[Table, bytes]]:
         for table in tables:
             with self._transaction() as connection:
@@ -411,7 +411,7 @@ class Sqlite(Online):
                 connection.execute(f"DROP TABLE IF EXISTS {self._sql(table)}")
 
     def _sql(self, table: Table) -> str:
-        return '"{}"'.format(f"{self._config.project}_{table.name}".replace('"', '""'))
+        return quoted(f"{self._config.project}_{table.name}")
 
     def _transaction(self) -> Any:
         return self._store._get_conn(self._config)
@@ -428,7 +428,7 @@ class Mysql(Online):
         connection = self._store._get_conn(self._config)
         for table in tables:
             with connection.cursor() as cursor:
-                cursor.execute(_ends_of("`{}`".format(f"{self._config.project}_{table.name}".replace("`", "``"))))
+                cursor.execute(_ends_of(quoted(f"{self._config.project}_{table.name}", "`")))
                 found = cursor.fetchall()
             connection.commit()  # Or later reads would see the rows as they are now.
             yield from ((table, bytes.fromhex(key)) for (key,) in found)

@@ -5,7 +5,7 @@ Messages are copied and never turned into Python objects, so a copy needs none o
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,7 @@ Key = tuple[str, str]
 KINDS = [kind for kind in (*TITLES, "saved_datasets", "validation_references") if hasattr(Registry(), kind)]
 """All the kinds that this version of Feast has. Each is a list of the message, and a SQL table."""
 
+VIEWS = [kind for kind in KINDS if kind.endswith("views")]
 _PROTECTED = "feast.dev/protected-project"
 
 
@@ -34,8 +35,8 @@ class Extras:
     """In base64, by the kind and the name of a view. Only SQL has a place for it."""
 
 
-def new() -> ProjectCopy:
-    return Registry(registry_schema_version="1")
+def new(**fields: Any) -> ProjectCopy:
+    return Registry(registry_schema_version="1", **fields)
 
 
 def clone(message: Any) -> Any:
@@ -56,24 +57,13 @@ def assemble(found: dict[Key, Any], records: Iterable[Any]) -> ProjectCopy:
     project = new()
     for (kind, _name), entry in found.items():
         getattr(project, kind).append(entry)
-    views = {name for kind, name in found if kind.endswith("views")}
+    views = {name for kind, name in found if kind in VIEWS}
     history(project).extend(record for record in records if record.feature_view_name in views)
     return project
 
 
 def without(project: ProjectCopy, keys: Collection[Key]) -> ProjectCopy:
     return assemble({key: it for key, it in entries(project).items() if key not in keys}, history(project))
-
-
-def lists(message: ProjectCopy) -> Iterator[Any]:
-    yield from (getattr(message, kind) for kind in KINDS)
-    yield history(message)
-
-
-def owner(entry: Any) -> str:
-    """Return the project of an entry or of a history record."""
-    spec = spec_of(entry)
-    return str(next(getattr(spec, key) for key in ("project", "project_id", "name") if hasattr(spec, key)))
 
 
 def at_rest(project: ProjectCopy) -> ProjectCopy:

@@ -1,7 +1,8 @@
 """Take a copy of a project from a registry, and put one in its place.
 
 Feast's own registry classes write as soon as they are opened, and change a SQL registry one object at a time. These
-read without writing, and write all at once. Each also keeps things aside, such as the copy that undoes a release.
+read without writing, and write all at once. Each also keeps messages aside by name, such as the copy that undoes a
+release. Other data is kept as JSON within such a message, in a list that a copy has no use for.
 """
 
 from __future__ import annotations
@@ -23,11 +24,12 @@ from google.protobuf.message import DecodeError
 from feast_runtime.definitions import spec_of
 
 from . import ProgramError, project_copy
-from .project_copy import Extras, ProjectCopy
+from .project_copy import KINDS, VIEWS, Extras, ProjectCopy
 
-_ASIDE = "before-release"
-_HISTORY = "feature_view_version_history"
-_METADATA, _UUID, _UPDATED = "feast_metadata", "project_uuid", "last_updated_timestamp"
+Data = dict[str, Any]
+
+_HISTORY, _METADATA, _INFRA = "feature_view_version_history", "feast_metadata", "managed_infra"
+_UUID, _UPDATED = "project_uuid", "last_updated_timestamp"
 _MATERIALIZED = ("feature_views", "stream_feature_views")
 _READS = 20
 _BLOB, _MEDIUMBLOB = 2**16 - 1, 2**24 - 1
@@ -37,33 +39,28 @@ def can_open(config: Any) -> bool:
     return config.registry.registry_type in ("sql", "file")
 
 
-def open_registry(config: Any) -> SqlRegistry | FileRegistry:
+def open_registry(config: Any) -> Registry:
     """Return the registry of a `RepoConfig`."""
-    kind = config.registry.registry_type
+    kind, remedy = config.registry.registry_type, "use one in SQL or in a bucket"
     if not can_open(config):
-        raise ProgramError(
-            f"a registry of the type {kind} cannot be copied or rolled back; use one in SQL or in a bucket"
-        )
+        raise ProgramError(f"a registry of the type {kind} cannot be copied or rolled back; {remedy}")
     return (SqlRegistry if kind == "sql" else FileRegistry)(config)
 
 
-def read_json(registry: Any, name: str) -> dict[str, Any]:
-    """Return data that was set aside. It is kept as a copy of a project is, in a list that a copy has no use for."""
+def read_json(registry: Registry, name: str) -> Data:
     return _data_in(registry.read_aside(name))
 
 
-def write_json(registry: Any, name: str, data: dict[str, Any]) -> None:
-    registry.set_aside(_holding(data), name)
+def write_json(registry: Registry, name: str, data: Data) -> None:
+    registry.set_aside(name, _holding(data))
 
 
-def _data_in(kept: ProjectCopy | None) -> dict[str, Any]:
+def _data_in(kept: ProjectCopy | None) -> Data:
     return json.loads(kept.project_metadata[0].project_uuid) if kept and kept.project_metadata else {}
 
 
-def _holding(data: dict[str, Any]) -> ProjectCopy:
-    kept = project_copy.new()
-    kept.project_metadata.add(project_uuid=json.dumps(data, sort_keys=True))
-    return kept
+def _holding(data: Data) -> ProjectCopy:
+    return project_copy.new(project_metadata=[{_UUID: json.dumps(data, sort_keys=True)}])
 
 
 class SqlRegistry:
@@ -83,7 +80,7 @@ class SqlRegistry:
         with self._engine.connect() as connection:
             if connection.dialect.name != "sqlite":
                 connection.execution_options(isolation_level="REPEATABLE READ")
-            for kind in project_copy.KINDS:
+            for kind in KINDS:
                 for row in self._rows(connection, kind):
                     if not (entry := _parsed(taken, kind, row, damaged)):
                         continue
@@ -91,9 +88,8 @@ class SqlRegistry:
                         spec_of(entry).project = self._project
                     if noted := row.get("user_metadata"):
                         extras.user_metadata.setdefault(kind, {})[entry.spec.name] = base64.b64encode(noted).decode()
-            for row in self._rows(connection, _METADATA):
-                if row["metadata_key"] != _UPDATED:
-                    extras.metadata[row["metadata_key"]] = row["metadata_value"]
+            extras.metadata = {it["metadata_key"]: it["metadata_value"] for it in self._rows(connection, _METADATA)}
+            extras.metadata.pop(_UPDATED, None)
             for row in self._rows(connection, _HISTORY):
                 values = {**row, "feature_view_proto": bytes(row["feature_view_proto"])}
                 project_copy.history(taken).add(**values | {"created_timestamp": {"seconds": row["created_timestamp"]}})
@@ -104,11 +100,10 @@ class SqlRegistry:
         if extras and self._makes_tables:
             metadata.create_all(self._engine)
         with self._engine.begin() as connection:
-            for kind in project_copy.KINDS:
-                found = {spec_of(it).name: it.SerializeToString() for it in getattr(wanted, kind)}
-                self._put(connection, kind, found, only=False)
+            for kind in KINDS:
+                self._put(connection, kind, {spec_of(it).name: it.SerializeToString() for it in getattr(wanted, kind)})
             if (table := metadata.tables.get(_HISTORY)) is not None:
-                connection.execute(table.delete().where(table.c.project_id == self._project))
+                connection.execute(table.delete().where(self._ours(_HISTORY)))
                 for record in project_copy.history(wanted):
                     values = {column.name: getattr(record, column.name) for column in table.columns}
                     connection.execute(table.insert(), values | {"created_timestamp": record.created_timestamp.seconds})
@@ -116,105 +111,96 @@ class SqlRegistry:
                 self._put_extras(connection, extras)
 
     def other_projects(self) -> list[str]:
-        column = metadata.tables["feature_views"].c.project_id
-        with self._engine.connect() as connection:
-            return sorted(set(connection.scalars(sqlalchemy.select(column).distinct())) - {self._project})
+        return sorted({project for project, _name in self.other_views(["feature_views"])})
 
-    def other_views(self) -> list[tuple[str, str]]:
+    def other_views(self, kinds: list[str] = VIEWS) -> list[tuple[str, str]]:
         """Return the project and the name of each view of the other projects."""
         found: list[tuple[str, str]] = []
         with self._engine.connect() as connection:
-            for kind in (it for it in project_copy.KINDS if it.endswith("views")):
-                table = metadata.tables[kind]
-                if sqlalchemy.inspect(connection).has_table(kind):
-                    query = sqlalchemy.select(table.c.project_id, table.c[_columns(kind)[0]])
-                    found += map(tuple, connection.execute(query.where(table.c.project_id != self._project)))
+            for kind in filter(sqlalchemy.inspect(connection).has_table, kinds):
+                columns = metadata.tables[kind].c
+                query = sqlalchemy.select(columns.project_id, columns[_columns(kind)[0]]).where(~self._ours(kind))
+                found += map(tuple, connection.execute(query))
         return found
 
-    def set_aside(self, kept: ProjectCopy, name: str = _ASIDE) -> None:
+    def set_aside(self, name: str, kept: ProjectCopy) -> None:
         """Keep it in a row of `managed_infra`, of which Feast reads only the row that it has named itself."""
         with self._engine.begin() as connection:
-            self._put(connection, "managed_infra", {name: kept.SerializeToString()}, only=True)
+            self._put(connection, _INFRA, {name: kept.SerializeToString()}, only=name)
 
-    def read_aside(self, name: str = _ASIDE) -> ProjectCopy | None:
+    def read_aside(self, name: str) -> ProjectCopy | None:
         with self._engine.connect() as connection:
-            rows = [row for row in self._rows(connection, "managed_infra") if row["infra_name"] == name]
+            rows = self._rows(connection, _INFRA, name)
         return project_copy.new().FromString(bytes(rows[0]["infra_proto"])) if rows else None
 
-    def change_json(self, name: str, change: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
-        """Have a function change data that is set aside, while no other process can. Return the data."""
-        data: dict[str, Any] = {}
+    def update_json(self, name: str, changes: Callable[[Data], Data]) -> Data:
+        """Replace the keys that a function gives for the data, while no other process can. Return all of it."""
 
-        def changed(stored: bytes) -> bytes:
-            data.update(_data_in(project_copy.new().FromString(stored)))
-            change(data)
-            return bytes(_holding(data).SerializeToString())
+        def update(stored: ProjectCopy) -> None:
+            stored.CopyFrom(_holding((data := _data_in(stored)) | changes(data)))
 
-        if not self._change("managed_infra", name, changed):
+        if not self._change(_INFRA, name, kept := project_copy.new(), update):
             row = {"infra_name": name, "project_id": self._project, "infra_proto": b"", _UPDATED: 0}
             with suppress(sqlalchemy.exc.IntegrityError), self._engine.begin() as connection:  # Another was first.
-                connection.execute(metadata.tables["managed_infra"].insert(), row)
-            self._change("managed_infra", name, changed)
-        return data
+                connection.execute(metadata.tables[_INFRA].insert(), row)
+            self._change(_INFRA, name, kept, update)
+        return _data_in(kept)
 
-    def change_meta(self, name: str, change: Callable[[Any], None]) -> None:
-        """Have a function change the `meta` of a view, if the view is still there. Its definition stays as it is."""
+    def change_view(self, name: str, change: Callable[[Any], None]) -> None:
+        """Have a function change a view's entry as it is now, if the view is still there."""
         for kind in _MATERIALIZED:
-
-            def changed(stored: bytes, kind: str = kind) -> bytes:
-                entry = getattr(project_copy.new(), kind).add().FromString(stored)
-                change(entry.meta)
-                return bytes(entry.SerializeToString())
-
-            if self._change(kind, name, changed):
+            if self._change(kind, name, getattr(project_copy.new(), kind).add(), change):
                 return
 
-    def _change(self, kind: str, name: str, changed: Callable[[bytes], bytes]) -> bool:
-        """Replace a row's message by what the function makes of it. Say whether there is such a row."""
-        table, (name_column, message_column) = metadata.tables[kind], _columns(kind)
-        row = (table.c.project_id == self._project) & (table.c[name_column] == name)
+    def _change(self, kind: str, name: str, message: Any, change: Callable[[Any], None]) -> bool:
+        """Read a row into the message, have the function change that, and store it. Say whether there is such a row."""
+        table, column, row = metadata.tables[kind], _columns(kind)[1], self._ours(kind, name)
         with self._engine.begin() as connection:
             # This locks the row in every database. SQLite has no SELECT FOR UPDATE.
             connection.execute(table.update().where(row).values({_UPDATED: int(time.time())}))
-            if (stored := connection.scalar(sqlalchemy.select(table.c[message_column]).where(row))) is not None:
-                message = changed(bytes(stored))
-                _check_room(connection, kind, message_column, len(message))
-                connection.execute(table.update().where(row).values({message_column: message}))
+            if (stored := connection.scalar(sqlalchemy.select(table.c[column]).where(row))) is not None:
+                message.ParseFromString(bytes(stored))
+                change(message)
+                _check_room(connection, kind, message.ByteSize())
+                connection.execute(table.update().where(row).values({column: message.SerializeToString()}))
         return stored is not None
 
-    def _rows(self, connection: Any, name: str) -> list[Any]:
-        if (table := metadata.tables.get(name)) is None or not sqlalchemy.inspect(connection).has_table(name):
+    def _ours(self, kind: str, name: str | None = None) -> Any:
+        """Return the condition for the project's rows of a table, or for its row of that name."""
+        columns = metadata.tables[kind].c
+        ours = columns.project_id == self._project
+        return ours if name is None else ours & (columns[_columns(kind)[0]] == name)
+
+    def _rows(self, connection: Any, kind: str, name: str | None = None) -> list[Any]:
+        if kind not in metadata.tables or not sqlalchemy.inspect(connection).has_table(kind):
             return []
-        return list(connection.execute(table.select().where(table.c.project_id == self._project)).mappings())
+        return list(connection.execute(metadata.tables[kind].select().where(self._ours(kind, name))).mappings())
 
     def _put_extras(self, connection: Any, extras: Extras) -> None:
         table, now = metadata.tables[_METADATA], int(time.time())
-        connection.execute(table.delete().where(table.c.project_id == self._project))
+        connection.execute(table.delete().where(self._ours(_METADATA)))
         for key, value in {**extras.metadata, _UPDATED: str(now)}.items():
             row = {"project_id": self._project, "metadata_key": key, "metadata_value": value, _UPDATED: now}
             connection.execute(table.insert(), row)
-        for kind in (it for it in project_copy.KINDS if "user_metadata" in metadata.tables[it].c):
-            table = metadata.tables[kind]
-            ours = table.update().where(table.c.project_id == self._project)
-            connection.execute(ours.values(user_metadata=None))
+        for kind in (it for it in KINDS if "user_metadata" in metadata.tables[it].c):
+            update = metadata.tables[kind].update()
+            connection.execute(update.where(self._ours(kind)).values(user_metadata=None))
             for name, noted in extras.user_metadata.get(kind, {}).items():
-                row = table.c[_columns(kind)[0]] == name
-                connection.execute(ours.where(row).values(user_metadata=base64.b64decode(noted)))
+                connection.execute(update.where(self._ours(kind, name)).values(user_metadata=base64.b64decode(noted)))
 
-    def _put(self, connection: Any, kind: str, messages: dict[str, bytes], *, only: bool) -> None:
-        """Write the rows that differ, by name. Unless it is `only` these, the project's other rows are deleted."""
+    def _put(self, connection: Any, kind: str, messages: dict[str, bytes], only: str | None = None) -> None:
+        """Write the rows that differ, by name, and delete the project's other rows. `only` confines it to one name."""
         table, (name_column, message_column) = metadata.tables[kind], _columns(kind)
-        _check_room(connection, kind, message_column, max(map(len, messages.values()), default=0))
-        stored = {row[name_column]: bytes(row[message_column]) for row in self._rows(connection, kind)}
-        for name in messages if only else {**stored, **messages}:
-            row = (table.c.project_id == self._project) & (table.c[name_column] == name)
-            values = {message_column: messages.get(name), "last_updated_timestamp": int(time.time())}
+        _check_room(connection, kind, max(map(len, messages.values()), default=0))
+        stored = {row[name_column]: bytes(row[message_column]) for row in self._rows(connection, kind, only)}
+        for name in stored | messages:
+            values = {message_column: messages.get(name), _UPDATED: int(time.time())}
             if name not in messages:
-                connection.execute(table.delete().where(row))
+                connection.execute(table.delete().where(self._ours(kind, name)))
             elif name not in stored:
                 connection.execute(table.insert(), {**values, name_column: name, "project_id": self._project})
             elif stored[name] != messages[name]:
-                connection.execute(table.update().where(row).values(values))
+                connection.execute(table.update().where(self._ours(kind, name)).values(values))
 
 
 def _parsed(taken: ProjectCopy, kind: str, row: Any, damaged: list[str] | None) -> Any:
@@ -232,9 +218,10 @@ def _parsed(taken: ProjectCopy, kind: str, row: Any, damaged: list[str] | None) 
     return entry
 
 
-def _check_room(connection: Any, table: str, column: str, size: int) -> None:
-    """Fail if MySQL would refuse or cut a value. Before 0.65, Feast made its columns too small for a whole project."""
+def _check_room(connection: Any, table: str, size: int) -> None:
+    """Fail if MySQL would refuse or cut a message. Before 0.65, Feast's columns were too small for a whole project."""
     if size > _BLOB and connection.dialect.name in ("mysql", "mariadb"):
+        column = _columns(table)[1]
         found = next(it["type"] for it in sqlalchemy.inspect(connection).get_columns(table) if it["name"] == column)
         if size > {"BLOB": _BLOB, "MEDIUMBLOB": _MEDIUMBLOB}.get(type(found).__name__, size):
             raise ProgramError(
@@ -250,90 +237,94 @@ def _columns(kind: str) -> tuple[str, str]:
 
 
 class FileRegistry:
-    """A registry in one file, on a disk or in a bucket."""
+    """A registry in one file, on a disk or in a bucket. Each message that is set aside has a file beside it."""
 
     def __init__(self, config: Any) -> None:
         self._project, self._config, self._file = config.project, config, _file(config, "")
 
     def read(self) -> ProjectCopy:
         """Return the project in order to change it, which is refused if the file holds another."""
-        return self._part(self._alone(self._whole()))
+        return self._part(self._alone())
 
     def read_all(self, _damaged: list[str] | None = None) -> tuple[ProjectCopy, Extras]:
         whole = self._whole()
         # Feast has no field for other notes on a project, and so writes them as JSON in place of the UUID.
-        noted = next((it.project_uuid for it in whole.project_metadata if it.project == self._project), "")
-        return self._part(whole), Extras(
-            json.loads(noted) if noted.startswith("{") else {_UUID: noted} if noted else {}
-        )
+        noted = next((it.project_uuid for it in whole.project_metadata if it.project == self._project), "") or "{}"
+        return self._part(whole), Extras(json.loads(noted) if noted.startswith("{") else {_UUID: noted})
 
     def write(self, wanted: ProjectCopy, extras: Extras | None = None) -> None:
-        whole = self._alone(self._whole())
+        whole = self._alone()
         if extras and (noted := extras.metadata):
             own = next((it for it in whole.project_metadata if it.project == self._project), None)
             entry = own or whole.project_metadata.add(project=self._project)
             entry.project_uuid = noted[_UUID] if noted.keys() == {_UUID} else json.dumps(noted)
-        for target, source in zip(project_copy.lists(whole), project_copy.lists(wanted), strict=True):
-            others = [project_copy.clone(entry) for entry in target if project_copy.owner(entry) != self._project]
+        for target, source in zip(_lists(whole), _lists(wanted), strict=True):
+            others = [project_copy.clone(entry) for entry in target if _owner(entry) != self._project]
             del target[:]
             target.extend([*others, *source])
         self._file.update_registry_proto(whole)
 
-    def other_projects(self) -> list[str]:
-        return self._others(self._whole())
+    def other_projects(self, whole: ProjectCopy | None = None) -> list[str]:
+        whole = whole or self._whole()
+        owners = {_owner(it) for kind in KINDS if kind != "projects" for it in getattr(whole, kind)}
+        return sorted(owners - {self._project})
 
     def other_views(self) -> list[tuple[str, str]]:
         """Return none, as `read` refuses a file that has another project."""
         return []
 
-    def set_aside(self, kept: ProjectCopy, name: str = _ASIDE) -> None:
+    def set_aside(self, name: str, kept: ProjectCopy) -> None:
         _file(self._config, f".{name}").update_registry_proto(kept)
 
-    def read_aside(self, name: str = _ASIDE) -> ProjectCopy | None:
+    def read_aside(self, name: str) -> ProjectCopy | None:
         return _read_file(_file(self._config, f".{name}"))
 
-    def change_json(self, name: str, change: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
-        change(data := read_json(self, name))
-        write_json(self, name, data)
+    def update_json(self, name: str, changes: Callable[[Data], Data]) -> Data:
+        data = read_json(self, name)
+        write_json(self, name, data := data | changes(data))
         return data
 
-    def change_meta(self, name: str, change: Callable[[Any], None]) -> None:
-        """Change a view's `meta` in the file as it is now, and not as it was when the view's work began."""
+    def change_view(self, name: str, change: Callable[[Any], None]) -> None:
         whole = self._whole()
         for entry in (it for kind in _MATERIALIZED for it in getattr(whole, kind)):
             if (entry.spec.project, entry.spec.name) == (self._project, name):
-                change(entry.meta)
+                change(entry)
                 self._file.update_registry_proto(whole)
 
     def _part(self, whole: ProjectCopy) -> ProjectCopy:
         taken = project_copy.new()
-        for source, target in zip(project_copy.lists(whole), project_copy.lists(taken), strict=True):
-            target.extend(entry for entry in source if project_copy.owner(entry) == self._project)
+        for source, target in zip(_lists(whole), _lists(taken), strict=True):
+            target.extend(entry for entry in source if _owner(entry) == self._project)
         return taken
 
     def _whole(self) -> ProjectCopy:
         # Feast empties a file before it writes it, and an empty file reads as a registry with nothing in it.
         for _attempt in range(_READS):
-            if (whole := _read_file(self._file)) is None:
-                return project_copy.new()
-            if whole.version_id:
-                return whole
+            if (whole := _read_file(self._file)) is None or whole.version_id:
+                return whole or project_copy.new()
             time.sleep(0.1)
         raise ProgramError("the registry's file is empty; delete it, and then restore a backup or start anew")
 
-    def _others(self, whole: ProjectCopy) -> list[str]:
-        owners = {
-            project_copy.owner(it) for kind in project_copy.KINDS if kind != "projects" for it in getattr(whole, kind)
-        }
-        return sorted(owners - {self._project})
-
-    def _alone(self, whole: ProjectCopy) -> ProjectCopy:
-        if others := self._others(whole):
+    def _alone(self) -> ProjectCopy:
+        if others := self.other_projects(whole := self._whole()):
             raise ProgramError(
                 f"the registry's file also holds the project {', '.join(others)}, whose changes could be lost, as "
                 "Feast rewrites the file whole; give each project a file of its own, or use a SQL registry"
             )
         return whole
+
+
+Registry = SqlRegistry | FileRegistry
+
+
+def _lists(message: ProjectCopy) -> list[Any]:
+    return [*(getattr(message, kind) for kind in KINDS), project_copy.history(message)]
+
+
+def _owner(entry: Any) -> str:
+    """Return the project of an entry or of a history record."""
+    spec = spec_of(entry)
+    return str(next(getattr(spec, key) for key in ("project", "project_id", "name") if hasattr(spec, key)))
 
 
 def _file(config: Any, suffix: str) -> Any:

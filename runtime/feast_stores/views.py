@@ -12,7 +12,7 @@ from feast_runtime.definitions import plain
 
 from . import project_copy
 from .online_stores import Table, is_versioned
-from .project_copy import ProjectCopy
+from .project_copy import VIEWS, ProjectCopy
 
 Shape = dict[str, str]
 """A digest of each field of a definition that bears on the view's values."""
@@ -20,6 +20,10 @@ Shape = dict[str, str]
 COLUMN = "features."
 """Starts a column's key in a shape."""
 
+FUNCTIONS = ("feature_transformation", "user_defined_function", "source_views")
+"""The fields of a view that may hold code of the repository."""
+
+_DERIVING = (*FUNCTIONS, "aggregations", "sources")
 _NO_BEARING = {
     "description", "tags", "owner", "org", "ttl", "online", "offline", "disabled", "write_to_online_store", "version",
     "enable_validation", "stream_source", "feature_columns", "entities", "date_partition_column",
@@ -32,7 +36,12 @@ _ENTITYLESS = "__dummy_id"
 
 def views_in(project: ProjectCopy) -> dict[str, Any]:
     """Return the entries of all kinds of view, which share their names."""
-    return {name: entry for (kind, name), entry in project_copy.entries(project).items() if kind.endswith("views")}
+    return {name: entry for (_kind, name), entry in project_copy.entries(project, VIEWS).items()}
+
+
+def stored_in(project: ProjectCopy) -> dict[str, Any]:
+    """Return the entries of the views that have a table in the online store."""
+    return {name: entry for name, entry in views_in(project).items() if has_table(entry)}
 
 
 def has_table(entry: Any) -> bool:
@@ -45,10 +54,19 @@ def is_materialized(entry: Any) -> bool:
     return has_table(entry) and has_source and not getattr(spec, "disabled", False)
 
 
+def has_field(entry: Any, *names: str) -> bool:
+    """Say whether any of those fields is set. Not every kind of entry has them, nor every version of Feast."""
+    return any(field.name in names for field, _value in entry.spec.ListFields())
+
+
 def is_plain(entry: Any) -> bool:
     """Say whether a view's rows are its source's, with no function or aggregation between."""
-    deriving = {"feature_transformation", "user_defined_function", "aggregations", "source_views", "sources"}
-    return deriving.isdisjoint(field.name for field, _value in entry.spec.ListFields())
+    return not has_field(entry, *_DERIVING)
+
+
+def is_derived(view: Any) -> bool:
+    """Say the opposite of `is_plain`, of one of Feast's objects."""
+    return any(getattr(view, it, None) for it in _DERIVING)
 
 
 def columns(entry: Any) -> tuple[str, ...]:
@@ -90,7 +108,11 @@ def shape_of(entry: Any) -> Shape:
     }
     source["field_mapping"] = {it: field for it, field in renamed.items() if it in keys or not is_plain(entry)}
     definition |= {COLUMN + name: [it.get("value_type"), renamed.get(name)] for name, it in features.items()}
-    return {key: sha256(json.dumps(it, sort_keys=True).encode()).hexdigest()[:12] for key, it in definition.items()}
+    return {key: digest(it) for key, it in definition.items()}
+
+
+def digest(data: Any) -> str:
+    return sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def stale_fields(old: Shape, new: Shape) -> list[str]:

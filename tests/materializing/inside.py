@@ -132,13 +132,13 @@ def command(words, plain, kill, keys, before):
 
 
 def _install(reach, after_put):
-    from feast_materialize import command, loading, marks
+    from feast_materialize import command, loading
     from feast_stores.online_stores import Online
 
     command.install(feast)
     loading.SAVE_SECONDS = 0
     _surround(Online, "put", lambda: reach("before", "put"), after_put)
-    _surround(marks, "add", lambda: reach("before", "marks"), lambda *_, **__: reach("after", "marks"))
+    _surround(loading.Loader, "mark", lambda: reach("before", "marks"), lambda *_, **__: reach("after", "marks"))
 
 
 def _surround(owner, name, before, after):

@@ -373,8 +373,8 @@ class TestInARelease:
 
     def test_a_job_that_is_lost_goes_on_within_its_attempt(self, project):
         dying = (
-            "import os, feast_step; from feast_materialize import loading, marks\n"
-            "loading.SAVE_SECONDS, marks.add = 0, lambda *_: os._exit(9)\nfeast_step.main()"
+            "import os, feast_step; from feast_materialize import loading\n"
+            "loading.SAVE_SECONDS, loading.Loader.mark = 0, lambda *_: os._exit(9)\nfeast_step.main()"
         )
         request = {"step": "apply", "attempt": "one", "materialize_from": START.isoformat()}
         project.step("plan", rates.defining(v=rates.View(), w=rates.View("b")))
