@@ -51,7 +51,10 @@ options:
     default: false
     version_added: 1.1.0
   strict:
-    description: Fail if a store needs attention, as RV(summary) tells, or if no store matches.
+    description:
+      - Fail if a store needs attention, as RV(summary) tells, or if no store matches.
+      - It reads the RV(stores[].views) of every store in a pod, as O(probe) does. A Ready store needs attention if they
+        cannot be read.
     type: bool
     default: false
     version_added: 2.0.0
@@ -162,7 +165,7 @@ stores:
           seconds, and C(stale), which says that the age is above the TTL.
       type: list
       elements: dict
-      returned: with O(probe) or O(details), if a pod could read the registry
+      returned: with O(details), O(probe) or O(strict)
     views_error:
       description: Why the views are not known.
       type: str

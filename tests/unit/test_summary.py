@@ -2,9 +2,11 @@
 
 import datetime
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils._commands import info, probe
 from ansible_collections.feastops.k8s.plugins.module_utils._commands.probe import View
 from ansible_collections.feastops.k8s.plugins.module_utils._commands.summary import duration, summary
 
@@ -37,6 +39,35 @@ def test_a_failed_job_and_an_unreadable_registry_need_attention():
         "  ml/failed: the scheduled job fill did not succeed when it ran 1h ago; see its log",
         "  ml/damaged: the registry cannot be read: DecodeError",
     ]
+
+
+@pytest.mark.parametrize(("count", "details"), [(21, True), (2, False)])
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ({"views": []}, None),
+        (
+            {"views": [{"name": "trips", "online": True, "ttl": 60, "end": 1}]},
+            "the data of trips is older than its TTL",
+        ),
+        ({"skipped": "no memory"}, "its views may be stale, as its registry was not read: no memory"),
+    ],
+)
+def test_strict_passes_only_if_it_has_seen_that_no_view_is_stale(monkeypatch, count, details, answer, cause):
+    def in_pod(_client, pod, *_module, **_given):
+        return answer if pod == "1" else {"views": []}
+
+    monkeypatch.setattr(probe, "_ready_pods", lambda _snapshot, store: [store.name])
+    monkeypatch.setattr(probe, "run_in_pod", in_pod)
+    client = SimpleNamespace(connection=SimpleNamespace(server="https://api"))
+    stores = [described(str(number)) for number in range(count)]
+
+    result = info.report(client, stores, [], probing=False, details=details, strict=True)
+
+    assert result.get("failed", False) is bool(cause)
+    if cause:
+        assert result["msg"].startswith(f"FeatureStore ml/1: {cause}")
+        assert result["summary"][-1].startswith(f"  ml/1: {cause}")
 
 
 def test_a_fleet_is_one_table_with_the_causes_below_it():

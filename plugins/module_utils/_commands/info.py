@@ -35,7 +35,7 @@ from .summary import has_failed, identity_in, needing_attention, summary
 
 _PROBES_AT_ONCE = 8
 _MOST_DETAILED = 20
-"""Of more stores, `details` reads no registry: each read takes up to a second."""
+"""Of more stores, `details` alone reads no registry: each read takes up to a second."""
 
 _MOST_EVENTS = 10
 _NONE_FOUND = "no store was found; check name, namespace and label_selectors, or deploy one first"
@@ -197,51 +197,39 @@ def report(
 ) -> Object:
     """Return the result of `featurestore_info` for the described stores.
 
-    It is a failure if one fails the probe, or with `strict` if one needs attention.
+    It is a failure if one fails the probe, or with `strict` if one needs attention. Both read every registry.
     """
-    stores, server = _detailed(client, stores, probing, details), client.connection.server
-    failure, doubts = _outcome(stores) if probing else ("", [])
-    now = datetime.datetime.now(datetime.UTC)
-    if strict and not failure:
-        unwell = "\n".join(f"FeatureStore {cause}" for cause in needing_attention(stores, now))
-        failure = unwell if stores else f"strict: {_NONE_FOUND}"
+    if probing or strict or (details and len(stores) <= _MOST_DETAILED):
+        stores = _detailed(client, stores, probing=probing, with_events=details and len(stores) == 1)
+    server, now = client.connection.server, datetime.datetime.now(datetime.UTC)
+    failures = _with_verdict(stores, FAILING, "has failed the probe")
+    if strict and not failures:
+        failures = [f"FeatureStore {cause}" for cause in needing_attention(stores, now, strict=True)]
+    if not stores and (probing or strict):
+        failures = [f"{'probe' if probing else 'strict'}: {_NONE_FOUND}"]
     return {
         "changed": False,
         "server": server,
         "stores": stores,
-        "summary": summary(server, stores, now),
-        **filled(warnings=[*warnings, *doubts]),
-        **({"failed": True, "msg": failure} if failure else {}),
+        "summary": summary(server, stores, now, strict=strict),
+        **filled(warnings=[*warnings, *_with_verdict(stores, UNVERIFIED, "may or may not serve features")]),
+        **({"failed": True, "msg": "\n".join(failures)} if failures else {}),
     }
 
 
-def _detailed(client: Client, stores: list[Object], probing: bool, details: bool) -> list[Object]:
-    """Return the described stores with their views, and with the probe's verdict or their events."""
-    with_events = details and len(stores) == 1
-    if not probing and not (details and len(stores) <= _MOST_DETAILED):
-        return stores
+def _detailed(client: Client, stores: list[Object], *, probing: bool, with_events: bool) -> list[Object]:
     snapshot = Snapshot(client, map(identity_in, stores))
 
     def look(store: Object) -> Object:
-        return (
-            store
-            | look_inside(snapshot, identity_in(store), store, probing)
-            | (_events(snapshot, store) if with_events else {})
-        )
+        found = look_inside(snapshot, identity_in(store), store, probing)
+        return store | found | (_events(snapshot, store) if with_events else {})
 
     return concurrently(look, stores, _PROBES_AT_ONCE)
 
 
-def _outcome(stores: list[Object]) -> tuple[str, list[str]]:
-    """Return why the probe has failed, if it has, and a warning for each store that it could not judge."""
-
-    def told(result: str, words: str) -> list[str]:
-        found = (store for store in stores if store["probe"]["result"] == result)
-        return [f"FeatureStore {identity_in(it)} {words}: {it['probe']['message']}" for it in found]
-
-    if not stores:
-        return f"probe: {_NONE_FOUND}", []
-    return "\n".join(told(FAILING, "has failed the probe")), told(UNVERIFIED, "may or may not serve features")
+def _with_verdict(stores: list[Object], result: str, words: str) -> list[str]:
+    found = (store for store in stores if dig(store, "probe", "result") == result)
+    return [f"FeatureStore {identity_in(it)} {words}: {it['probe']['message']}" for it in found]
 
 
 def _events(snapshot: Snapshot, store: Object) -> Object:

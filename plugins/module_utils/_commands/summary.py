@@ -24,7 +24,7 @@ _WIDTH = 108
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
-def summary(server: str, stores: list[Object], now: datetime.datetime) -> list[str]:
+def summary(server: str, stores: list[Object], now: datetime.datetime, *, strict: bool = False) -> list[str]:
     """Return the lines to show for stores as `featurestore_info` describes them."""
     if not stores:
         return [f"Server {server}", "No store was found"]
@@ -32,12 +32,14 @@ def summary(server: str, stores: list[Object], now: datetime.datetime) -> list[s
     lines = [f"Server {server}", "", *table(headings, *(_row(store, now) for store in stores))]
     if unread := sum("views" not in store and "replicas" in store["status"] for store in stores):
         lines.append(f"MATERIALIZED counts only scheduled runs where the registry was not read ({unread} of these)")
-    lines += _section("Needs attention", [line for it in needing_attention(stores, now) for line in _with_log(it)])
+    causes = needing_attention(stores, now, strict=strict)
+    lines += _section("Needs attention", [line for cause in causes for line in _with_log(cause)])
     return lines + _screen(stores[0], now) if len(stores) == 1 else lines
 
 
-def needing_attention(stores: list[Object], now: datetime.datetime) -> list[str]:
-    return [f"{identity_in(store)}: {cause}" for store in stores for cause in _causes(store, now)]
+def needing_attention(stores: list[Object], now: datetime.datetime, *, strict: bool) -> list[str]:
+    """Return each cause with its store. With `strict`, a Ready store whose views are not known has one too."""
+    return [f"{identity_in(store)}: {cause}" for store in stores for cause in _causes(store, now, strict=strict)]
 
 
 def _with_log(cause: str) -> list[str]:
@@ -98,7 +100,7 @@ def _materializing(store: Object) -> list[str]:
     return [deployed.id.child()] if any("materialize" in command for command in commands) else []
 
 
-def _causes(store: Object, now: datetime.datetime) -> Iterator[str]:
+def _causes(store: Object, now: datetime.datetime, *, strict: bool) -> Iterator[str]:
     """Yield each reason for which the store is not well."""
     status = store["status"]
     if "error" in store:
@@ -121,6 +123,8 @@ def _causes(store: Object, now: datetime.datetime) -> Iterator[str]:
         yield f"probe: {store['probe']['message']}"
     elif store.get("views_error", "").startswith(UNREADABLE):
         yield store["views_error"]
+    elif strict and "views_error" in store and not cause:
+        yield f"its views may be stale, as its registry was not read: {store['views_error']}"
     if stale := [view["name"] for view in store.get("views", ()) if view["stale"]]:
         yield f"the data of {', '.join(stale)} is older than its TTL; materialize it"
 
