@@ -41,7 +41,7 @@ def have_moved(space):
 @pytest.fixture
 def later(monkeypatch):
     """Calling it upgrades the collection, to one with another launcher, configuration and pod annotation."""
-    real_config, real_finish = children.server_config, children._finish
+    real_config, real_finish = children.servers_config, children.labels_and_annotations
 
     def finish(objects, *arguments):
         new = {"spec": {"template": {"metadata": {"annotations": {"example.com/new": "1"}}}}}
@@ -50,8 +50,8 @@ def later(monkeypatch):
 
     def upgrade():
         change_collection(monkeypatch, touching="feast_launcher.py")
-        monkeypatch.setattr(children, "server_config", lambda *it: real_config(*it) | {"coerce_tz_aware": False})
-        monkeypatch.setattr(children, "_finish", finish)
+        monkeypatch.setattr(children, "servers_config", lambda *it: real_config(*it) | {"coerce_tz_aware": False})
+        monkeypatch.setattr(children, "labels_and_annotations", finish)
 
     return upgrade
 

@@ -7,7 +7,7 @@ import typing
 import pytest
 import yaml
 
-from ansible_collections.feastops.k8s.plugins.module_utils._render.alerts import RUNBOOKS
+from ansible_collections.feastops.k8s.plugins.module_utils._render.monitoring import RUNBOOKS
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.extensions import AlertName
 from lab import programs
 from tests.support.manifests import SHARED_STORES, extensions, secret, services, store

@@ -21,7 +21,7 @@ from .._observe.logs import progress_in, progress_of
 from .._observe.masking import mask, readable, secret_values
 from .._observe.workloads import explained, log_end
 from .._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
-from .._render.job import main_server
+from .._render.containers import main_server
 from .._render.runtime import MATERIALIZING, PROGRAMS, SERVERS, files_of, runtime_config_maps
 from .._spec.launcher import RUNTIME_DIR
 from .._spec.sharing import has_durable_registry, has_registry_in_pod

@@ -25,8 +25,8 @@ from .._observe.jobs import backups_now, scheduled_failure
 from .._observe.masking import mask
 from .._observe.snapshot import COMMON_KINDS, Snapshot
 from .._observe.workloads import Mounts
-from .._render.client_config import CLIENT_KEY
 from .._render.endpoints import external_addresses, for_outside
+from .._render.services import CLIENT_KEY
 from .._spec.defaults import Facts
 from .._spec.feast_versions import server_image, spelt
 from .._spec.store import PAUSED, Identity

@@ -22,7 +22,8 @@ from .._reconcile.plan import Settings
 from .._release.ledger import Attempt, Ledger, LedgerClient, Setback, job_ref, ledger_ref
 from .._release.rerun import Rerun
 from .._render.commands import MARK, REFUSED, assignments, has_program, strictly
-from .._render.job import claims_of, follow_claims, job_spec, launching, stop_promptly
+from .._render.job import follow_claims, job_spec, launching
+from .._render.pods import claims_in
 from .._spec.models.extensions import Release
 from .._spec.release import ONLY_RELEASES, WRITING
 from .._spec.sharing import has_durable_registry, private_stores, registry_type
@@ -167,7 +168,6 @@ class _Command:
             start=self._start(target.pod_spec),
         )
         spec["ttlSecondsAfterFinished"] = max(request.keep_failed, MARGIN)
-        stop_promptly(spec)
         follow_claims(spec, store, required=self._is_tied_to_servers(spec))
         shown, keeps = self._masker(spec["template"]["spec"]), request.keep_failed > 0
         if self._resumes:
@@ -182,7 +182,7 @@ class _Command:
         """Say whether the Job mounts a claim that one node at a time can have, and that a server has now."""
         if not dig(self._target.deployment, "status", "availableReplicas"):
             return False
-        refs = [Ref(CLAIM, self._store.id.namespace, name) for name in claims_of(spec)]
+        refs = [Ref(CLAIM, self._store.id.namespace, name) for name in claims_in(spec["template"]["spec"])]
         claims = if_allowed(lambda: list(map(self._client.get, refs)), [])
         return any(dig(claim, "spec", "accessModes") == ["ReadWriteOnce"] for claim in claims)
 

@@ -23,7 +23,7 @@ from .._live.templates import as_deployed
 from .._observe import stores, workloads
 from .._observe.snapshot import Snapshot
 from .._reconcile.planning.switches import is_paused
-from .._render.job import main_server
+from .._render.containers import main_server
 from .._render.objects import child, labels_and_annotations
 from .._render.server_config import config_in, config_secret_name
 from .._spec.manifest import Manifest

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pydantic import TypeAdapter, ValidationError
 
 from .._data import Object, dig
-from .._render.client_config import MLFLOW
+from .._render.services import MLFLOW
 from .metadata import annotation
 
 _NOTED = TypeAdapter(tuple[str, str])

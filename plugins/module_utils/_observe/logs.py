@@ -15,8 +15,8 @@ from .._labels import MANAGED, query
 from .._live.jobs import Done
 from .._live.pods import KILLED
 from .._render.commands import MARK
+from .._render.containers import INSTALLER
 from .._render.job import JOB_OF, is_exec
-from .._render.packages import INSTALLER
 from .._spec.python import not_pinned
 from .._spec.release import writes_definitions
 from .._spec.store import Identity

@@ -12,10 +12,11 @@ from .._kinds import Ref
 from .._live.owners import servers_ref
 from .._live.status import Published, Status
 from .._render.checks import Finished, check_finished
-from .._render.children import render, servers_config
+from .._render.children import render
 from .._render.endpoints import service_hostnames
 from .._render.rbac import borrowable, has_access
 from .._render.releases import revision_in
+from .._render.server_config import servers_config
 from .._spec.defaults import Facts, with_defaults
 from .._spec.references import TRUSTED_BUNDLE, Referenced, read_references
 from .._spec.release import applies_by_itself, why_not_released

@@ -201,7 +201,7 @@ def set_flag(client: Client, owner: Owner, store: Store, ledger: Ledger) -> None
     if not (ref := _flag_ref(store)):
         return
     if not (live := client.get(ref)) and ledger.has_trouble:
-        client.apply(with_owner(child(store, "v1", ref.kind, ref.name, RELEASE), reference(owner.ref, owner.uid)))
+        client.apply(with_owner(child(store, ref.kind, ref.name, RELEASE), reference(owner.ref, owner.uid)))
     elif live and is_ours(live, owner) and not kept_flag(store, ledger):
         client.delete(ref, live["metadata"]["uid"])
 

@@ -24,7 +24,8 @@ from .._reconcile.sealing import sealed
 from .._reconcile.steps import Frozen
 from .._render.children import cron_jobs_of
 from .._render.commands import has_program, only_materializes
-from .._render.job import launching, main_server
+from .._render.containers import main_server
+from .._render.job import launching
 from .._render.objects import named, pod_templates
 from .._render.pods import SOURCES_DIGEST
 from .._render.releases import SETTINGS_DIGEST, base_of, given_commit, pinned, revision_in, settings_of, source_of

@@ -12,29 +12,29 @@ from .._data import Object, dig, leaves
 from .._errors import FeastOpsError, Path, Problem, SpecError, capped, dotted
 from .._input.settings_text import Verbatim, is_credential
 from .._spec import feast_versions, launcher
+from .._spec.credentials import holds_credentials
 from .._spec.defaults import FEAST_VERSION, Facts
 from .._spec.embedded import likely_key
 from .._spec.extension_checks import job_problems
-from .._spec.feast_versions import (
-    KEYS,
-    TOP_LEVEL,
-    Keys,
-    Version,
-    has_heading,
-    heading_problem,
-    is_published,
-    spelt,
-    version_of,
-)
+from .._spec.feast_versions import KEYS, TOP_LEVEL, Keys, has_heading, heading_problem, is_published, spelt, version_of
 from .._spec.python import unpinned
 from .._spec.references import Lookup
 from .._spec.release import release_problems
 from .._spec.sharing import located, places
 from .._spec.store import SERVER_PATHS, STORE_PATHS, Place, Store
-from .engines import engine_cautions
 from .objects import pod_templates
-from .pods import IMAGE_USER
+from .pods import IMAGE_USER, account_name, all_containers
+from .rbac import ray_cluster
 from .server_config import CONFIG_KEY
+
+_PATCH = dotted("spec.extensions.featureStoreYaml")
+_REGISTRIES = ("file", "sql", "snowflake.registry", "remote")
+_FILES = ("/", "s3://", "gs://")
+_PATHS = {
+    "online_store": STORE_PATHS["online"],
+    "offline_store": STORE_PATHS["offline"],
+    "batch_engine": "spec.batchEngine",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,20 +50,21 @@ class Finished:
         """The containers of the Deployments that we start Feast in, by name."""
         names = {*self.store.servers, "lineage", "feast-init", "feast-apply"}
         pods = (item["spec"]["template"]["spec"] for item in self.objects if item["kind"] == "Deployment")
-        found = (it for pod in pods for it in (*pod.get("initContainers", ()), *pod["containers"]))
-        return {it["name"]: it for it in found if it["name"] in names}
+        return {it["name"]: it for pod in pods for it in all_containers(pod) if it["name"] in names}
 
     @cached_property
     def readers(self) -> dict[str, Object]:
         """The containers that load the servers' configuration."""
         return {name: it for name, it in self.containers.items() if name not in ("feast-init", "lineage")}
 
+    @cached_property
+    def versions(self) -> dict[str, feast_versions.Version]:
+        """The version of Feast in those containers for which it is known."""
+        return {name: found for name, it in self.containers.items() if (found := self.facts.version_in(it["image"]))}
+
     @property
-    def runs_known_feast(self) -> bool:
-        """Whether a container is sure to run the very Feast whose settings we know."""
-        images = (it["image"] for it in self.readers.values())
-        is_known = any(is_published(it) and spelt(version_of(it) or ()) == FEAST_VERSION for it in images)
-        return is_known and not self.store.spec.services.disable_init_containers
+    def patch(self) -> Object:
+        return self.store.extensions.feature_store_yaml
 
 
 @dataclass(frozen=True)
@@ -75,40 +76,41 @@ class Verdict:
 
 def check_finished(finished: Finished, lookup: Lookup) -> Verdict:
     """Raise SpecError if the spec contradicts its Secrets or itself."""
-    store, problems = located(finished.store, finished.config), [*settings_problems(finished), *_freshness(finished)]
+    store, problems = located(finished.store, finished.config), [*_patch_problems(finished), *_freshness(finished)]
     if store.places != places(finished.store):  # A Secret has made a file of what the spec calls a database.
         problems += (*job_problems(store), *release_problems(store))
+    if problems:
+        raise SpecError(problems)
     text = "is a file in the pod, so each replica has data of its own; name a server, or run one replica"
     local = [role for role in ("online", "registry") if store.places[role] is not Place.OUTSIDE]
     warnings = [Problem(dotted(STORE_PATHS[role]), text) for role in local if store.scaled]
-    if problems:
-        raise SpecError(problems)
-    warnings += (*settings_cautions(finished), *variable_cautions(finished, lookup), *image_cautions(finished))
-    warnings += (*engine_cautions(store, finished.config), *unpinned(store))
-    return Verdict(capped(warnings, "warnings"), capped(sure_refusals(finished)))
+    # Another Feast may take these, and the Go operator too deploys a Secret with a wrong key.
+    warnings += (*_hyphen(finished), *_misfits(finished), *_unknown_settings(finished))
+    warnings += (*_variable_cautions(finished, lookup), *_too_old(finished), *_without_driver(finished))
+    warnings += (*_scaled_offline_server(finished), *_engine_cautions(finished), *unpinned(store))
+    return Verdict(capped(warnings, "warnings"), capped(_sure_refusals(finished)))
 
 
-_PATCH = dotted("spec.extensions.featureStoreYaml")
-_REGISTRIES = ("file", "sql", "snowflake.registry", "remote")
-
-
-def settings_problems(finished: Finished) -> Iterator[Problem]:
+def _patch_problems(finished: Finished) -> Iterator[Problem]:
     """Yield the faults of `featureStoreYaml` with which no pod can start."""
-    patch = finished.store.extensions.feature_store_yaml
+    patch, registry = finished.patch, finished.config.get("registry")
     for block in (*KEYS, "registry", "auth"):
-        if isinstance(patch.get(block), dict) and patch[block].get(block) and has_heading(patch[block], block):
+        if dig(patch, block, block) and has_heading(patch[block], block):
             yield Problem((*_PATCH, block), heading_problem(block))
-    yield from _registry(patch.get("registry"), finished.config.get("registry"))
+    type_, is_file = dig(patch, "registry", "registry_type"), str(dig(registry, "path")).startswith(_FILES)
+    if type_ in ("sql", "remote") and "path" not in patch["registry"] and is_file:
+        text = f"is required, as a {type_} registry cannot use the file's; add it"
+        yield Problem((*_PATCH, "registry", "path"), text)
 
 
 def _freshness(finished: Finished) -> Iterator[Problem]:
     store, alerts = finished.store, finished.store.extensions.alerts
-    if not (alerts and alerts.age_setting and (online := finished.containers.get("online"))):
+    if not (alerts and alerts.age_setting and "online" in finished.containers):
         return
     workers = store.servers["online"].worker_configs
     limit = workers.max_requests if workers else None
     replaces_workers = not launcher.is_on(store) if limit is None else limit > 0
-    if replaces_workers and (finished.facts.version_in(online["image"]) or ()) < (0, 69):
+    if replaces_workers and finished.versions.get("online", ()) < (0, 69):
         yield Problem(
             dotted(f"spec.extensions.alerts.{alerts.age_setting}"),
             "needs Feast's gauge of freshness, which before 0.69 never comes down once a worker has been replaced; "
@@ -116,19 +118,19 @@ def _freshness(finished: Finished) -> Iterator[Problem]:
         )
 
 
-def sure_refusals(finished: Finished) -> Iterator[Problem]:
+def _sure_refusals(finished: Finished) -> Iterator[Problem]:
     """Yield what the Feast in the images is known to refuse: a name that SQLite cannot have, or a key of the patch."""
-    if _uses_sqlite(finished) and not finished.store.spec.services.disable_init_containers:
+    if finished.store.spec.services.disable_init_containers:
+        return
+    if _uses_sqlite(finished):
         yield from _hyphen(finished)
-    if finished.runs_known_feast:
+    images = (it["image"] for it in finished.readers.values())
+    if any(is_published(it) and spelt(version_of(it) or ()) == FEAST_VERSION for it in images):
         yield from (it for it in _misfits(finished) if it.path[: len(_PATCH)] == _PATCH)
 
 
-def settings_cautions(finished: Finished) -> Iterator[Problem]:
-    """Yield what another Feast may take, or what the Go operator deploys too: a Secret with a wrong key."""
-    yield from _hyphen(finished)
-    yield from _misfits(finished)
-    for key in finished.store.extensions.feature_store_yaml:
+def _unknown_settings(finished: Finished) -> Iterator[Problem]:
+    for key in finished.patch:
         if key not in TOP_LEVEL and key in finished.config:
             likely = likely_key(key, TOP_LEVEL)
             remedy = f"did you mean {likely}?" if likely else "remove it, unless your Feast knows it"
@@ -140,28 +142,14 @@ def _uses_sqlite(finished: Finished) -> bool:
 
 
 def _hyphen(finished: Finished) -> Iterator[Problem]:
-    """Report a hyphen in the project's name.
-
-    Feast means to refuse a hyphen with SQLite alone, but checks the name before it has read the store's type.
-    """
+    """Report a hyphen in the project's name. Feast means to refuse it with SQLite alone, but checks too early."""
     if "-" not in (project := str(finished.config.get("project"))):
         return
-    is_patched = "project" in finished.store.extensions.feature_store_yaml
     fault = "Feast 0.58 to 0.69 refuses whatever the online store, so the containers may not start"
     if _uses_sqlite(finished):
         fault = "Feast refuses with SQLite, so no container can start"
-    path = (*_PATCH, "project") if is_patched else dotted("spec.feastProject")
+    path = (*_PATCH, "project") if "project" in finished.patch else dotted("spec.feastProject")
     yield Problem(path, f"has a hyphen, which {fault}; write {project.replace('-', '_')}")
-
-
-def _registry(patch: object, registry: object) -> Iterator[Problem]:
-    if not isinstance(patch, dict) or not isinstance(registry, dict):
-        return
-    type_, path = str(patch.get("registry_type") or "file"), str(registry.get("path"))
-    if type_ in ("sql", "remote") and "path" not in patch and path.startswith(("/", "s3://", "gs://")):
-        yield Problem(
-            (*_PATCH, "registry", "path"), f"is required, as a {type_} registry cannot use the file's; add it"
-        )
 
 
 def _misfits(finished: Finished) -> Iterator[Problem]:
@@ -174,7 +162,7 @@ def _misfits(finished: Finished) -> Iterator[Problem]:
         yield Problem(dotted(finished.store.database_path("registry")), text)
     sources = {f"{role}_store": finished.store.database_path(role) for role in ("online", "offline")}
     for block, source in (sources | {"batch_engine": "spec.batchEngine.configMapRef"}).items():
-        settings, patch = finished.config.get(block), dig(finished.store.extensions.feature_store_yaml, block)
+        settings, patch = finished.config.get(block), finished.patch.get(block)
         if isinstance(settings, dict):
             yield from _of_block(block, settings, patch if isinstance(patch, dict) else {}, dotted(source))
 
@@ -199,18 +187,8 @@ def _of_block(block: str, settings: Object, patch: Object, source: Path) -> Iter
         yield Problem(typed_at, f"lacks {' and '.join(missing)}, so Feast refuses to start with {type_}; add that")
 
 
-_PATHS = {
-    "online_store": STORE_PATHS["online"],
-    "offline_store": STORE_PATHS["offline"],
-    "batch_engine": "spec.batchEngine",
-}
-
-
-def image_cautions(finished: Finished) -> Iterator[Problem]:
-    yield from _too_old(finished)
-    yield from _without_driver(finished)
-    offline = finished.containers.get("offline")
-    if offline and finished.store.scaled and (0,) < (finished.facts.version_in(offline["image"]) or ()) < (0, 67):
+def _scaled_offline_server(finished: Finished) -> Iterator[Problem]:
+    if finished.store.scaled and (0,) < finished.versions.get("offline", ()) < (0, 67):
         yield Problem(
             dotted(SERVER_PATHS["offline"]),
             "before Feast 0.67, a read is three calls that must reach one pod, so reads fail behind a mesh or a "
@@ -219,8 +197,7 @@ def image_cautions(finished: Finished) -> Iterator[Problem]:
 
 
 def _too_old(finished: Finished) -> Iterator[Problem]:
-    images = {name: it["image"] for name, it in finished.containers.items()}
-    versions = {name: found for name, image in images.items() if (found := finished.facts.version_in(image))}
+    versions = finished.versions
     for need in feast_versions.NEEDS:
         older = (name for name, version in versions.items() if version < need.since)
         if name := next((it for it in older if any(_shows(sign, it, finished) for sign in need.signs)), None):
@@ -234,12 +211,10 @@ def _too_old(finished: Finished) -> Iterator[Problem]:
     if finished.store.source.git and is_published(image) and version_of(image) == feast_versions.WITHOUT_GIT:
         text = f"needs git, which the image {image} of the container feast-init lacks; use another version"
         yield Problem(dotted("spec.feastProjectDir.git"), text)
-    oldest: Version = min(versions.values(), default=feast_versions.OLDEST_TESTED)
-    if oldest < feast_versions.OLDEST_TESTED:
-        tested = spelt(feast_versions.OLDEST_TESTED)
-        yield Problem(
-            (), f"an image has Feast {spelt(oldest)}, and the oldest that is tested is {tested}; use a newer one"
-        )
+    tested = feast_versions.OLDEST_TESTED
+    if (oldest := min(versions.values(), default=tested)) < tested:
+        text = f"an image has Feast {spelt(oldest)}, and the oldest that is tested is {spelt(tested)}; use a newer one"
+        yield Problem((), text)
 
 
 def _shows(sign: str, name: str, finished: Finished) -> bool:
@@ -281,13 +256,38 @@ def _without_driver(finished: Finished) -> Iterator[Problem]:
             yield lacking(f"spec.{block}", f"library for {block}", result, block)
 
 
+def _engine_cautions(finished: Finished) -> Iterator[Problem]:
+    store, engine = finished.store, dig(finished.config, "batch_engine", "type")
+    path = (*_PATCH, "batch_engine") if "batch_engine" in finished.patch else dotted("spec.batchEngine")
+    if ray := ray_cluster(finished.config):
+        account = f"the account {account_name(store)}"
+        rights = f"{account} gets a Role that lets it read every Secret of this namespace"
+        if ray.namespace != store.id.namespace:
+            rights = (
+                f"in the namespace {ray.namespace} (kuberay_conf.namespace) you must grant {account} get on "
+                "rayclusters.ray.io, and get and list on secrets, which lets it read every Secret there"
+            )
+        yield Problem(
+            path,
+            f"Feast finds its Ray cluster through KubeRay, so {rights}; to need no rights, replace use_kuberay and "
+            f"kuberay_conf with ray_address: ray://{ray.name or '<cluster>'}-head-svc.{ray.namespace}.svc:10001",
+        )
+    if engine in ("k8s", "spark_application") and holds_credentials(finished.config):
+        yield Problem(
+            path,
+            f"the engine {engine} would copy the configuration's credentials into a ConfigMap, also those behind "
+            "${VARIABLES}, so materializing is refused; use spark.engine or ray.engine, or let the drivers find their "
+            "credentials in the environment, as with PGPASSWORD or a cloud identity",
+        )
+
+
 _BRACED = re.compile(r"\$\{([A-Za-z_]\w{0,100})(?P<default>[-=:][^}]{0,500})?\}", re.ASCII)
 _BARE = re.compile(r"(?:^|//|@)\$([A-Z_][A-Z0-9_]{1,100})(?=$|[:@/])")
 _SET_BY_OTHERS = re.compile(r"HOME|HOSTNAME|PATH|KUBERNETES_.*|.*_SERVICE_(HOST|PORT)|AWS_(REGION|ROLE_ARN|WEB_.*)")
 _ENV_SOURCES = {"secretRef": "Secret", "configMapRef": "ConfigMap"}
 
 
-def variable_cautions(finished: Finished, lookup: Lookup) -> Iterator[Problem]:
+def _variable_cautions(finished: Finished, lookup: Lookup) -> Iterator[Problem]:
     needed: set[str] = set()
     texts = ((path, it) for path, it in leaves(finished.config) if isinstance(it, str) and "$" in it)
     for path, text in (it for it in texts if not isinstance(it[1], Verbatim)):
@@ -296,10 +296,9 @@ def variable_cautions(finished: Finished, lookup: Lookup) -> Iterator[Problem]:
         # In the middle of a password, such text is more likely a part of it, and must not be shown.
         for found in (it for it in _BRACED.finditer(text) if not is_password or it[0] == text):
             if found["default"]:
-                fault = (
-                    f"the settings of {path[0]} give {_named([found[1]])} a default, a form that Feast keeps as text"
-                )
-                yield Problem((), fault + "; write the variable alone between ${ and }, and set it in env")
+                given = f"the settings of {path[0]} give {_named([found[1]])} a default"
+                remedy = "write the variable alone between ${ and }, and set it in env"
+                yield Problem((), f"{given}, a form that Feast keeps as text; {remedy}")
             else:
                 needed.add(found[1])
     needed = {name for name in needed if not _SET_BY_OTHERS.fullmatch(name)}
@@ -314,10 +313,7 @@ def variable_cautions(finished: Finished, lookup: Lookup) -> Iterator[Problem]:
 
 
 def _unset(names: set[str], container: Object, lookup: Lookup) -> set[str]:
-    """Return those of the variables that the container's environment lacks.
-
-    A source that cannot be read yet may hold any of them.
-    """
+    """Return those of the variables that the container lacks. A source that cannot be read yet may hold any."""
     names -= {variable["name"] for variable in container.get("env", ())}
     for source in container.get("envFrom", ()):
         for field in _ENV_SOURCES.keys() & source.keys() if names else ():
@@ -332,10 +328,7 @@ def _unset(names: set[str], container: Object, lookup: Lookup) -> set[str]:
 
 
 def _named(variables: list[str]) -> str:
-    """Return the variables' names for a message.
-
-    Text that is not written as variables are may be a part of a password, and is not shown.
-    """
+    """Return the variables' names for a message. One in lower case may be a part of a password, and is not shown."""
     return " and ".join(dict.fromkeys(name if name.isupper() else "a variable in lower case" for name in variables))
 
 
@@ -353,7 +346,7 @@ def check_exec_limit(objects: list[Object]) -> None:
         Problem(("spec",), text)
         for item in objects
         for template in pod_templates([item])
-        for container in (*template["spec"].get("initContainers", ()), *template["spec"]["containers"])
+        for container in all_containers(template["spec"])
         for text in _faults(container, f"{item['kind']} {item['metadata']['name']}", configs)
     ]
     if problems:

@@ -2,38 +2,24 @@
 
 from __future__ import annotations
 
-from .._data import Object, compact_json, filled, present
+from collections.abc import Iterator
+
+from .._data import Object, dig, digest, filled, present
 from .._labels import child_labels, selector
+from .._spec import launcher
 from .._spec.defaults import Facts
 from .._spec.models.servers import Server
-from .._spec.references import Referenced
-from .._spec.sharing import has_shared_registry
-from .._spec.store import Store
-from .containers import (
-    CONFIG_VARIABLE,
-    all_addresses,
-    copied,
-    feast,
-    inherited,
-    init_containers,
-    init_image,
-    merged_env,
-    merged_mounts,
-    server_container,
-    tcp_port,
-)
-from .endpoints import endpoints
-from .objects import child
-from .pods import pull_secrets_and_priority, scheduling, secured
-from .server_config import (
-    auth_block,
-    config_secret,
-    config_variable,
-    extended_config,
-    openlineage_block,
-    registry_block,
-)
-from .volumes import database_ca_volumes, pod_volumes, remote_ca_volumes, tls_files, tls_path, tls_volume, trust_volumes
+from .._spec.pod_patch import patched
+from .._spec.references import Referenced, named_in
+from .._spec.sharing import in_empty_dir
+from .._spec.store import EPHEMERAL, Store
+from .commands import guard_containers
+from .containers import CONFIG_VARIABLE, add_packages, init_containers, lineage_container, server_container
+from .objects import child, unshared
+from .pods import SOURCES_DIGEST, claims_in, harden, pod_spec, preferring, with_servers
+from .runtime import launch
+from .server_config import config_secret, config_variable, lineage_config, lineage_registry
+from .volumes import add_scratch, lineage_volumes, pod_volumes, share_node, use_default_claim
 
 _CPU_TARGET = {
     "type": "Resource",
@@ -41,49 +27,58 @@ _CPU_TARGET = {
 }
 
 
-def deployment(store: Store, facts: Facts, config_secret: Object) -> Object:
+def deployment(store: Store, facts: Facts, referenced: Referenced, secret: Object) -> Object:
+    """Return the servers' Deployment.
+
+    `podPatch` comes first. So it cannot lose a part of what follows, and hardening does not stop a sidecar that it
+    adds to run as root.
+    """
+    template, patch = unshared(_template(store, facts, secret)), store.extensions.pod_patch
+    template = patched(template, patch) if patch else template
+    pod, strategy = template["spec"], _strategy(store)
+    if store.has_default_claim:
+        use_default_claim(pod, store)
+    sets_group = "fsGroup" in (dig(patch, "spec", "securityContext") or {})
+    harden(pod, store, facts, with_group=store.has_default_claim or not sets_group)
+    # A user who has not asked for pods side by side may have a claim that suits only one node.
+    rolls_unasked = store.is_released_by_default and not (store.scaled or store.spec.services.deployment_strategy)
+    if strategy["type"] != "Recreate" and claims_in(pod) and (store.has_default_claim or rolls_unasked):
+        share_node(pod, store)
+    add_scratch(pod, store)
+    launch(pod, list(store.servers), store)
+    guard_containers(pod.get("initContainers", ()), store)
+    add_packages(pod, store)
+    if store.ephemeral and in_empty_dir(store):
+        template["metadata"].setdefault("annotations", {})[EPHEMERAL] = "true"
+    _restart_on_change(template, store, referenced)
+    spec = present(
+        replicas=None if store.autoscaling else store.spec.replicas,
+        selector={"matchLabels": selector(store.id.name)},
+        strategy=strategy,
+        template=template,
+    )
+    return child(store, "Deployment", store.id.child(), spec=spec)
+
+
+def _template(store: Store, facts: Facts, secret: Object) -> Object:
     services, servers = store.spec.services, store.servers
-    config, volumes = config_variable(CONFIG_VARIABLE, config_secret), pod_volumes(store, facts)
-    selectors = [servers[role].node_selector for role in ("registry", "offline", "online", "ui") if role in servers]
-    pod = filled(
-        serviceAccountName=store.id.child(),
+    config, volumes = config_variable(CONFIG_VARIABLE, secret), pod_volumes(store, facts)
+    pod = pod_spec(
+        store,
+        (servers[role].node_selector for role in ("registry", "offline", "online", "ui") if role in servers),
         initContainers=init_containers(store, facts, config, volumes),
         containers=[server_container(store, role, config, volumes) for role in servers],
         volumes=[*(volume.definition for volume in volumes), *services.volumes],
         resourceClaims=services.resource_claims,
-        **scheduling(store, *selectors),
         **_placement(store),
-        **pull_secrets_and_priority(store),
     )
-    metadata = filled(labels=child_labels(store.id.name), annotations=services.pod_annotations)
-    spec = present(
-        replicas=None if store.autoscaling else store.spec.replicas,
-        selector={"matchLabels": selector(store.id.name)},
-        strategy=_strategy(store),
-        template={"metadata": metadata, "spec": secured(pod, store, facts)},
-    )
-    return child(store, "apps/v1", "Deployment", store.id.child(), spec=spec)
+    return {"metadata": filled(labels=child_labels(store.id.name), annotations=services.pod_annotations), "spec": pod}
 
 
-def autoscalers(store: Store) -> list[Object]:
-    if not (autoscaling := store.autoscaling):
-        return []
-    spec = present(
-        scaleTargetRef={"apiVersion": "apps/v1", "kind": "Deployment", "name": store.id.child()},
-        minReplicas=autoscaling.min_replicas or 1,
-        maxReplicas=autoscaling.max_replicas,
-        metrics=autoscaling.metrics or [_CPU_TARGET],
-        behavior=autoscaling.behavior,
-    )
-    return [child(store, "autoscaling/v2", "HorizontalPodAutoscaler", store.id.child(), spec=spec)]
-
-
-def disruption_budgets(store: Store) -> list[Object]:
-    budget = store.spec.services.pod_disruption_budgets
-    if not budget or not store.scaled:
-        return []
-    spec = {"selector": {"matchLabels": selector(store.id.name)}, **budget.dump()}
-    return [child(store, "policy/v1", "PodDisruptionBudget", store.id.child(), spec=spec)]
+def _restart_on_change(template: Object, store: Store, referenced: Referenced) -> None:
+    if store.extensions.restart_on_change:
+        contents = [referenced.mounted[source] for source in sorted(named_in(template) & referenced.mounted.keys())]
+        template["metadata"].setdefault("annotations", {})[SOURCES_DIGEST] = digest(contents)
 
 
 def _strategy(store: Store) -> Object:
@@ -103,105 +98,56 @@ def _strategy(store: Store) -> Object:
 
 
 def _has_pods_side_by_side(store: Store) -> bool:
-    """Say whether several of the store's pods may run at once.
-
-    With releases that is so at any count, so that scaling never changes the pod template.
-    """
+    """Say whether several pods may run at once. With releases they always may, so that scaling restarts none."""
     return store.scaled or store.release is not None
 
 
 def _placement(store: Store) -> Object:
-    """Return the pod's topology spread and affinity.
-
-    Replicas prefer separate zones and nodes, unless the user has said how to place them.
-    """
-    services, pods = store.spec.services, {"matchLabels": selector(store.id.name)}
-    spread, affinity = services.topology_spread_constraints, services.affinity
+    """Have replicas prefer separate zones and nodes, unless the user has said how to place them."""
+    spread, affinity = store.spec.services.topology_spread_constraints, store.spec.services.affinity
     if _has_pods_side_by_side(store) and spread is None:
-        zones = {"topologyKey": "topology.kubernetes.io/zone", "labelSelector": pods}
+        zones = with_servers(store, "topology.kubernetes.io/zone")
         spread = [{"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", **zones}]
     if _has_pods_side_by_side(store) and affinity is None:
-        term = {"weight": 100, "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": pods}}
-        affinity = {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}
+        affinity = {"podAntiAffinity": preferring(with_servers(store))}
     return {"topologySpreadConstraints": spread, "affinity": affinity}
 
 
-# Feast reads this one itself, so the pod needs no init container.
-_CONFIG_VARIABLE = "FEATURE_STORE_YAML_BASE64"
+def scaling_objects(store: Store) -> Iterator[Object]:
+    name = store.id.child()
+    if autoscaling := store.autoscaling:
+        spec = present(
+            scaleTargetRef={"apiVersion": "apps/v1", "kind": "Deployment", "name": name},
+            minReplicas=autoscaling.min_replicas or 1,
+            maxReplicas=autoscaling.max_replicas,
+            metrics=autoscaling.metrics or [_CPU_TARGET],
+            behavior=autoscaling.behavior,
+        )
+        yield child(store, "HorizontalPodAutoscaler", name, spec=spec)
+    if store.scaled and (budget := store.spec.services.pod_disruption_budgets):
+        spec = {"selector": {"matchLabels": selector(store.id.name)}, **budget.dump()}
+        yield child(store, "PodDisruptionBudget", name, spec=spec)
 
 
 def lineage_objects(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
+    """Return the lineage server's Secret and its Deployment."""
     if not store.lineage_server:
         return []
-    registry = _registry(store, facts, referenced)
-    config = present(
-        project=store.spec.feast_project,
-        provider="local",
-        registry=registry,
-        auth=auth_block(store, facts, referenced),
-        openlineage=openlineage_block(store, referenced),
-    )
-    # Settings for a registry's storage would not suit a client of its server.
-    blocks = ("auth", "openlineage", *(("registry",) if registry == registry_block(store, facts, referenced) else ()))
-    secret = config_secret(store, extended_config(config, store, blocks), referenced)
+    server, registry = store.lineage_server.server or Server.of(), lineage_registry(store, facts, referenced)
+    secret = config_secret(store, lineage_config(store, facts, referenced), referenced)
+    # Feast reads this variable itself, so the pod needs no init container.
+    config = config_variable("FEATURE_STORE_YAML_BASE64", secret)
+    volumes = lineage_volumes(store, facts, server, is_remote=registry["registry_type"] == "remote")
+    container = lineage_container(store, facts, server, config, volumes, registry)
+    mounted = {mount["name"] for mount in container.get("volumeMounts", ())}
+    own = (volume for volume in store.spec.services.volumes if volume["name"] in mounted)
+    definitions = [*(volume.definition for volume in volumes), *own]
+    pod = pod_spec(store, [server.node_selector], containers=[container], volumes=definitions)
+    harden(pod, store, facts)
+    if launcher.is_on(store):
+        launch(pod, ["lineage"], store)
     labels = child_labels(store.id.name, "lineage")
-    pod = _pod(store, facts, store.lineage_server.server or Server.of(), secret, registry)
-    spec = {
-        "replicas": store.lineage_server.replicas,
-        "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": secured(pod, store, facts)},
-    }
-    return [secret, child(store, "apps/v1", "Deployment", store.id.child("lineage"), "lineage", spec=spec)]
-
-
-def _registry(store: Store, facts: Facts, referenced: Referenced) -> Object:
-    """Return the `registry` block of the lineage server's configuration.
-
-    With no connection string of its own, Feast keeps the events at the registry's path, so that must be SQL.
-    """
-    grpc = endpoints(store).get("registry")
-    if grpc and referenced.consumer_connection_string is not None:
-        tls = store.servers["registry"].active_tls
-        certificate = tls and tls_path("registry", tls.secret_key_names.tls_crt)
-        return present(path=grpc.hostname, registry_type="remote", cert=certificate)
-    if has_shared_registry(store):
-        return registry_block(store, facts, referenced)
-    return {"path": "registry.db", "registry_type": "file"}
-
-
-def _pod(store: Store, facts: Facts, server: Server, secret: Object, registry: Object) -> Object:
-    port, tls = endpoints(store)["lineage"].container_port, server.active_tls
-    volumes = [*remote_ca_volumes(store), *trust_volumes(store, facts)]
-    is_remote = registry["registry_type"] == "remote"
-    if is_remote and store.registry_server and (registry_tls := store.registry_server.active_tls):
-        volumes.append(tls_volume("registry", registry_tls, certificate_only=True))
-    if not is_remote:
-        volumes += database_ca_volumes(store, "registry")
-    if tls:
-        volumes.append(tls_volume("lineage", tls))
-    # To open the registry itself, it needs the credentials and certificates that the other servers have for it.
-    env, env_from, mounts = ([], [], []) if is_remote else inherited(store)
-    if "$" not in compact_json(registry) and registry["registry_type"] != "file":
-        env = []
-    users = {volume["name"] for volume in store.spec.services.volumes}
-    mounts = merged_mounts(server.volume_mounts, (mount for mount in mounts if mount["name"] in users))
-    container = filled(
-        name="lineage",
-        **copied(server)
-        | {"image": server.image or init_image(store, facts), "envFrom": [*env_from, *(server.env_from or ())]},
-        command=[*feast(server), "serve_lineage", *all_addresses(store, "lineage")],
-        args=[*(tls_files("lineage", tls) if tls else ()), "-p", str(port)],
-        ports=[tcp_port("http", port)],
-        env=merged_env(env, server.env, [config_variable(_CONFIG_VARIABLE, secret)]),
-        volumeMounts=[*mounts, *(mount for volume in volumes for mount in volume.mounts)],
-        readinessProbe={"tcpSocket": {"port": port}, "initialDelaySeconds": 10, "periodSeconds": 10},
-    )
-    mounted = {mount["name"] for mount in mounts}
-    own = [volume for volume in store.spec.services.volumes if volume["name"] in mounted]
-    return filled(
-        serviceAccountName=store.id.child(),
-        containers=[container],
-        volumes=[*(volume.definition for volume in volumes), *own],
-        **scheduling(store, server.node_selector),
-        **pull_secrets_and_priority(store),
-    )
+    template = {"metadata": {"labels": labels}, "spec": pod}
+    _restart_on_change(template, store, referenced)
+    spec = {"replicas": store.lineage_server.replicas, "selector": {"matchLabels": labels}, "template": template}
+    return [secret, child(store, "Deployment", store.id.child("lineage"), "lineage", spec=spec)]

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from urllib.parse import urlsplit
 
-from .._data import Object, dig, present, without
+from .._data import Object, dig, filled, present, without
 from .._spec.defaults import Facts
 from .._spec.store import Identity, Store
 
 METRICS_PORT = 8000
+# Of several ways to one server, the first is published.
+EXPOSING_KINDS = ("Ingress", "Route", "HTTPRoute", "Service")
 # In the container, without and with TLS.
 _PORTS = {
     "registry": (6570, 6571),
@@ -28,28 +31,12 @@ class Endpoint:
     """One Service. Its `name` is the suffix of the Service's, and is also the name of the container's port."""
 
     name: str
+    role: str
     host: str
     tls: bool
-
-    @property
-    def role(self) -> str:
-        return self.name.removesuffix("-rest")
-
-    @property
-    def status_key(self) -> str:
-        return status_key(self.name)
-
-    @property
-    def scheme(self) -> str:
-        return "https" if self.tls else "http"
-
-    @property
-    def port(self) -> int:
-        return 443 if self.tls else 80
-
-    @property
-    def container_port(self) -> int:
-        return container_port(self.name, tls=self.tls)
+    scheme: str
+    port: int
+    container_port: int
 
     @property
     def hostname(self) -> str:
@@ -58,10 +45,6 @@ class Endpoint:
     @property
     def url(self) -> str:
         return f"{self.scheme}://{self.hostname}"
-
-
-def status_key(name: str) -> str:
-    return _STATUS_KEYS.get(name, name)
 
 
 def container_port(name: str, *, tls: bool) -> int:
@@ -78,7 +61,12 @@ def endpoints(store: Store) -> dict[str, Endpoint]:
             del tls["registry"]
     if lineage := store.lineage_server:
         tls["lineage"] = bool(lineage.server and lineage.server.active_tls)
-    return {name: Endpoint(name, store.id.host(name), tls[name]) for name in _PORTS if name in tls}
+    return {name: _endpoint(store.id, name, tls[name]) for name in _PORTS if name in tls}
+
+
+def _endpoint(identity: Identity, name: str, tls: bool) -> Endpoint:
+    scheme, port = ("https", 443) if tls else ("http", 80)
+    return Endpoint(name, name.removesuffix("-rest"), identity.host(name), tls, scheme, port, _PORTS[name][tls])
 
 
 def registry_hostname(store: Store, facts: Facts) -> str | None:
@@ -90,9 +78,8 @@ def registry_hostname(store: Store, facts: Facts) -> str | None:
 
 
 def service_hostnames(store: Store, facts: Facts) -> dict[str, str]:
-    hostnames = {endpoint.status_key: endpoint.hostname for endpoint in endpoints(store).values()}
-    registry = registry_hostname(store, facts)
-    return {**hostnames, "registry": registry} if registry else hostnames
+    hostnames = {_STATUS_KEYS.get(name, name): it.hostname for name, it in endpoints(store).items()}
+    return hostnames | filled(registry=registry_hostname(store, facts))
 
 
 def lineage_url(store: Store) -> str | None:
@@ -103,19 +90,13 @@ def lineage_url(store: Store) -> str | None:
     return next((found[name].url for name in ("lineage", "registry-rest", "ui") if name in found), None)
 
 
-# Of several ways to one server, the first is published.
-EXPOSING_KINDS = ("Ingress", "Route", "HTTPRoute", "Service")
-
-
 def external_addresses(identity: Identity, objects: Iterable[Object]) -> dict[str, str]:
     """Return the URL of each exposed server, under the keys that `serviceHostnames` uses."""
-    exposing = sorted(
-        (it for it in objects if it["kind"] in EXPOSING_KINDS), key=lambda it: EXPOSING_KINDS.index(it["kind"])
-    )
     addresses: dict[str, str] = {}
-    for item in exposing:
-        if url := _url(item):
-            addresses.setdefault(status_key(item["metadata"]["name"].removeprefix(f"{identity.child()}-")), url)
+    for kind, item in product(EXPOSING_KINDS, objects):
+        if item["kind"] == kind and (url := _url(item)):
+            name = item["metadata"]["name"].removeprefix(f"{identity.child()}-")
+            addresses.setdefault(_STATUS_KEYS.get(name, name), url)
     return addresses
 
 
@@ -151,10 +132,8 @@ def _url(item: Object) -> str | None:
     if item["kind"] == "HTTPRoute":
         # The Gateway decides the scheme, and may be out of our sight. Only a listener named for plain HTTP gets it.
         parent = spec["parentRefs"][0]
-        host, tls = (
-            next(iter(spec.get("hostnames", ())), None),
-            parent.get("port") != 80 and parent.get("sectionName") != "http",
-        )
+        host = next(iter(spec.get("hostnames", ())), None)
+        tls = parent.get("port") != 80 and parent.get("sectionName") != "http"
     else:
         host, tls = spec["rules"][0].get("host") if item["kind"] == "Ingress" else spec.get("host"), "tls" in spec
     return f"{'https' if tls else 'http'}://{host}" if host and not host.startswith("*") else None

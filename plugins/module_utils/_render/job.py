@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._data import Object, dig, filled, present, without
-from .._labels import NAME, is_reserved
+from .._labels import NAME
 from .._spec.launcher import START
 from .._spec.store import FILES, Store
 from .commands import variables
-from .containers import CONFIG_VARIABLE, merged_env, merged_mounts
+from .containers import CONFIG_VARIABLE, INSTALLER, like_main_server
 from .init_script import at_ref
-from .objects import verbatim
-from .packages import INSTALLER
+from .objects import unreserved, verbatim
+from .pods import as_env, claims_in, merged_env, merged_mounts, preferring, with_servers
 from .runtime import MOUNT
 
 JOB_OF = "feast.dev/job-of"
@@ -21,8 +21,6 @@ JOB_OF = "feast.dev/job-of"
 NOW = "@now"
 """An argument that stands for the time at which its command starts."""
 
-# Rules that keep replicas apart could leave a Job with no node at all.
-_AMONG_REPLICAS = ("affinity", "topologySpreadConstraints")
 _ROLLOUT_ANNOTATIONS = ("feast.dev/", "kubectl.kubernetes.io/")
 _WITH_TIME = f"""for word; do
   shift
@@ -47,11 +45,6 @@ def is_exec(container: Object) -> bool:
     return bool(container.get("command", [])[:2] == ["kubectl", "exec"])
 
 
-def main_server(store: Store) -> str:
-    """Return the role, and so the container, whose image is the likeliest to have every store's driver."""
-    return "online" if "online" in store.servers else next(iter(store.servers))
-
-
 def command_container(index: int) -> str:
     return f"feast-{index}"
 
@@ -59,7 +52,7 @@ def command_container(index: int) -> str:
 def job_spec(
     store: Store,
     deployment: Object,
-    commands: Sequence[Sequence[str]],
+    commands: Sequence[Sequence[str]] = ((),),
     *,
     resources: Object | None = None,
     deadline: int | None = None,
@@ -68,7 +61,8 @@ def job_spec(
 ) -> Object:
     """Return the spec of a Job that runs Feast commands for the store.
 
-    `commands` are lists of Feast's arguments, run in turn and never retried. `start` are the words before each.
+    `commands` are lists of Feast's arguments, run in turn and never retried. `start` are the words before each. With
+    no commands there is one container, for the caller to give a program.
 
     `deployment` is that of the servers, rendered or live. It already has what the cluster's facts decide: images,
     the configuration's Secret, trusted certificates and hardening. `private_stores` must be empty for each command.
@@ -76,38 +70,30 @@ def job_spec(
     template = deployment["spec"]["template"]
     serving, worker = template["spec"], _worker(store, template["spec"], resources)
     start = launching(serving) if start is None else start
-    *first, last = (
-        {"name": command_container(index), **worker, "command": [verbatim(it) for it in (*start, *command)]}
-        for index, command in enumerate(map(feast_command, commands))
-    )
-    containers = [*_preparing(store, serving, worker, git_ref), *first]
-    pod = filled(
-        **without(serving, "initContainers", "containers", "volumes", "restartPolicy", *_AMONG_REPLICAS),
-        restartPolicy="Never",
-        initContainers=containers,
-        containers=[last],
-        volumes=_volumes(store, serving, [*containers, last]),
-        affinity=present(nodeAffinity=dig(serving, "affinity", "nodeAffinity")),
-    )
-    # Labels and annotations can be what gives a pod its cloud identity, or its credentials.
-    metadata = filled(
-        labels={**without(template["metadata"]["labels"], NAME), JOB_OF: store.id.name},
-        annotations={
-            key: value
-            for key, value in template["metadata"].get("annotations", {}).items()
-            if not key.startswith(_ROLLOUT_ANNOTATIONS)
-        },
-    )
-    for section, entries in store.extensions.job_pods or ():
-        if allowed := {key: value for key, value in entries.items() if not is_reserved(key)}:
-            metadata[section] = metadata.get(section, {}) | allowed
-    return present(backoffLimit=0, activeDeadlineSeconds=deadline, template={"metadata": metadata, "spec": pod})
-
-
-def claims_of(spec: Object) -> list[str]:
-    """Return the claims that a Job mounts, which are the user's own."""
-    claims = (dig(it, "persistentVolumeClaim", "claimName") for it in spec["template"]["spec"].get("volumes", ()))
-    return list(filter(None, claims))
+    # The user's own init containers come along, as one may be a database's proxy.
+    containers = [
+        _preparing(store, container, worker.get("resources"), git_ref)
+        for container in serving.get("initContainers", ())
+        if container["name"] != "feast-apply"
+    ]
+    for index, command in enumerate(map(feast_command, commands)):
+        words = [verbatim(it) for it in (*start, *command)]
+        containers.append({"name": command_container(index), **worker, "command": words})
+    own = {
+        "restartPolicy": "Never",
+        # It has no request to finish, and its init script ignores SIGTERM.
+        "terminationGracePeriodSeconds": 5,
+        "initContainers": containers[:-1],
+        "containers": containers[-1:],
+        "volumes": _volumes(store, serving, containers),
+        # Rules that keep replicas apart could leave a Job with no node at all.
+        "affinity": present(nodeAffinity=dig(serving, "affinity", "nodeAffinity")),
+        "topologySpreadConstraints": None,
+    }
+    template = {"metadata": _metadata(store, template["metadata"]), "spec": filled(**serving | own)}
+    spec = present(backoffLimit=0, activeDeadlineSeconds=deadline, template=template)
+    follow_claims(spec, store)
+    return spec
 
 
 def follow_claims(spec: Object, store: Store, *, required: bool = False) -> None:
@@ -115,18 +101,22 @@ def follow_claims(spec: Object, store: Store, *, required: bool = False) -> None
 
     By default it is only a preference: the claim may be shared, or no server may be running.
     """
-    if not claims_of(spec):
-        return
-    term = {"labelSelector": {"matchLabels": {NAME: store.id.name}}, "topologyKey": "kubernetes.io/hostname"}
-    rule: Object = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}
-    if required:
-        rule = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
-    spec["template"]["spec"].setdefault("affinity", {})["podAffinity"] = rule
+    if claims_in(pod := spec["template"]["spec"]):
+        term = with_servers(store)
+        rule = {"requiredDuringSchedulingIgnoredDuringExecution": [term]} if required else preferring(term)
+        pod.setdefault("affinity", {})["podAffinity"] = rule
 
 
-def stop_promptly(spec: Object) -> None:
-    """Give the pod of a Job a short grace period. It has no request to finish, and its init script ignores SIGTERM."""
-    spec["template"]["spec"]["terminationGracePeriodSeconds"] = 5
+def _metadata(store: Store, of_servers: Object) -> Object:
+    """Return the pod's labels and annotations. The servers' can be what gives it its cloud identity or credentials."""
+    annotations = of_servers.get("annotations", {})
+    metadata = {
+        "labels": {**without(of_servers["labels"], NAME), JOB_OF: store.id.name},
+        "annotations": {key: it for key, it in annotations.items() if not key.startswith(_ROLLOUT_ANNOTATIONS)},
+    }
+    for section, entries in store.extensions.job_pods or ():
+        metadata[section] |= unreserved(entries)
+    return filled(**metadata)
 
 
 def _worker(store: Store, serving: Object, resources: Object | None) -> Object:
@@ -135,39 +125,24 @@ def _worker(store: Store, serving: Object, resources: Object | None) -> Object:
     With no resources given, it gets as much as the server: a quota may insist on some.
     """
     servers = [it for it in serving["containers"] if it["name"] in store.servers and it["name"] != "ui"]
-    main = next(it for it in serving["containers"] if it["name"] == main_server(store))
-    settings = [{"name": name, "value": value} for name, value in variables(store).items()]
-    env = merged_env(*(server.get("env") for server in servers), settings)
-    mounts = merged_mounts(*(server.get("volumeMounts", ()) for server in servers))
-    return filled(
-        **{key: main.get(key) for key in ("image", "imagePullPolicy", "workingDir", "securityContext")},
+    env = merged_env(*(server.get("env") for server in servers), as_env(variables(store)))
+    own = {
         # Only an image with no init container before it may need to decode the configuration itself.
-        env=[it for it in env if it["name"] != CONFIG_VARIABLE or store.spec.services.disable_init_containers],
-        envFrom=[source for server in servers for source in server.get("envFrom", ())],
-        resources=resources or main.get("resources"),
-        volumeMounts=_without_keys(store, mounts),
-    )
+        "env": [it for it in env if it["name"] != CONFIG_VARIABLE or store.spec.services.disable_init_containers],
+        "envFrom": [source for server in servers for source in server.get("envFrom", ())],
+        "volumeMounts": _without_keys(store, merged_mounts(*(server.get("volumeMounts", ()) for server in servers))),
+    }
+    return filled(**like_main_server(serving, store) | filled(resources=resources) | own)
 
 
-def _preparing(store: Store, serving: Object, worker: Object, git_ref: str | None) -> list[Object]:
-    """Return the servers' init containers for a Job, without the one that applies the repository.
-
-    The user's own come along, as one may be a database's proxy.
-    """
-
-    def fetching(container: Object) -> Object:
-        return filled(args=git_ref and at_ref(container["args"], git_ref), resources=worker.get("resources"))
-
-    return [
-        filled(
-            **container
-            | (fetching(container) if container["name"] == "feast-init" else {})
-            | (filled(resources=worker.get("resources")) if container["name"] == INSTALLER else {})
-            | {"volumeMounts": _without_keys(store, container.get("volumeMounts", []))}
-        )
-        for container in serving.get("initContainers", ())
-        if container["name"] != "feast-apply"
-    ]
+def _preparing(store: Store, container: Object, resources: Object | None, git_ref: str | None) -> Object:
+    """Return one of the servers' init containers as a Job runs it."""
+    own: Object = {"volumeMounts": _without_keys(store, container.get("volumeMounts", []))}
+    if resources and container["name"] in ("feast-init", INSTALLER):
+        own["resources"] = resources
+    if git_ref and container["name"] == "feast-init":
+        own["args"] = at_ref(container["args"], git_ref)
+    return filled(**container | own)
 
 
 def _without_keys(store: Store, mounts: list[Object]) -> list[Object]:

@@ -1,30 +1,35 @@
-"""What all of a store's objects share: their envelope, their labels and annotations, and ways to find them.
-
-Extensions change rendered objects in place, as those are fresh copies.
-"""
+"""What all of a store's objects share: their envelope, their labels and annotations, and ways to find their parts."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
 
 from .._data import Object, dig, filled
-from .._labels import MANAGED, child_labels, is_reserved
+from .._kinds import KINDS
+from .._labels import child_labels, is_reserved
 from .._spec.store import Store
+
+_Data = TypeVar("_Data")
+
+
+def manifest(kind: str, metadata: Object, **body: Any) -> Object:
+    return {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": filled(**metadata), **body}
 
 
 def child(
-    store: Store,
-    api_version: str,
-    kind: str,
-    name: str,
-    service_type: str = "",
-    annotations: dict[str, str] | None = None,
-    **body: Any,
+    store: Store, kind: str, name: str, service_type: str = "", annotations: Object | None = None, **body: Any
 ) -> Object:
-    labels = child_labels(store.id.name, service_type)
-    metadata = filled(name=name, namespace=store.id.namespace, labels=labels, annotations=annotations)
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+    """Return an object in the store's namespace, with the labels by which it is found."""
+    metadata = {"name": name, "namespace": store.id.namespace, "labels": child_labels(store.id.name, service_type)}
+    return manifest(kind, metadata | {"annotations": annotations}, **body)
+
+
+def unshared(data: _Data) -> _Data:
+    """Return a copy that can be changed in place. Unlike with `deepcopy`, no two of its parts are the same object."""
+    copy: _Data = json.loads(json.dumps(data))
+    return copy
 
 
 def named(objects: list[Object], kind: str, name: str) -> Object | None:
@@ -37,11 +42,18 @@ def pod_templates(objects: list[Object]) -> Iterator[Object]:
             yield template
 
 
-def add_metadata(item: Object, section: str, entries: dict[str, str]) -> None:
-    """Add labels or annotations to an object. What the object has already wins, and keys of ours are never added."""
-    if allowed := {key: value for key, value in entries.items() if not is_reserved(key)}:
-        metadata = item.setdefault("metadata", {})
-        metadata[section] = allowed | metadata.get(section, {})
+def unreserved(entries: Mapping[str, str]) -> dict[str, str]:
+    """Return the user's labels or annotations without the keys that are ours to set."""
+    return {key: value for key, value in entries.items() if not is_reserved(key)}
+
+
+def add_metadata(item: Object, **sections: Mapping[str, str]) -> Object:
+    """Add the user's `labels` or `annotations` to an object, and return it. What it has already wins."""
+    for section, entries in sections.items():
+        if allowed := unreserved(entries):
+            metadata = item.setdefault("metadata", {})
+            metadata[section] = allowed | metadata.get(section, {})
+    return item
 
 
 def labels_and_annotations(objects: list[Object], store: Store) -> None:
@@ -51,19 +63,8 @@ def labels_and_annotations(objects: list[Object], store: Store) -> None:
     """
     children = [item for item in objects if "namespace" in item["metadata"]]
     jobs = [item["spec"]["jobTemplate"] for item in children if item["kind"] == "CronJob"]
-    # A Job gets its pod's labels, by which we find it, only if it has none of its own.
-    for job in (it for it in jobs if store.extensions.labels and "metadata" not in it):
-        job["metadata"] = {"labels": dict(MANAGED)}
     for item in (*children, *jobs, *pod_templates(children)):
-        add_metadata(item, "labels", store.extensions.labels)
-        add_metadata(item, "annotations", store.extensions.annotations)
-
-
-def adjust_service_monitor(objects: list[Object], store: Store) -> None:
-    if settings := store.extensions.service_monitor:
-        for monitor in (item for item in objects if item["kind"] == "ServiceMonitor"):
-            add_metadata(monitor, "labels", settings.labels)
-            monitor["spec"]["endpoints"][0] |= filled(interval=settings.interval)
+        add_metadata(item, labels=store.extensions.labels, annotations=store.extensions.annotations)
 
 
 def verbatim(text: str) -> str:

@@ -6,13 +6,16 @@ The servers ask the API server about those Roles, so a change to `extensions.acc
 
 from __future__ import annotations
 
-from .._data import Object, filled
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from .._data import Object, dig, filled
 from .._labels import MANAGED, NAMESPACE, SERVICE_TYPE, child_labels
-from .._spec.models.extensions import Access, Subject
+from .._spec.models.extensions import Access, ServiceAccount, Subject
 from .._spec.references import Referenced
 from .._spec.store import Identity, Store
-from .engines import RayCluster
-from .objects import add_metadata, child, named, pod_templates
+from .objects import add_metadata, child, manifest
+from .pods import account_name
 
 RBAC = "rbac.authorization.k8s.io"
 RBAC_V1 = f"{RBAC}/v1"
@@ -35,6 +38,7 @@ _ROLE_LOOKUP = (
     rule(RBAC, "clusterroles", "get list"),
     rule(RBAC, "clusterrolebindings", "get list"),
 )
+_OWN_ROLE_LOOKUP = (rule(RBAC, "roles rolebindings", "get list watch"), *_ROLE_LOOKUP)
 CLUSTER_ROLES = {
     "kubernetes": ("feast-token-review-cluster-role", [rule(RBAC, "rolebindings", "list"), *_ROLE_LOOKUP]),
     "oidc": ("feast-oidc-token-review", [_TOKEN_REVIEW]),
@@ -57,8 +61,7 @@ def _kuberay(name: str = "") -> list[Object]:
 
 
 GRANTED_IN_NAMESPACE = (
-    rule(RBAC, "roles rolebindings", "get list watch"),
-    *_ROLE_LOOKUP,
+    *_OWN_ROLE_LOOKUP,
     *_SPARK_ENGINE,
     *_SPARK_DRIVER,
     *_kuberay(),
@@ -68,35 +71,51 @@ GRANTED_IN_NAMESPACE = (
 """What a store's Roles may hold, beyond rights on its own objects. The operator must hold it to grant it."""
 
 
-def accounts_and_rights(store: Store, referenced: Referenced, config: Object, *, with_exec: bool) -> list[Object]:
-    """Return the store's service accounts, roles and bindings. `with_exec` adds those of a CronJob that needs that.
+class RayCluster(NamedTuple):
+    namespace: str
+    name: str
+    """Empty if only the pod's environment tells."""
+
+
+def ray_cluster(config: Object) -> RayCluster | None:
+    """Return the cluster that Feast looks up through KubeRay's API, if it does."""
+    engine = config.get("batch_engine")
+    name, namespace = (str(dig(engine, "kuberay_conf", key) or "") for key in ("cluster_name", "namespace"))
+    if dig(engine, "type") != "ray.engine" or not (name or dig(engine, "use_kuberay")):
+        return None
+    return RayCluster(namespace or "default", "" if "$" in name else name)
+
+
+def accounts_and_rights(store: Store, referenced: Referenced, config: Object, *, with_exec: bool) -> Iterator[Object]:
+    """Yield the store's service accounts, roles and bindings. `with_exec` adds those of a CronJob that needs that.
 
     Each Role comes before its binding: who may not escalate can bind only a Role that exists.
     """
     account, cron_account = store.id.child(), store.id.child("cronjob")
-    objects = [child(store, "v1", "ServiceAccount", account)]
+    yield from _cluster_rights(store)
+    settings = store.extensions.service_account or ServiceAccount.of()
+    if not settings.name:
+        yield add_metadata(child(store, "ServiceAccount", account), annotations=settings.annotations)
     if store.auth_type == "kubernetes":
-        rules = [rule(RBAC, "roles rolebindings", "get list watch"), *_ROLE_LOOKUP]
-        objects += _grant(store, account, "authorization", rules, account)
-        objects += (child(store, RBAC_V1, "Role", name, "authorization") for name in _listed_roles(store))
-    driver, ray = spark_driver(store, referenced), RayCluster.of(config)
+        yield from _grant(store, account, "authorization", _OWN_ROLE_LOOKUP, account)
+        yield from (child(store, "Role", name, "authorization") for name in _listed_roles(store))
+    driver, ray = spark_driver(store, referenced), ray_cluster(config)
     of_ray = _kuberay(ray.name) if ray and ray.namespace == store.id.namespace else []
     if rules := [*(_SPARK_ENGINE if driver else ()), *of_ray]:
-        objects += _grant(store, store.id.child("batch-engine"), "batch-engine", rules, account)
+        yield from _grant(store, store.id.child("batch-engine"), "batch-engine", rules, account)
     if driver:
         if driver != account and not (with_exec and driver == cron_account):
-            objects.append(child(store, "v1", "ServiceAccount", driver, "batch-driver"))
-        objects += _grant(store, store.id.child("batch-driver"), "batch-driver", list(_SPARK_DRIVER), driver)
+            yield child(store, "ServiceAccount", driver, "batch-driver")
+        yield from _grant(store, store.id.child("batch-driver"), "batch-driver", _SPARK_DRIVER, driver)
     if with_exec:
         rules = [rule("apps", "deployments", "get", account), rule("", "pods", "list"), rule("", "pods/exec", "create")]
-        objects.append(child(store, "v1", "ServiceAccount", cron_account, "cronjob"))
-        objects += _grant(store, cron_account, "cronjob", rules, cron_account)
-    return [*_cluster_rights(store), *objects]
+        yield child(store, "ServiceAccount", cron_account, "cronjob")
+        yield from _grant(store, cron_account, "cronjob", rules, cron_account)
 
 
 def _listed_roles(store: Store) -> list[str]:
-    """Return the Roles that the spec asks for, but for those of `access.py`, which permissions may name too."""
-    return [it for it in store.listed_roles if it not in map(store.id.child, ("access-read", "access-write"))]
+    """Return the Roles that the spec asks for, but for those of `access_objects`, which permissions may name too."""
+    return [it for it in store.listed_roles if it not in _access_roles(store)]
 
 
 def spark_driver(store: Store, referenced: Referenced) -> str | None:
@@ -119,81 +138,55 @@ def cluster_binding_name(identity: Identity, mode: str) -> str:
     return f"feast:{identity.namespace}:{identity.name}:{mode}"
 
 
-def binding(role_kind: str, role: str, subject: Object) -> Object:
-    return {"roleRef": {"apiGroup": RBAC, "kind": role_kind, "name": role}, "subjects": [subject]}
+def binding(role_kind: str, role: str, *subjects: Object) -> Object:
+    return filled(roleRef={"apiGroup": RBAC, "kind": role_kind, "name": role}, subjects=list(subjects))
 
 
-def _grant(store: Store, name: str, service_type: str, rules: list[Object], account: str) -> list[Object]:
-    return [
-        child(store, RBAC_V1, "Role", name, service_type, rules=rules),
-        child(store, RBAC_V1, "RoleBinding", name, service_type, **binding("Role", name, _subject(store, account))),
-    ]
+def as_subject(name: str, namespace: str) -> Object:
+    return {"kind": "ServiceAccount", "name": name, "namespace": namespace}
 
 
-def _cluster_rights(store: Store) -> list[Object]:
+def _binding(store: Store, role_kind: str, role: str, *subjects: Object) -> Object:
+    """Bind a role. An existing account that the spec names takes the place of the store's own."""
+    ours, in_use = (as_subject(name, store.id.namespace) for name in (store.id.child(), account_name(store)))
+    return binding(role_kind, role, *(in_use if it == ours else it for it in subjects))
+
+
+def _grant(store: Store, name: str, service_type: str, rules: Iterable[Object], account: str) -> Iterator[Object]:
+    subject = as_subject(account, store.id.namespace)
+    yield child(store, "Role", name, service_type, rules=list(rules))
+    yield child(store, "RoleBinding", name, service_type, **_binding(store, "Role", name, subject))
+
+
+def _cluster_rights(store: Store) -> Iterator[Object]:
     if store.auth_type not in CLUSTER_ROLES:
-        return []
+        return
     role, rules = CLUSTER_ROLES[store.auth_type]
+    yield manifest("ClusterRole", {"name": role, "labels": {**MANAGED, SERVICE_TYPE: "authorization"}}, rules=rules)
     labels = {**child_labels(store.id.name, "authorization"), NAMESPACE: store.id.namespace}
-    return [
-        {
-            "apiVersion": RBAC_V1,
-            "kind": "ClusterRole",
-            "metadata": {"name": role, "labels": {**MANAGED, SERVICE_TYPE: "authorization"}},
-            "rules": rules,
-        },
-        {
-            "apiVersion": RBAC_V1,
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": cluster_binding_name(store.id, store.auth_type), "labels": labels},
-            **binding("ClusterRole", role, _subject(store, store.id.child())),
-        },
-    ]
+    metadata = {"name": cluster_binding_name(store.id, store.auth_type), "labels": labels}
+    subject = as_subject(account_name(store), store.id.namespace)
+    yield manifest("ClusterRoleBinding", metadata, **binding("ClusterRole", role, subject))
 
 
-def _subject(store: Store, account: str) -> Object:
-    return {"kind": "ServiceAccount", "name": account, "namespace": store.id.namespace}
-
-
-def service_account(objects: list[Object], store: Store) -> None:
-    """Annotate the store's service account, or use the existing one that the spec names.
-
-    An existing account takes the place of ours in pods and in bindings, and is itself not written.
-    """
-    settings, ours = store.extensions.service_account, store.id.child()
-    if not settings:
-        return
-    if account := named(objects, "ServiceAccount", ours):
-        add_metadata(account, "annotations", settings.annotations)
-    if not settings.name:
-        return
-    objects[:] = [item for item in objects if item is not account]
-    for template in pod_templates(objects):
-        if template["spec"].get("serviceAccountName") == ours:
-            template["spec"]["serviceAccountName"] = settings.name
-    for subject in (subject for item in objects for subject in item.get("subjects", ())):
-        if subject == _subject(store, ours):
-            subject["name"] = settings.name
-
-
-def access_objects(store: Store) -> list[Object]:
-    """Return the Roles, which a binding written by hand can name too, and then the bindings."""
+def access_objects(store: Store) -> Iterator[Object]:
+    """Yield the Roles, which a binding written by hand can name too, and then the bindings."""
     if store.auth_type != "kubernetes":
-        return []
-    roles = {"read": "read", "write": "read write"}
-    objects = [
-        child(store, RBAC_V1, "Role", _role(store.id, it), "authorization", rules=[features_rule(verbs, store.id.name)])
-        for it, verbs in roles.items()
-    ]
+        return
+    roles = read, _write = _access_roles(store)
+    for role, verbs in zip(roles, ("read", "read write"), strict=True):
+        yield child(store, "Role", role, "authorization", rules=[features_rule(verbs, store.id.name)])
     if not (access := store.extensions.access):
-        return objects
-    # The readers' binding is there even if it is empty, as it tells the servers that the store has `access`.
+        return
     for name, role, entries in zip(binding_names(store.id), roles, (access.readers, access.writers), strict=True):
-        if entries or role == "read":
-            role_ref = {"apiGroup": RBAC, "kind": "Role", "name": _role(store.id, role)}
-            body = filled(roleRef=role_ref, subjects=[_caller(it, store.id) for it in entries])
-            objects.append(child(store, RBAC_V1, "RoleBinding", name, "authorization", **body))
-    return objects
+        # The readers' binding is there even if it is empty, as it tells the servers that the store has `access`.
+        if entries or role == read:
+            callers = (_caller(it, store.id) for it in entries)
+            yield child(store, "RoleBinding", name, "authorization", **_binding(store, "Role", role, *callers))
+
+
+def _access_roles(store: Store) -> tuple[str, str]:
+    return store.id.child("access-read"), store.id.child("access-write")
 
 
 def binding_names(identity: Identity) -> tuple[str, str]:
@@ -204,19 +197,15 @@ def binding_names(identity: Identity) -> tuple[str, str]:
 def has_access(access: Access | None, owner: Identity, account: Identity, *, writes: bool) -> bool:
     """Say whether the spec of the store `owner` is sure to let that service account in."""
     groups = ("system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{account.namespace}")
-    itself = {"kind": "ServiceAccount", "name": account.name, "namespace": account.namespace}
+    itself = as_subject(account.name, account.namespace)
     entries = [*access.writers, *(() if writes else access.readers)] if access else []
     subjects = (_caller(it, owner) for it in entries)
     is_listed = any(it == itself or (it["kind"] == "Group" and it["name"] in groups) for it in subjects)
     return is_listed or account.namespace == owner.namespace
 
 
-def _role(identity: Identity, verb: str) -> str:
-    return identity.child(f"access-{verb}")
-
-
 def _caller(entry: Subject, owner: Identity) -> Object:
     if entry.kind == "ServiceAccount":
-        return {"kind": entry.kind, "name": entry.name, "namespace": entry.namespace or owner.namespace}
+        return as_subject(entry.name, entry.namespace or owner.namespace)
     name = entry.name if entry.kind else f"system:serviceaccounts:{entry.namespace}"
     return {"apiGroup": RBAC, "kind": entry.kind or "Group", "name": name}

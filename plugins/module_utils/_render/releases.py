@@ -20,12 +20,12 @@ from .._spec.models.extensions import Release
 from .._spec.references import renamed
 from .._spec.release import fill_start
 from .._spec.store import Store
+from .containers import INSTALLER, LOCK
 from .init_script import COMMIT, resolving
-from .job import follow_claims, job_spec, stop_promptly
-from .objects import child, labels_and_annotations, named, pod_templates
-from .packages import INSTALLER, LOCK
-from .pods import SOURCES_DIGEST
-from .runtime import PROGRAMS, backup_folder, mount_backups, run_program, runtime_config_maps, skip_repository
+from .job import job_spec
+from .objects import child, labels_and_annotations, pod_templates
+from .pods import SOURCES_DIGEST, all_containers
+from .runtime import backup_folder, mount_backups, run_program, skip_repository
 from .server_config import config_secret_name
 from .volumes import REPOSITORY_VOLUME
 
@@ -34,6 +34,13 @@ REVISION = "feast.dev/revision"
 
 SETTINGS_DIGEST = "feast.dev/settings-digest"
 """Another. Pods in which it is the same have configurations that differ at most in their credentials."""
+
+WORKER = "release"
+"""The container whose log has the program's report."""
+
+_DEADLINE, _RESOLVE_DEADLINE = 3600, 300
+# A Job is deleted once its report is read. Failing that, it is kept briefly if no later run could use it.
+_KEPT, _KEPT_BRIEFLY = 86_400, 300
 
 # By this the online server finds its own revision's definitions, while the registry has another's.
 _OWN_REVISION = {
@@ -57,7 +64,7 @@ def _digest_of(store: Store, template: Object, annotation: str) -> str:
     pod, own = template["spec"], (COMMIT, LOCK, _OWN_REVISION["name"], launcher.STORE_VARIABLE)
     containers = [
         [it.get("image"), it.get("envFrom"), [entry for entry in it.get("env", ()) if entry["name"] not in own]]
-        for it in (*pod.get("initContainers", ()), *pod["containers"])
+        for it in all_containers(pod)
         if it["name"] in ("feast-init", INSTALLER, *store.servers)
     ]
     source = {kind: without(settings, "ref") for kind, settings in store.source.dump().items()}
@@ -99,24 +106,15 @@ def pinned(workload: Object, base: str, commit: str, packages: str) -> Object:
     return workload
 
 
-def pin_servers(objects: list[Object], store: Store, settings_digest: str) -> None:
-    """Give the servers their revision, less the commit, and add the code that the release's Jobs run."""
-    if deployment := named(objects, "Deployment", store.id.child()):
-        template = deployment["spec"]["template"]
-        template["metadata"].setdefault("annotations", {})[SETTINGS_DIGEST] = settings_digest
-        for container in template["spec"]["containers"]:
-            if container["name"] == "online" and launcher.is_on(store):
-                container["env"] = [*container.get("env", ()), _OWN_REVISION]
-        deployment |= pinned(deployment, base_of(store, deployment), "", "")
-        objects += runtime_config_maps(store, PROGRAMS)
-
-
-WORKER = "release"
-"""The container whose log has the program's report."""
-
-_DEADLINE, _RESOLVE_DEADLINE = 3600, 300
-# A Job is deleted once its report is read. Failing that, it is kept briefly if no later run could use it.
-_KEPT, _KEPT_BRIEFLY = 86_400, 300
+def with_revision(deployment: Object, store: Store, settings_digest: str) -> Object:
+    """Return the servers' Deployment with their revision, less the commit."""
+    deployment = pinned(deployment, base_of(store, deployment), "", "")
+    template = deployment["spec"]["template"]
+    template["metadata"]["annotations"][SETTINGS_DIGEST] = settings_digest
+    for container in template["spec"]["containers"]:
+        if container["name"] == "online" and launcher.is_on(store):
+            container["env"] = [*container.get("env", ()), _OWN_REVISION]
+    return deployment
 
 
 def program_job(
@@ -124,7 +122,7 @@ def program_job(
 ) -> Object:
     """Return the Job that runs one of a release's programs. All have one name, so no two of them exist at once."""
     release = store.extensions.release or Release.of()
-    spec = job_spec(store, deployment, [[]], resources=release.resources, deadline=release.deadline or _DEADLINE)
+    spec = job_spec(store, deployment, resources=release.resources, deadline=release.deadline or _DEADLINE)
     pod, start = spec["template"]["spec"], fill_start(release)
     asked = {
         "step": program,
@@ -139,16 +137,15 @@ def program_job(
     run_program(pod, store, WORKER, ["feast_step.py"], FEAST_RELEASE=asked)
     if program == "undo":
         skip_repository(pod, store)
-    job = _job(store, store.id.child(RELEASE), spec, _KEPT_BRIEFLY if program == "plan" else _KEPT)
     if saves_copy:
         mount_backups(pod, store, openshift=openshift)
-    return job
+    return _job(store, store.id.child(RELEASE), spec, _KEPT_BRIEFLY if program == "plan" else _KEPT)
 
 
 def resolve_job(store: Store, deployment: Object, name: str, *, is_awaited: bool, ref: str | None = None) -> Object:
     """Return the Job that looks up the commit of that ref, or else of the store's own."""
     release = store.extensions.release or Release.of()
-    spec = job_spec(store, deployment, [[]], resources=release.resources, deadline=_RESOLVE_DEADLINE)
+    spec = job_spec(store, deployment, resources=release.resources, deadline=_RESOLVE_DEADLINE)
     pod = spec["template"]["spec"]
     fetching = next(it for it in pod["initContainers"] if it["name"] == "feast-init")
     before = pod.pop("initContainers")
@@ -161,16 +158,13 @@ def resolve_job(store: Store, deployment: Object, name: str, *, is_awaited: bool
 def with_setup(deployment: Object, images: Mapping[str, str], config: str) -> Object:
     """Return the servers' Deployment with those images, by container, and that configuration Secret."""
     changed: Object = renamed(deployment, {("Secret", config_secret_name(deployment) or ""): config})
-    pod = changed["spec"]["template"]["spec"]
-    for container in (*pod.get("initContainers", ()), *pod["containers"]):
+    for container in all_containers(changed["spec"]["template"]["spec"]):
         container["image"] = images.get(container["name"], container["image"])
     return changed
 
 
 def _job(store: Store, name: str, spec: Object, kept: int) -> Object:
-    stop_promptly(spec)
-    follow_claims(spec, store)
     spec["template"]["metadata"]["labels"][SERVICE_TYPE] = RELEASE
-    job = child(store, "batch/v1", "Job", name, RELEASE, spec=spec | {"ttlSecondsAfterFinished": kept})
+    job = child(store, "Job", name, RELEASE, spec=spec | {"ttlSecondsAfterFinished": kept})
     labels_and_annotations([job], store)
     return job

@@ -18,9 +18,9 @@ from .._spec import launcher
 from .._spec.launcher import RUNTIME_DIR, START
 from .._spec.scalars import magnitude
 from .._spec.store import Store
+from .containers import INSTALLER
 from .init_script import configuring_arguments
 from .objects import child, verbatim
-from .packages import INSTALLER
 from .pods import VOLUME_GROUP
 
 RUNTIME = "runtime"
@@ -50,7 +50,7 @@ def files_of(*parts: str) -> dict[str, str]:
 
 def runtime_config_maps(store: Store, part: str) -> list[Object]:
     names = (_name(store, suffix) for suffix in _mounted(shipped(), part))
-    return [child(store, "v1", "ConfigMap", it, RUNTIME, immutable=True, data=runtime_data(it)) for it in names]
+    return [child(store, "ConfigMap", it, RUNTIME, immutable=True, data=runtime_data(it)) for it in names]
 
 
 def runtime_data(name: str) -> Object | None:
@@ -108,15 +108,6 @@ _DRAIN = 10
 
 # After draining, a server gives the requests that it has begun 30 s.
 _GRACE = _DRAIN + 35
-
-
-def launch_servers(objects: list[Object], store: Store) -> None:
-    """Add the runtime to the objects, and change their Deployments in place."""
-    for item in (it for it in objects if it["kind"] == "Deployment"):
-        is_main = item["metadata"]["name"] == store.id.child()
-        if is_main or launcher.is_on(store):
-            launch(item["spec"]["template"]["spec"], list(store.servers) if is_main else ["lineage"], store)
-    objects += runtime_config_maps(store, SERVERS)
 
 
 def launch(pod: Object, roles: list[str], store: Store) -> None:

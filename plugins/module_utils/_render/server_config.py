@@ -1,4 +1,4 @@
-"""`feature_store.yaml` for the servers, with `extensions.featureStoreYaml`, and the Secret that carries it."""
+"""`feature_store.yaml` for the servers and for the lineage server, and the Secret that carries it."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from .._spec.models.integrations import Mlflow
 from .._spec.models.servers import Serving
 from .._spec.models.stores import OfflineFile, OnlineFile, RegistryFile
 from .._spec.references import Referenced
+from .._spec.sharing import has_shared_registry
 from .._spec.store import DATA_DIR, Store
 from .containers import CONFIG_VARIABLE
 from .endpoints import endpoints, registry_hostname
@@ -28,6 +29,8 @@ LINEAGE_ENDPOINT = "api/v1/lineage"
 KEY_SERIALIZATION = {"entity_key_serialization_version": 3}
 # Other stores take a port as text too, and HBase takes nothing else.
 _WITH_STRICT_PORT = ("cassandra", "scylladb")
+_KEEPING_FILES = ("sqlite", "milvus", "qdrant")
+_NAMING_A_SERVER = {"host", "url", "location"}
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?", re.ASCII)
 _LOGIN_KEY = re.compile(r"(.*_)?(secret|token|user|username|client_id|access_key_id)", re.IGNORECASE)
 # Credentials inside a URL or a connection string.
@@ -36,19 +39,20 @@ _LOGIN = re.compile(
 )
 
 
-def server_config(store: Store, facts: Facts, referenced: Referenced) -> Object:
+def servers_config(store: Store, facts: Facts, referenced: Referenced) -> Object:
+    """Return the servers' finished `feature_store.yaml`."""
     spec, online = store.spec, store.spec.services.online_store
     engine, quality, materialization = referenced.batch_engine, spec.data_quality_monitoring, spec.materialization
-    lineage = openlineage_block(store, referenced)
+    lineage = _openlineage(store, referenced)
     if lineage and (server := endpoints(store).get("lineage")):
         lineage |= {"transport_type": "http", "transport_url": server.url, "transport_endpoint": LINEAGE_ENDPOINT}
-    return present(
+    config = present(
         project=spec.feast_project,
         provider="local",
         offline_store=_offline_store(store, referenced),
         online_store=_online_store(store, referenced),
-        registry=registry_block(store, facts, referenced),
-        auth=auth_block(store, facts, referenced),
+        registry=_registry(store, facts, referenced),
+        auth=_auth(store, facts, referenced),
         **KEY_SERIALIZATION,
         batch_engine=engine and _sorted(engine | present(service_account=spark_driver(store, referenced))),
         feature_server=_feature_server(online.serving) if online and online.serving else None,
@@ -59,6 +63,31 @@ def server_config(store: Store, facts: Facts, referenced: Referenced) -> Object:
         mlflow=spec.mlflow and mlflow_block(spec.mlflow),
         data_quality_monitoring=quality and {"auto_baseline": quality.auto_baseline},
     )
+    return _extended(config, store)
+
+
+def lineage_config(store: Store, facts: Facts, referenced: Referenced) -> Object:
+    registry = lineage_registry(store, facts, referenced)
+    blocks = present(auth=_auth(store, facts, referenced), openlineage=_openlineage(store, referenced))
+    config = {"project": store.spec.feast_project, "provider": "local", "registry": registry, **blocks}
+    # Settings for a registry's storage would not suit a client of its server.
+    is_storage = registry == _registry(store, facts, referenced)
+    return _extended(config, store, [*blocks, "registry"] if is_storage else blocks)
+
+
+def lineage_registry(store: Store, facts: Facts, referenced: Referenced) -> Object:
+    """Return the `registry` block of the lineage server's configuration.
+
+    With no connection string of its own, Feast keeps the events at the registry's path, so that must be SQL.
+    """
+    grpc = endpoints(store).get("registry")
+    if grpc and referenced.consumer_connection_string is not None:
+        tls = store.servers["registry"].active_tls
+        certificate = tls and tls_path("registry", tls.secret_key_names.tls_crt)
+        return present(path=grpc.hostname, registry_type="remote", cert=certificate)
+    if has_shared_registry(store):
+        return _registry(store, facts, referenced)
+    return {"path": "registry.db", "registry_type": "file"}
 
 
 def config_secret(store: Store, config: Object, referenced: Referenced) -> Object:
@@ -72,7 +101,7 @@ def config_secret(store: Store, config: Object, referenced: Referenced) -> Objec
     behind += ([value] for value in store.credentials.variables.values())
     name = store.id.child(f"config-{digest([content, behind] if behind else content)}")
     data = {key: to_base64(value) for key, value in {CONFIG_KEY: content, **store.credentials.variables}.items()}
-    return child(store, "v1", "Secret", name, "config", immutable=True, data=data)
+    return child(store, "Secret", name, "config", immutable=True, data=data)
 
 
 def settings_digest(store: Store, config: Object, referenced: Referenced) -> str:
@@ -110,7 +139,7 @@ def config_variable(name: str, secret: Object) -> Object:
     return {"name": name, "valueFrom": {"secretKeyRef": {"name": secret["metadata"]["name"], "key": CONFIG_KEY}}}
 
 
-def registry_block(store: Store, facts: Facts, referenced: Referenced) -> Object:
+def _registry(store: Store, facts: Facts, referenced: Referenced) -> Object:
     if remote := store.remote_registry:
         certificate = remote.tls and tls_path("registry", remote.tls.cert_name)
         return present(path=registry_hostname(store, facts), registry_type="remote", cert=certificate)
@@ -131,7 +160,7 @@ def registry_block(store: Store, facts: Facts, referenced: Referenced) -> Object
     return block | {"mcp": {"enabled": True}} if server and server.mcp and server.mcp.enabled else block
 
 
-def auth_block(store: Store, facts: Facts, referenced: Referenced) -> Object:
+def _auth(store: Store, facts: Facts, referenced: Referenced) -> Object:
     if not (oidc := store.oidc):
         return {"type": store.auth_type}
     issuer = oidc.issuer_url or (None if referenced.oidc.get("auth_discovery_url") else facts.oidc_issuer_url)
@@ -147,7 +176,7 @@ def auth_block(store: Store, facts: Facts, referenced: Referenced) -> Object:
     return {"type": "oidc", **_sorted(settings)}
 
 
-def openlineage_block(store: Store, referenced: Referenced) -> Object | None:
+def _openlineage(store: Store, referenced: Referenced) -> Object | None:
     if not (lineage := store.spec.openlineage):
         return None
     consumer = lineage.consumer and filled(
@@ -171,9 +200,8 @@ def openlineage_block(store: Store, referenced: Referenced) -> Object | None:
 
 
 def mlflow_block(mlflow: Mlflow) -> Object:
-    return mlflow.model_dump(exclude={"tracking_auth", "extra_config"}, exclude_none=True) | _extras(
-        mlflow.extra_config
-    )
+    named = mlflow.model_dump(exclude={"tracking_auth", "extra_config"}, exclude_none=True)
+    return named | _extras(mlflow.extra_config)
 
 
 def _offline_store(store: Store, referenced: Referenced) -> Object | None:
@@ -234,11 +262,7 @@ def _sorted(node: Any) -> Any:
     return [_sorted(item) for item in node] if isinstance(node, list) else node
 
 
-_KEEPING_FILES = ("sqlite", "milvus", "qdrant")
-_NAMING_A_SERVER = {"host", "url", "location"}
-
-
-def extended_config(config: Object, store: Store, only: Collection[str] | None = None) -> Object:
+def _extended(config: Object, store: Store, only: Collection[str] | None = None) -> Object:
     """Return the configuration with the patch `extensions.featureStoreYaml` applied.
 
     The patch is sorted, as a custom resource's is: the order of its keys must not roll the pods.

@@ -23,7 +23,7 @@ from ..._labels import INPUT_MANAGER, SERVICE_TYPE
 from ..._live.discovery import DIRECTORIES, Announcement, Directory, Entries, skipped, store_of_client
 from ..._live.metadata import annotation, with_owner
 from ..._live.owners import is_ours, reference
-from ..._render.client_config import DISCOVERY
+from ..._render.services import DISCOVERY
 from ..._spec.checks import name_problems
 from ..._spec.store import Identity
 from ..plan import Deploy, Failure, Settings, StorePlan

@@ -21,8 +21,8 @@ from ..._live.takeover import allows
 from ..._live.templates import unsafe_replica_sets
 from ..._observe import workloads
 from ..._observe.snapshot import Snapshot
-from ..._render.alerts import before_release
 from ..._render.endpoints import EXPOSING_KINDS
+from ..._render.monitoring import before_release
 from ..._spec.references import named_in
 from ..._spec.store import UPGRADE, Identity
 from ..resolve import Rendered

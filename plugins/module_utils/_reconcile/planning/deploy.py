@@ -22,8 +22,8 @@ from ..._observe.mlflow import with_mlflow
 from ..._observe.snapshot import Snapshot
 from ..._observe.stores import find_store
 from ..._observe.workloads import feast_versions
-from ..._render.client_config import announcement
 from ..._render.endpoints import EXPOSING_KINDS, external_addresses, is_assigned_later, service_hostnames
+from ..._render.services import announcement
 from ..._spec import python
 from ..._spec.cautions import cautions
 from ..._spec.defaults import FEAST_VERSION, Facts

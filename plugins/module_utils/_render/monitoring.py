@@ -1,4 +1,4 @@
-"""`extensions.alerts`: a PrometheusRule about the objects that the store has."""
+"""What watches a store: its ServiceMonitor, the alerts of its PrometheusRule, and its dashboard."""
 
 from __future__ import annotations
 
@@ -6,16 +6,20 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from string import Template
 
-from .._data import Object
-from .._labels import BACKUP, FAILED_RELEASE, PROBE, SERVICE_TYPE
+from .._data import Object, digest, filled
+from .._labels import BACKUP, FAILED_RELEASE, PROBE, SERVICE_TYPE, selector
 from .._spec.defaults import Facts
-from .._spec.models.extensions import AlertName, Alerts
+from .._spec.models.extensions import AlertName, Alerts, Dashboard, ServiceMonitor
 from .._spec.store import Store
-from .job import claims_of
+from .dashboard_model import MODEL
 from .objects import add_metadata, child, pod_templates
+from .pods import claims_in
 
 RUNBOOKS = "https://github.com/feastops/k8s/blob/main/docs/monitoring.md"
+
+_LONGEST_UID = 40
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,44 @@ class _Alert:
     severity: str = "warning"
 
 
-def prometheus_rule(objects: list[Object], store: Store, facts: Facts) -> None:
-    """Add the rule. It must come after every step that adds a workload."""
-    if not (settings := store.extensions.alerts) or not facts.prometheus_rules:
-        return
+def monitoring_objects(store: Store, facts: Facts, objects: list[Object]) -> Iterator[Object]:
+    """Yield what watches those objects of the store."""
+    extensions = store.extensions
+    if store.has_metrics and facts.service_monitors:
+        yield _service_monitor(store, extensions.service_monitor or ServiceMonitor.of())
+    if extensions.alerts and facts.prometheus_rules:
+        yield _prometheus_rule(store, extensions.alerts, objects)
+    if extensions.dashboard:
+        yield _dashboard(store, extensions.dashboard, objects)
+
+
+def _service_monitor(store: Store, settings: ServiceMonitor) -> Object:
+    spec = {
+        "endpoints": [filled(port="metrics", path="/metrics", interval=settings.interval)],
+        "selector": {"matchLabels": {**selector(store.id.name), SERVICE_TYPE: "online"}},
+    }
+    monitor = child(store, "ServiceMonitor", store.id.child("online"), "online", spec=spec)
+    return add_metadata(monitor, labels=settings.labels)
+
+
+def _dashboard(store: Store, settings: Dashboard, objects: list[Object]) -> Object:
+    """Return a ConfigMap that Grafana's sidecar finds by its label."""
+    # The sidecar writes the files of all namespaces into one folder.
+    unique = f"feast_{store.id.namespace}_{store.id.name}"
+    # Grafana's own variables have other names, and stay.
+    model = Template(MODEL).safe_substitute(
+        namespace=store.id.namespace,
+        store=store.id.name,
+        servers=store.id.child(),
+        failed_release=store.id.child(FAILED_RELEASE),
+        cronjobs="|".join(sorted(it["metadata"]["name"] for it in objects if it["kind"] == "CronJob")),
+        uid=unique if len(unique) <= _LONGEST_UID else f"feast_{digest(unique)}",
+    )
+    item = child(store, "ConfigMap", store.id.child("dashboard"), "dashboard", data={f"{unique}.json": model})
+    return add_metadata(item, labels={"grafana_dashboard": "1"} | settings.labels, annotations=settings.annotations)
+
+
+def _prometheus_rule(store: Store, settings: Alerts, objects: list[Object]) -> Object:
     alerts = [
         *_of_deployments(store, [it["metadata"]["name"] for it in objects if it["kind"] == "Deployment"]),
         *(_of_requests(store, settings) if store.has_metrics else ()),
@@ -39,10 +77,8 @@ def prometheus_rule(objects: list[Object], store: Store, facts: Facts) -> None:
         *_of_capacity(store, objects),
     ]
     rules = [_rule(alert, store, settings) for alert in alerts if alert.name not in settings.disabled]
-    name = store.id.child()
-    spec = {"groups": [{"name": name, "rules": rules}]}
-    objects.append(rule := child(store, "monitoring.coreos.com/v1", "PrometheusRule", name, "alerts", spec=spec))
-    add_metadata(rule, "labels", settings.labels)
+    spec = {"groups": [{"name": store.id.child(), "rules": rules}]}
+    return add_metadata(child(store, "PrometheusRule", store.id.child(), "alerts", spec=spec), labels=settings.labels)
 
 
 def before_release(rule: Object) -> Object:
@@ -79,18 +115,11 @@ def _among(store: Store, label: str, names: Iterable[str], suffix: str = "") -> 
 
 def _of_deployments(store: Store, names: list[str]) -> Iterator[_Alert]:
     servers = _among(store, "deployment", [store.id.child()])
-    yield _Alert(
-        "FeastStoreDown",
-        "no pod is ready",
-        f"max(kube_deployment_status_replicas_available{{{servers}}}) == 0",
-        severity="critical",
-    )
-    stuck = f'{_among(store, "deployment", names)}, condition="Progressing", status="false"'
-    yield _Alert(
-        "FeastRolloutStuck",
-        "the rollout of {{ $labels.deployment }} makes no progress",
-        f"max by (deployment) (kube_deployment_status_condition{{{stuck}}}) == 1",
-    )
+    down = f"max(kube_deployment_status_replicas_available{{{servers}}}) == 0"
+    yield _Alert("FeastStoreDown", "no pod is ready", down, severity="critical")
+    halted = f'{_among(store, "deployment", names)}, condition="Progressing", status="false"'
+    stuck = f"max by (deployment) (kube_deployment_status_condition{{{halted}}}) == 1"
+    yield _Alert("FeastRolloutStuck", "the rollout of {{ $labels.deployment }} makes no progress", stuck)
     # A pod's own name may be cut short, and may look like that of a Job's pod. Its ReplicaSet's name is exact.
     ours = f'kube_pod_owner{{{_among(store, "owner_name", names, "-[a-z0-9]+")}, owner_kind="ReplicaSet"}}'
     namespace = f'namespace="{store.id.namespace}"'
@@ -98,29 +127,20 @@ def _of_deployments(store: Store, names: list[str]) -> Iterator[_Alert]:
     killed = f'kube_pod_container_status_last_terminated_reason{{{namespace}, reason="OOMKilled"}} == 1'
     container = "container {{ $labels.container }} of pod {{ $labels.pod }}"
     yield _Alert("FeastPodRestarting", f"{container} keeps restarting", f"{restarts} > 2.5 and on (pod) {ours}", "1m")
-    yield _Alert(
-        "FeastOutOfMemory",
-        f"{container} ran out of memory",
-        f"{restarts} > 0 and on (pod, container) {killed} and on (pod) {ours}",
-        "1m",
-    )
+    starved = f"{restarts} > 0 and on (pod, container) {killed} and on (pod) {ours}"
+    yield _Alert("FeastOutOfMemory", f"{container} ran out of memory", starved, "1m")
 
 
 def _of_requests(store: Store, settings: Alerts) -> Iterator[_Alert]:
     """Yield the alerts on Feast's own metrics, which a ServiceMonitor labels with their namespace and Service."""
     ours = f'namespace="{store.id.namespace}", service="{store.id.child("online")}"'
-    yield _Alert(
-        "FeastMetricsMissing", "Prometheus gets no metrics from it", f"absent(up{{{ours}}} == 1)", "10m", "critical"
-    )
+    missing = f"absent(up{{{ours}}} == 1)"
+    yield _Alert("FeastMetricsMissing", "Prometheus gets no metrics from it", missing, "10m", "critical")
     percent = 5 if settings.error_percent is None else settings.error_percent
     requests = "sum(rate(feast_feature_server_request_total{{{}}}[5m]))".format
     failed = requests(f'{ours}, status="error"')
-    yield _Alert(
-        "FeastRequestsFailing",
-        f"more than {percent}% of its requests fail",
-        f"100 * {failed} / {requests(ours)} > {percent}",
-        severity="critical",
-    )
+    failing = f"100 * {failed} / {requests(ours)} > {percent}"
+    yield _Alert("FeastRequestsFailing", f"more than {percent}% of its requests fail", failing, severity="critical")
     limit = settings.latency_milliseconds or 500
 
     def slow(histogram: str, *matchers: str) -> str:
@@ -169,20 +189,20 @@ def _of_cron_jobs(store: Store, objects: list[Object]) -> Iterator[_Alert]:
         yield _Alert("FeastBackupFailed", "its last scheduled backup failed", _last_run_failed(store, backups))
     if probes:
         # Failing runs can follow each other with no pause, so this goes by their deadline.
-        ended = _of_each(store, probes, "{} offset 5m", "status_last_schedule_time")
+        ended = _of_each(store, probes, "status_last_schedule_time", "{} offset 5m")
         yield _Alert("FeastProbeFailing", "it fails its probe", _after_success(store, probes, ended), "2m", "critical")
     if running:
-        late = f"time() - {_of_each(store, types, '{}', 'next_schedule_time')} > 3600"
+        late = f"time() - {_of_each(store, types, 'next_schedule_time')} > 3600"
         # Before 2.15, kube-state-metrics ignores a schedule's time zone. It got that label as it learnt to heed it.
         if zoned := [it["metadata"]["name"] for it in running if it["spec"].get("timeZone")]:
             late += f' unless on (cronjob) kube_cronjob_info{{{_among(store, "cronjob", zoned)}, timezone=""}}'
         yield _Alert("FeastJobOverdue", "a run of {{ $labels.cronjob }} is an hour late", late)
 
 
-def _of_each(store: Store, names: Iterable[str], form: str, metric: str) -> str:
+def _of_each(store: Store, names: Iterable[str], metric: str, form: str = "{}") -> str:
     """Return the query for a metric of those CronJobs. `form` is what stands around its selector."""
-    selector = f"kube_cronjob_{metric}{{{_among(store, 'cronjob', names)}}}"
-    return f"max by (cronjob) ({form.format(selector)})"
+    series = f"kube_cronjob_{metric}{{{_among(store, 'cronjob', names)}}}"
+    return f"max by (cronjob) ({form.format(series)})"
 
 
 def _last_run_failed(store: Store, names: Collection[str]) -> str:
@@ -190,7 +210,7 @@ def _last_run_failed(store: Store, names: Collection[str]) -> str:
 
     It looks back for the last moment at which no run was active, so that the next run does not end the alert.
     """
-    started, active = (_of_each(store, names, "{}", f"status_{it}") for it in ("last_schedule_time", "active"))
+    started, active = (_of_each(store, names, f"status_{it}") for it in ("last_schedule_time", "active"))
     return _after_success(store, names, f"max_over_time(({started} unless {active} > 0)[12h:1m])")
 
 
@@ -199,8 +219,8 @@ def _after_success(store: Store, names: Collection[str], start: str) -> str:
 
     OpenShift drops the time of their creation. So an earlier one of the same name is told by its own success.
     """
-    success = _of_each(store, names, "max_over_time({}[12h])", "status_last_successful_time")
-    started = _of_each(store, names, "{}", "status_last_schedule_time")
+    success = _of_each(store, names, "status_last_successful_time", "max_over_time({}[12h])")
+    started = _of_each(store, names, "status_last_schedule_time")
     return f"{start} > ({success} or {started} - Inf) and {started}"
 
 
@@ -210,7 +230,7 @@ def _of_capacity(store: Store, objects: list[Object]) -> Iterator[_Alert]:
         current = f"max(kube_horizontalpodautoscaler_status_current_replicas{{{autoscaler}}})"
         summary = "its autoscaler can add no more pods"
         yield _Alert("FeastAutoscalerAtMaximum", summary, f"{current} >= {scaling.max_replicas}", "15m")
-    if claims := {name for template in pod_templates(objects) for name in claims_of({"template": template})}:
+    if claims := {name for template in pod_templates(objects) for name in claims_in(template["spec"])}:
         ours = _among(store, "persistentvolumeclaim", claims)
         free = f"kubelet_volume_stats_available_bytes{{{ours}}} / kubelet_volume_stats_capacity_bytes{{{ours}}}"
         summary = "claim {{ $labels.persistentvolumeclaim }} is over 90% full"
