@@ -7,10 +7,12 @@ import json
 import socket
 import ssl
 import sys
+from contextlib import closing
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from feast_probe.calls import Server, SkippedError, as_pod, grpc_call, http_call, need_memory
+from feast_probe.calls import SkippedError, as_pod, grpc_call, need_memory
 
 _Address = tuple[str, int]
 _MOST_TEXT = 100_000
@@ -48,17 +50,25 @@ def main(servers: dict[str, Any], project: str, questions: list[Any], timeout: f
 
 
 def _ask(name: str, address: _Address, has_tls: bool, project: str, question: Any, timeout: float) -> tuple[int, bytes]:
-    server = Server(f"{address[0]}:{address[1]}", as_pod(), timeout)
+    host_and_port, headers = f"{address[0]}:{address[1]}", as_pod()
     tls = _trusting(address, timeout, "h2" if name in _GRPC else "http/1.1") if has_tls else None
     if name in _GRPC:
         if "grpc" not in sys.modules:
             need_memory(40, "a gRPC call")
+        trusted = tls and _as_grpc_takes(tls, address, timeout)
         message = _naming(project) if name == "registry" else b""
-        return grpc_call(server, _as_grpc_takes(tls, address, timeout) if tls else None, _GRPC[name], message)
-    if question:
-        return http_call(server, tls, "/get-online-features", {**question, "full_feature_names": True})
+        return grpc_call(host_and_port, trusted, _GRPC[name], message, headers, timeout)
     paths = {"online": "/health", "registry-rest": f"/api/v1/entities?project={quote(project)}&allow_cache=false"}
-    return http_call(server, tls, paths.get(name, "/"))
+    headers["content-type"] = "application/json"
+    connect = partial(http.client.HTTPSConnection, context=tls) if tls else http.client.HTTPConnection
+    with closing(connect(host_and_port, timeout=timeout)) as connection:
+        if question:
+            body = json.dumps({**question, "full_feature_names": True})
+            connection.request("POST", "/get-online-features", body, headers)
+        else:
+            connection.request("GET", paths.get(name, "/"), headers=headers)
+        answer = connection.getresponse()
+        return answer.status, answer.read()
 
 
 def _naming(project: str) -> bytes:

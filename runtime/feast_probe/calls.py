@@ -1,15 +1,10 @@
-"""Make one HTTP or gRPC request, and mind the memory that the probe takes from the server beside it."""
+"""Make one gRPC call, and mind the memory that the probe takes from the server beside it."""
 
 from __future__ import annotations
 
-import http.client
-import json
 import math
-import ssl
-from contextlib import closing
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 _TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token")
 _AS_HTTP = {"PERMISSION_DENIED": 403, "UNAUTHENTICATED": 401}
@@ -21,32 +16,15 @@ class SkippedError(Exception):
     """Why something is not tried. That says nothing against the store."""
 
 
-class Server(NamedTuple):
-    address: str
-    """Its host and port."""
-    headers: dict[str, str]
-    timeout: float
-
-
 def as_pod() -> dict[str, str]:
     """Return the header with which the pod's service account asks, if the pod has its token."""
     return {"authorization": f"Bearer {_TOKEN.read_text().strip()}"} if _TOKEN.exists() else {}
 
 
-def http_call(server: Server, tls: ssl.SSLContext | None, path: str, body: Any = None) -> tuple[int, bytes]:
-    """Return the answer's status and content. With a body, the request is a POST of that as JSON."""
-    connect = partial(http.client.HTTPSConnection, context=tls) if tls else http.client.HTTPConnection
-    with closing(connect(server.address, timeout=server.timeout)) as connection:
-        headers = {**server.headers, "content-type": "application/json"}
-        connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
-        answer = connection.getresponse()
-        return answer.status, answer.read()
-
-
-def grpc_call(server: Server, tls: dict[str, Any] | None, path: str, message: bytes) -> tuple[int, bytes]:
+def grpc_call(address: str, tls: Any, path: str, message: bytes, headers: Any, timeout: float) -> tuple[int, bytes]:
     """Return 200 and the answer's first message; or the HTTP status that is nearest to the error, and its text.
 
-    `tls` has the arguments of `grpc.ssl_channel_credentials`, and may have the `name` that the certificate is for.
+    `tls` is None, or has the arguments of `grpc.ssl_channel_credentials`, and perhaps the certificate's `name`.
     """
     try:
         import grpc
@@ -54,15 +32,15 @@ def grpc_call(server: Server, tls: dict[str, Any] | None, path: str, message: by
         raise SkippedError("the image's python3 cannot import grpcio") from None
     options: dict[str, Any] = {"grpc.max_receive_message_length": -1, "grpc.enable_http_proxy": 0}
     if tls is None:
-        channel = grpc.insecure_channel(server.address, list(options.items()))
+        channel = grpc.insecure_channel(address, list(options.items()))
     else:
         files = dict(tls)
         if name := files.pop("name", None):
             options["grpc.ssl_target_name_override"] = name
-        channel = grpc.secure_channel(server.address, grpc.ssl_channel_credentials(**files), list(options.items()))
+        channel = grpc.secure_channel(address, grpc.ssl_channel_credentials(**files), list(options.items()))
     with channel:
         try:
-            return 200, next(channel.unary_stream(path)(message, server.timeout, list(server.headers.items())), b"")
+            return 200, next(channel.unary_stream(path)(message, timeout, list(headers.items())), b"")
         except grpc.RpcError as error:
             if error.code().name in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
                 raise ConnectionError(error.details()) from None

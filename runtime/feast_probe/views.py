@@ -9,12 +9,11 @@ import os
 import sys
 import time
 import types
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from feast_probe.calls import Server, SkippedError, as_pod, grpc_call, need_memory
+from feast_probe.calls import SkippedError, as_pod, grpc_call, need_memory
 
 _KINDS = {"feature_views": "FeatureView", "stream_feature_views": "StreamFeatureView"}
 _READS = 10
@@ -37,7 +36,7 @@ def main(timeout: float) -> dict[str, Any]:
             return {"skipped": "a remote registry under OIDC can be read only by Feast itself"}
         read, needed = _READERS[kind]
         need_memory(needed, "reading the registry")
-        views = read({**registry, "auth": auth, "timeout": timeout}, config["project"])
+        views = read({**registry, "kind": kind, "auth": auth, "timeout": timeout}, config["project"])
         described = sorted(map(_described, views), key=lambda view: view["name"])
         for view in [it for it in described if it["question"]][_MOST_QUESTIONS:]:
             view["question"] = None
@@ -70,30 +69,25 @@ def _messages(name: str) -> Any:
     return importlib.import_module(f"feast.protos.feast.{name}_pb2")
 
 
-def _in_whole_registry(content: bytes, project: str) -> list[Any]:
+def _from_file(registry: dict[str, Any], project: str) -> list[Any]:
+    content = _content(registry["kind"], registry["path"])
     whole = _messages("core.Registry").Registry.FromString(content)
     return [view for kind in _KINDS for view in getattr(whole, kind) if view.spec.project == project]
 
 
-def _from_file(registry: dict[str, Any], project: str) -> list[Any]:
-    path = Path(registry["path"].removeprefix("file://"))
+def _content(kind: str, path: str) -> Any:
+    url = urlsplit(path)
+    if kind == "s3":
+        client = importlib.import_module("boto3").client("s3", endpoint_url=os.environ.get("FEAST_S3_ENDPOINT_URL"))
+        return client.get_object(Bucket=url.hostname, Key=url.path.lstrip("/"))["Body"].read()
+    if kind == "gs":
+        client = importlib.import_module("google.cloud.storage").Client()
+        return client.bucket(url.hostname).blob(url.path.lstrip("/")).download_as_bytes()
     for _attempt in range(_READS):
-        # Feast empties the file before it writes it.
-        if content := path.read_bytes():
+        if content := Path(path.removeprefix("file://")).read_bytes():  # Feast empties the file before it writes it.
             break
         time.sleep(0.1)
-    return _in_whole_registry(content, project)
-
-
-def _from_s3(registry: dict[str, Any], project: str) -> list[Any]:
-    url = urlsplit(registry["path"])
-    client = importlib.import_module("boto3").client("s3", endpoint_url=os.environ.get("FEAST_S3_ENDPOINT_URL"))
-    return _in_whole_registry(client.get_object(Bucket=url.hostname, Key=url.path.lstrip("/"))["Body"].read(), project)
-
-
-def _from_gcs(registry: dict[str, Any], project: str) -> list[Any]:
-    url, client = urlsplit(registry["path"]), importlib.import_module("google.cloud.storage").Client()
-    return _in_whole_registry(client.bucket(url.hostname).blob(url.path.lstrip("/")).download_as_bytes(), project)
+    return content
 
 
 def _from_sql(registry: dict[str, Any], project: str) -> list[Any]:
@@ -118,11 +112,12 @@ def _from_server(registry: dict[str, Any], project: str) -> list[Any]:
     if registry.get("cert") or registry.get("is_tls"):
         files = {"root_certificates": "cert", "certificate_chain": "client_cert", "private_key": "client_key"}
         tls = {name: Path(registry[key]).read_bytes() for name, key in files.items() if registry.get(key)}
-    server = Server(registry["path"], as_pod() if registry["auth"] == "kubernetes" else {}, registry["timeout"])
+    headers = as_pod() if registry["auth"] == "kubernetes" else {}
     messages, views = _messages("registry.RegistryServer"), []
     for field, name in _KINDS.items():
         request = getattr(messages, f"List{name}sRequest")(project=project).SerializeToString()
-        status, content = grpc_call(server, tls, f"/feast.registry.RegistryServer/List{name}s", request)
+        method = f"/feast.registry.RegistryServer/List{name}s"
+        status, content = grpc_call(registry["path"], tls, method, request, headers, registry["timeout"])
         if status != 200:
             raise ConnectionError(f"{registry['path']} answered: {content.decode() or status}")
         views += getattr(getattr(messages, f"List{name}sResponse").FromString(content), field)
@@ -151,10 +146,10 @@ def _question(spec: Any) -> dict[str, Any] | None:
 
 
 # Each with the MiB that must be free: about twice what its driver takes.
-_READERS: dict[str, tuple[Callable[[dict[str, Any], str], list[Any]], int]] = {
+_READERS = {
     "file": (_from_file, 40),
     "remote": (_from_server, 80),
     "sql": (_from_sql, 120),
-    "s3": (_from_s3, 120),
-    "gs": (_from_gcs, 120),
+    "s3": (_from_file, 120),
+    "gs": (_from_file, 120),
 }

@@ -7,18 +7,18 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
+
+Function = Callable[..., Any]
 
 CHECK_TOKENS = "FEAST_LAUNCHER_CHECK_TOKENS"
 """Set if the store has Kubernetes authorization."""
 
 SERVER = "FEAST_LAUNCHER_SERVER"
 """Set if the command is a server."""
-
-STORE = "FEAST_RUNTIME_STORE"
-"""The name of the FeatureStore, by which the gate asks who has access."""
 
 REHEARSAL = "FEAST_LAUNCHER_REHEARSAL"
 """Set in a trial run, which only has to print this name to show that the corrections have arrived."""
@@ -28,9 +28,6 @@ DRAINING = "FEAST_LAUNCHER_DRAINING"
 
 REVISION = "FEAST_LAUNCHER_REVISION"
 """The revision that a released store's pod runs."""
-
-APPLY = "FEAST_RUNTIME_APPLY"
-"""The settings of `guard.py`, as JSON."""
 
 PATHS = "FEAST_RUNTIME_PATHS"
 """The folders of `extensions.python.paths`, as in PATH."""

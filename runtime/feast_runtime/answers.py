@@ -8,34 +8,28 @@ The faults:
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from feast import feature_server, utils
 
-from .corrections import around
+from . import Function
+from .corrections import around, correction
 
 _MOST_REMEMBERED = 256
 _PLAIN = frozenset(("int32_val", "int64_val", "string_val", "bool_val"))
 
 
-def in_order(_store: Any) -> None:
+@correction("feast.utils", "_group_feature_refs")
+def in_order(original: Function, features: list[str], *arguments: Any, **keywords: Any) -> Any:
     """Give each view's columns in the order asked. Those that only an on-demand view needs come last."""
-
-    @around(utils, "_group_feature_refs")
-    def group(original: Callable[..., Any], features: list[str], *arguments: Any, **keywords: Any) -> Any:
-        stored, on_demand = original(features, *arguments, **keywords)
-        asked = [(_unversioned(view), name) for view, _colon, name in (it.rpartition(":") for it in features)]
-        places = {key: place for place, key in enumerate(dict.fromkeys(asked))}
-        for view, names in (*stored, *on_demand):
-            title = _unversioned(view.projection.name_to_use())
-            names[:] = [name for _place, name in sorted((places.get((title, it), len(places)), it) for it in names)]
-        return stored, on_demand
-
-
-def _unversioned(view: str) -> str:
-    return view.partition("@")[0]
+    stored, on_demand = original(features, *arguments, **keywords)
+    asked = [(view.partition("@")[0], name) for view, _colon, name in (it.rpartition(":") for it in features)]
+    places = {key: place for place, key in enumerate(dict.fromkeys(asked))}
+    for view, names in (*stored, *on_demand):
+        title = view.projection.name_to_use().partition("@")[0]  # A version may follow.
+        names[:] = [name for _place, name in sorted((places.get((title, it), len(places)), it) for it in names)]
+    return stored, on_demand
 
 
 def format_times_once(_store: Any) -> None:
@@ -45,7 +39,7 @@ def format_times_once(_store: Any) -> None:
     from .columns import Answer
 
     @around(feature_server, "convert_response_to_dict")
-    def convert(original: Callable[[Any], Any], response: Any) -> Any:
+    def convert(original: Function, response: Any) -> Any:
         times = [tuple(it.event_timestamps) for it in Answer.FromString(response.SerializeToString()).results]
         for column in response.results:  # The server has no further use for the message.
             column.ClearField("event_timestamps")
@@ -58,8 +52,8 @@ def format_times_once(_store: Any) -> None:
         return answer
 
 
-def take_plain_values_first(_store: Any) -> None:
-    """Feast asks whether a value is any of ten rare kinds before it takes it as it is."""
+def take_plain_values(_store: Any) -> None:
+    """Take a plain value as it is. Feast first asks whether it is any of ten rare kinds."""
     from feast import feature_server_utils
 
     others = feature_server_utils._value_to_native
@@ -79,11 +73,11 @@ def remember_look_ups(store: Any) -> None:
     look_ups, remembered_for = (store.get_feature_service, utils._get_feature_views_to_use), None
 
     @lru_cache(_MOST_REMEMBERED)
-    def remembered(function: Callable[..., Any], arguments: tuple[Any, ...], **keywords: Any) -> Any:
+    def remembered(function: Function, arguments: tuple[Any, ...], **keywords: Any) -> Any:
         return function(*(list(it) if isinstance(it, tuple) else it for it in arguments), **keywords)
 
     @around(feature_server, "run_in_threadpool")
-    def run(original: Callable[..., Any], function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    def run(original: Function, function: Function, *arguments: Any, **keywords: Any) -> Any:
         nonlocal remembered_for
         if function is feature_server.convert_response_to_dict:
             return _done(function(*arguments))

@@ -8,8 +8,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 LIFETIME = 20.0
 """Seconds for which an answer counts. The API server keeps its own for 10 s, so a revoked token ends within 30 s."""
@@ -27,8 +26,7 @@ class UnansweredError(Exception):
     """The API server could not be asked, which says nothing about the token."""
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(NamedTuple):
     user: Any
     """Who it is, as the look-up gives that."""
     as_of: float

@@ -13,12 +13,11 @@ from __future__ import annotations
 import os
 import select
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from typing import Any
 
+from . import Function
 from .corrections import around
 
 _CONNECTIONS = 8
@@ -36,10 +35,9 @@ def sql(store: Any) -> None:
 
 def sqlite(store: Any) -> None:
     if getattr(store.config.online_store, "type", None) == "sqlite":
+        import sqlite3
 
-        @around(import_module("sqlite3"), "connect")
-        def connect(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-            return original(*arguments, **{"cached_statements": 0, **keywords})
+        sqlite3.connect = partial(sqlite3.connect, cached_statements=0)  # type: ignore[assignment]
 
 
 def pool(store: Any) -> None:
@@ -51,8 +49,8 @@ def pool(store: Any) -> None:
         size = settings.max_conn if settings.conn_type.value == "pool" else 1
         settings.conn_type = type(settings.conn_type)("singleton")
 
-    @around(import_module("feast.feature_server"), "start_server")
-    def start(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    @around("feast.feature_server", "start_server")
+    def start(original: Function, *arguments: Any, **keywords: Any) -> Any:
         spares = _Pool(type(online), size or max(2, _CONNECTIONS // max(1, keywords.get("workers", 1))))
         for method in (*_READING, "online_write_batch"):
             setattr(online, method, partial(spares.call, method))
@@ -62,7 +60,7 @@ def pool(store: Any) -> None:
 class _Pool:
     """Instances of one of Feast's online stores. Each makes its one connection when it is first used."""
 
-    def __init__(self, make: Callable[[], Any], size: int) -> None:
+    def __init__(self, make: Function, size: int) -> None:
         self._make, self._room = make, threading.Semaphore(size)
         self._idle: list[Any] = []
 

@@ -1,8 +1,13 @@
 """Decide who is served. Under Kubernetes authorization, every call to every server comes here first.
 
-The faults, in Feast 0.58 to 0.69: until a project has permissions, any valid token may do everything, or in 0.58
-nothing. Many routes check no permission, and some no token. Before 0.67, the registry runs a function that a caller
-sends before it checks anything.
+The faults, in Feast 0.58 to 0.69:
+- Until a project has permissions, any valid token may do everything, or in 0.58 nothing. Many routes check no
+  permission, and some no token. Before 0.67, the registry runs a function that a caller sends before any check.
+- The online server reads permissions past its cache, for each view of each request, and holds up the worker's other
+  requests meanwhile. While a SQL registry is down, every request fails or hangs.
+- From 0.66, a caller can choose whose permissions count, with `?project=`. Here the server's own always count, and
+  those of a project that a request to the registry names can only take away.
+- Up to 0.68, a permission's `required_tags` restrict nothing.
 """
 
 from __future__ import annotations
@@ -11,33 +16,58 @@ import asyncio
 import concurrent.futures
 import json
 import os
-from concurrent.futures import Future
-from contextlib import suppress
-from typing import Any
+import pickle
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+from feast import Project
 from feast.errors import FeastPermissionError
+from feast.permissions.action import AuthzedAction
 from feast.permissions.auth.auth_manager import get_auth_manager
 from feast.permissions.auth.kubernetes_token_parser import KubernetesTokenParser
+from feast.permissions.enforcer import enforce_policy
+from feast.permissions.permission import Permission
+from feast.permissions.security_manager import SecurityManager
 from feast.permissions.server.utils import AuthManagerType, ServerType, init_auth_manager
+from sqlalchemy.exc import SQLAlchemyError
 
-from . import STORE, refuse_to_start, say
+from . import Function, feast_version, refuse_to_start, say
 from .callers import PATIENCE, Callers
-from .permissions import ADMITTED, Admitted, Permissions
+from .corrections import around
+from .registry_reads import LastKnown
 from .review import ACCOUNT, Identity, Reviewer, claims, is_denied_reviews
-from .routes import Need
+from .routes import UNKNOWN, Need
 
-UNKNOWN_TOKEN = "Invalid or expired access token"
-"""All that a caller is told whom nobody vouches for, in the words of Feast's REST servers."""
+_WRITING = set(map(AuthzedAction, UNKNOWN.on_every_view))
+
+
+class Admitted(NamedTuple):
+    """A call that has passed the gate, with Feast's `User` and the permissions of the server's project."""
+
+    user: Any
+    permissions: list[Any]
+    need: Need
+
+
+ADMITTED: ContextVar[Admitted] = ContextVar("admitted")
+"""The call that is being served. Without one, each of Feast's checks fails."""
 
 
 class Gate:
     def __init__(self, store: Any, *, is_online: bool = False) -> None:
         """Have Feast go by what the gate has found. This fails if it cannot."""
+        self._store, self.is_online = store, is_online
+        self._project = store.config.project  # `store.project` is, on some routes, the one that the request names.
         parser = KubernetesTokenParser()
-        self._callers = Callers(Reviewer(parser, os.getenv(STORE, "")).identify)
-        self._permissions = Permissions(store, is_online=is_online)
+        self._callers = Callers(Reviewer(parser, os.getenv("FEAST_RUNTIME_STORE", "")).identify)
+        self._own_permissions = self._remembered() if is_online else lambda: self._permissions(self._project)
         own = parser.auth_v1.api_client.configuration.auth_settings()["BearerToken"]["value"]
         self.own_account = claims(own.split()[-1]).get("sub")
+        around(SecurityManager, "assert_permissions")(self._allowed)
+        around(Permission, "match_resource")(_matches)
         KubernetesTokenParser.user_details_from_access_token = _admitted_user
         # Have Feast choose its parser as a server does, to see that it is the one that we have corrected.
         init_auth_manager(ServerType.REST, AuthManagerType.KUBERNETES, store.config.auth_config)
@@ -51,7 +81,7 @@ class Gate:
                 "Deploy the store again, which restores its ClusterRoleBinding",
             )
 
-    def look_up(self, header: str) -> Future[Identity | None]:
+    def look_up(self, header: str) -> concurrent.futures.Future[Identity | None]:
         """Start to find out whose token an Authorization header has. For a known caller, that is done at once."""
         return self._callers.look_up(bearer(header))
 
@@ -73,17 +103,80 @@ class Gate:
 
         `project` is one that the request names, on a route where Feast would not ask that one's permissions.
         """
-        permissions = self._permissions.own()
+        permissions, verb = self._own_permissions(), "write" if need.writes else "read"
         has_access = caller.may_write if need.writes else caller.may_read
         if not has_access and (caller.is_restricted or not permissions):
-            raise _no_access(caller, writes=need.writes)
-        admitted = Admitted(caller.user, permissions, need)
+            remedy = f"add to the store's spec.extensions.access.{'writers' if need.writes else 'readers'}: "
+            remedy += _as_entry(caller.name)
+            _log_once(caller, verb, remedy)
+            raise FeastPermissionError(f"This caller may not {verb} here. To allow it, {remedy}")
         try:
-            self._permissions.check(admitted, project)
+            # Refuse a caller whom no permission could allow such a route, before Feast does any work for it.
+            fitting = (it for it in permissions if not need.writes or _WRITING.intersection(it.actions))
+            if permissions and not any(it.policy.validate_user(user=caller.user)[0] for it in fitting):
+                raise FeastPermissionError(f"No permission lets this caller {verb} here")
+            if not need.until or feast_version() < need.until:
+                self._check_views(self._project, permissions, caller.user, need.on_every_view)
+                if project and project != self._project:
+                    actions = need.on_every_view or ("read_offline",)
+                    self._check_views(project, self._permissions(project), caller.user, actions)
         except FeastPermissionError:
-            _log_once(caller, need.writes, f"give it a permission in the repository; it is {caller.user}")
+            _log_once(caller, verb, f"give it a permission in the repository; it is {caller.user}")
             raise
-        return admitted
+        return Admitted(caller.user, permissions, need)
+
+    def _check_views(self, project: str, permissions: list[Any], user: Any, actions: tuple[str, ...]) -> None:
+        for action in actions if permissions else ():
+            views = self._store.registry.list_all_feature_views(project, allow_cache=True)
+            enforce_policy(permissions, user, views, [AuthzedAction(action)])
+
+    def _allowed(self, _own: Any, manager: Any, resources: list[Any], actions: Any, filter_only: bool = False) -> Any:
+        """Take the place of the check that Feast makes within a route."""
+        call, allowed = ADMITTED.get(), resources
+        actions = actions if isinstance(actions, list) else [actions]
+        named = None if self.is_online or not hasattr(manager, "_current_project") else manager._current_project.get()
+        for permissions in (call.permissions, named and named != self._project and self._permissions(named)):
+            if permissions:
+                allowed = enforce_policy(permissions, call.user, allowed, actions, filter_only)
+        if resources and not allowed and isinstance(resources[0], Permission):
+            # A server that asks would take its project to have none.
+            raise FeastPermissionError("No permission lets this caller describe permissions")
+        kept = []
+        for item in allowed:
+            with suppress(FeastPermissionError) if filter_only else nullcontext():
+                if isinstance(item, Project) and item.name != self._project:
+                    self._check_project(item, call, actions)
+                kept.append(item)
+        return kept
+
+    def _check_project(self, project: Any, call: Admitted, actions: list[Any]) -> None:
+        """Ask another project's own permissions, which Feast does not where the project itself is asked for."""
+        if permissions := self._permissions(project.name):
+            enforce_policy(permissions, call.user, [project], actions)
+            self._check_views(project.name, permissions, call.user, ("describe",) * call.need.takes_whole_projects)
+
+    def _permissions(self, project: str) -> list[Any]:
+        return list(self._store.registry.list_permissions(project=project))
+
+    def _remembered(self) -> Callable[[], list[Any]]:
+        """Return a function that gives the project's permissions, as they were read within the last second."""
+        is_sql = self._store.config.registry.registry_type == "sql"
+        known = LastKnown(
+            lambda: pickle.dumps(self._permissions(self._project)),
+            SQLAlchemyError,
+            fresh_for=1,
+            patience=1 if is_sql else 20,  # A bucket may well take over a second.
+        )
+        if is_sql:
+            known.read_now()  # The first request may come during an outage.
+        load = lru_cache(1)(pickle.loads)
+        return lambda: load(known.get())
+
+
+def _matches(feasts_own: Function, permission: Any, resource: Any) -> bool:
+    tags = getattr(resource, "tags", None) or {}
+    has_tags = all(tags.get(key) == value for key, value in (permission.required_tags or {}).items())
+    return has_tags and feasts_own(permission, resource)
 
 
 def bearer(header: str) -> str:
@@ -96,17 +189,15 @@ async def _admitted_user(_parser: Any, access_token: str) -> Any:
     return ADMITTED.get().user
 
 
-def _no_access(caller: Identity, *, writes: bool) -> Any:
-    entry = f"{{kind: User, name: {json.dumps(caller.name)}}}"
-    if caller.name.startswith(ACCOUNT):
-        namespace, _colon, name = caller.name.removeprefix(ACCOUNT).partition(":")
-        entry = f"{{kind: ServiceAccount, name: {name}, namespace: {namespace}}}"
-    remedy = f"add to the store's spec.extensions.access.{'writers' if writes else 'readers'}: {entry}"
-    _log_once(caller, writes, remedy)
-    return FeastPermissionError(f"This caller may not {'write' if writes else 'read'} here. To allow it, {remedy}")
+def _as_entry(name: str) -> str:
+    """Return a caller as `extensions.access` lists it."""
+    if not name.startswith(ACCOUNT):
+        return f"{{kind: User, name: {json.dumps(name)}}}"
+    namespace, _colon, account = name.removeprefix(ACCOUNT).partition(":")
+    return f"{{kind: ServiceAccount, name: {account}, namespace: {namespace}}}"
 
 
-def _log_once(caller: Identity, writes: bool, remedy: str) -> None:
-    if writes not in caller.logged:
-        caller.logged.add(writes)
-        say(f"refused a {'write' if writes else 'read'} by {caller.name!r}; to allow it, {remedy}")
+def _log_once(caller: Identity, verb: str, remedy: str) -> None:
+    if verb not in caller.logged:
+        caller.logged.add(verb)
+        say(f"refused a {verb} by {caller.name!r}; to allow it, {remedy}")

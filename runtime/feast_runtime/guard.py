@@ -10,6 +10,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from unittest import mock
@@ -17,7 +18,7 @@ from unittest import mock
 from feast import FeatureStore
 from feast.infra.registry.registry import FeastObjectType
 
-from . import ALLOW_DELETION, APPLY, TERMINATION_LOG, say
+from . import ALLOW_DELETION, TERMINATION_LOG, Function, say
 from .corrections import around
 from .definitions import DUMMY, TITLES, holds_data, plain, taken_for_version_of
 from .own_code import unused_requirements
@@ -49,7 +50,7 @@ class Settings:
 
 
 def install(operations: Any) -> None:
-    settings, plan = Settings(**json.loads(os.getenv(APPLY, "{}"))), FeatureStore.plan
+    settings, plan = Settings(**json.loads(os.getenv("FEAST_RUNTIME_APPLY", "{}"))), FeatureStore.plan
 
     def judge(store: Any, repository: Any) -> tuple[dict[Key, Any] | None, str]:
         """Return what has to stay, or None if nothing may be applied; and what to say of that."""
@@ -69,18 +70,17 @@ def install(operations: Any) -> None:
         return kept, text
 
     @around(operations, "apply_total_with_repo_instance")
-    def apply(
-        original: Callable[..., None], store: Any, project: str, registry: Any, repo: Any, *more: Any, **named: Any
-    ) -> None:
+    def apply(original: Function, store: Any, project: str, registry: Any, repo: Any, *more: Any, **named: Any) -> None:
         kept, text = judge(store, repo)
         if kept is not None:
-            _sparing(kept, store, repo, lambda: original(store, project, registry, repo, *more, **named))
+            with _sparing(kept, store, repo):
+                original(store, project, registry, repo, *more, **named)
         _report(". ".join(filter(None, [text, *(() if settings.is_strict else unused_requirements())])), settings)
 
     if settings.is_strict and "plan" in sys.argv:
 
         @around(FeatureStore, "plan")
-        def plan_strictly(original: Callable[..., Any], store: Any, repository: Any, *more: Any, **named: Any) -> Any:
+        def plan_strictly(original: Function, store: Any, repository: Any, *more: Any, **named: Any) -> Any:
             judge(store, repository)
             return original(store, repository, *more, **named)
 
@@ -158,8 +158,9 @@ def _names_in(entry: Any) -> Iterator[str]:
     return names({key: it for key, it in defined.items() if key not in ("name", columns)})
 
 
-def _sparing(kept: dict[Key, Any], store: Any, repository: Any, apply: Callable[[], None]) -> None:
-    """Apply the repository, while Feast sees none of the kept objects but for their tables."""
+@contextmanager
+def _sparing(kept: dict[Key, Any], store: Any, repository: Any) -> Iterator[None]:
+    """In this block, Feast sees none of the kept objects but for their tables."""
     views = {name: kind for kind, name in kept if kind.endswith("views")}
     for type_, items in FeastObjectType.get_objects_from_repo_contents(repository).items():
         if _kind(type_).endswith("views"):  # All kinds of view share their names.
@@ -180,7 +181,7 @@ def _sparing(kept: dict[Key, Any], store: Any, repository: Any, apply: Callable[
         mock.patch.object(FeastObjectType, "get_objects_from_registry", read_the_rest),
         mock.patch.object(provider, "plan_infra", plan_all_tables),
     ):
-        apply()
+        yield
 
 
 def _report(text: str, settings: Settings) -> None:

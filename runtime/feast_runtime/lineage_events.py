@@ -6,7 +6,6 @@ The fault, in Feast 0.66 to 0.69: without an API key, events are sent with no to
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from typing import Any
 from feast.permissions.client.kubernetes_auth_client_manager import KubernetesAuthClientManager
 from openlineage.client.transport.http import TokenProvider
 
-from .corrections import around
+from . import Function
+from .corrections import correction
 
 
 class PodToken(TokenProvider):  # type: ignore[misc]
@@ -28,14 +28,13 @@ def _token_file() -> Path:
     return Path(KubernetesAuthClientManager(None).token_file_path)
 
 
-def sign(module: Any) -> None:
-    @around(module.OpenLineageConfig, "get_transport_config")
-    def transport(original: Callable[[Any], Any], config: Any) -> Any:
-        settings = original(config)
-        with suppress(FileNotFoundError):
-            namespace = _token_file().with_name("namespace").read_text().strip()
-            # The token goes to no other address.
-            ours = rf"https?://feast-[-a-z0-9]+-lineage\.{namespace}\.svc\.cluster\.local(:\d+)?/?"
-            if settings and re.fullmatch(ours, settings.get("url", "")):
-                settings.setdefault("auth", {"type": f"{__name__}.{PodToken.__name__}"})
-        return settings
+@correction("feast.openlineage.config:OpenLineageConfig", "get_transport_config")
+def sign(original: Function, config: Any) -> Any:
+    settings = original(config)
+    with suppress(FileNotFoundError):
+        namespace = _token_file().with_name("namespace").read_text().strip()
+        # The token goes to no other address.
+        ours = rf"https?://feast-[-a-z0-9]+-lineage\.{namespace}\.svc\.cluster\.local(:\d+)?/?"
+        if settings and re.fullmatch(ours, settings.get("url", "")):
+            settings.setdefault("auth", {"type": f"{__name__}.{PodToken.__name__}"})
+    return settings

@@ -1,24 +1,33 @@
-"""Keep a view readable while it is materialized, and after that was interrupted.
+"""Correct what goes wrong around materializing: in the registry, and in Feast's batch engines.
 
-The faults, with a registry in a file or in a bucket:
-- In Feast 0.66 to 0.68, a view is marked as being materialized, and refuses reads until the mark is gone.
-- In Feast 0.58 to 0.68, a local file is emptied before it is written. A reader then finds no views, and a writer that
-  is killed leaves none.
+The faults:
+- In Feast 0.66 to 0.68, with a registry in a file or in a bucket, a view is marked as being materialized, and refuses
+  reads until the mark is gone. An interrupted run leaves the mark.
+- In 0.58 to 0.68, a local registry is emptied before it is written. A reader then finds no views, and a writer that is
+  killed leaves none.
+- In every Feast that has them, the engines `k8s` and `spark_application` copy the whole configuration into a ConfigMap,
+  with its variables expanded. Their workers expand none, so variables cannot take the passwords' place.
+- In 0.58 to 0.69, `ray.engine` connects as soon as it is opened, which `feast apply` does. So no pod starts while Ray
+  is down. With KubeRay, it has the workers install whichever Feast is the newest.
 """
 
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Iterator
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from .corrections import around
+from . import Function
+from .corrections import around, correction
 
 _MATERIALIZING, AVAILABLE = 3, 4
+_KEY = re.compile(r"(.*[._-])?(password|passwd|passphrase|secret|token|(api|access|private|secret)[._-]?key)", re.I)
+_IN_TEXT = re.compile(r"://[^/@\s:]*:[^/\s]+@|\b(password|passwd|pwd)\W{0,2}[=:]", re.I)
 
 
 def settle(registry: Any) -> Any:
@@ -30,14 +39,10 @@ def settle(registry: Any) -> Any:
     return registry
 
 
-def serve_meanwhile(_store: Any) -> None:
+@correction("feast.utils", "_get_feature_views_to_use")
+def serve_meanwhile(original: Function, registry: Any, *arguments: Any, **keywords: Any) -> Any:
     """Have a server read past the mark, whoever has set it."""
-
-    @around(import_module("feast.utils"), "_get_feature_views_to_use")
-    def look_up(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        if arguments:
-            return original(_Settled(arguments[0]), *arguments[1:], **keywords)
-        return original(**keywords | {"registry": _Settled(keywords["registry"])})
+    return original(_Settled(registry), *arguments, **keywords)
 
 
 class _Settled:
@@ -60,24 +65,64 @@ class _Settled:
         return get
 
 
-def write_whole(module: Any) -> None:
+@correction("feast.infra.registry.file:FileRegistryStore", "_write_registry")
+def write_whole(original: Function, store: Any, registry: Any) -> None:
     """Replace a local registry in one step, and without the mark, which clients of a registry server would see."""
+    path = store._filepath.resolve()
+    if not path.exists() or not os.access(path.parent, os.W_OK) or os.path.ismount(path):
+        original(store, registry)
+        return
+    settled = settle(type(registry).FromString(registry.SerializeToString()))
+    # Beside it, so that it is on the same volume.
+    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
+        draft = object.__new__(type(store))
+        draft._filepath = Path(folder, path.name)
+        original(draft, settled)
+        shutil.copymode(path, draft._filepath)
+        draft._filepath.replace(path)
+    registry.version_id = settled.version_id
+    registry.last_updated.CopyFrom(settled.last_updated)
 
-    @around(module.FileRegistryStore, "_write_registry")
-    def write(original: Callable[[Any, Any], None], store: Any, registry: Any) -> None:
-        path = store._filepath.resolve()
-        if not path.exists() or not os.access(path.parent, os.W_OK) or os.path.ismount(path):
-            original(store, registry)
-            return
-        # Beside it, so that it is on the same volume.
-        with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
-            draft, settled = (
-                object.__new__(type(store)),
-                settle(type(registry).FromString(registry.SerializeToString())),
+
+def keep_passwords(module: Any) -> None:
+    """Have the module's engines refuse to materialize if that would publish a password."""
+
+    def materialize(original: Function, engine: Any, *arguments: Any, **keywords: Any) -> Any:
+        if found := sorted(set(_credentials(engine.repo_config.model_dump(by_alias=True)))):
+            raise PermissionError(
+                f"this batch engine would copy {', '.join(found)} into a ConfigMap; use spark.engine or "
+                "ray.engine, or have the drivers take their credentials from the environment, as with PGPASSWORD"
             )
-            draft._filepath = Path(folder, path.name)
-            original(draft, settled)
-            shutil.copymode(path, draft._filepath)
-            draft._filepath.replace(path)
-        registry.version_id = settled.version_id
-        registry.last_updated.CopyFrom(settled.last_updated)
+        return original(engine, *arguments, **keywords)
+
+    for name, kind in vars(module).items():
+        if name.endswith("Engine") and kind.__module__ == module.__name__:
+            around(kind, "materialize")(materialize)
+
+
+def _credentials(node: Any, path: str = "") -> Iterator[str]:
+    """Yield the place of each credential in a configuration."""
+    if isinstance(node, dict | list):
+        for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from _credentials(value, f"{path}.{key}" if path else str(key))
+    elif node and not isinstance(node, bool) and (_KEY.fullmatch(path) or _IN_TEXT.search(str(node))):
+        yield path
+
+
+def connect_to_ray_late(module: Any) -> None:
+    """Connect to Ray only when there is work for it, and with this Feast on its workers."""
+    kind, connect = module.RayComputeEngine, module.RayComputeEngine._ensure_ray_initialized
+
+    def connected(original: Function, engine: Any, *arguments: Any, **keywords: Any) -> Any:
+        connect(engine)
+        return original(engine, *arguments, **keywords)
+
+    for method in ("_materialize_one", "get_historical_features"):
+        around(kind, method)(connected)
+    kind._ensure_ray_initialized = lambda _engine: None
+
+    @around("ray", "init")
+    def pinned(original: Function, *arguments: Any, **options: Any) -> Any:
+        if isinstance(packages := (options.get("runtime_env") or {}).get("pip"), list) and "feast" in packages:
+            packages[packages.index("feast")] = f"feast=={version('feast')}"
+        return original(*arguments, **options)

@@ -1,21 +1,12 @@
-"""Let Python import what `extensions.python` adds to the image, and say what the installer has done."""
+"""Say what the installer of `extensions.python` has done, or has not been asked to do."""
 
 from __future__ import annotations
 
 import json
 import os
-import site
-import sys
 from pathlib import Path
 
-from . import PACKAGES, PATHS
-
-
-def make_importable() -> None:
-    """Put the added packages and the team's folders last on the path, so that they hide nothing of the image's."""
-    if folder := os.getenv(PACKAGES):
-        site.addsitedir(f"{folder}/site")
-    sys.path.extend(filter(None, os.getenv(PATHS, "").split(os.pathsep)))
+from . import PACKAGES
 
 
 def installed() -> tuple[str, list[str]]:

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import hmac
 import json
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,105 +22,95 @@ from starlette.datastructures import Headers, MutableHeaders, QueryParams
 from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
 
-from . import routes
+from . import Function, routes
 from .corrections import around
-from .gate import UNKNOWN_TOKEN, Gate, bearer
-from .permissions import ADMITTED, Admitted
+from .gate import ADMITTED, Admitted, Gate, bearer
 from .routes import OPEN, UNKNOWN, Need, Routes
+
+_UNKNOWN_TOKEN = "Invalid or expired access token"
+"""All that a caller is told whom nobody vouches for, in the words of Feast's REST servers."""
 
 _PASSED = "feast_runtime.passed"
 
 
 def online(store: Any) -> None:
-    _guard_http(_Door(Gate(store, is_online=True), routes.ONLINE, reads_registry=False))
+    _guard_http(routes.ONLINE, partial(_admit, Gate(store, is_online=True)))
 
 
 def registry(store: Any) -> None:
     gate = Gate(store)
-    _guard_http(_Door(gate, routes.REGISTRY))
+    _guard_http(routes.REGISTRY, partial(_admit, gate))
     _guard_grpc(gate)
 
 
 def ui(store: Any) -> None:
     folder = Path(feast.__file__).with_name("ui") / "build"
     files = [f"/{it.relative_to(folder)}" for it in folder.rglob("*") if it.is_file()]
-    _guard_http(_Door(Gate(store), routes.of_ui(files)))
+    _guard_http(routes.of_ui(files), partial(_admit, Gate(store)))
+
+
+async def _admit(gate: Gate, scope: Any, need: Need) -> Any:
+    if not (caller := await gate.identify_async(Headers(scope=scope).get("authorization", ""))):
+        return None
+    if gate.is_online and not need.on_every_view:  # It need not read the registry.
+        return gate.admit(caller, need)
+    project = QueryParams(scope["query_string"]).get("project") if need.on_every_view else None
+    return await run_in_threadpool(gate.admit, caller, need, project)
 
 
 def lineage(store: Any) -> None:
-    _guard_http(_LineageDoor(Gate(store), store.config.openlineage.consumer.api_key))
+    """Also let in whoever has the API key, and the store's own account, which sends the store's events."""
+    gate, key = Gate(store), store.config.openlineage.consumer.api_key
 
-
-class _Door:
-    """The gate of one HTTP server."""
-
-    def __init__(self, gate: Gate, table: Routes, *, reads_registry: bool = True) -> None:
-        self._gate, self.routes, self._reads_registry = gate, table, reads_registry
-
-    async def admit(self, scope: Any, need: Need) -> Admitted | None:
-        """Return None if nobody vouches for the caller."""
-        if not (caller := await self._gate.identify_async(Headers(scope=scope).get("authorization", ""))):
-            return None
-        if self._reads_registry or need.on_every_view:
-            project = QueryParams(scope["query_string"]).get("project") if need.on_every_view else None
-            admitted: Admitted = await run_in_threadpool(self._gate.admit, caller, need, project)
-            return admitted
-        return self._gate.admit(caller, need)
-
-
-class _LineageDoor(_Door):
-    """Also lets in whoever has the API key, and the store's own account, which sends the store's events."""
-
-    def __init__(self, gate: Gate, key: str | None) -> None:
-        super().__init__(gate, routes.LINEAGE)
-        self._key = key
-
-    async def admit(self, scope: Any, need: Need) -> Admitted | None:
+    async def admit(scope: Any, need: Need) -> Admitted | None:
         headers = MutableHeaders(scope=scope)
         header = headers.get("authorization", "")
         shown = (it.encode("latin-1") for it in (headers.get("x-api-key", ""), bearer(header)))
-        admitted: Admitted | None
-        if self._key and any(hmac.compare_digest(it, self._key.encode()) for it in shown):
+        if key and any(hmac.compare_digest(it, key.encode()) for it in shown):
             admitted = Admitted(User("api-key", []), [], need)
-        elif (caller := await self._gate.identify_async(header)) and caller.name == self._gate.own_account:
+        elif not (caller := await gate.identify_async(header)):
+            return None
+        elif caller.name == gate.own_account:
             admitted = Admitted(caller.user, [], need)
         else:
-            admitted = await run_in_threadpool(self._gate.admit, caller, need) if caller else None
-        if admitted and self._key:  # Feast wants both headers, where one is enough for the gate.
-            headers["x-api-key"], headers["authorization"] = self._key, "Bearer admitted"
+            admitted = await run_in_threadpool(gate.admit, caller, need)
+        if key:  # Feast wants both headers, where one is enough for the gate.
+            headers["x-api-key"], headers["authorization"] = key, "Bearer admitted"
         return admitted
 
+    _guard_http(routes.LINEAGE, admit)
 
-def _guard_http(door: _Door) -> None:
-    """Guard every application of this process. The gate is the innermost middleware, so audit logs show refusals."""
 
-    def guarding(app: Any) -> Any:
-        async def guarded(scope: Any, receive: Any, send: Any) -> None:
-            # An application that is mounted in another has the request a second time.
-            is_due = scope["type"] != "lifespan" and _PASSED not in scope
-            need = door.routes.need(scope.get("method", "WEBSOCKET"), scope["path"]) if is_due else OPEN
-            refusal = None if need is OPEN else await _refusal(door, scope, need)
-            scope[_PASSED] = True
-            await (refusal or app)(scope, receive, send)
+def _guard_http(table: Routes, admit: Function) -> None:
+    """Guard every application of this process. `admit` gives an `Admitted`, or None if nobody vouches for the caller.
 
-        return guarded
+    The gate is the innermost middleware, so audit logs show refusals.
+    """
+
+    async def guarded(app: Any, scope: Any, receive: Any, send: Any) -> None:
+        # An application that is mounted in another has the request a second time.
+        is_due = scope["type"] != "lifespan" and _PASSED not in scope
+        need = table.need(scope.get("method", "WEBSOCKET"), scope["path"]) if is_due else OPEN
+        refusal = None if need is OPEN else await _refusal(admit, scope, need)
+        scope[_PASSED] = True
+        await (refusal or app)(scope, receive, send)
 
     @around(FastAPI, "build_middleware_stack")
-    def build(original: Callable[[Any], Any], app: Any) -> Any:
-        app.user_middleware.append(Middleware(guarding))
+    def build(original: Function, app: Any) -> Any:
+        app.user_middleware.append(Middleware(lambda app: partial(guarded, app)))
         return original(app)
 
 
-async def _refusal(door: _Door, scope: Any, need: Need) -> Any:
+async def _refusal(admit: Function, scope: Any, need: Need) -> Any:
     """Return the answer that refuses a request, or else note whose it is. Each request has a context of its own."""
     try:
-        if admitted := await door.admit(scope, need):
+        if admitted := await admit(scope, need):
             ADMITTED.set(admitted)
             return None
     except FeastPermissionError as error:
         # Feast's client raises the error that it finds in this form.
         return JSONResponse(error.to_error_detail(), 403)
-    return JSONResponse({"detail": UNKNOWN_TOKEN}, 401, {"WWW-Authenticate": "Bearer"})
+    return JSONResponse({"detail": _UNKNOWN_TOKEN}, 401, {"WWW-Authenticate": "Bearer"})
 
 
 def _guard_grpc(gate: Gate) -> None:
@@ -131,7 +121,7 @@ def _guard_grpc(gate: Gate) -> None:
     waiting_room, needs = ThreadPoolExecutor(32), routes.of_grpc()
 
     @around(AuthInterceptor, "intercept_service")
-    def intercept(feasts_own: Callable[..., Any], interceptor: Any, continuation: Any, details: Any) -> Any:
+    def intercept(feasts_own: Function, interceptor: Any, continuation: Any, details: Any) -> Any:
         handler, need = continuation(details), needs.get(details.method, UNKNOWN)
         if handler is None or need is OPEN:
             return handler
@@ -140,7 +130,7 @@ def _guard_grpc(gate: Gate) -> None:
 
         def serve(request: Any, context: Any) -> Any:
             if not (caller := gate.identify(header)):
-                return context.abort(grpc.StatusCode.UNAUTHENTICATED, UNKNOWN_TOKEN)
+                return context.abort(grpc.StatusCode.UNAUTHENTICATED, _UNKNOWN_TOKEN)
             try:
                 ADMITTED.set(gate.admit(caller, need))
             except FeastPermissionError as error:
@@ -175,20 +165,20 @@ def offline(store: Any) -> None:
             raise FlightUnauthorizedError(str(error)) from None
 
     @around(arrow.AuthorizationMiddlewareFactory, "start_call")
-    def start_call(feasts_own: Callable[..., Any], factory: Any, info: Any, headers: Any) -> Any:
+    def start_call(feasts_own: Function, factory: Any, info: Any, headers: Any) -> Any:
         if not (caller := gate.identify(headers.get("authorization", [""])[0])):
-            raise FlightUnauthenticatedError(UNKNOWN_TOKEN)
+            raise FlightUnauthenticatedError(_UNKNOWN_TOKEN)
         admitted = admit(caller, routes.FLIGHT.get(info.method.name, UNKNOWN))
         middleware = feasts_own(factory, info, headers)
         middleware.caller, middleware.admitted = caller, admitted
         return middleware
 
     @around(arrow, "inject_user_details")
-    def note_caller(feasts_own: Callable[[Any], None], context: Any) -> None:
+    def note_caller(feasts_own: Function, context: Any) -> None:
         ADMITTED.set(context.get_middleware("auth").admitted)
         feasts_own(context)
 
-    def with_command(feasts_own: Callable[..., Any], server: Any, context: Any, descriptor: Any, *streams: Any) -> Any:
+    def with_command(feasts_own: Function, server: Any, context: Any, descriptor: Any, *streams: Any) -> Any:
         caller, command = context.get_middleware("auth").caller, json.loads(descriptor.command)
         admit(caller, routes.of_command(command), command.get("project"))
         if not routes.are_plain(streams[0].schema.names):  # The columns of the caller's table.

@@ -51,8 +51,8 @@ class Identity:
     may_write: bool
     is_restricted: bool
     """Whether the store has `extensions.access`."""
-    logged: set[bool] = field(default_factory=set)
-    """Whether a refused write, and a refused read, have been logged."""
+    logged: set[str] = field(default_factory=set)
+    """Which of "read" and "write" it has been refused, as each is logged once."""
 
 
 class Reviewer:

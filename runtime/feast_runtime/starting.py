@@ -1,37 +1,65 @@
-"""Start a server only once it can read its registry, so that a pod that cannot is not Ready.
+"""Start a server only if it can serve, so that a pod that cannot is not Ready.
 
-The fault: from Feast 0.69, the online server starts and is healthy though it cannot read a remote registry. The offline
-server and the UI always do.
+The faults:
+- From Feast 0.69, the online server starts and is healthy though it cannot read a remote registry. The offline server
+  and the UI always do.
+- In every Feast, rows whose keys are of another version are not found. They read as null, and nothing says so.
 """
 
 from __future__ import annotations
 
 import multiprocessing
+import os
 import sys
 import time
 from typing import Any
 
-from . import say
+from . import REVISION, Function, say
 
 _REGISTRY_PATIENCE = 30
 """Seconds for a remote registry that may be starting too."""
 
+_KEYS_PATIENCE = 10
+"""Seconds for the look at the keys. A server must start though its online store is down or slow."""
+
+_SEARCH = 6
+"""Seconds for finding a row that it can read. In Redis, those may be few among many that an upgrade has left."""
+
+_SAMPLE = 1000
+_UNREADABLE = 3
+
 
 def read_registry(store: Any) -> None:
     """End the server unless it can read a remote registry. Feast reads any other kind as it opens it."""
-    if store.config.registry.registry_type != "remote":
-        return
-    # In a process of its own, as gRPC must not have been used when Feast forks its workers.
-    trial = multiprocessing.get_context("fork").Process(target=_read, args=(store,), daemon=True)
-    trial.start()
-    trial.join(2 * _REGISTRY_PATIENCE)
-    if trial.exitcode != 0:
-        trial.kill()
+    if store.config.registry.registry_type == "remote" and _try_apart(_read, store, 2 * _REGISTRY_PATIENCE) != 0:
         say(
             f"this server does not start, because it cannot read the registry at {store.config.registry.path}. Check "
             "that it runs, and that its store's access and permissions let this one's service account in"
         )
         sys.exit(1)
+
+
+def check_keys(store: Any) -> None:
+    """End the server if it could read none of the rows. In a released store, the release has seen to that."""
+    if os.getenv(REVISION):
+        return
+    if (status := _try_apart(_look, store, _KEYS_PATIENCE)) == _UNREADABLE:
+        sys.exit(1)
+    if status is None:
+        say(f"the version of the online store's keys is not checked, as that took more than {_KEYS_PATIENCE} s")
+
+
+def _try_apart(function: Function, store: Any, seconds: float) -> int | None:
+    """Run the function in a process of its own, and return its exit status, or None if it takes too long.
+
+    The workers that Feast forks must inherit no connection, and gRPC must not have been used by then.
+    """
+    trial = multiprocessing.get_context("fork").Process(target=function, args=(store,), daemon=True)
+    trial.start()
+    trial.join(seconds)
+    if (status := trial.exitcode) is None:
+        trial.kill()
+    return status
 
 
 def _read(store: Any) -> None:
@@ -44,3 +72,35 @@ def _read(store: Any) -> None:
             if time.monotonic() > deadline:
                 sys.exit(f"{type(error).__name__}: {error}")
         time.sleep(1)
+
+
+def _look(store: Any) -> None:
+    from feast_stores import key_versions, online_stores, views
+
+    config, deadline = store.config, time.monotonic() + _SEARCH
+    read, found = key_versions.version_read(config), set()
+    try:
+        listed = (store.registry.list_feature_views, store.registry.list_stream_feature_views)
+        entries = (it.to_proto() for of_kind in listed for it in of_kind(store.project, allow_cache=True))
+        tables = [views.table_of(it, config) for it in entries if views.has_table(it)]
+        keys = online_stores.open_online(store._get_provider()).some_keys(tables)
+        for count, (_table, version) in enumerate(key_versions.judged(keys, config), 1):
+            found.add(version)
+            if (read in found and count >= _SAMPLE) or time.monotonic() > deadline:
+                break
+    except Exception as error:  # noqa: BLE001 - Each driver has errors of its own, which may quote a password.
+        say(f"the version of the online store's keys is not checked, as it cannot be read ({type(error).__name__})")
+        return
+    if not (stored := max(found - {read}, default=0)):
+        return
+    if read in found:
+        say(
+            f"some of the online store's rows have keys of version {stored}, and read as null by version {read}; "
+            "unless that has been done since the version changed, materialize from the date of your oldest data"
+        )
+        return
+    say(
+        f"this server does not start, because the online store's rows {key_versions.mismatch(stored, config)}. "
+        "Or point the store at an empty online store, and materialize from the date of your oldest data"
+    )
+    sys.exit(_UNREADABLE)

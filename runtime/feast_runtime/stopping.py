@@ -1,4 +1,4 @@
-"""Let each server stop without losing a request. `supervisor.py` decides when it stops.
+"""Let each server stop without losing a request. The launcher decides when it stops.
 
 The faults, in Feast 0.58 to 0.69:
 - An HTTP server closes kept-alive connections unannounced, and a request that is on its way then is lost. That happens
@@ -15,13 +15,12 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import DRAINING
-from .corrections import around
+from . import DRAINING, Function
+from .corrections import around, correction
 
 _LAST_CALL = 0.5
 """Seconds for callers to give up their connections. New ones wait for the next worker meanwhile, so this is short."""
@@ -31,17 +30,23 @@ _TO_FINISH = 30
 
 def http(_store: Any) -> None:
     """Have callers give up their connections before the server, or one of its workers, stops."""
-    import uvicorn
-
     draining, is_leaving = Path(os.environ[DRAINING]), False
 
-    @around(uvicorn.Config, "load")
-    def load(original: Callable[..., Any], config: Any) -> None:
-        original(config)
-        config.loaded_app = _closing(config.loaded_app, lambda: is_leaving or draining.exists())
+    async def announcing(send: Function, message: Any) -> None:
+        if message["type"] == "http.response.start" and (is_leaving or draining.exists()):
+            message = {**message, "headers": [*message.get("headers", ()), (b"connection", b"close")]}
+        await send(message)
 
-    @around(uvicorn.Server, "shutdown")
-    async def shutdown(original: Callable[..., Any], server: Any, *arguments: Any, **keywords: Any) -> None:
+    async def closing(app: Function, scope: Any, receive: Any, send: Any) -> None:
+        await app(scope, receive, partial(announcing, send))
+
+    @around("uvicorn:Config", "load")
+    def load(original: Function, config: Any) -> None:
+        original(config)
+        config.loaded_app = partial(closing, config.loaded_app)
+
+    @around("uvicorn:Server", "shutdown")
+    async def shutdown(original: Function, server: Any, *arguments: Any, **keywords: Any) -> None:
         nonlocal is_leaving
         is_leaving, deadline = True, time.monotonic() + _LAST_CALL
         for listener in server.servers:
@@ -52,36 +57,19 @@ def http(_store: Any) -> None:
         await original(server, *arguments, **keywords)
 
 
-def keep_workers(_store: Any) -> None:
+@correction("feast.feature_server", "start_server")
+def keep_workers(original: Function, *arguments: Any, **keywords: Any) -> Any:
     """Have no worker replaced unless the command asks for that. A new one starts with empty caches."""
-
-    @around(import_module("feast.feature_server"), "start_server")
-    def start(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        if "max_requests" in keywords and not any(word.partition("=")[0] == "--max-requests" for word in sys.argv):
-            keywords["max_requests"] = 0
-        return original(*arguments, **keywords)
+    if "max_requests" in keywords and not any(word.partition("=")[0] == "--max-requests" for word in sys.argv):
+        keywords["max_requests"] = 0
+    return original(*arguments, **keywords)
 
 
-def _closing(app: Callable[..., Any], is_due: Callable[[], bool]) -> Callable[..., Any]:
-    """Wrap an ASGI application, so that its answers say `Connection: close` once that is due."""
-
-    async def wrapped(scope: Any, receive: Any, send: Any) -> None:
-        async def send_with_header(message: Any) -> None:
-            if message["type"] == "http.response.start" and is_due():
-                message = {**message, "headers": [*message.get("headers", ()), (b"connection", b"close")]}
-            await send(message)
-
-        await app(scope, receive, send_with_header)
-
-    return wrapped
-
-
-def grpc(_store: Any) -> None:
-    @around(import_module("grpc"), "server")
-    def server(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        made = original(*arguments, **keywords)
-        signal.signal(signal.SIGTERM, lambda *_signal: made.stop(_TO_FINISH))
-        return made
+@correction("grpc", "server")
+def grpc(original: Function, *arguments: Any, **keywords: Any) -> Any:
+    server = original(*arguments, **keywords)
+    signal.signal(signal.SIGTERM, lambda *_signal: server.stop(_TO_FINISH))
+    return server
 
 
 def flight(_store: Any) -> None:

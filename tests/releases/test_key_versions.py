@@ -14,9 +14,9 @@ A, NULLS = View("a"), {"v": {"rate": [None, None, None]}}
 PUSHED = defining(v=A).replace("source=a)", "source=__import__('feast').PushSource(name='live', batch_source=a))")
 SETTING = "spec.extensions.featureStoreYaml.entity_key_serialization_version"
 START = """
-from feast_runtime import old_keys
+from feast_runtime import starting
 try:
-    old_keys.refuse(store)
+    starting.check_keys(store)
     print("it starts")
 except SystemExit:
     pass

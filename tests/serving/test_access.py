@@ -230,6 +230,9 @@ def test_a_permission_of_another_project_in_the_registry_holds_for_its_objects_a
     calls.append(("offline", "do_put", {"api": "get_historical_features", "project": "other"}))
 
     assert servers.ask(tokens.issued(space, "own"), READ, *calls) == [200, 200, theirs, 403, 403]
+    if servers.feast != "feast-oldest":  # On this route, Feast takes the named project for the server's own.
+        saved = ("grpc", "/feast.registry.RegistryServer/GetDatasetData", "theirs other")
+        assert servers.ask(tokens.issued(space, "own"), saved) == [403]
 
 
 def test_with_permissions_and_access_a_caller_must_pass_both(space, servers):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from feast_runtime import importing
+from feast_runtime.corrections import importing_quickly
 from feast_runtime.worker_count import corrected
 from lab.feast_servers import LAUNCHER
 from tests.support.paths import ROOT
@@ -125,7 +125,7 @@ def test_a_newer_typeguards_arguments_are_passed_on(monkeypatch, server, calls):
     monkeypatch.setitem(sys.modules, "typeguard", SimpleNamespace(_decorators=decorators))
     monkeypatch.setenv("FEAST_LAUNCHER_SERVER", server)
 
-    with importing.quickly():
+    with importing_quickly():
         checked = decorators.instrument(abs, owner=int)
 
     assert (checked(-2), made) == (2, calls)

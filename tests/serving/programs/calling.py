@@ -26,9 +26,10 @@ def over_http(port, route, headers, body):
 
 
 def over_grpc(port, route, headers, body):
-    """The body is the message's first field, which is often the project."""
+    """The body has a word for each of the message's first fields. The first is often the project."""
     with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
-        message = bytes([10, len(body)]) + body.encode() if body else b""
+        fields = enumerate((body or "").split(), 1)
+        message = b"".join(bytes([number * 8 + 2, len(word)]) + word.encode() for number, word in fields)
         try:
             channel.unary_unary(route)(message, metadata=list(headers.items()), timeout=60)
         except grpc.RpcError as error:

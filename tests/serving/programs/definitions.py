@@ -17,11 +17,13 @@ import pandas
 from feast import Entity, FeatureStore, FeatureView, Field, FileSource, Project, PushSource, ValueType, ui_server
 from feast.api.registry.rest.rest_registry_server import RestRegistryServer
 from feast.feature_server import get_app
+from feast.infra.offline_stores.file_source import SavedDatasetFileStorage
 from feast.offline_server import OfflineServer
 from feast.permissions.action import READ, AuthzedAction
 from feast.permissions.permission import Permission
 from feast.permissions.policy import GroupBasedPolicy, RoleBasedPolicy
 from feast.protos.feast.registry import RegistryServer_pb2
+from feast.saved_dataset import SavedDataset
 from feast.types import Float32
 
 rows = pandas.DataFrame({"driver_id": [1001], "conv_rate": [0.5], "event_timestamp": [datetime.now(UTC)]})
@@ -42,6 +44,8 @@ for name in ("empty", "other"):
     store.registry.apply_project(Project(name=name))
 store.registry.apply_entity(driver, "other")
 store.registry.apply_feature_view(FeatureView(name="theirs", source=source, **common), "other")
+saved = SavedDataset("theirs", ["theirs:conv_rate"], ["driver_id"], SavedDatasetFileStorage("drivers.parquet"))
+store.registry.apply_saved_dataset(saved, "other")
 store.registry.apply_permission(Permission(name="theirs", policy=RoleBasedPolicy(roles=["others"])), "other")
 shutil.copy("registry.db", "no-permissions.db")
 

@@ -1,10 +1,8 @@
-"""Keep the online server serving the newest definitions that any worker has known, while its SQL registry is down.
+"""Choose which definitions the online server goes by, during a release and while its SQL registry is down.
 
-The faults, in Feast 0.58 to 0.68: a worker reads past the registry's cache as it starts, and on a timer. If that fails,
-the timer ends for good. In a new worker, which comes every 1,000 requests, it ends the whole server. If it hangs, so
-does the worker. And a new worker has only the cache of the first process, which is as old as the server.
-
-So workers read in the background, and share the newest answer. `permissions.py` does the same with `LastKnown`.
+The faults of an outage, in Feast 0.58 to 0.68: a worker reads past the registry's cache as it starts, and on a timer.
+If that fails, the timer ends for good. In a new worker, which comes every 1,000 requests, it ends the whole server. If
+it hangs, so does the worker. And a new worker has only the cache of the first process, which is as old as the server.
 """
 
 from __future__ import annotations
@@ -24,7 +22,7 @@ from datetime import datetime, timezone
 from functools import partial
 from typing import Any
 
-from . import say
+from . import OUTGOING, REVISION, Function, say
 from .corrections import around
 
 _PAUSE = 1.0
@@ -37,7 +35,66 @@ _LOST = 60.0
 _HEADER = struct.Struct("dQQ")
 
 
-def install(store: Any) -> None:
+def keep_revision(store: Any) -> None:
+    """Keep the definitions of this pod's revision, while a release has put another's in the registry.
+
+    A function in those could import what this pod's copy of the repository lacks. So a release sets aside the ones that
+    it replaces, marked with their revision. `feast_stores/registries.py` writes them.
+    """
+    if os.getenv(REVISION):
+        (_in_sql if store.config.registry.registry_type == "sql" else _in_file)(store)
+
+
+def _in_sql(store: Any) -> None:
+    from feast.infra.registry.sql import managed_infra as table
+    from feast.protos.feast.core.Registry_pb2 import Registry
+
+    engine = store.registry.read_engine
+    query = table.select().where(table.c.project_id == store.project, table.c.infra_name == OUTGOING)
+
+    def read_own() -> Any:
+        with engine.connect() as connection:
+            row = connection.execute(query).first()
+        return row and _if_own(Registry.FromString(bytes(row.infra_proto)))
+
+    @around(store.registry, "proto")
+    def read(original: Function) -> Any:
+        # The copy is set aside before the registry changes, so it has to be read afterwards.
+        try:
+            live = original()
+        except Exception:  # Feast loads each function as it reads.
+            if own := read_own():
+                return own
+            raise
+        return read_own() or live
+
+
+def _in_file(store: Any) -> None:
+    file, settings = store.registry._registry_store, store.config.registry
+    aside = type(file)(settings.model_copy(update={"path": f"{settings.path}.{OUTGOING}"}), store.repo_path)
+
+    def read_own() -> Any:
+        with suppress(FileNotFoundError):
+            return _if_own(aside.get_registry_proto())
+
+    @around(file, "get_registry_proto")
+    def read(original: Function) -> Any:
+        live = original()
+        return read_own() or live
+
+    @around(file, "update_registry_proto")
+    def write(original: Function, whole: Any) -> None:
+        if read_own():  # Feast writes back all that it has read.
+            raise PermissionError("this pod is of another revision than the registry, and must not write to it")
+        original(whole)
+
+
+def _if_own(aside: Any) -> Any:
+    return aside if any(mark.project_uuid == os.environ[REVISION] for mark in aside.project_metadata) else None
+
+
+def outlast_outages(store: Any) -> None:
+    """Have workers read a SQL registry in the background, and share the newest answer."""
     from feast import feature_server
     from sqlalchemy.exc import SQLAlchemyError
 
@@ -58,20 +115,15 @@ def install(store: Any) -> None:
         registry.cached_registry_proto = parsed(content)
         registry.cached_registry_proto_created = datetime.now(timezone.utc)
 
-    definitions = LastKnown(
-        lambda: read().SerializeToString(), SQLAlchemyError, fresh_for=0, patience=1, arrived=fill_cache
-    )
-    definitions.read_now()
-    registry.proto = lambda: parsed(definitions.get())
+    known = LastKnown(lambda: read().SerializeToString(), SQLAlchemyError, fresh_for=0, patience=1, arrived=fill_cache)
+    known.read_now()
+    registry.proto = lambda: parsed(known.get())
 
     if hasattr(feature_server, "VectorStoreRegistry"):
         # It lists the views just after the cache has been filled, so it may as well go by that.
         cached = copy.copy(store)
         cached.list_feature_views = partial(registry.list_feature_views, store.project, allow_cache=True)
-
-        @around(feature_server.VectorStoreRegistry, "__init__")
-        def create(original: Callable[..., Any], vectors: Any, _store: Any) -> None:
-            original(vectors, cached)
+        around(feature_server.VectorStoreRegistry, "__init__")(lambda create, vectors, _store: create(vectors, cached))
 
 
 class LastKnown:
