@@ -18,7 +18,6 @@ from ..plugin_utils._action import ModuleAction
 
 class ActionModule(ModuleAction):
     module = FEATURESTORE_BACKUP
-    reads_manifests = False
 
     def _validated(self, arguments: Object) -> Object:
         if isinstance(arguments.get("src"), list) and not arguments.get("backup"):
@@ -43,7 +42,7 @@ class ActionModule(ModuleAction):
             read_backup(Path(src))
             self._transfer_file(src, there["src"])  # type: ignore[no-untyped-call]
             self._fixup_perms2([str(folder), there["src"]], execute=False)  # type: ignore[no-untyped-call]
-        result: Object = self._execute_module(module_args=seal(params | there, None), task_vars=task_vars)
+        result: Object = self._execute_module(module_args=seal(params | there), task_vars=task_vars)
         for key in ("dest", "saved"):
             if (remote := PurePosixPath(result.get(key, ""))).is_absolute():
                 path = destination(dest, remote.name) if dest else Path(src).with_name(remote.name)

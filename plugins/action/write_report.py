@@ -7,6 +7,7 @@ from pathlib import Path
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._data import Object
+from ..module_utils._errors import InputError
 from ..plugin_utils._markdown import markdown
 
 
@@ -16,31 +17,27 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: str | None = None, task_vars: Object | None = None) -> Object:
         result: Object = super().run(tmp, task_vars) | {"changed": False}
-        dest, run, error = (self._task.args.get(name) for name in ("dest", "result", "error"))
-        if isinstance(dest, list):  # In a workflow, AWX hands on the artifact `featurestore_report` as a variable.
+        if isinstance(self._task.args.get("dest"), list):
+            # In a workflow, AWX hands on the artifact `featurestore_report` as a variable.
             return result | {"skipped": True}
+        try:
+            return result | {"dest": str(self._write(task_vars or {}))}
+        except InputError as error:
+            return result | {"failed": True, "msg": str(error)}
+
+    def _write(self, task_vars: Object) -> Path:
+        dest, run, error = (self._task.args.get(name) for name in ("dest", "result", "error"))
         if not (dest and isinstance(dest, str) and Path(dest).name):
-            return result | {"failed": True, "msg": "report: is no file's path; write one such as plan.md"}
+            raise InputError("report: is no file's path; write one such as plan.md")
         if run and (not isinstance(run, dict) or ("stores" in run and "review" not in run)):
-            return result | {
-                "failed": True,
-                "msg": "result: is not of featurestore; give what that task has registered",
-            }
-        path = _own(Path(dest).expanduser().absolute(), task_vars or {})
+            raise InputError("result: is not of featurestore; give what that task has registered")
+        path = Path(dest).expanduser().absolute()
+        if len(task_vars.get("ansible_play_hosts_all", ())) > 1:  # Each host gets a file of its own.
+            path = path.with_stem(f"{path.stem}.{task_vars['inventory_hostname'].replace('/', '_')}")
         text = markdown(run or {}, [str(error)] if error else [], check_mode=bool(self._task.check_mode))
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
         except OSError as cause:
-            return result | {
-                "failed": True,
-                "msg": f"report: {path} cannot be written ({cause.strerror}); name another",
-            }
-        return result | {"dest": str(path)}
-
-
-def _own(path: Path, task_vars: Object) -> Path:
-    """Return a file of the host's own, if the play has several hosts."""
-    if len(task_vars.get("ansible_play_hosts_all", ())) <= 1:
+            raise InputError(f"report: {path} cannot be written ({cause.strerror}); name another") from None
         return path
-    return path.with_stem(f"{path.stem}.{task_vars['inventory_hostname'].replace('/', '_')}")

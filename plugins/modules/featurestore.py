@@ -18,8 +18,8 @@ description:
   - Stores are independent. If one fails, the others go on, and the task fails at its end.
 extends_documentation_fragment:
   - feastops.k8s._common
-  - feastops.k8s._connection
-  - feastops.k8s._input
+  - feastops.k8s._common.connection
+  - feastops.k8s._common.input
 attributes:
   diff_mode:
     description: Shows each object before and after, with secret values masked.

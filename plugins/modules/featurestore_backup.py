@@ -20,7 +20,7 @@ description:
     and remove their Job.
 extends_documentation_fragment:
   - feastops.k8s._common
-  - feastops.k8s._connection
+  - feastops.k8s._common.connection
 options:
   name:
     description: The store, of either mode. This is required.

@@ -15,7 +15,7 @@ description:
   - It never waits. If no store matches, the list is empty.
 extends_documentation_fragment:
   - feastops.k8s._common
-  - feastops.k8s._connection
+  - feastops.k8s._common.connection
 options:
   name:
     description: One store, in O(namespace) or else in the context's namespace.

@@ -19,7 +19,7 @@ description:
   - In check mode V(apply) becomes V(plan). Commands that only read run as usual, and any other is not run.
 extends_documentation_fragment:
   - feastops.k8s._common
-  - feastops.k8s._connection
+  - feastops.k8s._common.connection
 options:
   name:
     description: The store, of either mode. This is required.

@@ -17,7 +17,7 @@ description:
     other installation looks after.
 extends_documentation_fragment:
   - feastops.k8s._common
-  - feastops.k8s._connection
+  - feastops.k8s._common.connection
 attributes:
   diff_mode:
     description: Shows no diff; RV(changes) names the objects.

@@ -16,7 +16,7 @@ description:
   - The Secrets, ConfigMaps and stores that a spec refers to must be in the input.
 extends_documentation_fragment:
   - feastops.k8s._common
-  - feastops.k8s._input
+  - feastops.k8s._common.input
 options:
   openshift:
     description: Render for OpenShift, with its Route and its service CA.

@@ -6,7 +6,6 @@ It imports the engine once a run, before Ansible forks a worker for each task.
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import gc
 import importlib
 import os
@@ -23,12 +22,12 @@ from ansible.parsing import vault
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._ansible.options import CONNECTION, answered, needs_repository
+from ..module_utils._ansible.options import CONNECTION, MANIFEST_OPTIONS, answered, needs_repository
 from ..module_utils._ansible.task import FROM_VARIABLES, Module, Task, missing_libraries, seal, unseen
 from ..module_utils._data import Object, without
 from ..module_utils._errors import FeastOpsError, InputError
 from ..module_utils._folder.packing import pack_for
-from ..module_utils._input.documents import INPUT_OPTIONS, load_documents
+from ..module_utils._input.documents import load_documents
 from ..module_utils._input.parser import Vaulted, plain_data
 from ..module_utils._stages import idle_result
 
@@ -71,8 +70,6 @@ _ROLE_DEFAULTS = {"wait": True}
 
 class ModuleAction(ActionBase):
     module: ClassVar[Module]
-    reads_manifests: ClassVar[bool] = True
-    """Whether an option `src` of the module names manifests."""
 
     _supports_check_mode = True
     _supports_async = True
@@ -122,7 +119,7 @@ class ModuleAction(ActionBase):
     def _validated(self, arguments: Object) -> Object:
         """Check the options. The input goes around Ansible's validation, whose messages would quote it."""
         arguments = answered(_revealed(arguments))
-        given = {name: arguments.pop(name, None) for name in INPUT_OPTIONS if name != "name" and self._has(name)}
+        given = {name: arguments.pop(name, None) for name in MANIFEST_OPTIONS if self._reads_manifests}
         # A path's ~ is the home folder on the host that opens it, which need not be this one.
         spec = {
             name: it | {"type": "str"} if it["type"] == "path" else it for name, it in self.module.argument_spec.items()
@@ -135,22 +132,18 @@ class ModuleAction(ActionBase):
             raise InputError(f"{self._task.action}: {checked.errors.msg}")
         return {**checked.validated_parameters, **given}
 
-    def _has(self, option: str) -> bool:
-        return self.reads_manifests and option in self.module.argument_spec
+    @property
+    def _reads_manifests(self) -> bool:
+        return "definition" in self.module.argument_spec
 
     def _is_local(self) -> bool:
         plain = not self._task.async_val and not self._connection.become
         return self._connection.transport == "local" and plain and not missing_libraries()
 
     def _in_process(self, params: Object) -> Object:
-        task = Task(
-            params,
-            check_mode=bool(self._task.check_mode),
-            diff=bool(self._task.diff),
-            documents=lambda: self._documents(params),
-            repository=lambda documents: pack_for(documents, params["repository"], self._search_path()),
-            progress=Display().display if not self._task.no_log else unseen,
-        )
+        check_mode, diff = bool(self._task.check_mode), bool(self._task.diff)
+        progress = unseen if self._task.no_log else Display().display
+        task = Task(params, check_mode, diff, progress, self._search_path(), self._decrypt)
         # A fleet is millions of small objects with no cycles. This process is a worker, and ends with the task.
         gc.set_threshold(100_000)
         with self._task_environment():
@@ -159,21 +152,18 @@ class ModuleAction(ActionBase):
     def _as_module(self, params: Object, task_vars: Object | None) -> Object:
         if not self._task.async_val and (idle := idle_result(params.get("stages"), params.get("plan"))):
             return idle
-        documents = self._documents(params) if self._has("src") and not params.get("from_cluster") else None
-        if documents is not None:
-            params = params | {name: None for name in INPUT_OPTIONS if name != "name"}
-        is_packed = documents and needs_repository(params)
-        repository = pack_for(documents or (), params["repository"], self._search_path()) if is_packed else None
+        sent = None
+        if self._reads_manifests and not params.get("from_cluster"):
+            search = self._search_path()
+            documents = load_documents(params, search, self._decrypt)
+            folders = pack_for(documents, params["repository"], search) if needs_repository(params) else {}
+            params, sent = params | dict.fromkeys(MANIFEST_OPTIONS), {"documents": documents, "folders": folders}
+        sealed = seal(params, sent)
         wrap_async = self._task.async_val and not self._connection.has_native_async
-        result: Object = self._execute_module(
-            module_args=seal(params, documents, repository), task_vars=task_vars, wrap_async=wrap_async
-        )
+        result: Object = self._execute_module(module_args=sealed, task_vars=task_vars, wrap_async=wrap_async)
         if not wrap_async:
             self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
         return result
-
-    def _documents(self, params: Object) -> list[Object]:
-        return [dataclasses.asdict(document) for document in load_documents(params, self._search_path(), self._decrypt)]
 
     def _search_path(self) -> list[Path]:
         """Return the folders of any task's files, less our own role's and playbooks', then the working directory."""

@@ -11,51 +11,31 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from .._data import Object
 from .._errors import InputError
 
+
+def alike(*names: str, **settings: Any) -> Object:
+    """Return the specification of options that are alike."""
+    return dict.fromkeys(names, settings)
+
+
 CONNECTION: Object = {
+    **alike("context", "host", "username", "proxy", "no_proxy", "impersonate_user", type="str"),
+    **alike("api_key", "password", type="str", no_log=True),
     "kubeconfig": {"type": "raw", "no_log": False},
-    "context": {"type": "str"},
-    "host": {"type": "str"},
-    "api_key": {"type": "str", "no_log": True},
-    "username": {"type": "str"},
-    "password": {"type": "str", "no_log": True},
     "validate_certs": {"type": "bool", "aliases": ["verify_ssl"]},
     "ca_cert": {"type": "path", "aliases": ["ssl_ca_cert"]},
     "client_cert": {"type": "path", "aliases": ["cert_file"]},
     "client_key": {"type": "path", "aliases": ["key_file"], "no_log": False},
-    "proxy": {"type": "str"},
-    "no_proxy": {"type": "str"},
     "proxy_headers": {
         "type": "dict",
-        "options": {
-            "proxy_basic_auth": {"type": "str", "no_log": True},
-            "basic_auth": {"type": "str", "no_log": True},
-            "user_agent": {"type": "str"},
-        },
+        "options": alike("proxy_basic_auth", "basic_auth", type="str", no_log=True) | alike("user_agent", type="str"),
     },
     "persist_config": {"type": "bool"},
-    "impersonate_user": {"type": "str"},
     "impersonate_groups": {"type": "list", "elements": "str"},
     "request_timeout": {"type": "float", "default": 30},
 }
 
-INPUT: Object = {
-    "src": {"type": "raw"},
-    "definition": {"type": "raw"},
-    "name": {"type": "str"},
-    "spec": {"type": "raw"},
-    "overrides": {"type": "raw"},
-    "repository": {"type": "str"},
-    "namespace": {"type": "str"},
-    "feature_server_image": {"type": "str"},
-    "cron_job_image": {"type": "str"},
-    "oidc_issuer_url": {"type": "str"},
-    "discovery_namespace": {"type": "str"},
-}
-
-SEALED = "sealed"
-"""The option in which the action plugin sends all the others to another host."""
-
-SEALED_SPEC: Object = {SEALED: {"type": "str", "no_log": True}}
+MANIFEST_OPTIONS = ("src", "definition", "spec", "overrides")
+"""The options that the controller reads, and turns into documents."""
 
 _FACT_VARIABLES = {
     "feature_server_image": "RELATED_IMAGE_FEATURE_SERVER",
@@ -63,6 +43,8 @@ _FACT_VARIABLES = {
     "oidc_issuer_url": "OIDC_ISSUER_URL",
     "discovery_namespace": "FEAST_DISCOVERY_NAMESPACE",
 }
+
+INPUT = alike(*MANIFEST_OPTIONS, type="raw") | alike("name", "namespace", "repository", *_FACT_VARIABLES, type="str")
 
 
 def answered(arguments: Mapping[str, Any]) -> Object:
@@ -75,19 +57,19 @@ def connection_options(params: Mapping[str, Any]) -> Object:
 
     Each falls back to K8S_AUTH_<NAME>, then to K8S_AUTH_<ALIAS>, which is the form that AWX sends.
     """
-    options = {name: params.get(name) for name in CONNECTION}
+    found = {name: params.get(name) for name in CONNECTION}
     for name, spec in CONNECTION.items():
         variables = [f"K8S_AUTH_{spelling.upper()}" for spelling in (name, *spec.get("aliases", ()))]
         variable = next((variable for variable in variables if os.environ.get(variable)), None)
-        if options[name] in (None, "") and variable and spec["type"] not in ("dict", "float"):
-            options[name] = _from_environment(variable, spec["type"])
+        if found[name] in (None, "") and variable and spec["type"] not in ("dict", "float"):
+            found[name] = _from_environment(variable, spec["type"])
     headers = {
         key: os.environ.get(f"K8S_AUTH_PROXY_HEADERS_{key.upper()}") for key in CONNECTION["proxy_headers"]["options"]
     }
-    options["proxy_headers"] = answered(headers) | answered(options["proxy_headers"] or {})
-    if options["request_timeout"] is not None and options["request_timeout"] <= 0:
+    found["proxy_headers"] = answered(headers) | answered(found["proxy_headers"] or {})
+    if found["request_timeout"] is not None and found["request_timeout"] <= 0:
         raise InputError("request_timeout: must be above 0; give the seconds that one request may take")
-    return options
+    return found
 
 
 def fact_options(params: Mapping[str, Any]) -> dict[str, str]:

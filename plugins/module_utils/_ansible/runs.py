@@ -20,6 +20,7 @@ from .._fleet.run import FleetOptions
 from .._fleet.waves import read_waves
 from .._folder.packing import pack_for
 from .._input.documents import Document, load_documents
+from .._input.parser import no_vault
 from .._input.repository import Repository
 from .._install.installing import Installer
 from .._install.manifests import Installation, Shard
@@ -30,14 +31,16 @@ from .._spec.release import max_releases
 from .._spec.scalars import DNS_LABEL, MAX_LABEL, NOT_A_NAME, fits_in_url
 from .._spec.store import Identity
 from .._stages import STAGES
-from .options import connection_options, fact_options, needs_repository
+from .options import MANIFEST_OPTIONS, connection_options, fact_options, needs_repository
 from .task import Task, unseen
+
+_LABEL_VALUE = re.compile("[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?")
 
 
 def featurestore(task: Task) -> Object:
     params = task.params
     if params["from_cluster"]:
-        if given := [name for name in ("src", "definition", "spec", "overrides", "repository") if params[name]]:
+        if given := [name for name in (*MANIFEST_OPTIONS, "repository") if params[name]]:
             raise InputError(f"from_cluster takes its stores from custom resources; remove {' and '.join(given)}")
         if params["state"] == "absent":
             raise InputError("from_cluster cannot be combined with state: absent; delete the custom resource")
@@ -45,11 +48,13 @@ def featurestore(task: Task) -> Object:
         raise InputError(f"{option} only goes with from_cluster; set that, or remove {option}")
     if params["delete_data"] and params["state"] != "absent":
         raise InputError("delete_data only goes with state: absent; set that, or remove delete_data")
-    fleet = fleet_settings(params)
+    waves, drives = read_waves(params["waves"]), params["wait"] is not False
+    _check_fleet(params | {"waves": waves})
+    named = [Identity(params["name"], "")] if params["name"] else []
     settings = Settings(
         **_input(task),
         facts=_facts(task),
-        names=_names(params),
+        names=(*named, *_listed(params, "custom_resources")),
         namespace=params["namespace"],
         from_cluster=params["from_cluster"],
         labels=",".join(params["label_selectors"] or ()),
@@ -57,17 +62,15 @@ def featurestore(task: Task) -> Object:
         delete_data=params["delete_data"],
         upgrade=params["upgrade"],
         wait=bool(params["wait"]),
-        drives=params["wait"] is not False,
-        max_releases=_max_releases(
-            params, may_wait=params["wait"] is not False or bool(fleet["waves"]) or task.check_mode
-        ),
+        drives=drives,
+        max_releases=_max_releases(params, may_wait=drives or bool(waves) or task.check_mode),
         wait_timeout=params["wait_timeout"],
         check_mode=task.check_mode,
         diff=task.diff,
         progress=task.progress,
-        fleet=fleet["fleet"],
+        fleet=params["fleet"] or "",
     )
-    options = FleetOptions(fleet["waves"], fleet["prune"], _why_not_serving if params["probe"] else None)
+    options = FleetOptions(waves, params["prune"], _why_not_serving if params["probe"] else None)
     stages = params["stages"] or (STAGES[1:] if params["plan"] else STAGES)
     return deploy.run(lambda: connect(task), settings, options, stages, params["plan"])
 
@@ -146,12 +149,6 @@ def connect(task: Task) -> Client:
     return Client(options, Connection(options, None if task.progress is unseen else task.progress))
 
 
-def _names(params: Object) -> tuple[Identity, ...]:
-    """Return the stores of the options `name` and `custom_resources`."""
-    names = [Identity(params["name"], "")] if params["name"] else []
-    return (*names, *_listed(params, "custom_resources"))
-
-
 def _listed(params: Object, option: str) -> tuple[Identity, ...]:
     """Return the stores that an option lists, each as name or as namespace/name."""
     names = []
@@ -167,17 +164,23 @@ def _listed(params: Object, option: str) -> tuple[Identity, ...]:
 
 def _input(task: Task) -> Object:
     """Return the settings `documents` and `folders`. What is packed depends on the stores, so those are read first."""
-    if not needs_repository(task.params):
-        return {"documents": lambda: _documents(task)}
-    documents = _documents(task)
-    plain = list(map(vars, documents))
-    packed = task.repository(plain) if task.repository else pack_for(plain, task.params["repository"])
-    return {"documents": lambda: documents, "folders": TypeAdapter(dict[str, Repository]).validate_python(packed)}
+    params, sent = task.params, task.sent
 
+    def read() -> list[Document]:
+        if sent:
+            found = [Document(**it) for it in sent["documents"]]
+        else:
+            found = load_documents(params, task.search, task.decrypt or no_vault)
+        return list(map(with_folder, found)) if params["repository"] else found
 
-def _documents(task: Task) -> list[Document]:
-    documents = [Document(**it) for it in task.documents()] if task.documents else load_documents(task.params)
-    return list(map(with_folder, documents)) if task.params["repository"] else documents
+    if not needs_repository(params):
+        return {"documents": read}
+    documents = read()
+    if sent:
+        folders = TypeAdapter(dict[str, Repository]).validate_python(sent["folders"])
+    else:
+        folders = pack_for(documents, params["repository"], task.search)
+    return {"documents": lambda: documents, "folders": folders}
 
 
 def _facts(task: Task, **cluster: bool) -> Facts:
@@ -187,14 +190,9 @@ def _facts(task: Task, **cluster: bool) -> Facts:
     return Facts(**options)
 
 
-_LABEL_VALUE = re.compile("[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?")
-
-
-def fleet_settings(params: Object) -> Object:
-    """Return the three options as fields of a run's settings."""
-    fleet = params["fleet"] or ""
-    settings = {"fleet": fleet, "prune": params["prune"], "waves": read_waves(params["waves"])}
-    for option in (name for name, value in settings.items() if value):
+def _check_fleet(params: Object) -> None:
+    fleet = params["fleet"]
+    for option in filter(params.get, ("fleet", "prune", "waves")):
         if params["from_cluster"]:
             raise InputError(f"{option} is for stores that are given as manifests; remove it, or remove from_cluster")
         if params["state"] == "absent" and option != "fleet":
@@ -210,7 +208,6 @@ def fleet_settings(params: Object) -> Object:
             f"fleet: cannot be a label's value; use up to {MAX_LABEL} letters, digits, -, _ and ., "
             "with a letter or digit at each end"
         )
-    return settings
 
 
 def featurestore_operator(task: Task) -> Object:

@@ -11,15 +11,15 @@ import importlib.metadata
 import json
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._data import Object
 from .._errors import FeastOpsError
 from .._shipped import Shipped, receive, shipped
-from .options import SEALED, SEALED_SPEC
 
 REQUIREMENTS = (
     "jmespath>=1.0",
@@ -29,7 +29,17 @@ REQUIREMENTS = (
     "urllib3>=2.2",
     "websocket-client>=1.8",
 )
-INSTALL_COMMAND = f"python -m pip install {shlex.join(REQUIREMENTS)}"
+
+SEALED = "sealed"
+"""The option in which the action plugin sends all the others to another host."""
+
+FROM_VARIABLES = "from_variables"
+"""The option that tells the action plugin to take the others from the role's variables."""
+
+ACTION_SPEC: Object = {
+    SEALED: {"type": "str", "no_log": True},
+    FROM_VARIABLES: {"type": "str", "choices": ["all", "connection"]},
+}
 
 
 @functools.cache
@@ -52,13 +62,6 @@ def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall("[0-9]+", version)]
 
 
-FROM_VARIABLES = "from_variables"
-"""The option that tells the action plugin to take the others from the role's variables."""
-
-ACTION_SPEC: Object = {**SEALED_SPEC, FROM_VARIABLES: {"type": "str", "choices": ["all", "connection"]}}
-"""The options that every module has for its action plugin's sake."""
-
-
 def unseen(_line: str) -> None:
     """Take the progress of a task that cannot show any, as on another host."""
 
@@ -70,25 +73,29 @@ class Task:
     params: Object
     check_mode: bool
     diff: bool
-    documents: Callable[[], list[Object]] | None = None
-    """The input as the controller has read it. Without it, `src` is read on this host."""
-    repository: Callable[[list[Object]], Object] | None = None
-    """The folder of the option `repository`, as the controller has packed it for those documents."""
     progress: Callable[[str], None] = unseen
+    search: Sequence[Path] = (Path(),)
+    """The folders in which a relative path is looked for."""
+    decrypt: Callable[[str], bytes] | None = None
+    sent: Object | None = None
+    """On another host, the `documents` that the controller has read and the `folders` that it has packed."""
 
 
 @dataclass(frozen=True)
 class Module:
     """A module's options and its work. `run` imports the libraries itself, so that a missing one can be reported."""
 
-    argument_spec: Object
     run: Callable[[Task], Object]
+    argument_spec: Object
 
     def result(self, task: Task) -> Object:
         """Run the task and return its result. This is the one place where an error becomes a failure."""
         if missing := missing_libraries():
-            problem = missing_required_lib(", ".join(missing))
-            return {"failed": True, "msg": f"{problem} To install them: {INSTALL_COMMAND}"}
+            command = f"python -m pip install {shlex.join(REQUIREMENTS)}"
+            return {
+                "failed": True,
+                "msg": f"{missing_required_lib(', '.join(missing))} To install them: {command}",
+            }
         try:
             return self.run(task)
         except FeastOpsError as error:
@@ -97,13 +104,11 @@ class Module:
     def main(self) -> None:
         # What is required has been checked on the controller, if the options are sealed.
         module = AnsibleModule(argument_spec=self.argument_spec | ACTION_SPEC, supports_check_mode=True)
-        task = Task(module.params, module.check_mode, module._diff)
-        if module.params[SEALED]:
-            params, documents, repository, files = json.loads(base64.b64decode(module.params[SEALED]))
+        params, sent = module.params, None
+        if params[SEALED]:
+            params, sent, files = json.loads(base64.b64decode(params[SEALED]))
             receive(Shipped(**files))
-            read = None if documents is None else lambda: documents
-            task = Task(params, module.check_mode, module._diff, read, lambda _documents: repository or {})
-        result = self.result(task)
+        result = self.result(Task(params, module.check_mode, module._diff, sent=sent))
         for warning in result.pop("warnings", ()):
             module.warn(warning)
         if result.pop("failed", False):
@@ -111,10 +116,10 @@ class Module:
         module.exit_json(**result)
 
 
-def seal(params: Object, documents: list[Object] | None, repository: Object | None = None) -> Object:
-    """Pack the options, the documents and the collection's own files into one opaque `no_log` value.
+def seal(params: Object, sent: Object | None = None) -> Object:
+    """Pack the options, the input and the collection's own files into one opaque `no_log` value.
 
     With `no_log` on the parts, a password `feast` would be starred out of every name.
     """
-    parts = [params, documents, repository, asdict(shipped())]
-    return {SEALED: base64.b64encode(json.dumps(parts).encode()).decode()}
+    text = json.dumps([params, sent, shipped()], default=asdict)
+    return {SEALED: base64.b64encode(text.encode()).decode()}

@@ -23,8 +23,8 @@ from urllib3.exceptions import LocationValueError
 from urllib3.util import create_urllib3_context
 
 from .._errors import InputError
-from .credential_plugins import Audience
 from .credentials import Credentials, load_credentials
+from .kubeconfig import Audience
 
 POOL_SIZE = 24
 _HOST_AND_PORT = re.compile(r"\[(.*)\]:(.*)|([^:]*):([^:]*)")
@@ -40,6 +40,9 @@ class Connection:
         self._renewing = threading.Lock()
         self.credentials = load_credentials(options, self._audience)
         self.server = _address(self.credentials.host)
+        address = urlsplit(self.server)
+        self._is_secure, self._host = address.scheme == "https", address.hostname or ""
+        self._port = address.port or (443 if self._is_secure else 80)
         self.namespace = self.credentials.namespace
         self.pool = self._pool(self.credentials)
 
@@ -81,9 +84,9 @@ class Connection:
     def open_socket(self, timeout: float) -> Iterator[socket.socket]:
         """Open a socket to the server for the caller's sole use, with the pool's trust, certificate and proxy."""
         server, proxy = urllib3.util.parse_url(self.server), self.pool.proxy
-        hop, secure = proxy or server, server.scheme == "https"
+        hop = proxy or server
         address = str(hop.host).strip("[]"), hop.port
-        if secure:
+        if self._is_secure:
             tls = {key: self.pool.connection_pool_kw[key] for key in ("ssl_context", "cert_reqs", "server_hostname")}
             line: HTTPConnection = HTTPSConnection(
                 *address, timeout=timeout, proxy=proxy, proxy_config=getattr(self.pool, "proxy_config", None), **tls
@@ -93,8 +96,7 @@ class Connection:
         else:
             line = HTTPConnection(*address, timeout=timeout)
         if isinstance(self.pool, urllib3.ProxyManager):
-            port = server.port or (443 if secure else 80)
-            line.set_tunnel(str(server.host), port, self.pool.proxy_headers, str(hop.scheme))
+            line.set_tunnel(str(server.host), self._port, self.pool.proxy_headers, str(hop.scheme))
         with contextlib.closing(line):
             line.connect()
             yield line.sock
@@ -104,19 +106,15 @@ class Connection:
 
     def _pool(self, credentials: Credentials) -> urllib3.PoolManager:
         arguments: dict[str, Any] = {"maxsize": POOL_SIZE, "retries": False}
-        secure = self.server.startswith("https:")
-        if secure:
+        if self._is_secure:
             context = _client_context(credentials)
-            arguments |= {
-                "ssl_context": context,
-                "cert_reqs": context.verify_mode,
-                "server_hostname": credentials.server_name,
-            }
+            arguments |= {"ssl_context": context, "cert_reqs": context.verify_mode}
+            arguments["server_hostname"] = credentials.server_name
         if not credentials.validate_certs:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         if not (proxy := self._proxy(credentials)):
             return urllib3.PoolManager(**arguments)
-        if secure and proxy.lower().startswith("https:"):
+        if self._is_secure and proxy.lower().startswith("https:"):
             arguments["proxy_ssl_context"] = _trusting_context(credentials)
         try:
             parts = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
@@ -128,19 +126,12 @@ class Connection:
 
     def _proxy(self, credentials: Credentials) -> str | None:
         """Return the proxy to use. As with kubectl, the environment's is never used for this machine itself."""
-        no_proxy = self._options.get("no_proxy")
-        if named := self._options.get("proxy") or credentials.proxy:
-            return None if no_proxy and self._bypasses(no_proxy) else str(named)
-        parts = urlsplit(self.server)
-        proxy = _variable(f"{parts.scheme}_proxy")
-        if not proxy or _is_loopback(parts.hostname or "") or self._bypasses(no_proxy or _variable("no_proxy")):
-            return None
-        return proxy
-
-    def _bypasses(self, no_proxy: str) -> bool:
-        parts = urlsplit(self.server)
-        port = parts.port or (443 if parts.scheme == "https" else 80)
-        return any(_covers(entry.strip(), parts.hostname or "", port) for entry in no_proxy.lower().split(","))
+        proxy, no_proxy = self._options.get("proxy") or credentials.proxy, self._options.get("no_proxy") or ""
+        if not proxy and not _is_loopback(self._host):
+            proxy = _variable("https_proxy" if self._is_secure else "http_proxy")
+            no_proxy = no_proxy or _variable("no_proxy")
+        is_exempt = any(_covers(entry.strip(), self._host, self._port) for entry in no_proxy.lower().split(","))
+        return None if is_exempt else proxy
 
 
 def _address(host: str) -> str:

@@ -13,8 +13,8 @@ import urllib3
 
 from .._data import Object
 from .._errors import InputError
-from .credential_plugins import Audience, PluginError, auth_provider_header, run_exec_plugin
-from .kubeconfig import Context, NoContextError, load_context
+from . import kubeconfig
+from .kubeconfig import Audience, Context, NoContextError, PluginError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -66,7 +66,7 @@ def _stored(options: Mapping[str, Any], audience: Audience, *, has_own: bool) ->
     source = options.get("kubeconfig") or os.environ.get("KUBECONFIG")
     may_use_pod = in_pod() and (not source or source == os.devnull) and not options.get("context")
     try:
-        context = load_context(source or "~/.kube/config", options.get("context"))
+        context = kubeconfig.load_context(source or "~/.kube/config", options.get("context"))
     except NoContextError:
         if not may_use_pod:
             raise
@@ -149,7 +149,7 @@ def _log_in(context: Context, method: str | None, audience: Audience, *, persist
         certificate, key = _pem(user, "client-certificate"), _pem(user, "client-key")
     match method:
         case "auth-provider":
-            header = auth_provider_header(context, persist=persist)
+            header = kubeconfig.auth_provider_header(context, persist=persist)
         case "tokenFile":
             header = _bearer(Path(user["tokenFile"]).read_text())
         case "token":
@@ -157,7 +157,7 @@ def _log_in(context: Context, method: str | None, audience: Audience, *, persist
         case "password" if "username" in user:
             header = _basic(user["username"], user["password"])
         case "exec":
-            token, certificate, key = run_exec_plugin(user["exec"], context.cluster, audience)
+            token, certificate, key = kubeconfig.run_exec_plugin(user["exec"], context.cluster, audience)
             header = _bearer(token)
     if method and not header and not (method == "exec" and certificate):
         raise PluginError("it gave no credential")

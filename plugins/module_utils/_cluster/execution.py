@@ -19,7 +19,7 @@ from urllib.parse import urlencode
 import websocket
 from urllib3.exceptions import HTTPError
 
-from .._data import dig
+from .._data import Object, dig
 from .._kinds import Ref
 from .client import Client
 from .credentials import Credentials
@@ -28,7 +28,8 @@ from .errors import ApiError, ClusterError
 MOST_OUTPUT = 4 << 20
 """Bytes that are kept, from the end."""
 
-_STDIN, _STDOUT, _STATUS_CHANNEL = b"\0", b"\1", 3
+_STDIN, _STDOUT, _STATUS = b"\0", b"\1", b"\3"
+"""A message's first byte is its channel."""
 _CHUNK = 32 << 10
 # A load balancer drops a connection that has been quiet for a minute or so.
 _PING_SECONDS = 10
@@ -46,16 +47,6 @@ Alive = Callable[[bytearray], None]
 """Is called every few seconds, with the command's output so far."""
 
 
-def execute(client: Client, pod: Ref, container: str, command: Sequence[str], limit: float, alive: Alive) -> Exit:
-    """Run the command, and wait up to `limit` seconds for it to end."""
-    output = bytearray()
-
-    def listen(stream: websocket.WebSocket, doing: str) -> Exit:
-        return _outcome(_messages(stream, limit, lambda: alive(output)), doing, output)
-
-    return _run(client, pod, container, command, b"", listen)
-
-
 def exchange(
     client: Client, pod: Ref, container: str, command: Sequence[str], given: bytes, most: int, alive: Alive
 ) -> tuple[Exit, bytes]:
@@ -63,36 +54,27 @@ def exchange(
 
     The input is never closed, so the command must know where it ends. `alive` raises to end the wait.
     """
-    answer, output = bytearray(), bytearray()
+    answer = bytearray()
 
-    def others(messages: Iterator[bytes]) -> Iterator[bytes]:
-        for message in messages:
-            if message[:1] != _STDOUT:
-                yield message
-            elif len(answer) + len(message) > most:
-                raise ClusterError(f"{pod} has sent over {most >> 20} MiB, which is the limit")
-            else:
-                answer.extend(message[1:])
+    def take(data: bytes) -> None:
+        if len(answer) + len(data) >= most:
+            raise ClusterError(f"{pod} has sent over {most >> 20} MiB, which is the limit")
+        answer.extend(data)
 
-    ended = _run(
-        client,
-        pod,
-        container,
-        command,
-        given,
-        lambda it, doing: _outcome(others(_messages(it, math.inf, lambda: alive(output))), doing, output),
-    )
-    return ended, bytes(answer)
+    return execute(client, pod, container, command, math.inf, alive, given, take), bytes(answer)
 
 
-def _run(
+def execute(
     client: Client,
     pod: Ref,
     container: str,
     command: Sequence[str],
-    given: bytes,
-    listen: Callable[[websocket.WebSocket, str], Exit],
+    limit: float,
+    alive: Alive,
+    given: bytes = b"",
+    take: Callable[[bytes], None] | None = None,
 ) -> Exit:
+    """Run the command, and wait up to `limit` seconds for it to end. `take` gets its standard output, if given."""
     doing, connection = f"run a command in {pod}", client.connection
     streams = dict.fromkeys(["stdout", "stderr", *(["stdin"] if given else [])], "true")
     query = urlencode({"container": container, "command": command, **streams}, doseq=True)
@@ -102,7 +84,15 @@ def _run(
         with _opened(client, url, credentials, doing) as stream:
             for start in range(0, len(given), _CHUNK):
                 stream.send_binary(_STDIN + given[start : start + _CHUNK])
-            return listen(stream, doing)
+            output = bytearray()
+            for channel, data in _messages(stream, limit, lambda: alive(output)):
+                if channel == _STATUS:
+                    return Exit(_exit_code(json.loads(data), doing), output.decode(errors="replace"))
+                if take and channel == _STDOUT:
+                    take(data)
+                else:
+                    _append(output, data)
+            raise ConnectionError("it closed with no exit status")
 
     credentials = connection.credentials
     try:
@@ -139,8 +129,8 @@ def _opened(client: Client, url: str, credentials: Credentials, doing: str) -> I
         ) from error
 
 
-def _messages(stream: websocket.WebSocket, limit: float, alive: Callable[[], None]) -> Iterator[bytes]:
-    """Yield each message until the server closes the stream, and ping it while the command is silent."""
+def _messages(stream: websocket.WebSocket, limit: float, alive: Callable[[], None]) -> Iterator[tuple[bytes, bytes]]:
+    """Yield each channel and message until the server closes the stream, and ping it while the command is silent."""
     deadline = time.monotonic() + limit
     stream.settimeout(_PING_SECONDS)
     while time.monotonic() <= deadline:
@@ -152,25 +142,19 @@ def _messages(stream: websocket.WebSocket, limit: float, alive: Callable[[], Non
             continue
         if opcode == websocket.ABNF.OPCODE_CLOSE:
             return
-        if opcode in (websocket.ABNF.OPCODE_BINARY, websocket.ABNF.OPCODE_TEXT):
-            yield data
+        if opcode in (websocket.ABNF.OPCODE_BINARY, websocket.ABNF.OPCODE_TEXT) and len(data) > 1:
+            yield data[:1], data[1:]
     raise TimeoutError("no exit status came in time")
 
 
-def _outcome(messages: Iterator[bytes], doing: str, output: bytearray) -> Exit:
-    """Add to the output until the exit status comes. A message's first byte is its channel."""
-    for message in messages:
-        if len(message) < 2:
-            continue
-        if message[0] != _STATUS_CHANNEL:
-            output += message[1:]
-            if len(output) > MOST_OUTPUT:
-                # Whole lines go: half of a password could no longer be masked.
-                del output[: output.find(b"\n", len(output) - MOST_OUTPUT) + 1 or len(output)]
-            continue
-        status = json.loads(message[1:])
-        codes = [it["message"] for it in dig(status, "details", "causes") or () if it.get("reason") == "ExitCode"]
-        if status.get("status") != "Success" and not codes:
-            raise ClusterError(f"cannot {doing}: {status.get('message')}; check the pod and its image, and run again")
-        return Exit(int(codes[0]) if codes else 0, output.decode(errors="replace"))
-    raise ConnectionError("it closed with no exit status")
+def _append(output: bytearray, data: bytes) -> None:
+    output += data
+    if len(output) > MOST_OUTPUT:  # Whole lines go: half of a password could no longer be masked.
+        del output[: output.find(b"\n", len(output) - MOST_OUTPUT) + 1 or len(output)]
+
+
+def _exit_code(status: Object, doing: str) -> int:
+    codes = [it["message"] for it in dig(status, "details", "causes") or () if it.get("reason") == "ExitCode"]
+    if status.get("status") != "Success" and not codes:
+        raise ClusterError(f"cannot {doing}: {status.get('message')}; check the pod and its image, and run again")
+    return int(codes[0]) if codes else 0

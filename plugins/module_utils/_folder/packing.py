@@ -10,12 +10,11 @@ import os
 import re
 import zipfile
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
-from .._data import Object, dig, digest
+from .._data import digest
 from .._errors import InputError
-from .._input.documents import STORE_KIND
+from .._input.documents import STORE_KIND, Document
 from .._input.files import find
 from .._input.repository import Needs, Repository, steps_up
 from .choosing import FEASTIGNORE, MAX_FILES, PASSWORD, PERHAPS_PASSWORD, Choice, shown
@@ -30,14 +29,14 @@ _LARGEST_NAMED = 5
 _INCLUDE = re.compile(r"^[ \t]*(?:-r|-c|--requirement|--constraint)[ \t=]*([^\s#].*?)(?:\s+#.*)?\s*$", re.MULTILINE)
 
 
-def pack_for(documents: Iterable[Object], source: str, search: Sequence[Path] = (Path(),)) -> dict[str, Object]:
-    """Return a `Repository`, as plain data, for each of the stores' `Needs`. No store's depends on another's."""
+def pack_for(documents: Iterable[Document], source: str, search: Sequence[Path]) -> dict[str, Repository]:
+    """Pack the folder for each of the stores' `Needs`. No store's depends on another's."""
     root = find(source, search, "repository").resolve()
     if not root.is_dir():
         raise InputError(f"repository: {source} is no folder; give the folder that holds the features' Python files")
-    specs = (dig(it, "body", "spec") for it in documents if dig(it, "body", "kind") == STORE_KIND)
+    specs = (it.body.get("spec") for it in documents if it.body.get("kind") == STORE_KIND)
     try:
-        return {it.key: asdict(_Packer(root, source, it).pack()) for it in dict.fromkeys(map(Needs.of, specs))}
+        return {it.key: _Packer(root, source, it).pack() for it in dict.fromkeys(map(Needs.of, specs))}
     except OSError as error:
         name = shown(str(error.filename))
         raise InputError(f"repository: cannot read {name}: {error.strerror}; mend or ignore it") from error

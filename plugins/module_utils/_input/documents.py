@@ -17,7 +17,6 @@ from . import files, limits
 from .parser import Decrypt, NotYamlError, Vaulted, no_vault, pasting_remedy, plain_data, read_text
 
 STORE_API_VERSION, STORE_KIND = "feast.dev/v1", "FeatureStore"
-INPUT_OPTIONS = ("src", "definition", "name", "spec", "overrides")
 
 _EMPTY = "is empty"
 """Why a part of the input counts as unread: a command that failed may have left it so."""
@@ -93,7 +92,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _mapping(options: Mapping[str, Any], option: str, decrypt: Decrypt) -> Any:
     value, *more = [data for _place, data in _option(options.get(option), option, decrypt)] or [None]
-    if more or not isinstance(value, Mapping | None):
+    if more or not (value is None or isinstance(value, Mapping)):
         raise InputError(f"{option}: must be one mapping, as data or as YAML or JSON text, such as {{replicas: 2}}")
     return plain_data(value, option)
 

@@ -19,7 +19,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from ansible_collections.feastops.k8s.plugins.module_utils._ansible.options import connection_options
-from ansible_collections.feastops.k8s.plugins.module_utils._cluster import connection, credential_plugins, credentials
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster import connection, credentials, kubeconfig
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client import Client
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.connection import create_urllib3_context
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError, ClusterError
@@ -262,7 +262,7 @@ def test_on_another_host_a_plugin_that_waits_is_ended_and_quoted(config, token, 
 
 
 def test_a_plugin_that_waits_in_silence_is_named_and_has_no_time_limit(config, token, tmp_path, monkeypatch):
-    monkeypatch.setattr(credential_plugins, "_MENTION_AFTER", 0.3)
+    monkeypatch.setattr(kubeconfig, "_MENTION_AFTER", 0.3)
     user, lines = logging_in(token, tmp_path / "entered"), []
     user["exec"]["args"][1] = user["exec"]["args"][1].replace("Enter the code WDJB: ", "")
     options = {"kubeconfig": config(user), "request_timeout": 0.01}
