@@ -165,7 +165,7 @@ stores:
           seconds, and C(stale), which says that the age is above the TTL.
       type: list
       elements: dict
-      returned: with O(details), O(probe) or O(strict)
+      returned: with O(probe), O(details) or O(strict), if a pod could read the registry
     views_error:
       description: Why the views are not known.
       type: str

@@ -17,8 +17,8 @@ from .._kinds import Ref
 from .._labels import BACKUP
 from .._live.jobs import Done, Running
 from .._live.pods import KILLED
-from .._observe.logs import progress_in, progress_of
-from .._observe.masking import mask, readable, secret_values
+from .._observe.logs import masker, progress_in, progress_of
+from .._observe.masking import readable
 from .._observe.workloads import explained, log_end
 from .._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
 from .._render.containers import main_server
@@ -93,8 +93,7 @@ class Container:
         return progress_of(self.target.client, self.pod) if self.name == BACKUP else progress_in(output, self._masked)
 
     def _masked(self, text: str) -> str:
-        values = secret_values(self.target.client, self.pod["metadata"]["namespace"], self.pod["spec"])
-        return mask(readable(text), values)
+        return masker(self.target.client, self.pod)(readable(text))
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,6 @@ from .._observe.masking import mask, readable, secret_values
 from .._observe.snapshot import Snapshot
 from .._render.endpoints import container_port
 from .._render.runtime import files_of
-from .._spec.models.extensions import Check
 from .._spec.store import Identity, Store
 from .._spec.watching import probe_checks
 from .target import NOT_DEPLOYED
@@ -101,7 +100,7 @@ class Question:
 
     title: str
     body: Object
-    allows_null: bool
+    allows_null: bool = True
 
 
 def verdict(result: str, message: str) -> Object:
@@ -138,8 +137,7 @@ def _ready_pods(snapshot: Snapshot, identity: Identity) -> list[Object]:
 
 def probe(client: Client, store: Store, pods: list[Object], reading: Reading) -> Object:
     """Ask the servers of each pod, and return the verdict."""
-    checks, own = probe_checks(store), store.extensions.probe
-    questions = _of_checks(checks, "probe" if own and own.checks else "release") or _of_views(reading)
+    checks, questions = probe_checks(store), list(_questions(store, reading))
     causes: dict[str, list[str]] = defaultdict(list)
     skipped: dict[str, str] = {}
     for pod, answers in zip(pods, concurrently(partial(_ask, client, store, questions), pods), strict=True):
@@ -147,9 +145,12 @@ def probe(client: Client, store: Store, pods: list[Object], reading: Reading) ->
         account = pod["spec"].get("serviceAccountName", "default")
         for cause in _causes(answers, questions, account, partial(_shown, client, pod)):
             causes[cause].append(pod["metadata"]["name"])
-    failures = [f"{_where(names, len(pods))}, {cause}" for cause, names in causes.items()][:_MOST_CAUSES]
-    if failures or reading.failed:
-        return verdict(FAILING, "; ".join([*failures, *([reading.trouble] if reading.failed else [])]))
+    failures = []
+    for cause, names in list(causes.items())[:_MOST_CAUSES]:
+        where = f"all {len(pods)} pods" if len(names) == len(pods) > 1 else f"pod {' and '.join(names)}"
+        failures.append(f"in {where}, {cause}")
+    if failures := failures + ([reading.trouble] if reading.failed else []):
+        return verdict(FAILING, "; ".join(failures))
     if skipped:
         return verdict(UNVERIFIED, "; ".join(f"the {it} server was not asked: {why}" for it, why in skipped.items()))
     servers = _servers(pods[0])
@@ -167,21 +168,14 @@ def probe(client: Client, store: Store, pods: list[Object], reading: Reading) ->
     return verdict(SERVING, read)
 
 
-def _of_checks(checks: list[Check], block: str) -> list[Question]:
-    return [
-        Question(
-            f"{block}.checks[{index}]",
-            filled(features=check.features, feature_service=check.feature_service, entities=check.entities),
-            check.allow_null,
-        )
-        for index, check in enumerate(checks)
-    ]
-
-
-def _of_views(reading: Reading) -> list[Question]:
-    return [
-        Question(f"a read of {it.name}", it.question, allows_null=True) for it in reading.views or () if it.question
-    ]
+def _questions(store: Store, reading: Reading) -> Iterator[Question]:
+    """Yield the store's checks, or if it has none, a read of each view that a key could be made up for."""
+    checks, block = probe_checks(store), "probe" if (own := store.extensions.probe) and own.checks else "release"
+    for index, check in enumerate(checks):
+        body = filled(features=check.features, feature_service=check.feature_service, entities=check.entities)
+        yield Question(f"{block}.checks[{index}]", body, check.allow_null)
+    if not checks:
+        yield from (Question(f"a read of {it.name}", it.question) for it in reading.views or () if it.question)
 
 
 def _servers(pod: Object) -> dict[str, tuple[int, bool]]:
@@ -239,10 +233,6 @@ def _unwrapped(text: str) -> str:
         if isinstance(inner := dig(found, "message") or dig(found, "detail") or found, str):
             return _unwrapped(inner)
     return text
-
-
-def _where(names: list[str], count: int) -> str:
-    return f"in all {count} pods" if len(names) == count > 1 else f"in pod {' and '.join(names)}"
 
 
 def _counted(count: int, noun: str) -> str:

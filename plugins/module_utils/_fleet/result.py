@@ -159,10 +159,8 @@ class _Outcome:
 
 def _summary(current: Pass, outcomes: list[_Outcome]) -> list[str]:
     """Return lines to show. Of a fleet, the stores that need attention come first, and quiet ones may be left out."""
-    lines = [
-        f"Server {current.plan.server}" + (" (check mode: nothing was written)" if current.plan.check_mode else "")
-    ]
-    shown = outcomes
+    mode = " (check mode: nothing was written)" if current.plan.check_mode else ""
+    lines, shown = [f"Server {current.plan.server}{mode}"], outcomes
     if len(outcomes) > _MOST_SUMMARISED:
         shown = sorted(outcomes, key=lambda it: (not it.progress.error, not it.progress.changes))[:_MOST_SUMMARISED]
     lines += (line for outcome in shown for line in outcome.lines())

@@ -23,6 +23,7 @@ from .._reconcile.steps import Frozen
 from .._release.pinning import Due
 from .._spec.store import Identity
 
+_MOST_NAMED = 10
 _SIZE = re.compile(r"""\s*(["']?)([0-9]{1,9}) ?(%?)\1\s*""")
 _EXAMPLE = 'write a list such as [1, "25%"], or text such as 1,25%'
 
@@ -67,9 +68,6 @@ def _size(entry: Any, place: str) -> WaveSize:
     if size.is_percentage and size.amount > 100:
         raise InputError(f"{place}: is more than all of the stores; give 100% or less")
     return size
-
-
-_MOST_NAMED = 10
 
 
 class Waves(Frozen):

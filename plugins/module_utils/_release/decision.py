@@ -148,7 +148,7 @@ class _Turn:
 
     def _abandon(self, attempt: Attempt) -> Move:
         """End an attempt that the spec has moved on from. Any deletions that are left, the next release plans anew."""
-        may_have_written = attempt.starts > isinstance(self.seen.job, NotStarted)
+        may_have_written = attempt.starts > (1 if isinstance(self.seen.job, NotStarted) else 0)
         if attempt.step == "roll" or (attempt.step == "apply" and may_have_written):
             return self._enter("undo", attempt)
         return replace(self._end(attempt), withdraws=True)
@@ -166,8 +166,8 @@ class _Turn:
             locked = attempt.but(revision=attempt.revision.but(packages=report.packages))
             return self._enter("roll", locked.but(obsolete=report.obsolete, replaced=self.seen.servers))
         cause = _failure_of(attempt.revision, report.error)
-        has_job = not isinstance(self.seen.job, NoJob)
-        if report.wrote or attempt.starts > has_job:
+        earlier_starts = attempt.starts - (0 if isinstance(self.seen.job, NoJob) else 1)
+        if report.wrote or earlier_starts > 0:
             return self._enter("undo", attempt.but(cause=cause))
         return replace(self._end(attempt, cause), withdraws=True)
 

@@ -39,7 +39,7 @@ from .._spec.sharing import has_shared_registry, registry_type
 from .._spec.store import RETRY, UPGRADE, Identity, Store
 from .._work import lock
 from .handover import overlapping
-from .ledger import Attempt, Ledger, Pin, Revision, Setup, Wanted, kept_flag, ledger_ref, pin_for, status_of
+from .ledger import Attempt, Ledger, Pin, Setup, Wanted, kept_flag, ledger_ref, pin_for, status_of
 
 
 class Due(Frozen):
@@ -87,7 +87,8 @@ class Pinner:
         live = holding.running_deployments(draft.owner, context.snapshot).get(ref)
         rolling = ledger.attempt and ledger.attempt.step in ("roll", "delete") and ledger.attempt.revision
         serving = rolling or ledger.released
-        objects = [_at_revision(it, ref, wanted.base, serving) for it in rendered.objects]
+        at = (wanted.base, serving.commit, serving.packages) if serving else (wanted.base, "", "")
+        objects = [pinned(it, *at) if it["kind"] == "CronJob" or Ref.of(it) == ref else it for it in rendered.objects]
         rendered = self._held(draft, replace(rendered, objects=objects), context, ledger.attempt, wanted)
         rendered = replace(rendered, kept=rendered.kept | {ledger_ref(draft.id)} | kept_flag(rendered.store, ledger))
         if rendered.held and rendered.store.is_released_by_default and not (ledger.released or ledger.attempt):
@@ -155,10 +156,9 @@ def may_share(store: Store, servers: Object | None, wanted: Object) -> bool:
 
 def runs_beside(cron_job: Object, wanted: Object, identity: Identity) -> bool:
     """Say whether a CronJob may go on where the servers could. It keeps its own revision until the release ends."""
-    pod = next(pod_templates([cron_job]))["spec"]
     if templates.works_in_server(cron_job):
-        return all(map(only_materializes, (*pod.get("initContainers", ()), *pod["containers"])))
-    is_current = _with_config(cron_job, wanted, identity) == cron_job
+        return all(map(only_materializes, _containers(cron_job)))
+    pod, is_current = next(pod_templates([cron_job]))["spec"], _with_config(cron_job, wanted, identity) == cron_job
     return is_current and has_program(pod) and only_materializes(pod["containers"][0])
 
 
@@ -221,14 +221,8 @@ def _wanted(draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) 
 
 def images_and_setup(store: Store, deployment: Object) -> tuple[str, Setup]:
     """Return the main server's image, and what the Jobs that are made from the Deployment run with."""
-    pod = templates.of(deployment)["spec"]
-    images = {it["name"]: it["image"] for it in (*pod.get("initContainers", ()), *pod["containers"])}
+    images = {it["name"]: it["image"] for it in _containers(deployment)}
     return images[main_server(store)], Setup(images=images, config=config_secret_name(deployment) or "")
-
-
-def _at_revision(item: Object, servers: Ref, base: str, revision: Revision | None) -> Object:
-    commit, packages = (revision.commit, revision.packages) if revision else ("", "")
-    return pinned(item, base, commit, packages) if item["kind"] == "CronJob" or Ref.of(item) == servers else item
 
 
 def _kept_servers(owner: Owner, rendered: Rendered, live: Object, snapshot: Snapshot, pin: Pin) -> Object | None:
@@ -306,7 +300,7 @@ def _cron_jobs_for_now(
         live = _disarmed(_with_config(stored, deployment, draft.id) if rotates else stored)
         # Version 1.1.0 suspended the backups too.
         is_due = ref in writing or ((annotation(live, SUSPENDED) or live != stored) and is_ours(live, draft.owner))
-        if is_due and ref not in found and not _writes(live):
+        if is_due and ref not in found and not writes_definitions(_containers(live)):
             own = dig(draft.owner.status.applied, "cronJob", "suspend") if ref == main else None
             annotations = without(live["metadata"].get("annotations", {}), DIGEST, SUSPENDED)
             metadata = filled(name=ref.name, namespace=ref.namespace, labels=live["metadata"]["labels"])
@@ -321,7 +315,8 @@ def _cron_jobs_for_now(
 
 def _applying(owner: Owner, live: Object | None, snapshot: Snapshot, pin: Pin) -> list[Object]:
     """Return the CronJobs that apply, and the ReplicaSets that `kubectl rollout undo` could bring back to do so."""
-    found = list(filter(_writes, lock.writing_cron_jobs(snapshot, owner))) if pin.suspends else []
+    scheduled = lock.writing_cron_jobs(snapshot, owner) if pin.suspends else []
+    found = [it for it in scheduled if writes_definitions(_containers(it))]
     has_past = live and annotation(live, REVISION) not in (None, "1")
     if live and ((pin.suspends and applying_harms(owner)) or (pin.is_whole and has_past)):
         idle = (it for it in history(snapshot, owner.id, live) if not dig(it, "status", "readyReplicas"))
@@ -337,9 +332,9 @@ def _disarmed(cron_job: Object) -> Object:
     return cron_job
 
 
-def _writes(cron_job: Object) -> bool:
-    pod = next(pod_templates([cron_job]))["spec"]
-    return writes_definitions([*pod.get("initContainers", ()), *pod["containers"]])
+def _containers(workload: Object) -> list[Object]:
+    pod = next(pod_templates([workload]))["spec"]
+    return [*pod.get("initContainers", ()), *pod["containers"]]
 
 
 def _servers(identity: Identity) -> Ref:

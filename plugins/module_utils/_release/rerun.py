@@ -98,8 +98,9 @@ class Rerun(Driver):
             self._suspend(self.due.pin, pin)
             snapshot = Snapshot(self._client, [self._owner.id])
             servers = snapshot.get(Ref.of(self.due.deployment))
+            cron_jobs = lock.writing_cron_jobs(snapshot, self._owner) if pin.is_whole else []
             values = (revision.base, revision.commit, revision.packages)
-            for live in filter(None, [servers, *(lock.writing_cron_jobs(snapshot, self._owner) * pin.is_whole)]):
+            for live in filter(None, [servers, *cron_jobs]):
                 if pinned(live, *values) != live:
                     self._client.apply(pinned(_ours(live), *values))
             self.due = self.due.but(pin=pin)

@@ -33,8 +33,7 @@ def look(snapshot: Snapshot, store: Identity, name: str, *, in_detail: bool = Fa
     live = workloads.deployments(snapshot, store, [name]).get(name)
     if not (state := unfinished(live)):
         return None
-    pods: list[Object]
-    replica_set, pods = workloads.current_pods(snapshot, store, live) if live else (None, [])
+    replica_set, pods = workloads.current_pods(snapshot, store, live) if live else (None, list[Object]())
     found = [replica_set and refusal(replica_set), *(cause for pod in pods for cause in causes(pod))]
     details = [state]
     if pod := next(filter(waiting_for, pods), None):
