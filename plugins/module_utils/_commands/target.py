@@ -127,7 +127,7 @@ class Target:
     def job(self, spec: Object, purpose: str) -> Object:
         """Return a Job of that spec. It goes with the store, whose labels keep its configuration from being pruned."""
         name = jobs.name_for(self.store.id, purpose, secrets.token_hex(3))
-        job = child(self.store, "batch/v1", "Job", name, "job", spec=spec)
+        job = child(self.store, "Job", name, "job", spec=spec)
         labels_and_annotations([job], self.store)
         kind = {key: self.live[key] for key in ("apiVersion", "kind")}
         return with_owner(job, kind | {key: self.live["metadata"][key] for key in ("name", "uid")})
