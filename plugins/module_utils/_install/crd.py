@@ -18,7 +18,7 @@ from .._data import Object, dig, filled
 from .._kinds import CRD_NAME
 from .._live.status import Status
 from .._spec.embedded import TYPES, Schema
-from .._spec.models.base import Rule
+from .._spec.models.rules import Rule
 from .._spec.models.spec import Spec
 from .._spec.validation import ONLY_IN_V1
 

@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from urllib.parse import quote, urlencode
 
 from .._data import Object, filled, without
-from .._errors import Problem, dotted
+from .._errors import Findings, about
 from .._input.settings_text import Verbatim
 from .credentials import holds_credentials
-from .models.connections import NO_TLS, Connection
+from .models.stores import NO_TLS, Connection
 from .store import CONNECTIONS, Store
 
 CA_KEY = "ca.crt"
@@ -38,6 +37,7 @@ _ADMINS_KEYS = {
 }
 _DRIVERS = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 _OURS = ("type", "registry_type", "path", "connection_string", *PARTS)
+_UNVERIFIED = {"sslmode": ("disable", "allow", "prefer"), "ssl": ("false",), "ssl_cert_reqs": ("none",)}
 _HOST = re.compile(r"[\w.-]+|(?P<ipv6>[0-9a-fA-F]*(:[0-9a-fA-F.]*){2,7})", re.ASCII)
 _NUMBER = re.compile("[0-9]{1,5}")
 
@@ -46,30 +46,26 @@ def ca_folder(role: str) -> str:
     return f"/tls/{role}-database"
 
 
-def connection_problems(store: Store) -> Iterator[Problem]:
+@about(CONNECTIONS)
+def connection_problems(store: Store) -> Findings:
     """Yield the faults that show without the Secrets."""
     for role, connection in store.connections.items():
-        yield from (it.under(*dotted(CONNECTIONS), role) for it in _problems(connection))
+        settings, path = connection.settings, f"{role}.settings"
+        if connection.keys.dump() and not connection.secret:
+            yield f"{role}.keys", "names keys, but there is no Secret; set secret"
+        for key, value in settings.items():
+            if key.lower() in _OURS:
+                yield f"{path}.{key}", "is made from the connection and its Secret; remove it"
+            elif holds_credentials({key: value}):
+                text = "holds a credential, which status would show; put it in extensions.featureStoreYaml"
+                yield f"{path}.{key}", text
+        for key, values in _UNVERIFIED.items():
+            if connection.ca_secret and str(settings.get(key, "")).lower() in values:
+                yield f"{path}.{key}", "lets a server pass that caSecret does not vouch for; remove one of them"
+        if _has_sentinels(connection) and (connection.ca_secret or _tls(connection)):
+            yield role, "cannot have TLS, as Feast has no way to give Redis's sentinels those settings; remove it"
         if (role, connection.type) == ("online", "mysql"):
-            yield from (Problem((*dotted(CONNECTIONS), role, "settings", key), NO_TLS) for key in _tls(connection))
-
-
-def _problems(connection: Connection) -> Iterator[Problem]:
-    settings = connection.settings
-    if connection.keys.dump() and not connection.secret:
-        yield Problem(("keys",), "names keys, but there is no Secret; set secret")
-    for key, value in settings.items():
-        if key.lower() in _OURS:
-            yield Problem(("settings", key), "is made from the connection and its Secret; remove it")
-        elif holds_credentials({key: value}):
-            text = "holds a credential, which status would show; put it in extensions.featureStoreYaml"
-            yield Problem(("settings", key), text)
-    if connection.ca_secret:
-        turned_off = {"sslmode": ("disable", "allow", "prefer"), "ssl": ("false",), "ssl_cert_reqs": ("none",)}
-        for key in (key for key, values in turned_off.items() if str(settings.get(key, "")).lower() in values):
-            yield Problem(("settings", key), "lets a server pass that caSecret does not vouch for; remove one of them")
-    if _has_sentinels(connection) and (connection.ca_secret or _tls(connection)):
-        yield Problem((), "cannot have TLS, as Feast has no way to give Redis's sentinels those settings; remove it")
+            yield from ((f"{path}.{key}", NO_TLS) for key in _tls(connection))
 
 
 def usual_keys(type_: str, part: str, user: str = "") -> tuple[str, ...]:
@@ -98,33 +94,20 @@ def fault_in(connection: Connection, part: str, value: str) -> str | None:
 
 
 def feast_settings(role: str, connection: Connection, parts: Mapping[str, str]) -> Object:
-    """Return the block of `feature_store.yaml`, but for its type. `parts` has all that are needed."""
-    password = parts.get("password", "")
-    login = _Login(
-        host=parts["host"],
-        port=int(parts.get("port") or (_SENTINELS_PORT if _has_sentinels(connection) else _PORTS[connection.type])),
-        database=parts.get("database", ""),
-        user=parts.get("user", ""),
-        # PyMySQL sends a password as Latin-1, and the server has it as UTF-8.
-        password=password.encode().decode("latin-1") if connection.type == "mysql" else password,
-    )
+    """Return the block of `feature_store.yaml`, but for its type. `parts` has each of `PARTS`, perhaps empty."""
+    host = parts["host"]
+    port = int(parts["port"] or (_SENTINELS_PORT if _has_sentinels(connection) else _PORTS[connection.type]))
+    login = {part: parts[part] for part in ("database", "user", "password")}
+    if connection.type == "mysql":  # PyMySQL sends a password as Latin-1, and the server has it as UTF-8.
+        login["password"] = login["password"].encode().decode("latin-1")
     own = _tls(connection)
     tls, others = _default_tls(role, connection) | own, without(connection.settings, *own)
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     if role == "registry":
-        return {"path": _url(connection.type, login, tls), **others}
+        return {"path": _url(connection.type, address, login, tls), **others}
     if connection.type == "redis":
-        return {"connection_string": _redis(login, tls, has_sentinels=_has_sentinels(connection)), **others}
-    texts = {key: Verbatim(getattr(login, key)) for key in ("database", "user", "password")}
-    return {"host": login.host, "port": login.port, **texts, **tls, **others}
-
-
-@dataclass(frozen=True, repr=False)
-class _Login:
-    host: str
-    port: int
-    database: str
-    user: str
-    password: str
+        return {"connection_string": _redis(address, login, tls, has_sentinels=_has_sentinels(connection)), **others}
+    return {"host": host, "port": port, **{part: Verbatim(text) for part, text in login.items()}, **tls, **others}
 
 
 def _has_sentinels(connection: Connection) -> bool:
@@ -152,27 +135,26 @@ def _default_tls(role: str, connection: Connection) -> Object:
     return verified[connection.type]
 
 
-def _url(type_: str, login: _Login, tls: Object) -> str:
-    user, password, database = (quote(it, safe="") for it in (login.user, login.password, login.database))
+def _url(type_: str, address: str, login: Mapping[str, str], tls: Object) -> str:
+    user, password, database = (quote(login[part], safe="") for part in ("user", "password", "database"))
     query = {key.removesuffix("_path"): value for key, value in sorted(tls.items())}
-    if database != login.database:  # SQLAlchemy before 2.1 does not decode a URL's path.
-        query["dbname" if type_ == "postgres" else "database"] = login.database
-    host = f"[{login.host}]" if ":" in login.host else login.host
-    url = f"{_DRIVERS[type_]}://{user}:{password}@{host}:{login.port}/{database}"
+    if database != login["database"]:  # SQLAlchemy before 2.1 does not decode a URL's path.
+        query["dbname" if type_ == "postgres" else "database"] = login["database"]
+    url = f"{_DRIVERS[type_]}://{user}:{password}@{address}/{database}"
     return f"{url}?{urlencode(query, safe='/')}" if query else url
 
 
-def _redis(login: _Login, tls: Object, *, has_sentinels: bool) -> str:
+def _redis(address: str, login: Mapping[str, str], tls: Object, *, has_sentinels: bool) -> str:
     """Return the connection string. Feast cuts it at each comma, and reads each value as JSON if it can."""
-    password = login.password and _json_text(login.password)
+    user, password = (login[part] and _json_text(login[part]) for part in ("user", "password"))
     options = filled(
-        db=int(login.database or 0) or None,  # A cluster refuses the option.
-        username=login.user and _json_text(login.user),
+        db=int(login["database"] or 0) or None,  # A cluster refuses the option.
+        username=user,
         password=password,
         sentinel_kwargs=f'{{"password":{password}}}' if has_sentinels and password else None,
     )
     options |= {key: str(it).lower() if str(it) in ("True", "False") else it for key, it in sorted(tls.items())}
-    return ",".join([f"{login.host}:{login.port}", *(f"{key}={value}" for key, value in options.items())])
+    return ",".join([address, *(f"{key}={value}" for key, value in options.items())])
 
 
 def _json_text(text: str) -> str:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 from .._input.repository import Repository
 from .feast_versions import Version, parsed, version_of
-from .models.base import Reference
 from .models.integrations import Authz, Mlflow
 from .models.servers import RegistryServer, Server, Tls
 from .models.spec import CronContainers, CronJob, Spec
@@ -66,6 +65,7 @@ def default_image(store: Store, facts: Facts) -> str:
 
 
 def with_defaults(given: Store, facts: Facts) -> Store:
+    # The steps change the spec in place, so each comes before the first use of what `Store` caches about that part.
     store = replace(given, spec=given.spec.model_copy(deep=True))
     spec = store.spec
     spec.authz = spec.authz or Authz.of(kubernetes={})
@@ -74,8 +74,9 @@ def with_defaults(given: Store, facts: Facts) -> Store:
         store.source.packaged.feature_repo_path = IN_ARCHIVE + facts.repository.place
     if spec.services.run_feast_apply_on_init is None:
         spec.services.run_feast_apply_on_init = not store.release
-    _stores(store)
-    _files(store)
+    _online(store)
+    _offline(store)
+    _registry(store)
     _claims(store)
     _cron_job(store, facts)
     _mlflow(spec, facts)
@@ -88,33 +89,37 @@ def with_defaults(given: Store, facts: Facts) -> Store:
     return replace(store, service_ca=frozenset(service_ca))
 
 
-def _stores(store: Store) -> None:
-    services = store.spec.services
-    if online := store.online:
-        services.online_store = online
-        online.server = online.server or Server.of()
-    if "offline" in store.connections:
-        services.offline_store = services.offline_store or OfflineStore.of()
-    if "registry" in store.connections:
-        services.registry = services.registry or Registry.of(local={})
-    if (server := store.registry_server) and server.grpc is None:
-        server.grpc = True
-
-
-def _files(store: Store) -> None:
-    services, connected = store.spec.services, store.connections
-    if (online := store.online) and "online" not in connected:
+def _online(store: Store) -> None:
+    if not (online := store.online):
+        return
+    store.spec.services.online_store = online
+    online.server = online.server or Server.of()
+    if "online" not in store.connections:
         online.persistence = online.persistence or OnlinePersistence.of(file={})
         if file := online.persistence.file:
             file.path = file.path or (ONLINE_FILE if file.pvc else f"{DATA_DIR}/{ONLINE_FILE}")
-    if (offline := services.offline_store) and "offline" not in connected:
+
+
+def _offline(store: Store) -> None:
+    services = store.spec.services
+    if "offline" in store.connections:
+        services.offline_store = services.offline_store or OfflineStore.of()
+    elif offline := services.offline_store:
         offline.persistence = offline.persistence or OfflinePersistence.of(file={})
-        if offline.persistence.file:
-            offline.persistence.file.type = offline.persistence.file.type or "dask"
-    if services.registry and (local := services.registry.local) and "registry" not in connected:
+        if file := offline.persistence.file:
+            file.type = file.type or "dask"
+
+
+def _registry(store: Store) -> None:
+    services = store.spec.services
+    if "registry" in store.connections:
+        services.registry = services.registry or Registry.of(local={})
+    elif local := services.registry and services.registry.local:
         local.persistence = local.persistence or RegistryPersistence.of(file={})
-        if registry := local.persistence.file:
-            registry.path = registry.path or (REGISTRY_FILE if registry.pvc else f"{DATA_DIR}/{REGISTRY_FILE}")
+        if file := local.persistence.file:
+            file.path = file.path or (REGISTRY_FILE if file.pvc else f"{DATA_DIR}/{REGISTRY_FILE}")
+    if (server := store.registry_server) and server.grpc is None:
+        server.grpc = True
 
 
 def _claims(store: Store) -> None:
@@ -126,12 +131,12 @@ def _claims(store: Store) -> None:
 
 
 def _server(store: Store, role: str, server: Server, facts: Facts) -> bool:
-    """Returns whether the server's certificate is left to OpenShift."""
+    """Fill in a server's defaults, and say whether its certificate is left to OpenShift."""
     server.image = server.image or default_image(store, facts)
     service_ca = facts.openshift and server.tls is None
     if service_ca:
         service = "registry-rest" if isinstance(server, RegistryServer) and not server.grpc else role
-        server.tls = Tls.of(secretRef=Reference.of(name=store.id.child(f"{service}-tls")))
+        server.tls = Tls.of(secretRef={"name": store.id.child(f"{service}-tls")})
     if tls := server.active_tls:
         names = tls.secret_key_names
         tls.secret_key_names = names.of(tlsCrt=names.tls_crt or "tls.crt", tlsKey=names.tls_key or "tls.key")

@@ -1,15 +1,10 @@
-"""Which of a store's servers start through the launcher, and a warning for those that then check no token."""
+"""Which of a store's servers start through the launcher, and which of those check tokens."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from .._data import Object, dig, merge_patch
-from .._errors import Problem, dotted
-from .defaults import Facts, default_image
 from .feast_versions import Version
-from .pod_patch import PATH as POD_PATCH
-from .store import LAUNCHER, Store
+from .store import Store
 
 RUNTIME_DIR = "/opt/feast-runtime"
 SCRIPT = f"{RUNTIME_DIR}/feast_launcher.py"
@@ -66,22 +61,3 @@ def lacks_gate(deployment: Object) -> bool:
     """Say whether a Deployment's servers are from before the gate, or go without it."""
     containers = deployment["spec"]["template"]["spec"]["containers"]
     return not any(it["name"] == STORE_VARIABLE for container in containers for it in container.get("env", ()))
-
-
-def launcher_cautions(store: Store, facts: Facts) -> Iterator[Problem]:
-    """Give each reason for which a server with Kubernetes authorization runs without the token check."""
-    if not needs_token_check(store):
-        return
-    versions = [facts.version_in(it.image or default_image(store, facts)) or () for it in store.servers.values()]
-    fault = danger(min(versions, default=()))
-    if store.extensions.launcher is False:
-        yield Problem(dotted("spec.extensions.launcher"), f"is false, and {fault}; remove it")
-    if store.launcher_declined:
-        yield Problem(("metadata", "annotations", LAUNCHER), f"turns the launcher off, and {fault}; remove it")
-    for role, command in own_commands(store).items():
-        if SCRIPT not in command:
-            yield Problem(
-                POD_PATCH,
-                f'replaces the command of the container "{role}", and {fault}; use extensions.servers.{role}.'
-                f"extraArgs, or begin the command with: {' '.join(START)} {CHECK_TOKENS}",
-            )

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from .._data import Object, compact_json, dig, digest, filled, present, without
-from .._errors import MAX_PROBLEMS, InputError, Problem, dotted
+from .._errors import MAX_PROBLEMS, InputError, Problem, capped, dotted
 from .._input.documents import STORE_KIND, Document
 from .._input.files import NAME_THE_FOLDER, TRANSLATE_IT, may_hold_store
 from .._labels import MANAGED_BY, MANAGER
-from .cautions import empty_keys
 from .checks import name_problems, store_problems
 from .companions import EXPOSED, FIELDS, read_companion, secrets_made_by
 from .credentials import separated
@@ -154,7 +153,8 @@ def read_manifest(document: Document, identity: Identity, *, specs: bool = True)
         manifest.problems += (Problem(dotted(path), EXPOSED) for path in document.exposed)
         return manifest
     spec, problems, empty = validate(document.body)
-    manifest.warnings += empty_keys(empty)
+    text = "has no value, so it is ignored; write {} to use it with its defaults, or remove it"
+    manifest.warnings += capped((Problem(path, text) for path in empty), "keys with no value")
     manifest.problems += problems
     if spec:
         store = _without_credentials(Store.of(identity, spec, manifest.annotations))

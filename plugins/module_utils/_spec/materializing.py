@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from .._errors import Problem, dotted
 from .scalars import duration
 from .sharing import subcommand
 from .store import Store
@@ -28,9 +27,3 @@ def script_only_materializes(script: str) -> bool:
 def lookback(store: Store) -> int | None:
     """Return the seconds of `lookback`, or None if the program is to take its default."""
     return duration(store.extensions.materialize.lookback) if store.extensions.materialize else None
-
-
-def materialize_problems(store: Store) -> Iterator[Problem]:
-    if (settings := store.extensions.materialize) and settings.lookback and lookback(store) is None:
-        text = "is not a duration; write one such as 30m, 3h or 2d, or 0s to look for no late rows"
-        yield Problem(dotted("spec.extensions.materialize.lookback"), text)

@@ -6,47 +6,61 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from .._errors import Problem, dotted
+from .._errors import Findings, about
 from .._input.repository import steps_up
 from .defaults import Facts
 from .store import Store
 
-_ROOT = dotted("spec.extensions.python")
-_REQUIREMENTS = (*_ROOT, "requirements")
+_ROOT = "spec.extensions.python"
 _CREDENTIAL = re.compile(r"://(?![^/\s]*\$\{)[^/\s]+@")
 _PIN = re.compile(r"==\s*[\w.!+-]+(?![\w.*])|\.whl\b|^\s*-")
 _MOST_NAMED = 10
+# Python's path has colons between its folders, and the kubelet would take a dollar sign for a variable.
+_UNFIT = re.compile(r"[:$*\\\x00-\x1f]")
 
 
-def package_problems(store: Store) -> Iterator[Problem]:
+@about(_ROOT)
+def package_problems(store: Store) -> Findings:
     if not (requirements := store.python.requirements):
         return
     if store.spec.services.disable_init_containers:
-        yield Problem(_REQUIREMENTS, "are installed by an init container; remove them, or disableInitContainers")
+        yield "requirements", "are installed by an init container; remove them, or disableInitContainers"
     if isinstance(requirements, list):
-        for index, line in enumerate(requirements):
-            if _CREDENTIAL.search(line):
-                text = "has a credential in an address; write ${NAME} in its place, and set that variable in envFrom"
-                yield Problem((*_REQUIREMENTS, index), text)
+        text = "has a credential in an address; write ${NAME} in its place, and set that variable in envFrom"
+        yield from ((f"requirements[{index}]", text) for index, it in enumerate(requirements) if _CREDENTIAL.search(it))
     elif re.search(r"[\n=<>:\[]", requirements) or not re.search("[./]", requirements):
-        yield Problem(_REQUIREMENTS, "is no file's path; to name packages, write a list, with a dash before each")
+        yield "requirements", "is no file's path; to name packages, write a list, with a dash before each"
     elif requirements.startswith("/"):
-        yield Problem(_REQUIREMENTS, "is an absolute path; write it from the folder of the features")
+        yield "requirements", "is an absolute path; write it from the folder of the features"
     elif store.source.init:
-        yield Problem(_REQUIREMENTS, "is a file, but the store has no repository; write a list, or set feastProjectDir")
+        yield "requirements", "is a file, but the store has no repository; write a list, or set feastProjectDir"
 
 
-def package_cautions(store: Store) -> Iterator[Problem]:
-    if store.python.env_from and not store.python.requirements:
-        yield Problem((*_ROOT, "envFrom"), "has no effect, as there are no requirements; add some, or remove it")
+@about(_ROOT)
+def path_problems(store: Store) -> Findings:
+    git, packaged = store.source.git, store.source.packaged
+    remedy = "write it from the folder of the features"
+    for index, path in enumerate(store.python.paths):
+        entry = f"paths[{index}]"
+        if not path.strip() or path.startswith(("/", "~")):
+            yield entry, f"is no relative path; {remedy}, as in ../libs"
+        elif _UNFIT.search(path):
+            text = "has a :, $, *, \\ or control character; name one folder in each entry, with / between its parts"
+            yield entry, text
+        elif packaged:
+            if not store.has_folder and posixpath.normpath(f"{packaged.feature_repo_path}/{path}") == "/":
+                yield entry, "is the root of the image; name a folder in it"
+        elif steps_up(f"{(git and git.feature_repo_path) or 'feature_repo'}/{path}"):
+            yield entry, f"leads out of the {'git repository' if git else 'project'}; {remedy}"
 
 
-def unpinned(store: Store) -> Iterator[Problem]:
+@about(_ROOT)
+def unpinned(store: Store) -> Findings:
     """Warn of listed requirements that each pod would choose for itself. Only a pod can read those of a file."""
     requirements = store.python.requirements
     loose = [it for it in requirements if not _PIN.search(it)] if isinstance(requirements, list) else []
     if loose and not store.release:
-        yield Problem(_REQUIREMENTS, not_pinned(", ".join(loose[:_MOST_NAMED])))
+        yield "requirements", not_pinned(", ".join(loose[:_MOST_NAMED]))
 
 
 def only_pods_know(store: Store) -> bool:
@@ -78,29 +92,3 @@ def import_remedy(output: str) -> str:
         "the features, list the folder that holds that module or package in spec.extensions.python.paths"
     )
     return remedy if "No module named" in output else ""
-
-
-# Python's path has colons between its folders, and the kubelet would take a dollar sign for a variable.
-_UNFIT = re.compile(r"[:$*\\\x00-\x1f]")
-
-
-def path_problems(store: Store) -> Iterator[Problem]:
-    for index, path in enumerate(store.python.paths):
-        if text := _fault(store, path):
-            yield Problem((*dotted("spec.extensions.python.paths"), index), text)
-
-
-def _fault(store: Store, path: str) -> str | None:
-    git, packaged = store.source.git, store.source.packaged
-    if not path.strip() or path.startswith(("/", "~")):
-        return "is no relative path; write it from the folder of the features, as in ../libs"
-    if _UNFIT.search(path):
-        return "has a :, $, *, \\ or control character; name one folder in each entry, with / between its parts"
-    if store.has_folder:
-        return None
-    if packaged:
-        is_outside = posixpath.normpath(f"{packaged.feature_repo_path}/{path}") == "/"
-        return "is the root of the image; name a folder in it" if is_outside else None
-    if steps_up(f"{(git and git.feature_repo_path) or 'feature_repo'}/{path}"):
-        return f"leads out of the {'git repository' if git else 'project'}; write it from the folder of the features"
-    return None

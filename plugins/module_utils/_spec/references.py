@@ -14,9 +14,7 @@ from . import connections
 from .defaults import Facts
 from .embedded import likely_key
 from .feast_versions import BLOCKS, has_heading, heading_problem
-from .models.base import Reference
-from .models.connections import Connection
-from .models.stores import Database
+from .models.stores import Connection, Database
 from .scalars import NOT_A_NAME, fits_in_url
 from .store import CONNECTIONS, Store
 
@@ -27,6 +25,9 @@ TRUSTED_BUNDLE = "odh-trusted-ca-bundle"
 
 # OpenShift issues a Service's certificate after the first run, and following it would roll the pods in the second.
 _ISSUED_FOR = "service.beta.openshift.io/originating-service-name"
+_OIDC, _ENGINE = "spec.authz.oidc.secretRef", "spec.batchEngine.configMapRef"
+_LINEAGE_KEY, _CONSUMER_KEY = "spec.openlineage.apiKeySecretRef", "spec.openlineage.consumer.apiKeySecretRef"
+_CONSUMER_DATABASE = "spec.openlineage.consumer.connectionStringSecretRef"
 _MOST_KEYS_LISTED = 20
 _OIDC_KEYS = ("auth_discovery_url", "client_id", "client_secret", "username", "password", "audience", "issuer")
 _KIND_OF_FIELD: dict[Path, str] = {
@@ -70,26 +71,26 @@ def sources(store: Store) -> set[tuple[str, str]]:
 
 
 def read_for_config(store: Store) -> dict[str, tuple[str, str]]:
-    """Return the kind and name of each object that the configuration is made from, by the path of that name."""
+    """Return the kind and name of each object that the configuration is made from, by the field that refers to it."""
     spec, consumer = store.spec, store.consumer
     secrets = {
-        **{
-            store.database_path(role): block.store.secret_ref
-            for role, block in store.persistence.items()
-            if block.store and role not in store.connections
-        },
-        "spec.authz.oidc.secretRef": store.oidc and store.oidc.secret_ref,
-        "spec.openlineage.apiKeySecretRef": spec.openlineage and spec.openlineage.api_key_secret_ref,
-        "spec.openlineage.consumer.apiKeySecretRef": consumer and consumer.api_key_secret_ref,
-        "spec.openlineage.consumer.connectionStringSecretRef": consumer and consumer.connection_string_secret_ref,
+        **{store.database_path(role): it.secret_ref for role, it in _databases(store) if role not in store.connections},
+        _OIDC: store.oidc and store.oidc.secret_ref,
+        _LINEAGE_KEY: spec.openlineage and spec.openlineage.api_key_secret_ref,
+        _CONSUMER_KEY: consumer and consumer.api_key_secret_ref,
+        _CONSUMER_DATABASE: consumer and consumer.connection_string_secret_ref,
     }
-    found = {f"{path}.name": ("Secret", reference.name) for path, reference in secrets.items() if reference}
+    found = {path: ("Secret", reference.name) for path, reference in secrets.items() if reference}
     for role, connection in store.connections.items():
         named = filled(secret=connection.secret, caSecret=connection.ca_secret)
         found |= {f"{CONNECTIONS}.{role}.{key}": ("Secret", name) for key, name in named.items()}
     if spec.batch_engine and spec.batch_engine.config_map_ref:
-        found["spec.batchEngine.configMapRef.name"] = ("ConfigMap", spec.batch_engine.config_map_ref.name)
+        found[_ENGINE] = ("ConfigMap", spec.batch_engine.config_map_ref.name)
     return found
+
+
+def _databases(store: Store) -> list[tuple[str, Database]]:
+    return [(role, persistence.store) for role, persistence in store.persistence.items() if persistence.store]
 
 
 def named_in(node: Object) -> set[tuple[str, str]]:
@@ -128,9 +129,9 @@ def _mounted(store: Store) -> set[tuple[str, str]]:
 
 def _from_secrets(store: Store) -> Iterator[Object]:
     """Yield the entries of `env` and `envFrom` by which the servers' and the lineage server's pods read a Secret."""
-    servers = [*store.servers.values(), store.lineage_server and store.lineage_server.server]
+    servers = (server.dump() for server in store.all_servers.values())
     patched = dig(store.extensions.pod_patch, "spec", "containers")
-    for container in (*(it.dump() for it in servers if it), *(patched if isinstance(patched, list) else ())):
+    for container in (*servers, *(patched if isinstance(patched, list) else ())):
         for entry in (*(dig(container, "envFrom") or ()), *(dig(container, "env") or ())):
             if any(kind == "Secret" and name for kind, name in named_in(entry)):
                 yield entry
@@ -151,22 +152,13 @@ def _variables(store: Store, lookup: Lookup) -> dict[str, list[str]]:
 def read_references(store: Store, facts: Facts, lookup: Lookup) -> Referenced:
     """Read what the store refers to. Raise SpecError with all that is missing or cannot be understood."""
     reader = _Reader(store, lookup)
-    lineage, consumer, path = store.spec.openlineage, store.consumer, "spec.openlineage"
     referenced = Referenced(
-        stores={role: reader.database(role, block.store) for role, block in store.persistence.items() if block.store},
+        stores={role: reader.database(role, database) for role, database in _databases(store)},
         oidc=reader.oidc(facts),
         batch_engine=reader.batch_engine(),
-        lineage_api_key=reader.value(
-            lineage.api_key_secret_ref if lineage else None, "api_key", f"{path}.apiKeySecretRef"
-        ),
-        consumer_api_key=reader.value(
-            consumer.api_key_secret_ref if consumer else None, "api_key", f"{path}.consumer.apiKeySecretRef"
-        ),
-        consumer_connection_string=reader.value(
-            consumer.connection_string_secret_ref if consumer else None,
-            "connection_string",
-            f"{path}.consumer.connectionStringSecretRef",
-        ),
+        lineage_api_key=reader.value(_LINEAGE_KEY, "api_key"),
+        consumer_api_key=reader.value(_CONSUMER_KEY, "api_key"),
+        consumer_connection_string=reader.value(_CONSUMER_DATABASE, "connection_string"),
         mounted={
             source: digest([found.get("data") or {}, found.get("binaryData") or {}])
             for source in sorted(_mounted(store))
@@ -187,13 +179,13 @@ def _listing(data: Object) -> str:
 
 
 class _Reader:
-    """Reads what a spec refers to.
+    """Reads the objects of `read_for_config`, each by the path of the field that refers to it.
 
     It collects problems instead of raising them, so that one run reports every missing Secret and key.
     """
 
     def __init__(self, store: Store, lookup: Lookup) -> None:
-        self._store, self._lookup = store, lookup
+        self._store, self._lookup, self._named = store, lookup, read_for_config(store)
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
 
@@ -201,19 +193,17 @@ class _Reader:
         path, key = self._store.database_path(role), database.secret_key_name or database.type
         if connection := self._store.connections.get(role):
             return self._connection(role, connection, path)
-        if (settings := self._settings("Secret", database.secret_ref, key, path, "secretKeyName")) is None:
+        if (settings := self._settings(path, key, "secretKeyName")) is None:
             self._suggest_connection(role, database)
             return {}
+        origin = self._title(path, key)
         for name, value in settings.items():
             if name.lower() in ("type", "registry_type") and value != database.type:
-                self._fault(
-                    path,
-                    f'Secret "{database.secret_ref.name}", key "{key}": its {name} is not {database.type}, '
-                    "the type in the spec; remove that line, or make them agree",
-                )
+                remedy = "remove that line, or make them agree"
+                self._fault(path, f"{origin}: its {name} is not {database.type}, the type in the spec; {remedy}")
         for heading in (*BLOCKS.values(), database.type):
             if has_heading(settings, heading):
-                self._fault(path, f'Secret "{database.secret_ref.name}", key "{key}": {heading_problem(heading)}')
+                self._fault(path, f"{origin}: {heading_problem(heading)}")
         return settings
 
     def _suggest_connection(self, role: str, database: Database) -> None:
@@ -226,15 +216,14 @@ class _Reader:
             self.problems.append(Problem(last.path, f"{text}\n{lines}"))
 
     def _connection(self, role: str, connection: Connection, path: str) -> Object:
-        known_faults, name = len(self.problems), connection.secret
-        if connection.ca_secret:
-            self._text("Secret", Reference.of(name=connection.ca_secret), connections.CA_KEY, f"{path}.caSecret")
-        if (secret := self._source("Secret", Reference.of(name=name), f"{path}.secret") if name else {}) is None:
+        known_faults = len(self.problems)
+        self.value(f"{path}.caSecret", connections.CA_KEY)
+        if (data := self._data(f"{path}.secret") if connection.secret else {}) is None:
             return {}
         parts: dict[str, str] = {}
         for part in connections.PARTS:
             usual = connections.usual_keys(connection.type, part, parts.get("user", ""))
-            parts[part] = self._part(connection, part, usual, secret.get("data") or {}, path)
+            parts[part] = self._part(connection, part, usual, data, path)
         return connections.feast_settings(role, connection, parts) if len(self.problems) == known_faults else {}
 
     def _part(self, connection: Connection, part: str, usual: tuple[str, ...], data: Object, path: str) -> str:
@@ -251,25 +240,30 @@ class _Reader:
                 lack = f"{secret} has no key {' or '.join(usual)}{_listing(data)}; {remedy}"
                 self._fault(path, f"has no {part}, as {lack}" if connection.secret else f"has no {part}; set it")
             return ""
-        if (value := self.value(Reference.of(name=connection.secret), key, f"{path}.keys.{part}")) is None:
-            return ""
-        if fault := connections.fault_in(connection, part, value):
+        value = self.value(f"{path}.secret", key, blamed=f"{path}.keys.{part}")
+        if value is not None and (fault := connections.fault_in(connection, part, value)):
             self._fault(path, f'{secret}, key "{key}": {fault}; {remedy}')
-        return value
+        return value or ""
 
     def oidc(self, facts: Facts) -> Object:
         if not (oidc := self._store.oidc):
             return {}
-        path, known_faults, found = "spec.authz.oidc.secretRef", len(self.problems), {}
-        given: Object = {}
-        if oidc.secret_ref and oidc.secret_key_name:
-            given = found = self._settings("Secret", oidc.secret_ref, oidc.secret_key_name, path, "secretKeyName") or {}
-        elif oidc.secret_ref and (secret := self._source("Secret", oidc.secret_ref, path)):
-            given = dict.fromkeys(filter(self._is_meant_for_oidc, secret.get("data", {})))
-            found = {key: self.value(oidc.secret_ref, key, path) for key in _OIDC_KEYS if key in secret.get("data", {})}
+        known_faults = len(self.problems)
+        if oidc.secret_key_name:
+            found = self._settings(_OIDC, oidc.secret_key_name, "secretKeyName") or {}
+            given = set(found)
+        else:
+            data = self._data(_OIDC) or {}
+            found = {key: self.value(_OIDC, key) for key in _OIDC_KEYS if key in data}
+            given = set(filter(self._is_meant_for_oidc, data))
         if has_heading(found, "auth"):
-            self._fault(path, f'Secret "{oidc.secret_ref and oidc.secret_ref.name}": {heading_problem("auth")}')
-        self._warn_of_unused(path, given.keys() - {"type"}, from_yaml=bool(oidc.secret_key_name))
+            self._fault(_OIDC, f"{self._title(_OIDC)}: {heading_problem('auth')}")
+        for key in sorted(given - {"type", *_OIDC_KEYS}):
+            likely = likely_key(key, _OIDC_KEYS)
+            # A key from YAML is named only if it is near a harmless one, as it may have been cut out of a password.
+            which = "a key" if oidc.secret_key_name and (not likely or is_credential(likely)) else f"the key {key}"
+            remedy = f"did you mean {likely}?" if likely else f"those that are: {', '.join(_OIDC_KEYS)}"
+            self.warnings.append(Problem(dotted(_OIDC), f"{which} is not used; {remedy}"))
         settings = {key: found[key] for key in _OIDC_KEYS if found.get(key) is not None}
         has_provider = oidc.issuer_url or settings.get("auth_discovery_url") or facts.oidc_issuer_url
         if not has_provider and len(self.problems) == known_faults:
@@ -277,55 +271,34 @@ class _Reader:
         return settings
 
     def _is_meant_for_oidc(self, key: str) -> bool:
-        """Say whether a key of the OIDC Secret looks like a setting of OIDC.
-
-        The Secret may also hold the stores' settings, and variables for the servers.
-        """
-        stores = {it.store.secret_key_name or it.store.type for it in self._store.persistence.values() if it.store}
+        """Tell OIDC's settings from the stores' settings and the servers' variables, which its Secret may hold too."""
+        stores = {it.secret_key_name or it.type for _role, it in _databases(self._store)}
         is_respelt = key.lower().replace("_", "") in (known.replace("_", "") for known in _OIDC_KEYS)
         return is_respelt or (not key.isupper() and key not in stores)
 
-    def _warn_of_unused(self, path: str, keys: set[str], *, from_yaml: bool) -> None:
-        """Warn of each key of the OIDC Secret that we do not use.
-
-        A key from YAML is named only if it is near a harmless one, as it may have been cut out of a password.
-        """
-        for key in sorted(keys - {*_OIDC_KEYS}):
-            likely = likely_key(key, _OIDC_KEYS)
-            which = "a key" if from_yaml and (not likely or is_credential(likely)) else f"the key {key}"
-            remedy = f"did you mean {likely}?" if likely else f"those that are: {', '.join(_OIDC_KEYS)}"
-            self.warnings.append(Problem(dotted(path), f"{which} is not used; {remedy}"))
-
     def batch_engine(self) -> Object | None:
-        engine, path = self._store.spec.batch_engine, "spec.batchEngine.configMapRef"
-        if not engine or not engine.config_map_ref:
+        engine = self._store.spec.batch_engine
+        key = (engine and engine.config_map_key) or "config"
+        if (settings := self._settings(_ENGINE, key, "configMapKey")) is None:
             return None
-        key = engine.config_map_key or "config"
-        settings = self._settings("ConfigMap", engine.config_map_ref, key, path, "configMapKey")
-        if settings and has_heading(settings, "batch_engine"):
-            name = engine.config_map_ref.name
-            self._fault(path, f'ConfigMap "{name}", key "{key}": {heading_problem("batch_engine")}')
-        elif settings is not None and not (isinstance(settings.get("type"), str) and settings["type"]):
-            name = engine.config_map_ref.name
-            self._fault(path, f'ConfigMap "{name}", key "{key}": names no engine; add a line such as `type: local`')
-        elif settings and settings["type"] == "spark_application":
-            account, name = settings.get("service_account"), engine.config_map_ref.name
-            if isinstance(account, str) and not fits_in_url(account):
-                self._fault(path, f'ConfigMap "{name}", key "{key}": its service_account {NOT_A_NAME}')
+        origin, type_, account = self._title(_ENGINE, key), settings.get("type"), settings.get("service_account")
+        if has_heading(settings, "batch_engine"):
+            self._fault(_ENGINE, f"{origin}: {heading_problem('batch_engine')}")
+        elif not (type_ and isinstance(type_, str)):
+            self._fault(_ENGINE, f"{origin}: names no engine; add a line such as `type: local`")
+        elif type_ == "spark_application" and isinstance(account, str) and not fits_in_url(account):
+            self._fault(_ENGINE, f"{origin}: its service_account {NOT_A_NAME}")
         return settings
 
-    def value(self, reference: Reference | None, key: str, path: str) -> str | None:
-        """Return the one value that a Secret's key holds.
+    def value(self, path: str, key: str, blamed: str = "") -> str | None:
+        """Return the one value that a key holds: text and not YAML, less the line break that `echo` adds."""
+        text = self._text(path, key, blamed or path, "add it")
+        return text and text.rstrip("\r\n")
 
-        It is text, not YAML; only the line break that `echo` adds is dropped.
-        """
-        text = self._text("Secret", reference, key, path) if reference else None
-        return None if text is None else text.rstrip("\r\n")
-
-    def _settings(self, kind: str, reference: Reference, key: str, path: str, key_field: str) -> Object | None:
-        if (text := self._text(kind, reference, key, path, f" or set {key_field}")) is None:
+    def _settings(self, path: str, key: str, key_field: str) -> Object | None:
+        if (text := self._text(path, key, path, f"add it or set {key_field}")) is None:
             return None
-        origin = f'{kind} "{reference.name}", key "{key}"'
+        origin = self._title(path, key)
         try:
             settings, warnings = read_settings_with_warnings(text, origin)
         except InputError as error:
@@ -336,30 +309,40 @@ class _Reader:
             self._fault(path, f"{origin}: YAML does not read the value of {lost} as text; put it in quotes")
         return settings
 
-    def _text(self, kind: str, reference: Reference, key: str, path: str, other_remedy: str = "") -> str | None:
-        if (source := self._source(kind, reference, path)) is None:
+    def _text(self, path: str, key: str, blamed: str, remedy: str) -> str | None:
+        if (data := self._data(path)) is None:
             return None
-        data, name = source.get("data") or {}, f'{kind} "{reference.name}"'
         if key not in data:
-            self._fault(path, f'{name} has no key "{key}"{_listing(data)}; add it{other_remedy}')
+            self._fault(blamed, f'{self._title(path)} has no key "{key}"{_listing(data)}; {remedy}')
             return None
+        kind, _name = self._named[path]
         try:
             return base64.b64decode(data[key]).decode("utf-8-sig") if kind == "Secret" else str(data[key])
         except UnicodeDecodeError:
-            self._fault(path, f'{name}, key "{key}": is not UTF-8 text; save its source as UTF-8 and create it again')
+            text = "is not UTF-8 text; save its source as UTF-8 and create it again"
+            self._fault(blamed, f"{self._title(path, key)}: {text}")
             return None
 
-    def _source(self, kind: str, reference: Reference, path: str) -> Object | None:
-        if not reference.name:
-            self._fault(f"{path}.name", "is required; add it")
+    def _data(self, path: str) -> Object | None:
+        """Return the data of the object that a field refers to, or None if the field or the object is not there."""
+        if path not in self._named:
             return None
-        if (source := self._lookup(kind, reference.name)) is None:
-            cause = f'{kind} "{reference.name}" was not found in namespace {self._store.id.namespace}'
+        kind, name = self._named[path]
+        if not name:
+            self._fault(f"{path}.name", "is required; add it")
+        elif (source := self._lookup(kind, name)) is not None:
+            return source.get("data") or {}
+        else:
+            cause = f"{self._title(path)} was not found in namespace {self._store.id.namespace}"
             remedy = "create it, or add it to the input"
-            if kind == "Secret" and (maker := self._store.secret_makers.get(reference.name)):
+            if kind == "Secret" and (maker := self._store.secret_makers.get(name)):
                 remedy = f"it comes from {maker}, which is skipped; apply that with kubectl first, and then run again"
             self.problems.append(Lacking(dotted(path), f"{cause}; {remedy}"))
-        return source
+        return None
+
+    def _title(self, path: str, key: str = "") -> str:
+        kind, name = self._named[path]
+        return f'{kind} "{name}", key "{key}"' if key else f'{kind} "{name}"'
 
     def _fault(self, path: str, text: str) -> None:
         self.problems.append(Problem(dotted(path), text))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from .._data import Object, dig, leaves
-from .._errors import InputError, Problem, dotted
+from .._errors import Findings, InputError, about, dotted
 from .models.extensions import Check, Release
 from .scalars import duration
 from .sharing import private_stores, registry_type, subcommand
@@ -22,7 +22,7 @@ MAX_RELEASES, MAX_RELEASES_VARIABLE = 8, "FEAST_MAX_RELEASES"
 
 ONLY_RELEASES = "in a store with releases, only a release changes the registry"
 
-_ROOT = dotted("spec.extensions.release")
+_RELEASE = "extensions.release"
 _WRITING_COMMAND = re.compile(rf"\bfeast(\s+-\S+(\s+[^-\s]\S*)?)*\s+({'|'.join(WRITING)})\b")
 _APPLY = re.compile(r"\bapply\b")
 _SHORTEST_POLL = 10
@@ -52,21 +52,29 @@ def fill_start(release: Release) -> datetime.datetime | None:
     return moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
 
 
+def applies_by_itself(store: Store) -> bool:
+    """Say whether a store, with its defaults, applies as its pods start or on a schedule."""
+    cron, jobs = store.spec.cron_job, store.extensions.jobs
+    commands = store.cron_commands if cron and not cron.suspend else ()
+    scheduled = (subcommand(job.args) in WRITING for job in jobs) if jobs else map(_WRITING_COMMAND.search, commands)
+    return store.applies_on_start or any(scheduled)
+
+
 def why_not_released(store: Store) -> str | None:
     """Name the first obstacle to the releases that a store, without its defaults, gets by default."""
-    services, cron = store.spec.services, store.spec.cron_job
-    commands = cron.container_configs.commands if cron and cron.container_configs else ()
     # An author who has not asked for releases has not said that these may change their meaning.
-    declined = {
-        "spec.services.runFeastApplyOnInit is set": services.run_feast_apply_on_init is not None,
-        "spec.services.disableInitContainers leaves the configuration to the image": services.disable_init_containers,
-        "one of its commands asks to apply": any(map(_APPLY.search, commands)) or any(_other_writers(store)),
-    }
-    needs = (f"a release {it.text}" if it.path == _ROOT else str(it) for it in _needs(store))
-    return next((reason for reason, holds in declined.items() if holds), None) or next(needs, None)
+    if store.spec.services.run_feast_apply_on_init is not None:
+        return "spec.services.runFeastApplyOnInit is set"
+    if store.spec.services.disable_init_containers:
+        return "spec.services.disableInitContainers leaves the configuration to the image"
+    if any(map(_APPLY.search, store.cron_commands)) or any(_other_writers(store)):
+        return "one of its commands asks to apply"
+    needs = (f"a release {text}" if path == _RELEASE else f"spec.{path}: {text}" for path, text in _needs(store))
+    return next(needs, None)
 
 
-def release_problems(store: Store) -> Iterator[Problem]:
+@about("spec")
+def release_problems(store: Store) -> Findings:
     """Yield the faults of `extensions.release`. With that block, each obstacle is one."""
     if not (release := store.extensions.release):
         return
@@ -74,73 +82,56 @@ def release_problems(store: Store) -> Iterator[Problem]:
     try:
         fill_start(release)
     except ValueError:
-        yield Problem((*_ROOT, "materializeFrom"), "is no ISO 8601 date or time; write one such as 2025-01-31")
+        yield f"{_RELEASE}.materializeFrom", "is no ISO 8601 date or time; write one such as 2025-01-31"
     if release.poll_interval and duration(release.poll_interval) is None:
-        yield Problem((*_ROOT, "pollInterval"), "is not a duration; write one such as 30s, 5m or 1h")
-    if release.checks and not store.online:
-        yield Problem((*_ROOT, "checks"), "need an online store, and it is disabled; remove them")
-    for index, check in enumerate(release.checks):
-        yield from (problem.under(*_ROOT, "checks", index) for problem in check_problems(check))
+        yield f"{_RELEASE}.pollInterval", "is not a duration; write one such as 30s, 5m or 1h"
+    yield from check_findings(store, release.checks, f"{_RELEASE}.checks")
 
 
-def release_cautions(store: Store) -> Iterator[Problem]:
-    if store.release and (quality := store.spec.data_quality_monitoring) and quality.auto_baseline:
-        text = "has no effect, as only `feast apply` computes baselines, and not a release; set it to false"
-        yield Problem(dotted("spec.dataQualityMonitoring.autoBaseline"), text)
+def check_findings(store: Store, checks: list[Check], root: str) -> Findings:
+    """Yield the faults of the requests of a release or a probe, which are at `root`."""
+    if checks and not store.online:
+        yield root, "need an online store, and it is disabled; remove them"
+    for number, check in enumerate(checks):
+        path = f"{root}[{number}]"
+        if not check.features and not check.feature_service:
+            yield path, "asks for nothing; list features, or name a featureService"
+        for index, feature in enumerate(check.features):
+            if not all(feature.partition(":")):
+                yield f"{path}.features[{index}]", "is not of the form view:feature; write it so"
+        sizes = {len(values) if isinstance(values, list) else 0 for values in check.entities.values()}
+        if len(sizes) != 1 or 0 in sizes:
+            text = "needs lists of one length, each with a value or more, such as {driver_id: [1001]}"
+            yield f"{path}.entities", text
 
 
-def applies_by_itself(store: Store) -> bool:
-    """Say whether a store, with its defaults, applies as its pods start or on a schedule."""
-    cron, jobs = store.spec.cron_job, store.extensions.jobs
-    commands = cron.container_configs.commands if cron and cron.container_configs and not cron.suspend else ()
-    scheduled = (subcommand(job.args) in WRITING for job in jobs) if jobs else map(_WRITING_COMMAND.search, commands)
-    return store.applies_on_start or any(scheduled)
-
-
-def _needs(store: Store) -> Iterator[Problem]:
+def _needs(store: Store) -> Findings:
     source, services = store.source, store.spec.services
     if source.init:
-        yield Problem(
-            _ROOT,
-            "needs a real repository, and not Feast's demo; set feastProjectDir.git or packaged, or give a folder "
-            "as repository (-e featurestore_repository=PATH)",
-        )
+        remedy = "set feastProjectDir.git or packaged, or give a folder as repository (-e featurestore_repository=PATH)"
+        yield _RELEASE, f"needs a real repository, and not Feast's demo; {remedy}"
     elif source.git and services.disable_init_containers:
-        yield Problem(dotted("spec.services.disableInitContainers"), "leaves a release no way to fetch git; remove it")
+        yield "services.disableInitContainers", "leaves a release no way to fetch git; remove it"
     if registry_type(store) not in ("file", "sql"):
-        yield Problem(_ROOT, "can roll back only a registry in SQL or in a bucket; set services.registry.local to one")
+        yield _RELEASE, "can roll back only a registry in SQL or in a bucket; set services.registry.local to one"
     for path in private_stores(store, ["apply"]):
         remedy = "a bucket, or files in the repository" if path == STORE_PATHS["offline"] else "a database"
-        yield Problem(_ROOT, f"runs in Jobs, which cannot reach the files of {path}; use {remedy} there")
+        yield _RELEASE, f"runs in Jobs, which cannot reach the files of {path}; use {remedy} there"
     if dig(services.deployment_strategy, "type") == "Recreate":
         text = "is Recreate, which stops the pods before new ones serve; remove it, as a release rolls them"
-        yield Problem(dotted("spec.services.deploymentStrategy.type"), text)
+        yield "services.deploymentStrategy.type", text
 
 
-def _other_writers(store: Store) -> Iterator[Problem]:
+def _other_writers(store: Store) -> Findings:
     if store.spec.services.run_feast_apply_on_init:
-        yield Problem(APPLY_ON_INIT, f"is true, but {ONLY_RELEASES}; remove it")
+        yield "services.runFeastApplyOnInit", f"is true, but {ONLY_RELEASES}; remove it"
     text = f"applies or tears down, but {ONLY_RELEASES}; remove it"
-    cron = store.spec.cron_job
-    for index, command in enumerate(cron.container_configs.commands if cron and cron.container_configs else ()):
+    for index, command in enumerate(store.cron_commands):
         if _WRITING_COMMAND.search(command):
-            yield Problem((*dotted("spec.cronJob.containerConfigs.commands"), index), text)
+            yield f"cronJob.containerConfigs.commands[{index}]", text
     for index, job in enumerate(store.extensions.jobs):
         if subcommand(job.args) in WRITING:
-            yield Problem((*dotted("spec.extensions.jobs"), index), text)
+            yield f"extensions.jobs[{index}]", text
     patched = leaves(store.extensions.pod_patch)
     if _WRITING_COMMAND.search(" ".join(str(word) for path, word in patched if {"command", "args"} & {*path})):
-        yield Problem(dotted("spec.extensions.podPatch"), f"has a command that {text}")
-
-
-def check_problems(check: Check) -> Iterator[Problem]:
-    if not check.features and not check.feature_service:
-        yield Problem((), "asks for nothing; list features, or name a featureService")
-    for index, feature in enumerate(check.features):
-        if not all(feature.partition(":")):
-            yield Problem(("features", index), "is not of the form view:feature; write it so")
-    sizes = {len(values) if isinstance(values, list) else 0 for values in check.entities.values()}
-    if len(sizes) != 1 or 0 in sizes:
-        yield Problem(
-            ("entities",), "needs lists of one length, each with a value or more, such as {driver_id: [1001]}"
-        )
+        yield "extensions.podPatch", f"has a command that {text}"

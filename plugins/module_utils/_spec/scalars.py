@@ -13,10 +13,15 @@ from fractions import Fraction
 from typing import Any
 
 DNS_LABEL = re.compile("[a-z0-9]([-a-z0-9]*[a-z0-9])?")
+DNS_NAME = re.compile(rf"{DNS_LABEL.pattern}(\.{DNS_LABEL.pattern})*")
 MAX_LABEL = 63
 MAX_CRON_JOB_NAME = 52
 
 NOT_A_NAME = "cannot be the name of a Kubernetes object; write the name alone, with no / or %, and not . or .."
+
+
+def is_dns_label(name: str, limit: int = MAX_LABEL) -> bool:
+    return len(name) <= limit and DNS_LABEL.fullmatch(name) is not None
 
 
 def fits_in_url(name: str) -> bool:
@@ -82,17 +87,12 @@ def duration(text: str) -> int | None:
     return sum(int(number) * _SECONDS[unit] for number, unit in re.findall("([0-9]+)([dhms])", text))
 
 
+_KINDS = {bool: "a boolean", int: "a number", float: "a decimal number", str: "text", list: "a list", dict: "a mapping"}
+
+
 def kind_of(value: Any) -> str:
     """Return the value's type in words. Messages never show the value itself: it may be a misplaced password."""
-    names = {
-        bool: "a boolean",
-        int: "a number",
-        float: "a decimal number",
-        str: "text",
-        list: "a list",
-        dict: "a mapping",
-    }
-    return next((name for type_, name in names.items() if isinstance(value, type_)), "empty")
+    return next((name for type_, name in _KINDS.items() if isinstance(value, type_)), "empty")
 
 
 _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")

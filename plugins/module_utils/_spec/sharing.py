@@ -8,10 +8,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from .._data import Object, dig, merge_patch
-from .._errors import Problem, dotted
-from .._labels import BACKUP
-from .scalars import DNS_LABEL, MAX_CRON_JOB_NAME
-from .store import DATA_DIR, DATA_VOLUME, FILES, STORE_PATHS, Place, Store
+from .store import DATA_DIR, DATA_VOLUME, STORE_PATHS, Place, Store
 
 TITLES = {"registry": "the registry", "online": "the online store", "offline": "the offline store"}
 
@@ -50,18 +47,13 @@ def located(store: Store, config: Object) -> Store:
     registry = registry if isinstance(registry, dict) else {"path": registry}
     path, kind = registry.get("path"), registry.get("registry_type") or "file"
     is_file = not _SHARED_PATH.fullmatch(str(path)) if kind == "file" else str(path).lstrip().startswith("sqlite")
-    parts = [{"type": dig(it, "type"), **(dig(it, "conf") or {})} for it in _listed(dig(online, "online_stores"))]
+    online_stores = [online, *_parts(online)]
     has_offline_files = store.spec.services.offline_store and dig(config, "offline_store", "type") in _OFFLINE_FILES
+    offline_without_claim = Place.EMPTY_DIR if has_offline_files else Place.OUTSIDE
     found = {
         "registry": _place(store, path if is_file else None, may_share=kind != "file"),
-        "online": min(
-            _place(store, _file_of(it), may_share=dig(online, "type") != "sqlite") for it in (online, *parts)
-        ),
-        "offline": Place.CLAIM
-        if "offline" in store.claims
-        else Place.EMPTY_DIR
-        if has_offline_files
-        else Place.OUTSIDE,
+        "online": min(_place(store, _file_of(it), may_share=dig(online, "type") != "sqlite") for it in online_stores),
+        "offline": Place.CLAIM if "offline" in store.claims else offline_without_claim,
     }
     return replace(store, places=found)
 
@@ -125,13 +117,13 @@ def _outline(store: Store) -> Object:
 
     patch = store.extensions.feature_store_yaml
     config = {
-        "registry": {"registry_type": "remote"}
-        if store.remote_registry
-        else block("registry", "registry_type", "file"),
+        "registry": block("registry", "registry_type", "file"),
         "online_store": block("online", "type", "sqlite"),
         "offline_store": block("offline", "type", "file"),
     }
-    if dig(patch, "registry", "path") and not store.remote_registry:  # Then the path alone tells.
+    if store.remote_registry:
+        config["registry"] = {"registry_type": "remote"}
+    elif dig(patch, "registry", "path"):  # Then the path alone tells.
         config["registry"] = {}
     if dig(patch, "online_store", "type") not in (None, "sqlite"):
         del config["online_store"]
@@ -139,8 +131,12 @@ def _outline(store: Store) -> Object:
     return outline
 
 
-def _listed(value: object) -> list[Object]:
-    return [it for it in value if isinstance(dig(it, "conf"), dict | None)] if isinstance(value, list) else []
+def _parts(online: object) -> Iterator[Object]:
+    """Yield the settings of each online store within a hybrid one."""
+    parts = dig(online, "online_stores")
+    for part in parts if isinstance(parts, list) else ():
+        if isinstance(settings := dig(part, "conf"), dict | None):
+            yield {"type": dig(part, "type"), **(settings or {})}
 
 
 def _file_of(online: object) -> object:
@@ -183,11 +179,6 @@ def _mounts(store: Store) -> dict[PurePosixPath, Object]:
     return {PurePosixPath(path): it for path, it in (*own.items(), *found.items(), *claims.items())}
 
 
-_ROOT = dotted("spec.extensions.backup")
-_URL = re.compile(r"s3://[A-Za-z0-9][\w.-]*(/[^?#\s]*)?", re.ASCII)
-_CLAIM = re.compile(rf"{DNS_LABEL.pattern}(\.{DNS_LABEL.pattern})*")
-
-
 def has_registry_in_pod(store: Store) -> bool:
     """Say whether the registry is a file that only the serving pod has."""
     return not has_shared_registry(store)
@@ -202,25 +193,3 @@ def why_no_backup(store: Store) -> str | None:
         return f"its registry is remote; back up and restore the store that serves {remote.hostname} instead{caveat}"
     is_known = registry_type(store) in ("file", "sql")
     return None if is_known else "its registry is neither a file nor in SQL; use that system's own backups"
-
-
-def backup_problems(store: Store) -> Iterator[Problem]:
-    if not (backup := store.extensions.backup):
-        return
-    if reason := why_no_backup(store):
-        yield Problem(_ROOT, f"cannot work, as {reason}")
-    if not (backup.claim or backup.url):
-        yield Problem(_ROOT, "names no place; set claim or url")
-    if backup.url and not _URL.fullmatch(backup.url):
-        yield Problem((*_ROOT, "url"), "is no place in S3; write one such as s3://bucket/path, with no password in it")
-    if backup.claim and not _CLAIM.fullmatch(backup.claim):
-        yield Problem((*_ROOT, "claim"), "is not the name of a claim; use lower-case letters, digits and -")
-    own = (claim.ref.name if claim.ref else store.id.child(role) for role, claim in store.claims.items())
-    if backup.claim in (*own, store.id.child(FILES)):
-        yield Problem((*_ROOT, "claim"), "holds the store's own data, and would be lost with it; name another claim")
-    if backup.schedule and len(store.id.child(BACKUP)) > MAX_CRON_JOB_NAME:
-        room = MAX_CRON_JOB_NAME - len(store.id.child(BACKUP)) + len(store.id.name)
-        yield Problem((*_ROOT, "schedule"), f"needs a store whose name has at most {room} characters; remove it")
-    for index, job in enumerate(store.extensions.jobs):
-        if backup.schedule and job.name == BACKUP:
-            yield Problem((*dotted("spec.extensions.jobs"), index, "name"), "is that of the backups; choose another")

@@ -6,16 +6,16 @@ import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import Literal
 
 from .._input.repository import steps_up
 from .credentials import Credentials
-from .models.connections import Connection
-from .models.extensions import Extensions, Python, Release
+from .models.extensions import Check, Extensions, Python, Release
 from .models.integrations import LineageConsumer, LineageServer, Oidc, ProjectDir
 from .models.servers import RegistryServer, Server
 from .models.spec import Autoscaling, Spec
-from .models.stores import Claim, OnlineStore, Persistence, RemoteRegistry
+from .models.stores import Claim, Connection, OnlineStore, Persistence, RemoteRegistry
 
 DATA_DIR, DATA_VOLUME = "/feast-data", "feast-data"
 FILES = "files"
@@ -74,6 +74,10 @@ class Identity:
         """Return the name of one of the store's objects."""
         return f"feast-{self.name}-{suffix}" if suffix else f"feast-{self.name}"
 
+    def longest_name(self, suffix: str, limit: int) -> int:
+        """Return how long the store's name may be if that object's may have `limit` characters."""
+        return limit - len(self.child(suffix)) + len(self.name)
+
     def host(self, suffix: str) -> str:
         return f"{self.child(suffix)}.{self.namespace}.svc.cluster.local"
 
@@ -82,7 +86,8 @@ class Identity:
 class Store:
     """One FeatureStore's identity and spec, with what follows from them.
 
-    A *role* is one of `registry`, `online`, `offline` and `ui`; `lineage` runs apart from them.
+    A *role* is one of `registry`, `online`, `offline` and `ui`; `lineage` runs apart from them. Some answers are
+    cached, so to change the spec, make a new store.
     """
 
     id: Identity
@@ -119,7 +124,7 @@ class Store:
             allow_deletion=tuple(sorted(set(annotations.get(ALLOW_DELETION, "").replace(",", " ").split()))),
         )
 
-    @property
+    @cached_property
     def online(self) -> OnlineStore | None:
         """The online store, unless it is disabled."""
         online = self.spec.services.online_store or OnlineStore.of()
@@ -134,7 +139,7 @@ class Store:
     def remote_registry(self) -> RemoteRegistry | None:
         return self.spec.services.registry.remote if self.spec.services.registry else None
 
-    @property
+    @cached_property
     def servers(self) -> dict[str, Server]:
         """The servers that run, by role, in the order of their containers."""
         services, online = self.spec.services, self.online
@@ -151,11 +156,11 @@ class Store:
         """The servers whose environment and mounts hold the stores' credentials."""
         return [server for role, server in self.servers.items() if role != "ui"]
 
-    @property
+    @cached_property
     def connections(self) -> dict[str, Connection]:
         return {role: connection for role, connection in self.extensions.connections or () if connection}
 
-    @property
+    @cached_property
     def persistence(self) -> dict[str, Persistence]:
         """Where each store keeps its data, also a disabled one: its settings still reach Feast.
 
@@ -178,7 +183,7 @@ class Store:
         is_connection = role in self.connections
         return f"{CONNECTIONS}.{role}" if is_connection else f"{STORE_PATHS[role]}.persistence.store.secretRef"
 
-    @property
+    @cached_property
     def claims(self) -> dict[str, Claim]:
         """The volumes that the pod mounts, by role."""
         return {
@@ -205,6 +210,17 @@ class Store:
         services = self.spec.services
         is_off = services.disable_init_containers or services.run_feast_apply_on_init is False
         return not is_off and not self.release
+
+    @property
+    def cron_commands(self) -> list[str]:
+        cron = self.spec.cron_job
+        return cron.container_configs.commands if cron and cron.container_configs else []
+
+    @property
+    def probe_checks(self) -> list[Check]:
+        """The requests with which a probe asks for features: its own, or else those of releases."""
+        probe, release = self.extensions.probe, self.extensions.release
+        return (probe.checks if probe else []) or (release.checks if release else [])
 
     @property
     def registry_owner(self) -> Identity | None:
@@ -257,7 +273,7 @@ class Store:
     def python(self) -> Python:
         return self.extensions.python or _NO_PYTHON
 
-    @property
+    @cached_property
     def source(self) -> ProjectDir:
         return self.spec.feast_project_dir or ProjectDir.of(init={})
 

@@ -5,23 +5,9 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from ..._data import Object
-from .base import (
-    EnvFrom,
-    Flag,
-    Int32,
-    Int64,
-    Model,
-    Resources,
-    Rule,
-    Text,
-    TextMap,
-    Texts,
-    one_of,
-    optional,
-    required,
-    typed,
-)
-from .connections import Connections
+from .base import EnvFrom, Flag, Int32, Int64, Model, Resources, Text, TextMap, Texts, optional, required, typed
+from .rules import Condition, Rule, has, one_of, require
+from .stores import Connections
 
 
 class Subject(Model):
@@ -108,12 +94,7 @@ class Backup(Model):
 
     rules = (
         one_of("claim", "url"),
-        Rule(
-            lambda backup: "s3_additional_kwargs" not in backup or "url" in backup,
-            "only goes with url; remove it",
-            "s3_additional_kwargs",
-            cel="!has(self.s3_additional_kwargs) || has(self.url)",
-        ),
+        require(~has("s3_additional_kwargs") | has("url"), "s3_additional_kwargs", "only goes with url; remove it"),
     )
 
 
@@ -207,18 +188,15 @@ class ParentRef(Model):
     kind: Text = optional("The parent's kind, if it is no Gateway.", "")
 
 
+def _has_items(key: str) -> Condition:
+    return Condition(lambda block: block.get(key) != [], f"size(self.{key}) > 0")
+
+
 class HttpRoute(Model):
     parent_refs: list[ParentRef] = required("The Gateways to attach to.")
     hostnames: Texts = optional("The host names; the listener's by default.", [])
 
-    rules = (
-        Rule(
-            lambda route: route.get("parentRefs") != [],
-            "is empty; name a Gateway",
-            "parentRefs",
-            cel="size(self.parentRefs) > 0",
-        ),
-    )
+    rules = (require(_has_items("parentRefs"), "parentRefs", "is empty; name a Gateway"),)
 
 
 class Exposure(Model):
@@ -261,14 +239,7 @@ class ScheduledJob(Model):
     resources: Resources | None = optional("Requests and limits of its pod.")
     deadline: Int64 | None = optional("Seconds after which a run is stopped; 12 hours by default.", ge=1)
 
-    rules = (
-        Rule(
-            lambda job: job.get("args") != [],
-            "is empty; write a command such as [apply]",
-            "args",
-            cel="!has(self.args) || size(self.args) > 0",
-        ),
-    )
+    rules = (require(~has("args") | _has_items("args"), "args", "is empty; write a command such as [apply]"),)
 
 
 class JobPods(Model):

@@ -7,23 +7,8 @@ import re
 from typing import Literal
 
 from ..._data import Object
-from .base import (
-    Env,
-    EnvFrom,
-    Flag,
-    Int32,
-    Model,
-    Reference,
-    Rule,
-    Text,
-    TextMap,
-    Texts,
-    cel_starts,
-    one_of,
-    optional,
-    required,
-    starts,
-)
+from .base import Env, EnvFrom, Flag, Int32, Model, Reference, Text, TextMap, Texts, optional, required
+from .rules import Rule, one_of, require, starts
 from .servers import Server
 
 
@@ -36,11 +21,8 @@ class Git(Model):
     env_from: EnvFrom | None = optional("Secrets and ConfigMaps for git's environment, such as a token.")
 
     rules = (
-        Rule(
-            lambda git: not starts(git.get("featureRepoPath"), "/"),
-            "must be relative to the clone; remove the leading /",
-            "featureRepoPath",
-            cel=f"!{cel_starts('featureRepoPath', '/')}",
+        require(
+            ~starts("featureRepoPath", "/"), "featureRepoPath", "must be relative to the clone; remove the leading /"
         ),
     )
 
@@ -51,6 +33,9 @@ class Scaffold(Model):
         "local", "gcp", "aws", "snowflake", "spark", "postgres", "hbase", "cassandra", "hazelcast", "couchbase",
         "clickhouse", "milvus", "ray", "ray_rag", "pytorch_nlp",
     ] | None = optional("The template of `feast init`.")  # fmt: skip
+
+
+_UNTIDY = "must be an absolute path below /, with no trailing slash, //, . or .."
 
 
 def _tidy_path(packaged: Object) -> str:
@@ -65,15 +50,11 @@ class Packaged(Model):
 
     rules = (
         Rule(
-            lambda packaged: (
-                not isinstance(path := packaged.get("featureRepoPath"), str) or path == _tidy_path(packaged)
-            ),
-            lambda packaged: (
-                f"must be an absolute path below /, with no trailing slash, //, . or ..; write {_tidy_path(packaged)}"
-            ),
+            lambda it: not isinstance(path := it.get("featureRepoPath"), str) or path == _tidy_path(it),
+            lambda it: f"{_UNTIDY}; write {_tidy_path(it)}",
             "featureRepoPath",
             cel="self.featureRepoPath.startsWith('/') && !self.featureRepoPath.matches('/[.]{0,2}(/|$)')",
-            summary="must be an absolute path below /, with no trailing slash, //, . or ..",
+            summary=_UNTIDY,
         ),
     )
 
@@ -133,10 +114,7 @@ _EXTRA_CONFIG = "Further settings under Feast's own names. `true` and `false` be
 
 
 def _no_repeats(*keys: str) -> tuple[Rule, ...]:
-    """Return rules that forbid those keys in `extraConfig`.
-
-    `extraConfig` shares its block with the typed fields, so it cannot use their keys.
-    """
+    """Return rules that forbid those keys in `extraConfig`, which shares its block with the typed fields."""
 
     def rule(key: str) -> Rule:
         return Rule(

@@ -4,24 +4,9 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from ..._data import Object, dig
-from .base import (
-    Env,
-    EnvFrom,
-    Flag,
-    Int32,
-    Model,
-    Reference,
-    Resources,
-    Rule,
-    Text,
-    TextMap,
-    cel_true,
-    is_true,
-    optional,
-    required,
-    typed,
-)
+from ..._data import Object
+from .base import Env, EnvFrom, Flag, Int32, Model, Reference, Resources, Text, TextMap, optional, required, typed
+from .rules import Condition, has, is_true, require
 
 
 class Container(Model):
@@ -44,11 +29,10 @@ class Tls(Model):
     disable: Flag | None = optional("Serve plain text, also on OpenShift.")
 
     rules = (
-        Rule(
-            lambda tls: "secretRef" in tls or is_true(tls.get("disable")),
-            "is required; name the Secret with the certificate, or set disable: true",
+        require(
+            has("secretRef") | is_true("disable"),
             "secretRef",
-            cel=f"has(self.secretRef) || {cel_true('disable')}",
+            "is required; name the Secret with the certificate, or set disable: true",
         ),
     )
 
@@ -93,18 +77,12 @@ class RegistryServer(Server):
     mcp: Mcp | None = optional("MCP on the REST API.")
 
     rules = (
-        Rule(
-            lambda server: is_true(server.get("grpc", True)) or is_true(server.get("restAPI")),
-            "is false, which leaves the registry no protocol; set restAPI: true, or remove it",
+        require(
+            ~has("grpc") | Condition(is_true("grpc").holds, "self.grpc") | is_true("restAPI"),
             "grpc",
-            cel=f"!has(self.grpc) || self.grpc || {cel_true('restAPI')}",
+            "is false, which leaves the registry no protocol; set restAPI: true, or remove it",
         ),
-        Rule(
-            lambda server: not is_true(dig(server, "mcp", "enabled")) or is_true(server.get("restAPI")),
-            "is served by the REST API; set restAPI: true",
-            "mcp",
-            cel=f"!{cel_true('mcp.enabled')} || {cel_true('restAPI')}",
-        ),
+        require(~is_true("mcp.enabled") | is_true("restAPI"), "mcp", "is served by the REST API; set restAPI: true"),
     )
 
 

@@ -5,28 +5,12 @@ from __future__ import annotations
 import re
 from typing import Annotated
 
-from ..._data import Object, dig
+from ..._data import Object, without
 from ..scalars import to_int
-from .base import (
-    Flag,
-    Int32,
-    Int64,
-    IntOrText,
-    Model,
-    Rule,
-    Text,
-    TextMap,
-    Texts,
-    cel_has,
-    cel_starts,
-    one_of,
-    optional,
-    required,
-    starts,
-    typed,
-)
+from .base import Flag, Int32, Int64, IntOrText, Model, Text, TextMap, Texts, optional, required, typed
 from .extensions import Extensions
 from .integrations import Authz, BatchEngine, DataQualityMonitoring, Materialization, Mlflow, OpenLineage, ProjectDir
+from .rules import Condition, Rule, has, one_of, require, starts
 from .servers import Container, Server
 from .stores import OBJECT_STORAGE, OfflineStore, OnlineStore, Registry
 
@@ -118,56 +102,29 @@ class Services(Model):
     )
 
     def dump(self) -> Object:
-        """Return the block for `status.applied`.
-
-        An empty spread list has a meaning, but the Go operator leaves it out.
-        """
-        return {
-            key: value for key, value in super().dump().items() if (key, value) != ("topologySpreadConstraints", [])
-        }
+        """Return the block for `status.applied`. The Go operator leaves out an empty spread list, meaning and all."""
+        dumped = super().dump()
+        return dumped if self.topology_spread_constraints else without(dumped, "topologySpreadConstraints")
 
 
+def _has_one_replica(spec: Object) -> bool:
+    try:
+        return to_int(spec.get("replicas")) <= 1
+    except ValueError:
+        return True
+
+
+_PROJECT = "[A-Za-z0-9][A-Za-z0-9_-]*"
+_ONE_REPLICA = Condition(_has_one_replica, "self.replicas <= 1")
+_AUTOSCALED = has("services.scaling.autoscaling")
+_ONE_POD = _ONE_REPLICA & ~_AUTOSCALED
 _SCALED = "several pods cannot share a local file, so with replicas above 1 or autoscaling"
-_CEL_SINGLE = f"(self.replicas <= 1 && !{cel_has('services.scaling.autoscaling')})"
-
-
-def _has(spec: Object, path: str) -> bool:
-    return dig(spec, "services", *path.split(".")) is not None
-
-
-def _connects(spec: Object, role: str) -> bool:
-    return dig(spec, "extensions", "connections", role) is not None
-
-
-def _cel_connects(role: str) -> str:
-    return cel_has(f"extensions.connections.{role}")
 
 
 def _not_beside_connection(role: str, path: str) -> Rule:
-    return Rule(
-        lambda spec: not (_connects(spec, role) and _has(spec, path)),
-        f"cannot stand beside services.{path}, as both say where that data is; remove one of them",
-        f"extensions.connections.{role}",
-        cel=f"!{_cel_connects(role)} || !{cel_has(f'services.{path}')}",
-    )
-
-
-def _has_replicas(spec: Object) -> bool:
-    try:
-        return to_int(spec.get("replicas")) > 1
-    except ValueError:
-        return False
-
-
-def _is_single(spec: Object) -> bool:
-    return not _has_replicas(spec) and not _has(spec, "scaling.autoscaling")
-
-
-def _shares_registry(spec: Object) -> bool:
-    path = dig(spec, "services", "registry", "local", "persistence", "file", "path")
-    return (
-        _has(spec, "registry.remote") or _has(spec, "registry.local.persistence.store") or starts(path, *OBJECT_STORAGE)
-    )
+    message = f"cannot stand beside services.{path}, as both say where that data is; remove one of them"
+    connection = f"extensions.connections.{role}"
+    return require(~has(connection) | ~has(f"services.{path}"), connection, message)
 
 
 class Spec(Model):
@@ -186,46 +143,38 @@ class Spec(Model):
 
     rules = (
         Rule(
-            lambda spec: (
-                not isinstance(project := spec.get("feastProject"), str)
-                or bool(re.fullmatch("[A-Za-z0-9][A-Za-z0-9_-]*", project))
-            ),
+            lambda spec: not isinstance(name := spec.get("feastProject"), str) or bool(re.fullmatch(_PROJECT, name)),
             "must be ASCII letters, digits, _ and -, starting with a letter or digit; write one such as my_project",
             "feastProject",
-            cel="self.feastProject.matches('^[A-Za-z0-9][A-Za-z0-9_-]*$')",
+            cel=f"self.feastProject.matches('^{_PROJECT}$')",
         ),
-        Rule(
-            lambda spec: not (_has_replicas(spec) and _has(spec, "scaling.autoscaling")),
-            "cannot be above 1 beside services.scaling.autoscaling; remove one, and use minReplicas for a floor",
+        require(
+            _ONE_REPLICA | ~_AUTOSCALED,
             "replicas",
-            cel=f"self.replicas <= 1 || !{cel_has('services.scaling.autoscaling')}",
+            "cannot be above 1 beside services.scaling.autoscaling; remove one, and use minReplicas for a floor",
         ),
-        Rule(
-            lambda spec: _is_single(spec) or _has(spec, "onlineStore.persistence.store") or _connects(spec, "online"),
-            f"{_SCALED} it needs a database; set persistence.store, or extensions.connections.online",
+        require(
+            _ONE_POD | has("services.onlineStore.persistence.store") | has("extensions.connections.online"),
             "services.onlineStore",
-            cel=f"{_CEL_SINGLE} || {cel_has('services.onlineStore.persistence.store')} || {_cel_connects('online')}",
+            f"{_SCALED} it needs a database; set persistence.store, or extensions.connections.online",
         ),
-        Rule(
-            lambda spec: (
-                _is_single(spec)
-                or not _has(spec, "offlineStore")
-                or _has(spec, "offlineStore.persistence.store")
-                or _connects(spec, "offline")
-            ),
-            f"{_SCALED} it needs a database; set persistence.store, or extensions.connections.offline",
+        require(
+            _ONE_POD
+            | ~has("services.offlineStore")
+            | has("extensions.connections.offline")
+            | has("services.offlineStore.persistence.store"),
             "services.offlineStore",
-            cel=f"{_CEL_SINGLE} || !{cel_has('services.offlineStore')} || {_cel_connects('offline')} || "
-            + cel_has("services.offlineStore.persistence.store"),
+            f"{_SCALED} it needs a database; set persistence.store, or extensions.connections.offline",
         ),
-        Rule(
-            lambda spec: _is_single(spec) or _shares_registry(spec) or _connects(spec, "registry"),
+        require(
+            _ONE_POD
+            | has("services.registry.remote")
+            | has("extensions.connections.registry")
+            | has("services.registry.local.persistence.store")
+            | starts("services.registry.local.persistence.file.path", *OBJECT_STORAGE),
+            "services.registry",
             f"{_SCALED} it must be shared; set remote, local.persistence.store, or a file path in s3:// or gs://, "
             "or else extensions.connections.registry",
-            "services.registry",
-            cel=f"{_CEL_SINGLE} || {cel_has('services.registry.remote')} || {_cel_connects('registry')} || "
-            f"{cel_has('services.registry.local.persistence.store')} || "
-            + cel_starts("services.registry.local.persistence.file.path", *OBJECT_STORAGE),
         ),
         _not_beside_connection("registry", "registry.local.persistence"),
         _not_beside_connection("registry", "registry.remote"),

@@ -2,28 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Literal
 
 from ..._data import Object
-from .base import (
-    Flag,
-    Int32,
-    Model,
-    Reference,
-    Rule,
-    Text,
-    TextMap,
-    Texts,
-    cel_starts,
-    one_of,
-    optional,
-    required,
-    starts,
-    typed,
-)
+from .base import Flag, Int32, IntOrText, Model, Reference, Text, TextMap, Texts, optional, required, typed
+from .rules import Rule, has, one_of, require, starts
 from .servers import RegistryServer, Server, Serving
 
 OBJECT_STORAGE = ("s3://", "gs://")
+NO_TLS = "cannot work, as Feast's online store in MySQL has no settings for TLS; remove it, or use another type"
 
 
 class ClaimTemplate(Model):
@@ -34,10 +22,7 @@ class ClaimTemplate(Model):
     )
 
     def dump(self) -> Object:
-        """Return the block for `status.applied`.
-
-        The Go operator writes `resources` even when it is empty, as it is for a disabled store.
-        """
+        """Return the block for `status.applied`, where the Go operator writes even an empty `resources`."""
         return {**super().dump(), "resources": self.resources}
 
 
@@ -49,9 +34,7 @@ class Claim(Model):
     rules = (
         one_of("ref", "create"),
         Rule(
-            lambda claim: (
-                "mountPath" not in claim or (starts(claim["mountPath"], "/") and ":" not in claim["mountPath"])
-            ),
+            lambda claim: bool(re.fullmatch("/[^:]*", str(claim.get("mountPath", "/")))),
             "must start with / and hold no colon; write a path such as /data/online",
             "mountPath",
             cel="self.mountPath.startsWith('/') && !self.mountPath.contains(':')",
@@ -59,11 +42,10 @@ class Claim(Model):
     )
 
 
-_RELATIVE_ON_CLAIM = Rule(
-    lambda file: "pvc" not in file or not starts(file.get("path"), "/", *OBJECT_STORAGE),
-    "must be relative to pvc.mountPath; write a file name such as feast.db, or remove pvc",
+_RELATIVE_ON_CLAIM = require(
+    ~has("pvc") | ~starts("path", "/", *OBJECT_STORAGE),
     "path",
-    cel=f"!has(self.pvc) || !{cel_starts('path', '/', *OBJECT_STORAGE)}",
+    "must be relative to pvc.mountPath; write a file name such as feast.db, or remove pvc",
 )
 
 
@@ -82,11 +64,10 @@ class OnlineFile(File):
 
     rules = (
         _RELATIVE_ON_CLAIM,
-        Rule(
-            lambda file: "pvc" in file or starts(file.get("path", "/"), "/"),
-            "must be a local, absolute path when there is no pvc; write one such as /feast-data/online.db",
+        require(
+            has("pvc") | ~has("path") | starts("path", "/"),
             "path",
-            cel=f"has(self.pvc) || !has(self.path) || {cel_starts('path', '/')}",
+            "must be a local, absolute path when there is no pvc; write one such as /feast-data/online.db",
         ),
     )
 
@@ -101,17 +82,15 @@ class RegistryFile(File):
 
     rules = (
         _RELATIVE_ON_CLAIM,
-        Rule(
-            lambda file: "pvc" in file or starts(file.get("path", "/"), "/", *OBJECT_STORAGE),
-            "must start with /, s3:// or gs:// when there is no pvc; write one such as /feast-data/registry.db",
+        require(
+            has("pvc") | ~has("path") | starts("path", "/", *OBJECT_STORAGE),
             "path",
-            cel=f"has(self.pvc) || !has(self.path) || {cel_starts('path', '/', *OBJECT_STORAGE)}",
+            "must start with /, s3:// or gs:// when there is no pvc; write one such as /feast-data/registry.db",
         ),
-        Rule(
-            lambda file: "s3_additional_kwargs" not in file or starts(file.get("path"), "s3://"),
-            "needs a path that starts with s3://; set one, or remove this",
+        require(
+            ~has("s3_additional_kwargs") | starts("path", "s3://"),
             "s3_additional_kwargs",
-            cel=f"!has(self.s3_additional_kwargs) || {cel_starts('path', 's3://')}",
+            "needs a path that starts with s3://; set one, or remove this",
         ),
     )
 
@@ -203,3 +182,59 @@ class Registry(Model):
     remote: RemoteRegistry | None = optional("A registry that something else serves.")
 
     rules = (one_of("local", "remote"),)
+
+
+class SecretKeys(Model):
+    host: Text = optional("`host` by default.", "")
+    port: Text = optional("`port` by default.", "")
+    database: Text = optional("`dbname` or `database` by default.", "")
+    user: Text = optional("`user` or `username` by default.", "")
+    password: Text = optional("`password` by default, or the key that Bitnami's chart writes for that user.", "")
+
+
+class Connection(Model):
+    """A database that is named by the Secret which its own operator or chart writes."""
+
+    type: Literal["postgres", "mysql", "redis"] = required("`mysql` is also for MariaDB, and `redis` for Valkey.")
+    secret: Text = optional("The Secret with the password, and with each part that is not written here.", "")
+    host: Text = optional("The server's name or address.", "")
+    port: Int32 | None = optional("The server's port; the type's usual one if the Secret has none.", ge=1)
+    database: IntOrText | None = optional("The database's name. For Redis it is a number, and 0 by default.")
+    user: Text = optional("The user to log in as. Redis needs none.", "")
+    keys: SecretKeys = optional("The Secret's keys, where they are not the usual ones.", SecretKeys.of())
+    ca_secret: Text = optional("A Secret whose `ca.crt` the server is verified with. No other key is mounted.", "")
+    settings: Annotated[Object, typed("{}any")] = optional(
+        "Further keys of Feast's for this store, such as `db_schema`, and the driver's keys that start with `ssl`.", {}
+    )
+
+    rules = (
+        Rule(lambda it: "password" not in it, "is taken only from the Secret; put it there", "password"),
+        Rule(
+            lambda it: bool(it.get("secret")) or it.get("type") not in ("postgres", "mysql"),
+            "is required, but for a Redis with no password; name the Secret that has the password",
+            "secret",
+            cel="self.type == 'redis' || (has(self.secret) && self.secret != '')",
+        ),
+    )
+
+
+def _never(role: str, types: tuple[str, ...], message: str, *, key: str = "type") -> Rule:
+    """Return the rule that a role's connection of those types does not have that key."""
+
+    def holds(block: Object) -> bool:
+        return not (isinstance(entry := block.get(role), dict) and entry.get("type") in types and key in entry)
+
+    cel = f"!has(self.{role}) || !(self.{role}.type in {list(types)} && has(self.{role}.{key}))"
+    return Rule(holds, message, f"{role}.{key}", cel=cel)
+
+
+class Connections(Model):
+    registry: Connection | None = optional("A SQL registry, in PostgreSQL or MySQL.")
+    offline: Connection | None = optional("An offline store in PostgreSQL.")
+    online: Connection | None = optional("An online store in Redis, PostgreSQL or MySQL.")
+
+    rules = (
+        _never("registry", ("redis",), "is redis, in which Feast keeps no registry; use postgres or mysql"),
+        _never("offline", ("redis", "mysql"), "must be postgres, as Feast has no offline store in Redis or MySQL"),
+        _never("online", ("mysql",), NO_TLS, key="caSecret"),
+    )
