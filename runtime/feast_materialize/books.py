@@ -39,19 +39,16 @@ class Books:
         self._claimed_at, self._has_lapsed, self._releases = 0.0, False, None
 
     @cached_property
-    def _positions(self) -> dict[str, Position]:
+    def positions(self) -> dict[str, Position]:
         with suppress(Exception):  # Then the work is only done again.
             return _current(self._read(), "positions")
         return {}
-
-    def position(self, work: str) -> Position:
-        return self._positions.get(work, {})
 
     def save(self, work: str, position: Position) -> None:
         self._keep({work: position | {"until": time.time() + _POSITION}})
 
     def forget(self, works: Collection[str]) -> None:
-        if known := [it for it in works if self.position(it)]:
+        if known := [it for it in works if self.positions.get(it)]:
             self._keep(dict.fromkeys(known, {}))  # noqa: RUF024 - It is never changed.
 
     @contextmanager
@@ -115,7 +112,7 @@ class Books:
         return data
 
     def _keep(self, changed: dict[str, Position]) -> None:
-        self._positions.update(changed)
+        self.positions.update(changed)
         try:
             if self._registry:
                 self._update(lambda data: {"positions": _current(data, "positions", changed)})

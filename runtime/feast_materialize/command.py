@@ -23,7 +23,7 @@ from feast.errors import FeatureViewNotFoundException
 
 from feast_runtime.corrections import around
 from feast_stores import ProgramError
-from feast_stores.online_stores import in_utc, traits_of, type_of
+from feast_stores.rows import in_utc, traits_of, type_of
 
 from . import planning, say
 from .loading import Loader, Task, depends_on_window, is_on_demand, marks_of

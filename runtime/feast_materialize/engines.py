@@ -25,7 +25,8 @@ from unittest import mock
 
 from feast.infra.passthrough_provider import PassthroughProvider
 
-from feast_stores.online_stores import open_online, traits_of
+from feast_stores.online_stores import open_online
+from feast_stores.rows import traits_of
 from feast_stores.views import is_derived
 
 from . import planning

@@ -22,7 +22,8 @@ from feast import feature_view
 from feast_runtime.materializing import AVAILABLE
 from feast_runtime.worker_count import cores
 from feast_stores import ProgramError, registries, views
-from feast_stores.online_stores import Row, in_utc, open_online, type_of
+from feast_stores.online_stores import open_online
+from feast_stores.rows import Row, in_utc, type_of
 
 from . import Memory, every, planning, reading, say
 from .books import Books, Position
@@ -147,7 +148,7 @@ class Loader:
 
     def saved(self, task: Task) -> Position:
         """Return the position at which an earlier run has left that work, if the online store still has its rows."""
-        found = self.books.position(self.name_of(task)) if task.asked is None else {}
+        found = self.books.positions.get(self.name_of(task)) if task.asked is None else None
         # With an earlier end, an entity's latest row may be one that the earlier run has passed over.
         if not found or task.window.end < datetime.fromisoformat(found["window"][1]):
             return {}

@@ -24,7 +24,7 @@ from feast.infra.provider import get_provider
 from feast.infra.ray_initializer import ensure_ray_initialized
 from feast.protos.feast.core.Entity_pb2 import Entity as EntityProto
 
-from feast_stores.online_stores import type_of
+from feast_stores.rows import type_of
 
 from . import reading
 from .engines import Cluster, portable, run_feasts_engine, writing_by

@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from feast import utils
 
-from feast_stores.online_stores import in_utc, quoted, type_of
+from feast_stores.rows import in_utc, quoted, type_of
 
 from . import planning, say
 from .books import Position

@@ -18,7 +18,8 @@ from feast.feature_view import DUMMY_ENTITY_ID, DUMMY_ENTITY_VAL
 from feast.infra.provider import get_provider
 from feast.protos.feast.types.Value_pb2 import Value
 
-from feast_stores.online_stores import Online, Row, in_utc, open_online
+from feast_stores.online_stores import Online, open_online
+from feast_stores.rows import Row, in_utc
 from feast_stores.views import FUNCTIONS
 
 from .planning import batch_rows

@@ -21,7 +21,8 @@ from feast_materialize.loading import Loader, Task
 from feast_materialize.planning import Window
 from feast_materialize.writing import SAMPLE, rows_of
 from feast_stores import ProgramError, views
-from feast_stores.online_stores import Row, id_of, in_utc, open_online, plain_value
+from feast_stores.online_stores import open_online
+from feast_stores.rows import Row, id_of, in_utc, plain_value
 
 from . import failing_as
 from .records import Note

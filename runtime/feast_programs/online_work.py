@@ -15,11 +15,10 @@ from datetime import datetime, timezone
 from typing import Any
 
 from feast_materialize.engines import writes_our_way
-from feast_stores import ProgramError, key_versions, project_copy, views
-from feast_stores.online_stores import traits_of
+from feast_stores import ProgramError, project_copy, rows, views
 from feast_stores.project_copy import ProjectCopy
 
-from . import Request, changes, failing_as, guards
+from . import Request, changes, failing_as
 from .changes import Change
 from .filling import Fill, Filler, precomputed
 from .records import Note, Notes
@@ -34,13 +33,13 @@ class OnlineWork:
     """Sorts the views of `after` into those cases. Its methods are in the order in which a release calls them."""
 
     def __init__(self, request: Request, config: Any, registry: Any, before: ProjectCopy, after: ProjectCopy) -> None:
-        self._request, self._config, self._before, self._traits = request, config, before, traits_of(config)
+        self._request, self._config, self._before, self._traits = request, config, before, rows.traits_of(config)
         self._old, self._entries, self._notes = views.views_in(before), views.views_in(after), Notes(registry)
         self._tables = {name: views.table_of(it, config) for name, it in self._entries.items()}
         self._old_tables = {name: views.table_of(it, config) for name, it in views.stored_in(before).items()}
         self._is_recovering = not self._old and not all(it.get("allowNull") for it in request.checks)
         """Whether checks ask for values of a registry that is empty, as after a disaster."""
-        self._key_version, self._unchanged = key_versions.version_read(config), list[Fill]()
+        self._key_version, self._unchanged = rows.key_version_read(config), list[Fill]()
         self.fills: dict[str, Fill] = {}
         self.unsettled: set[str] = set()
         """The views whose rows stay, and are not known to have keys of that version."""
@@ -52,7 +51,7 @@ class OnlineWork:
 
     def sort(self, gone: Collection[str]) -> Iterator[str]:
         """Sort all views but those that are to be deleted, and yield notes for the user."""
-        guards.refuse_trimmed_marks(self._config, self._request.materialize_from)
+        changes.refuse_trimmed_marks(self._config, self._request.materialize_from)
         staying = [name for name, it in self._entries.items() if views.has_table(it) and name not in gone]
         for name in staying:
             self._sort_one(name)
@@ -67,7 +66,7 @@ class OnlineWork:
         moved = (it for it in staying if it in self._old_tables and not self._served(it))
         reasons = dict.fromkeys(moved, "gets a new version, whose table lacks the values that were pushed")
         self.rebuilt = reasons | self.stale
-        guards.refuse_lookalikes(self._config, [*gone, *self.stale, *self._emptied()], self._entries.keys() - gone)
+        changes.refuse_lookalikes(self._config, [*gone, *self.stale, *self._emptied()], self._entries.keys() - gone)
 
     def _sort_one(self, name: str) -> None:
         entry, note, served = self._entries[name], self._note(name), self._served(name)
@@ -103,7 +102,7 @@ class OnlineWork:
         taken = [it for it in doubtful if self._tables[it].name in occupied]
         if self._old:
             reason = "is new, but the online store has rows in its place that no release has put there"
-            guards.refuse_rebuilds(dict.fromkeys(taken, reason), ())
+            changes.refuse_rebuilds(dict.fromkeys(taken, reason), ())
             return
         # The registry may be a new one, and the rows be those that the pods have always served.
         self.new -= set(taken if self._traits.is_reachable else doubtful)
@@ -118,7 +117,7 @@ class OnlineWork:
         found = {it: version for it in names.values() if (version := self._note(it).key_version)}
         unknown = {table: name for table, name in names.items() if name not in found}
         keys = filler.online.some_keys([self._tables[it] for it in unknown.values()])
-        for table, version in key_versions.judged(keys, self._config):
+        for table, version in rows.key_versions(keys, self._config):
             if table in unknown:
                 found[unknown[table]] = version
                 if version == self._key_version:
@@ -132,7 +131,7 @@ class OnlineWork:
         fills = list(map(self._fill_of, sorted(stored)))
         losing = (it.name for it in fills if not it.start or views.has_field(it.entry, "stream_source"))
         if refused := ", ".join(it for it in losing if it not in self._request.allow_rebuild):
-            mismatch = key_versions.mismatch(max(stored.values()), self._config)
+            mismatch = rows.key_mismatch(max(stored.values()), self._config)
             raise ProgramError(
                 f"the rows of view {refused} {mismatch}. Or do without them, as no fill can bring them all "
                 f"back, with spec.extensions.release.allowRebuild: [{refused}]"
@@ -230,7 +229,7 @@ class OnlineWork:
         for name in names:
             if (note := self._note(name)).shape == (shape := views.shape_of(self._entries[name])):
                 continue
-            guards.refuse_rebuilds({name: _OLD_ROWS}, self._request.allow_rebuild)
+            changes.refuse_rebuilds({name: _OLD_ROWS}, self._request.allow_rebuild)
             with failing_as(f"view {name} could not be rebuilt"):
                 note.witness(())
                 filler.fill(self._fill_of(name), note, replaces=True)

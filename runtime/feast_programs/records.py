@@ -9,9 +9,9 @@ from pydantic import BaseModel
 
 from feast_runtime import OUTGOING
 from feast_stores import module_digests, project_copy
-from feast_stores.online_stores import Row
 from feast_stores.project_copy import Key, ProjectCopy
 from feast_stores.registries import Registry, read_json, write_json
+from feast_stores.rows import Row
 from feast_stores.views import Shape
 
 from . import NOT_READ, NOT_WRITTEN, failing_as

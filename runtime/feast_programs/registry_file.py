@@ -16,8 +16,7 @@ import sqlite3
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
@@ -55,8 +54,16 @@ class RegistryFile:
 
     def fetch(self, target: IO[bytes] | None) -> bytes:
         """Write a whole copy to `target`, and return its digest. A file that is not there gives an empty one."""
-        with self._copy() as copy:
-            return _pour(copy, target, LARGEST)
+        with tempfile.NamedTemporaryFile() as copy:
+            if self.path.exists():
+                if self.path.stat().st_size > LARGEST:
+                    raise FileError(f"the registry's file is over {LARGEST >> 20} MiB, which is the limit")
+                if self.is_sqlite:
+                    _copy_database(f"{self.path.as_uri()}?mode=ro", Path(copy.name))
+                else:
+                    self._copy_at_rest(copy)
+            copy.seek(0)
+            return _pour(copy, target)
 
     def put(self, source: IO[bytes], size: int, digest: str, replaces: str, keep_as: str = "") -> None:
         """Replace the file in one step, unless it no longer has the digest `replaces`. `keep_as` keeps the old one."""
@@ -81,25 +88,12 @@ class RegistryFile:
         finally:
             partial.unlink(missing_ok=True)
 
-    @contextmanager
-    def _copy(self) -> Iterator[IO[bytes]]:
-        with tempfile.NamedTemporaryFile() as copy:
-            if self.path.exists():
-                if self.path.stat().st_size > LARGEST:
-                    raise FileError(f"the registry's file is over {LARGEST >> 20} MiB, which is the limit")
-                if self.is_sqlite:
-                    _copy_database(f"{self.path.as_uri()}?mode=ro", Path(copy.name))
-                else:
-                    self._copy_at_rest(copy)
-            copy.seek(0)
-            yield copy
-
     def _copy_at_rest(self, copy: IO[bytes]) -> None:
         """Feast empties the file before it writes it. So a copy counts only if the file is the same a moment later."""
         for _attempt in range(_READS):
             with self.path.open("rb") as file:
                 copy.seek(0)
-                digest = _pour(file, copy, LARGEST)
+                digest = _pour(file, copy)
             if (size := copy.truncate()) and self._is_unchanged(digest):
                 return
             time.sleep(_PAUSE)
@@ -109,10 +103,10 @@ class RegistryFile:
     def _is_unchanged(self, digest: bytes) -> bool:
         time.sleep(_PAUSE)
         with self.path.open("rb") as file:
-            return _pour(file, None, LARGEST) == digest
+            return _pour(file, None) == digest
 
 
-def _pour(source: IO[bytes], target: IO[bytes] | None, most: int) -> bytes:
+def _pour(source: IO[bytes], target: IO[bytes] | None, most: int = LARGEST) -> bytes:
     """Copy up to so many bytes, and return their digest."""
     digest = hashlib.sha256()
     while chunk := source.read(min(most, _CHUNK)):

@@ -132,17 +132,11 @@ def run_checks(store: Any, checks: list[dict[str, Any]]) -> None:
         with failing_as(f"{name} got no answer"):
             features = check.get("features") or store.get_feature_service(check["featureService"])
             answer = store.get_online_features(features, dict(entities), full_feature_names=True).to_dict()
-        nulls = [
-            f"{column.replace('__', ':', 1)} is null for {_row(entities, values.index(None))}"
-            for column, values in answer.items()
-            if column not in entities and None in values
-        ]
+        nulls = []
+        for column, values in answer.items():
+            if column not in entities and None in values:
+                row = ", ".join(f"{key}={it[values.index(None)]}" for key, it in entities.items())
+                nulls.append(f"{column.replace('__', ':', 1)} is null for {row}")
         if nulls and not check.get("allowNull"):
-            raise ProgramError(
-                f"{name} failed: {'; '.join(nulls)}. Check the view's source and release.materializeFrom, or set "
-                "allowNull"
-            )
-
-
-def _row(entities: dict[str, list[Any]], index: int) -> str:
-    return ", ".join(f"{key}={values[index]}" for key, values in entities.items())
+            remedy = "Check the view's source and release.materializeFrom, or set allowNull"
+            raise ProgramError(f"{name} failed: {'; '.join(nulls)}. {remedy}")

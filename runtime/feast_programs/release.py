@@ -21,7 +21,7 @@ from feast_stores import ProgramError, project_copy, views
 from feast_stores.project_copy import VIEWS, Key, ProjectCopy
 from feast_stores.registries import open_registry
 
-from . import NOT_READ, NOT_WRITTEN, Report, Request, changes, failing_as, guards, records
+from . import NOT_READ, NOT_WRITTEN, Report, Request, changes, failing_as, records
 from .backup_folder import Backup, BackupFolder
 from .changes import Change
 from .filling import Filler
@@ -91,7 +91,7 @@ class Release:
         live, listed = self._read(), {(kind, name) for kind, name in self._request.obsolete}
         going = [Change(*key, entry, None) for key, entry in project_copy.entries(live).items() if key in listed]
         columns, stale = (sorted(name for kind, name in listed if kind == it) for it in (_COLUMN, _ROWS))
-        guards.refuse_deletions(guards.needing_consent(going, columns), self._request.allow_deletion)
+        changes.refuse_deletions(changes.needing_consent(going, columns), self._request.allow_deletion)
         final = _without(live, listed)
         work = OnlineWork(self._request, self._config, self._registry, live, final)
         touched = {*stale, *(it.name for it in going), *(it.partition(":")[0] for it in columns)}
@@ -134,10 +134,10 @@ class Release:
         with failing_as("Feast refuses the definitions"):
             defined = defined_by(objects, before)
         found = changes.between(before, defined)
-        columns = guards.removed_columns(found)
+        columns = changes.removed_columns(found)
         report.changes = list(map(str, found))
         report.obsolete = [*((it.kind, it.name) for it in found if not it.after), *((_COLUMN, it) for it in columns)]
-        guards.refuse_breaks(found, before)
+        changes.refuse_breaks(found, before)
         with failing_as("the definitions cannot be applied"):
             rehearsal = Rehearsal(before)
             rehearsal.apply(objects, defined)
@@ -145,21 +145,21 @@ class Release:
         with failing_as(NOT_READ):
             others = self._registry.other_views()
             report.notes += records.changed_modules(self._registry)
-        guards.refuse_shared_tables(self._config, before, after, gone, others)
+        changes.refuse_shared_tables(self._config, before, after, gone, others)
         work = OnlineWork(request, self._config, self._registry, before, after)
         report.notes += work.sort(gone)
         # Consent is asked for last, so that whoever gives it knows all that the release does.
-        going = guards.needing_consent(found, columns)
+        going = changes.needing_consent(found, columns)
         report.fills = list(work.fill_lines())
         report.losses = [*(title for _name, title in going), *(f"the rows of view {it}" for it in work.rebuilt)]
-        report.consents += guards.lacking_consent("allowDeletion", dict(going), request.allow_deletion)
-        report.consents += guards.lacking_consent("allowRebuild", work.rebuilt, request.allow_rebuild)
-        guards.refuse_deletions(going, request.allow_deletion)
-        guards.refuse_rebuilds(work.rebuilt, request.allow_rebuild)
+        report.consents += changes.lacking_consent("allowDeletion", dict(going), request.allow_deletion)
+        report.consents += changes.lacking_consent("allowRebuild", work.rebuilt, request.allow_rebuild)
+        changes.refuse_deletions(going, request.allow_deletion)
+        changes.refuse_rebuilds(work.rebuilt, request.allow_rebuild)
         report.obsolete += [(_ROWS, name) for name in work.stale]
         deletion, replaceable = f"{ALLOW_DELETION} or release.allowDeletion", {*work.stale, *work.new, *work.unsettled}
-        report.notes += guards.idle_consents(deletion, request.allow_deletion, dict(going))
-        report.notes += guards.idle_consents("release.allowRebuild", request.allow_rebuild, replaceable)
+        report.notes += changes.idle_consents(deletion, request.allow_deletion, dict(going))
+        report.notes += changes.idle_consents("release.allowRebuild", request.allow_rebuild, replaceable)
         return objects, rehearsal, work
 
     def _publish(self, before: ProjectCopy, after: ProjectCopy, work: OnlineWork) -> None:

@@ -75,16 +75,16 @@ def _read(store: Any) -> None:
 
 
 def _look(store: Any) -> None:
-    from feast_stores import key_versions, online_stores, views
+    from feast_stores import online_stores, rows, views
 
     config, deadline = store.config, time.monotonic() + _SEARCH
-    read, found = key_versions.version_read(config), set()
+    read, found = rows.key_version_read(config), set()
     try:
         listed = (store.registry.list_feature_views, store.registry.list_stream_feature_views)
         entries = (it.to_proto() for of_kind in listed for it in of_kind(store.project, allow_cache=True))
         tables = [views.table_of(it, config) for it in entries if views.has_table(it)]
         keys = online_stores.open_online(store._get_provider()).some_keys(tables)
-        for count, (_table, version) in enumerate(key_versions.judged(keys, config), 1):
+        for count, (_table, version) in enumerate(rows.key_versions(keys, config), 1):
             found.add(version)
             if (read in found and count >= _SAMPLE) or time.monotonic() > deadline:
                 break
@@ -100,7 +100,7 @@ def _look(store: Any) -> None:
         )
         return
     say(
-        f"this server does not start, because the online store's rows {key_versions.mismatch(stored, config)}. "
+        f"this server does not start, because the online store's rows {rows.key_mismatch(stored, config)}. "
         "Or point the store at an empty online store, and materialize from the date of your oldest data"
     )
     sys.exit(_UNREADABLE)

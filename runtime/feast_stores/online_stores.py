@@ -1,4 +1,4 @@
-"""All that we know of Feast's online stores, and what our programs must do in one that Feast cannot.
+"""What our programs must do in an online store that Feast cannot.
 
 Feast 0.58 to 0.69 writes whole rows, and deletes whole views. Its faults:
 - Redis skips a row that is not newer than the stored one, so materializing again fills no added column, and loads no
@@ -12,139 +12,26 @@ Feast 0.58 to 0.69 writes whole rows, and deletes whole views. Its faults:
 
 from __future__ import annotations
 
-import base64
-import math
 import re
 import struct
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 from unittest import mock
 
-from feast.infra.key_encoding_utils import serialize_entity_key, serialize_entity_key_prefix
+from feast.infra.key_encoding_utils import serialize_entity_key_prefix
 from feast.infra.online_stores import helpers
 from feast.infra.online_stores.helpers import _mmh3, _redis_key
-from feast.protos.feast.types.EntityKey_pb2 import EntityKey
-from feast.protos.feast.types.Value_pb2 import Value
 from google.protobuf.timestamp_pb2 import Timestamp
+
+from .rows import KEY_PART, Row, Table, in_utc, is_versioned, plain_value, quoted, traits_of, type_of
 
 BATCH = 500
 _SECOND = timedelta(seconds=1)
 _WORD = 4
-
-
-@dataclass(frozen=True)
-class Traits:
-    """How a type of online store behaves. The defaults assume the worst."""
-
-    keeps_newer: bool = False
-    """Whether the store itself refuses a row that is older than the stored one, unless `skip_dedup` is set."""
-    writes_columns: bool = False
-    """Whether one column of a row can be written, and the row's time be read."""
-    has_tables: bool = True
-    """Whether a view's rows are found by `<project>_<view>`, which another project's view could spell too."""
-    longest_name: int | None = None
-    """The bytes at which it cuts that name."""
-    is_reachable: bool = False
-    """Whether this file can look for a view's rows and delete them. Otherwise only Feast can drop a table."""
-    takes_many_writers: bool = False
-    """Whether it is a server, to which forked processes can each open a connection."""
-    rounding: timedelta = timedelta(milliseconds=1)
-    """How far above a row's time the stored one may be. Times that differ by no more count as the same."""
-    reads_by_key: bool = True
-    """Whether a read gives an answer for each key, in their order. Otherwise rows are written unseen."""
-    key_version: int | None = None
-    """The version of the keys that it reads, if it ignores `entity_key_serialization_version`."""
-
-
-_TRAITS = {
-    "redis": Traits(
-        keeps_newer=True, writes_columns=True, has_tables=False, is_reachable=True, takes_many_writers=True
-    ),
-    "postgres": Traits(writes_columns=True, longest_name=63, is_reachable=True, takes_many_writers=True),
-    "sqlite": Traits(writes_columns=True, is_reachable=True),
-    "mysql": Traits(writes_columns=True, takes_many_writers=True, rounding=_SECOND / 2, key_version=3),
-    **dict.fromkeys(("hazelcast", "singlestore"), Traits(key_version=3)),
-    **dict.fromkeys(("elasticsearch", "hbase", "qdrant"), Traits(reads_by_key=False)),
-    "dynamodb": Traits(takes_many_writers=True),
-    "cassandra": Traits(writes_columns=True),
-}
-
-
-def type_of(store: Any) -> str:
-    """Return the type in the settings of an online or offline store. One of the repository's own may have none."""
-    return str(getattr(store, "type", ""))
-
-
-def traits_of(config: Any) -> Traits:
-    return _TRAITS.get(type_of(config.online_store), Traits())
-
-
-class Row(NamedTuple):
-    """One entity's values, as Feast's `online_write_batch` takes them."""
-
-    key: Any
-    values: dict[str, Any]
-    time: datetime
-    created: datetime | None = None
-
-    @property
-    def id(self) -> bytes:
-        return id_of(self.key)
-
-    @property
-    def witness(self) -> list[str]:
-        """Its key and its time as text, by which a later run can tell whether the store still has it."""
-        return [base64.b64encode(self.key.SerializeToString()).decode(), in_utc(self.time).isoformat()]
-
-    @classmethod
-    def of_witness(cls, witness: Sequence[str]) -> Row:
-        return cls(EntityKey.FromString(base64.b64decode(witness[0])), {}, datetime.fromisoformat(witness[1]))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Let a worker return it. Feast's messages cannot be pickled."""
-        return _unpickled, (self.witness, {name: it.SerializeToString() for name, it in self.values.items()})
-
-
-def _unpickled(witness: list[str], values: dict[str, bytes]) -> Row:
-    return Row.of_witness(witness)._replace(values={name: Value.FromString(it) for name, it in values.items()})
-
-
-@dataclass(frozen=True)
-class Table:
-    """Where the rows of one version of a view are."""
-
-    name: str
-    join_keys: tuple[str, ...]
-    columns: tuple[str, ...]
-
-
-def is_versioned(config: Any) -> bool:
-    return bool(getattr(config.registry, "enable_online_feature_view_versioning", False))
-
-
-def in_utc(time: datetime) -> datetime:
-    return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)
-
-
-def quoted(name: str, mark: str = '"') -> str:
-    """Return a name as SQL takes it."""
-    return mark + name.replace(mark, 2 * mark) + mark
-
-
-def id_of(key: Any) -> bytes:
-    return bytes(serialize_entity_key(key, 3))
-
-
-def plain_value(value: Any) -> Any:
-    """Return what a stored value stands for. Null has several spellings, and NaN is one of them."""
-    kind = value and value.WhichOneof("val")
-    found = getattr(value, kind) if kind not in (None, "null_val") else None
-    return None if isinstance(found, float) and math.isnan(found) else found
 
 
 def open_online(provider: Any) -> Online:
@@ -372,7 +259,7 @@ def _after(key: bytes, start: int, parts: int) -> bytes | None:
     """Return what follows that many parts of a key, each of which has a type, a length and its bytes."""
     try:
         for _part in range(parts):
-            start += 2 * _WORD + struct.unpack_from("<I", key, start + _WORD)[0]
+            start += KEY_PART.size + KEY_PART.unpack_from(key, start)[1]
     except struct.error:
         return None
     return key[start:]

@@ -11,8 +11,8 @@ from typing import Any
 from feast_runtime.definitions import plain
 
 from . import project_copy
-from .online_stores import Table, is_versioned
 from .project_copy import VIEWS, ProjectCopy
+from .rows import Table, is_versioned
 
 Shape = dict[str, str]
 """A digest of each field of a definition that bears on the view's values."""

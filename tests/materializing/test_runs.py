@@ -343,7 +343,7 @@ def test_mysql_which_rounds_times_up_gets_a_row_of_the_same_second(new, tmp_path
 def test_a_store_that_answers_only_with_its_hits_is_written_unseen(new):
     project = new(online="sqlite").add((A, ROWS))
     as_elasticsearch = (
-        "from feast_stores import online_stores as it; it._TRAITS['sqlite'] = it._TRAITS['elasticsearch']\n"
+        "from feast_stores import rows as it; it._TRAITS['sqlite'] = it._TRAITS['elasticsearch']\n"
         "from feast.infra.online_stores.sqlite import SqliteOnlineStore as it; it.online_read = lambda *_, **__: []"
     )
 
