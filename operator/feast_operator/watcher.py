@@ -17,7 +17,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests im
 from ansible_collections.feastops.k8s.plugins.module_utils._kinds import CHILDREN, KINDS, Ref
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions
 from ansible_collections.feastops.k8s.plugins.module_utils._live.conditions import Readiness, Rollout
-from ansible_collections.feastops.k8s.plugins.module_utils._live.mlflow import addresses
+from ansible_collections.feastops.k8s.plugins.module_utils._live.discovery import mlflow_addresses
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
@@ -67,7 +67,7 @@ class Watcher:
             self._follow(jobs, Job.of, self._on_job)
             bundles = Selection("ConfigMap", scope, name=TRUSTED_BUNDLE, metadata_only=True)
             self._follow(bundles, source_version, self._on_bundle)
-        self._follow(Selection("MLflow"), lambda item: addresses(item) or (), self._on_shared)
+        self._follow(Selection("MLflow"), lambda item: mlflow_addresses(item) or (), self._on_shared)
 
     def has_listed(self) -> bool:
         return all(mirror.answered.is_set() for mirror in self._mirrors)

@@ -8,8 +8,8 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import MOST_OUTPUT
+from ansible_collections.feastops.k8s.plugins.module_utils._observe.logs import LOG_LINES, log_end
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import mask, readable, secret_values
-from ansible_collections.feastops.k8s.plugins.module_utils._observe.workloads import LOG_LINES, log_end
 from tests.support.manifests import SHARED_STORES, secret, store
 from tests.support.modules import config_text, pod_of, render
 

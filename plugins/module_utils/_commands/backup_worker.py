@@ -17,9 +17,8 @@ from .._kinds import Ref
 from .._labels import BACKUP
 from .._live.jobs import Done, Running
 from .._live.pods import KILLED
-from .._observe.logs import masker, progress_in, progress_of
+from .._observe.logs import explained, log_end, masker, progress_in, progress_of
 from .._observe.masking import readable
-from .._observe.workloads import explained, log_end
 from .._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
 from .._render.containers import main_server
 from .._render.runtime import MATERIALIZING, PROGRAMS, SERVERS, files_of, runtime_config_maps

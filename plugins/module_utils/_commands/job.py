@@ -15,9 +15,8 @@ from .._errors import StoreError
 from .._kinds import CLAIM, Ref
 from .._labels import RELEASE, SERVICE_TYPE
 from .._live.status import Status
-from .._observe.logs import Masker, Materialized, progress_in
+from .._observe.logs import Masker, Materialized, log_end, progress_in
 from .._observe.masking import mask, readable, secret_values
-from .._observe.workloads import log_end
 from .._reconcile.plan import Settings
 from .._release.ledger import Attempt, Ledger, LedgerClient, Setback, job_ref, ledger_ref
 from .._release.rerun import Rerun

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from .._data import Object, dig
 from .._kinds import CHILDREN, CLAIM, Ref
 from .._labels import MANAGER, store_named_by
 from .._spec.store import Identity
 from .managed_fields import entries
 from .metadata import controller, is_being_deleted
-from .owners import record_ref, resource_ref, was_written_for, written_by_us
+from .owners import child_ref, record_ref, resource_ref, was_written_for, written_by_us
 
 MOUNTING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "ReplicaSet", "Pod")
+_SETTINGS = {
+    "size": ("resources", "requests", "storage"),
+    "class": ("storageClassName",),
+    "access modes": ("accessModes",),
+}
 
 
 def made_by(identity: Identity, live: dict[Ref, Object]) -> list[Object]:
@@ -22,26 +25,14 @@ def made_by(identity: Identity, live: dict[Ref, Object]) -> list[Object]:
 
 def in_doubt(identity: Identity, live: dict[Ref, Object]) -> list[Object]:
     """Return the claims that are the store's by one sign, and not by another."""
-    return [
-        claim
-        for claim in _with_our_names(identity, live)
-        if (_is_labelled_for(claim, identity) or written_by_us(claim)) and not _is_made_by(claim, identity)
-    ]
+    marked = (it for it in _with_our_names(identity, live) if _is_labelled_for(it, identity) or written_by_us(it))
+    return [claim for claim in marked if not _is_made_by(claim, identity)]
 
 
 def differences(desired: Object, live: Object) -> list[str]:
     """Describe each setting in which a claim is not as the spec asks."""
-    asked, found = desired["spec"], live["spec"]
-    paths = {
-        "size": ("resources", "requests", "storage"),
-        "class": ("storageClassName",),
-        "access modes": ("accessModes",),
-    }
-    return [
-        f"{name} {dig(found, *path)}, not {dig(asked, *path)}"
-        for name, path in paths.items()
-        if dig(asked, *path) not in (None, dig(found, *path))
-    ]
+    values = ((name, dig(live["spec"], *path), dig(desired["spec"], *path)) for name, path in _SETTINGS.items())
+    return [f"{name} {found}, not {asked}" for name, found, asked in values if asked not in (None, found)]
 
 
 def mounted_by(workload: Object) -> set[str]:
@@ -52,39 +43,50 @@ def mounted_by(workload: Object) -> set[str]:
 
 
 def in_brief(workload: Object) -> Object:
-    """Cut a workload down to what `users` and `is_workload_of` look at, as a namespace may have thousands."""
-    metadata, conditions = workload["metadata"], dig(workload, "status", "conditions") or ()
-    kept = {key: metadata[key] for key in ("name", "namespace", "uid", "labels", "ownerReferences") if key in metadata}
+    """Sum a workload up for `users` and `is_workload_of`, as a namespace may have thousands."""
+    ends = (it["type"] for it in dig(workload, "status", "conditions") or () if it["status"] == "True")
+    states = ends if workload["kind"] == "Job" else [dig(workload, "status", "phase")]
     return {
-        "kind": workload["kind"],
-        "metadata": kept | {"managedFields": [{"manager": it.get("manager")} for it in entries(workload)]},
-        "spec": {
-            "replicas": workload["spec"].get("replicas"),
-            "volumes": [{"persistentVolumeClaim": {"claimName": name}} for name in mounted_by(workload)],
-        },
-        "status": {
-            "phase": dig(workload, "status", "phase"),
-            "conditions": [{"type": it["type"], "status": it["status"]} for it in conditions],
-        },
+        "ref": Ref.of(workload),
+        "uid": workload["metadata"]["uid"],
+        "controller": controller(workload),
+        "store": store_named_by(workload["metadata"].get("labels", {})),
+        "is_written_by_us": any(it.get("manager") == MANAGER for it in entries(workload)),
+        "claims": sorted(mounted_by(workload)),
+        "has_ended": any(state in ("Complete", "Succeeded", "Failed") for state in states),
+        "is_empty": workload["kind"] == "ReplicaSet" and not workload["spec"].get("replicas"),
     }
 
 
 def users(workloads: list[Object]) -> dict[str, list[Object]]:
     """Return each claim that a namespace's workloads mount, with the topmost controller of each that does.
 
-    What has run to its end does not count.
+    What has run to its end does not count, and neither does an old revision that a Deployment keeps with no pods.
     """
-    by_uid = {item["metadata"]["uid"]: item for item in workloads}
+    by_uid = {item["uid"]: item for item in workloads}
     found: dict[str, list[Object]] = {}
     for item in workloads:
-        *_below, top = _with_controllers(item, by_uid)
-        for name in () if _is_idle(item, top) else mounted_by(item):
+        top = item
+        for _level in MOUNTING_KINDS[1:]:  # References that run in a circle end after a few steps.
+            top = by_uid.get(dig(top, "controller", "uid"), top)
+        is_idle = item["has_ended"] or (item["is_empty"] and item is not top)
+        for name in () if is_idle else item["claims"]:
             found.setdefault(name, []).append(top)
     return found
 
 
+def is_workload_of(top: Object, identity: Identity) -> bool:
+    """Say whether a workload is the store's own, or was left by one that the garbage collector is still clearing."""
+    owner, is_labelled = top["controller"], top["store"] == identity.name
+    if not owner:
+        return bool(is_labelled and top["is_written_by_us"])
+    if owner["kind"] in ("Deployment", "ReplicaSet"):
+        return bool(is_labelled and owner["name"].startswith(identity.child()))
+    return Ref(owner["kind"], identity.namespace, owner["name"]) in (record_ref(identity), resource_ref(identity))
+
+
 def _with_our_names(identity: Identity, live: dict[Ref, Object]) -> list[Object]:
-    refs = sorted(Ref(CLAIM, identity.namespace, identity.child(suffix)) for suffix in CHILDREN[CLAIM].suffixes)
+    refs = sorted(child_ref(identity, CLAIM, suffix) for suffix in CHILDREN[CLAIM].suffixes)
     return [live[ref] for ref in refs if ref in live and not is_being_deleted(live[ref])]
 
 
@@ -95,37 +97,6 @@ def _is_labelled_for(item: Object, identity: Identity) -> bool:
 def _is_made_by(claim: Object, identity: Identity) -> bool:
     if not _is_labelled_for(claim, identity):
         return False
-    owner = controller(claim)
-    return _ref_of(owner, identity) == resource_ref(identity) if owner else was_written_for(claim, identity)
-
-
-def _with_controllers(item: Object, by_uid: dict[str, Object]) -> Iterator[Object]:
-    """Yield the workload, its controller, and so on up. References that run in a circle end after a few steps."""
-    for _kind in MOUNTING_KINDS:
-        yield item
-        if not (above := by_uid.get(dig(controller(item), "uid"))):
-            return
-        item = above
-
-
-def _is_idle(item: Object, top: Object) -> bool:
-    conditions = dig(item, "status", "conditions") or ()
-    if item["kind"] == "Job":
-        return any(it["type"] in ("Complete", "Failed") and it["status"] == "True" for it in conditions)
-    if item["kind"] == "ReplicaSet":  # A Deployment keeps its old revisions, with no pods.
-        return item is not top and not item["spec"].get("replicas")
-    return dig(item, "status", "phase") in ("Succeeded", "Failed")
-
-
-def is_workload_of(top: Object, identity: Identity) -> bool:
-    """Say whether a workload is the store's own, or was left by one that the garbage collector is still clearing."""
-    if not (owner := controller(top)):
-        return _is_labelled_for(top, identity) and any(it.get("manager") == MANAGER for it in entries(top))
-    ref = _ref_of(owner, identity)
-    if ref.kind in ("Deployment", "ReplicaSet"):
-        return _is_labelled_for(top, identity) and ref.name.startswith(identity.child())
-    return ref in (record_ref(identity), resource_ref(identity))
-
-
-def _ref_of(owner: Object, identity: Identity) -> Ref:
-    return Ref(owner["kind"], identity.namespace, owner["name"])
+    if owner := controller(claim):
+        return (owner["kind"], owner["name"]) == ("FeatureStore", identity.name)
+    return was_written_for(claim, identity)

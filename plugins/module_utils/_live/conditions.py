@@ -11,19 +11,10 @@ from .._spec.feast_versions import server_image
 from .._spec.store import Identity
 from .metadata import is_being_deleted
 from .pods import PodState, Stall, refusal
-from .status import (
-    OVERALL,
-    STALLED,
-    BackupStatus,
-    Condition,
-    Deployed,
-    LastReady,
-    Published,
-    Reason,
-    Scaling,
-    Status,
-    Truth,
-)
+from .status import OVERALL, STALLED, BackupStatus, Condition, LastReady, Reason, Scaling, Status, Truth
+
+_PHASES = {"True": "Ready", "Unknown": "Pending", "False": "Failed"}
+_MAX_MESSAGE = 8000
 
 
 def unfinished(deployment: Object | None) -> str | None:
@@ -120,10 +111,6 @@ def _explained(rollout: Rollout, newest_first: list[PodState]) -> Stall | None:
     return stall and Stall(stall.reason, f"Deployment {rollout.name}: {stall.message}")
 
 
-_PHASES = {"True": "Ready", "Unknown": "Pending", "False": "Failed"}
-_MAX_MESSAGE = 8000
-
-
 @dataclass(frozen=True)
 class Seen:
     """What was seen of a store in the cluster, and when."""
@@ -154,11 +141,8 @@ def of_readiness(readiness: Readiness) -> list[Condition]:
 
 def for_whole_store(status: Status) -> list[Condition]:
     """Return a status's conditions for the whole store without their times, as `of_readiness` gives them."""
-    return [
-        condition(it.type, it.status, it.reason or "", it.message or "")
-        for it in status.conditions or ()
-        if it.type in (STALLED, OVERALL)
-    ]
+    found = (it for it in status.conditions or () if it.type in (STALLED, OVERALL))
+    return [condition(it.type, it.status, it.reason or "", it.message or "") for it in found]
 
 
 def of_components(status: Status) -> list[Condition]:
@@ -176,30 +160,28 @@ def with_conditions(status: Status, conditions: Iterable[Condition], generation:
             return new
         old = status.condition(new.type)
         since = old.last_transition_time if old and old.status == new.status else None
-        return new.model_copy(update={"last_transition_time": since or now, "observed_generation": generation})
+        return new.but(last_transition_time=since or now, observed_generation=generation)
 
     listed = list(map(stamped, conditions))
-    update = {"conditions": listed, "phase": _PHASES[listed[-1].status], "observed_generation": generation}
-    return status.model_copy(update=update)
+    return status.but(conditions=listed, phase=_PHASES[listed[-1].status], observed_generation=generation)
 
 
-def replica_counts(identity: Identity, published: Published, rollouts: Iterable[Rollout]) -> Object:
-    """Return the fields `replicas` and `scaling_status`."""
+def with_replicas(identity: Identity, status: Status, rollouts: Iterable[Rollout]) -> Status:
     servers = next((it for it in rollouts if it.name == identity.child()), None)
     ready = (servers and servers.ready) or None
-    desired = dig(published.applied, "replicas")
-    if autoscaling := dig(published.applied, "services", "scaling", "autoscaling"):
+    desired = dig(status.applied, "replicas")
+    if autoscaling := dig(status.applied, "services", "scaling", "autoscaling"):
         # The autoscaler is about to raise a new Deployment to its floor; saying so now saves a write.
         floor = dig(autoscaling, "minReplicas")
         desired = max(servers.desired if servers else 1, floor if isinstance(floor, int) else 1)
     is_scaled = isinstance(desired, int) and (autoscaling or desired > 1)
     scaling = Scaling(current_replicas=ready, desired_replicas=desired) if is_scaled else None
-    return {"replicas": ready, "scaling_status": scaling}
+    return status.but(replicas=ready, scaling_status=scaling)
 
 
 def as_last_ready(status: Status) -> LastReady:
     """Return the deployed spec's version, for a status that has been seen ready."""
-    deployed = status.deployed or Deployed(generation=status.generation)
+    deployed = status.deployed or LastReady(generation=status.generation)
     return LastReady(generation=deployed.generation, spec_digest=deployed.spec_digest)
 
 
@@ -212,4 +194,4 @@ def refreshed(identity: Identity, stored: Status, seen: Seen) -> Status:
     generation = stored.generation or stored.observed_generation or 1
     status = with_conditions(stored, [*of_components(stored), *of_readiness(readiness)], generation, seen.time)
     last_ready = as_last_ready(stored) if readiness.ready else stored.last_ready
-    return status.model_copy(update={**replica_counts(identity, stored, seen.rollouts), "last_ready": last_ready})
+    return with_replicas(identity, status, seen.rollouts).but(last_ready=last_ready)

@@ -1,4 +1,4 @@
-"""The two shared ConfigMaps in which stores announce themselves, as the Go operator's clients read them."""
+"""How others are found: stores by two shared ConfigMaps, as the Go operator's clients read them, and MLflow."""
 
 from __future__ import annotations
 
@@ -114,3 +114,12 @@ DIRECTORIES = (
     Directory("feast-configs-registry", lambda _announced: "", _parse_clients, _write_clients),
     Directory("feast-openlineage-config", lambda announced: announced.lineage, _parse_consumers, _write_consumers),
 )
+
+
+def mlflow_addresses(instance: Object) -> tuple[str, str] | None:
+    """Return the tracking URI and the UI's URL, if that custom resource is ready."""
+    conditions = dig(instance, "status", "conditions") or ()
+    ready = any(it.get("type") in ("Available", "Ready") and it.get("status") == "True" for it in conditions)
+    url = dig(instance, "status", "url") or ""
+    tracking = dig(instance, "status", "address", "url") or url
+    return (tracking, url) if ready and tracking else None

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -38,12 +38,12 @@ SPARED_KEY = "spared"
 """The key of a record that is "true" from a refusal to prune the store until an input has it again."""
 
 
-def _status_of(live: Object) -> Object:
+def _stored(live: Object) -> Object:
+    """Return the fields of `_Owner` that come from a live record or custom resource."""
     stored = Status.of(live)
-    if last := stored.last_ready:
-        last = last.model_copy(update={"spec": without_credentials(last.spec)})
-    status = stored.model_copy(update={"applied": without_credentials(stored.applied), "last_ready": last})
-    return {"status": status, "has_credentials": status != stored}
+    last = stored.last_ready and stored.last_ready.but(spec=without_credentials(stored.last_ready.spec))
+    status = stored.but(applied=without_credentials(stored.applied), last_ready=last)
+    return {"uid": live["metadata"]["uid"], "status": status, "has_credentials": status != stored}
 
 
 class _Owner(BaseModel):
@@ -61,7 +61,7 @@ class _Owner(BaseModel):
 class Record(_Owner):
     """The ConfigMap `feast-<name>-state`."""
 
-    mode: Literal["direct"]
+    mode: Literal["direct"] = "direct"
     kinds: frozenset[str] = frozenset()
     """The optional kinds that the store has ever had. Each is noted here before its first object is written."""
     fleet: str = ""
@@ -69,22 +69,14 @@ class Record(_Owner):
     in_wave: bool = False
     """Whether a wave has begun to move the store, and no run has seen it Ready since."""
 
-    has_events: ClassVar[bool] = False
-
     @classmethod
     def of(cls, identity: Identity, live: Object | None = None) -> Record:
         if not live:
-            return cls(mode="direct", id=identity)
-        kinds = frozenset((dig(live, "data", "kinds") or "").split(",")) - {""}
-        return cls(
-            mode="direct",
-            id=identity,
-            uid=live["metadata"]["uid"],
-            **_status_of(live),
-            kinds=kinds,
-            fleet=fleet_of(live) if fleet_of(live) == dig(live, "data", "fleet") else "",
-            in_wave=dig(live, "data", WAVE_KEY) == UNFINISHED,
-        )
+            return cls(id=identity)
+        data = live.get("data") or {}
+        kinds = frozenset(data.get("kinds", "").split(",")) - {""}
+        fleet = fleet_of(live) if fleet_of(live) == data.get("fleet") else ""
+        return cls(id=identity, kinds=kinds, fleet=fleet, in_wave=data.get(WAVE_KEY) == UNFINISHED, **_stored(live))
 
     @property
     def ref(self) -> Ref:
@@ -126,21 +118,12 @@ class Record(_Owner):
 class Resource(_Owner):
     """A FeatureStore custom resource."""
 
-    mode: Literal["operator"]
+    mode: Literal["operator"] = "operator"
     generation: int
-
-    has_events: ClassVar[bool] = True
 
     @classmethod
     def of(cls, live: Object) -> Resource:
-        metadata = live["metadata"]
-        return cls(
-            mode="operator",
-            id=identity_of(live),
-            uid=metadata["uid"],
-            generation=metadata["generation"],
-            **_status_of(live),
-        )
+        return cls(id=identity_of(live), generation=live["metadata"]["generation"], **_stored(live))
 
     @property
     def ref(self) -> Ref:
@@ -205,14 +188,12 @@ def reference(ref: Ref, uid: str) -> Object:
 
 def manifest_of(resource: Object) -> Manifest:
     """Read a custom resource as input, within the same limits. The spec of a deleted one no longer matters."""
-    metadata = {
-        key: resource["metadata"][key] for key in ("name", "labels", "annotations") if key in resource["metadata"]
-    }
-    head = {"apiVersion": resource["apiVersion"], "kind": resource["kind"], "metadata": metadata}
+    kept = {key: value for key, value in resource["metadata"].items() if key in ("name", "labels", "annotations")}
+    body = {"apiVersion": resource["apiVersion"], "kind": resource["kind"], "metadata": kept}
+    body["spec"] = resource.get("spec", {})
     identity, specs = identity_of(resource), not is_being_deleted(resource)
     try:
         with contained():
-            body = {**head, "spec": resource.get("spec", {})}
             return read_manifest(Document("", plain_data(body, "spec") if specs else body), identity, specs=specs)
     except FeastOpsError as error:
         return Manifest(identity, "", problems=[Problem((), str(error))])

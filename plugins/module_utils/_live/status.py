@@ -6,7 +6,7 @@ It tells three specs apart: the one that is `wanted`, the one that is `deployed`
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -26,7 +26,6 @@ OVERALL, STALLED = "FeatureStore", "Stalled"
 
 NEWER_KEYS = ("wanted", "deployed", "lastReady", "pendingUpgrade", "release")
 """The keys that neither the Go operator's CRD nor that of version 1.0.0 keeps. Nothing may depend on them."""
-
 
 OTHER_RELEASES = "the releases of other stores"
 QUEUED = f"Waiting for {OTHER_RELEASES} to end"
@@ -56,6 +55,9 @@ class Part(BaseModel):
 
     def dump(self) -> Object:
         return self.model_dump(by_alias=True, exclude_none=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
 
 
 class Condition(Part):
@@ -110,10 +112,10 @@ class BackupStatus(Part):
     failure_time: str | None = _field("When that was.", format_="date-time")
 
     def succeeded(self, name: str | None, time: str) -> BackupStatus:
-        return self.model_copy(update={"last": name, "last_time": time})
+        return self.but(last=name, last_time=time)
 
     def failed(self, cause: str, time: str) -> BackupStatus:
-        return self.model_copy(update={"failure": cause[:_LONGEST_CAUSE], "failure_time": time})
+        return self.but(failure=cause[:_LONGEST_CAUSE], failure_time=time)
 
     def with_later(self, other: BackupStatus) -> BackupStatus:
         """Return this with the other's good backup and its failure, each if it is the later one."""
@@ -187,9 +189,7 @@ class Published(Part):
         jobs = (name for path, name in leaves(dig(self.applied, "extensions", "jobs")) if path[1:] == ("name",))
         others = [it for it in (BACKUP, PROBE) if dig(self.applied, "extensions", it, "schedule")]
         named = [*(("Role", name) for name in roles), *(("CronJob", identity.child(it)) for it in (*jobs, *others))]
-        return {
-            Ref(kind, identity.namespace, name) for kind, name in named if isinstance(name, str) and fits_in_url(name)
-        }
+        return {Ref(kind, identity.namespace, it) for kind, it in named if isinstance(it, str) and fits_in_url(it)}
 
 
 class Status(Published):

@@ -24,8 +24,13 @@ from .metadata import controller
 EARLY_SELECTOR = f"{NAME},!{MANAGED_BY}"
 """Finds the objects of its early versions, which set no managed-by label."""
 
+Lister = Callable[..., list[Object]]
+"""The client's `list`."""
+
 _FIELD_MANAGER = "manager"
 _HOME, _DEPLOYMENT, _LEASE = "feast-operator-system", "feast-operator-controller-manager", "66483dbd.feast.dev"
+_EVERY_ACCOUNT = ("system:serviceaccounts", "system:authenticated")
+_ACCOUNTS_OF = re.compile("system:serviceaccounts?:([^:]+)")
 
 
 def is_its_entry(entry: Object, live: Object) -> bool:
@@ -115,10 +120,8 @@ def find_signs(list_objects: Lister) -> list[Sign]:
             signs.append(Sign(ref.namespace, str(ref), remedy))
     for item in list_objects("Lease", fields=by_name(_LEASE)):
         if _is_held(item.get("spec", {})):
-            ref = Ref.of(item)
-            signs.append(
-                Sign(ref.namespace, f"it holds {ref}", "scale its Deployment to 0, and let that Lease run out")
-            )
+            remedy = "scale its Deployment to 0, and let that Lease run out"
+            signs.append(Sign(item["metadata"]["namespace"], f"it holds {Ref.of(item)}", remedy))
     return signs
 
 
@@ -148,13 +151,6 @@ def _is_held(lease: Object) -> bool:
     except ValueError:  # The server takes the year 0, which no clock gives.
         return False
     return bool(age.total_seconds() < lease.get("leaseDurationSeconds", 15))
-
-
-Lister = Callable[..., list[Object]]
-"""The client's `list`."""
-
-_EVERY_ACCOUNT = ("system:serviceaccounts", "system:authenticated")
-_ACCOUNTS_OF = re.compile("system:serviceaccounts?:([^:]+)")
 
 
 def able_to_operate(namespaces: Collection[str], list_objects: Lister) -> set[str]:

@@ -171,8 +171,7 @@ def is_unsafe(workload: Object) -> bool:
 def credentials_in(workload: Object) -> set[str]:
     """Return the texts of a workload's pod template that have the configuration or git's credentials in clear."""
     found = {it["value"] for it in literal_configs(workload)}
-    pod = dig(workload, "spec", "jobTemplate", "spec", "template", "spec") or dig(workload, "spec", "template", "spec")
-    for fetching in (it for it in dig(pod, "initContainers") or () if it["name"] == "feast-init"):
+    for fetching in (it for it in _pod(workload).get("initContainers") or () if it["name"] == "feast-init"):
         words = fetching.get("args", ())
         found |= {word for word in words if starred(word) != word}
         found |= {it["value"] for it in fetching.get("env", ()) if has_credential(it, words)}

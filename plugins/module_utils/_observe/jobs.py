@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from .._cluster.client import Client
 from .._cluster.errors import ClusterError, if_allowed
-from .._data import Object, dig, merge_patch
-from .._kinds import Ref
+from .._data import Object, dig
 from .._labels import BACKUP, MANAGED, SERVICE_TYPE, query
 from .._live.jobs import Done, Lost, Outcome, outcome
 from .._live.metadata import owned_by
 from .._live.status import BackupStatus, Status
 from .._spec.store import Identity
-from .logs import why_failed
-from .masking import mask, readable, secret_values
+from .logs import explained, last_line, masker, read_log, why_failed
 from .snapshot import Snapshot
-from .workloads import explained, replica_sets
+from .workloads import jobs, replica_sets
 
 Model = TypeVar("Model", bound=BaseModel)
-
-_LOG_LINES = 200
 
 
 def pods_of(client: Client, job: Object) -> list[Object]:
@@ -41,10 +36,8 @@ def read_report(client: Client, done: Done, mark: str, model: type[Model]) -> Mo
 
     The repository's own code could print such a line too, so it is checked.
     """
-    log = readable(client.log(Ref.of(done.pod), done.container, _LOG_LINES))
-    line = next((it for it in reversed(log.splitlines()) if it.startswith(mark)), "")
     try:
-        return model.model_validate_json(line.removeprefix(mark))
+        return model.model_validate_json(last_line(read_log(client, done.pod, done.container), mark))
     except ValidationError:
         return None
 
@@ -71,8 +64,7 @@ def backups_now(snapshot: Snapshot, identity: Identity, status: Status) -> Backu
         return status.backup
     client, known = snapshot.client, status.backup or BackupStatus()
     try:
-        jobs = snapshot.labelled(identity, "Job").values()
-        found = [it for it in jobs if it["metadata"]["labels"].get(SERVICE_TYPE) == BACKUP]
+        found = [it for it in jobs(snapshot, identity) if it["metadata"]["labels"].get(SERVICE_TYPE) == BACKUP]
         good, bad = _newest(found, "Complete"), _newest(found, "Failed")
         # Times are in whole seconds, so a Job may have started in the second of the backup before it.
         if good and (started := good[0]["metadata"]["creationTimestamp"]) >= (last := known.last_time or ""):
@@ -95,8 +87,7 @@ def scheduled_failure(snapshot: Snapshot, identity: Identity, cron_job: Object) 
         if isinstance(found, Done):
             # A command that runs in the servers' pod can print their Secrets, which the Job's own pod does not name.
             servers = [*snapshot.labelled(identity, "Deployment").values(), *replica_sets(snapshot, identity)]
-            found = replace(found, pod=merge_patch(found.pod, {"spec": {"servers": [it["spec"] for it in servers]}}))
-            return why_failed(snapshot.client, found) or explained(snapshot.client, found.cause)
+            return why_failed(snapshot.client, found, masker(snapshot.client, found.pod, servers))
         return "it was stopped at its deadline" if isinstance(found, Lost) and found.is_overrun else ""
     except ClusterError:  # Whoever may see a store may not be allowed to read its logs or Secrets.
         return ""
@@ -124,9 +115,7 @@ def _backup_report(client: Client, found: Outcome) -> _BackupReport:
 def _why_backup_failed(client: Client, job: Object) -> str:
     match found := look(client, job):
         case Done(pod=pod):
-            if error := _backup_report(client, found).error:
-                return mask(error, secret_values(client, pod["metadata"]["namespace"], pod["spec"]))
-            return explained(client, found.cause)
+            return masker(client, pod)(_backup_report(client, found).error) or explained(client, found.cause)
         case Lost(is_overrun=True):
             return _refusal(client, job) or "it did not end in time; check that its claim exists, and see its events"
     return "its pod was stopped before the backup was whole"

@@ -1,8 +1,10 @@
-"""Reads what our code has printed in pods: the guard, the installer and the program that materializes."""
+"""Reads what pods have printed: why one has failed, and the lines of our guard, installer and programs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+import textwrap
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
@@ -13,48 +15,88 @@ from .._data import Object, dig
 from .._kinds import Ref
 from .._labels import MANAGED, query
 from .._live.jobs import Done
-from .._live.pods import KILLED
+from .._live.pods import KILLED, Cause
 from .._render.commands import MARK
 from .._render.containers import INSTALLER
 from .._render.job import JOB_OF, is_exec
-from .._spec.python import not_pinned
+from .._spec.python import import_remedy, not_pinned
 from .._spec.release import writes_definitions
 from .._spec.store import Identity
 from .masking import mask, readable, secret_values
 from .snapshot import Snapshot
 
-_LOG_LINES, _LONGEST = 200, 3000
+Masker = Callable[[str], str]
+
+LOG_LINES = 15
+"""How many are shown. Far more are read, as a secret of several lines must be seen whole to be masked."""
+
+_LINES_READ, _LONGEST, _LONGEST_LINE, _LONGEST_TAIL = 200, 3000, 1000, 1 << 16
+_PROGRESS, _REPORT = "feast-materialize: ", "feast-materialized: "
 
 
-def left_undone(snapshot: Snapshot, identity: Identity) -> str | None:
-    """Return a warning if that apply has kept anything from being deleted, or has applied nothing."""
+def read_log(client: Client, pod: Object, container: str) -> str:
+    return client.log(Ref.of(pod), container, _LINES_READ)
+
+
+def last_line(log: str, mark: str) -> str:
+    """Return what follows the mark in the last line that starts with it, or nothing."""
+    return next((it.removeprefix(mark) for it in reversed(readable(log).split("\n")) if it.startswith(mark)), "")
+
+
+def masker(client: Client, pod: Object, others: Iterable[Object] = ()) -> Masker:
+    """Return a function that masks the Secrets of a pod, and of other workloads whose values it could print.
+
+    It reads them once, and only when it has text to mask.
+    """
+    specs = {"specs": [it["spec"] for it in (pod, *others)]}
+    values = functools.cache(lambda: secret_values(client, pod["metadata"]["namespace"], specs))
+    return lambda text: text and mask(text, values())
+
+
+def explained(client: Client, cause: Cause, shown: Masker | None = None) -> str:
+    """Return the cause's text, followed by the last lines of its container's log."""
+    if not cause.pod:
+        return cause.text
+    shown = shown or masker(client, cause.pod)
+    try:
+        return shown(cause.text) + log_end(shown(readable(read_log(client, cause.pod, cause.container))))
+    except ClusterError as error:
+        return f"{cause.text}; its log is not shown ({error})"
+
+
+def log_end(masked: str) -> str:
+    """Return the last lines of a log, in a form to end a message with."""
+    lines = "\n".join(masked.rstrip().splitlines()[-LOG_LINES:])
+    return lines and f"; its log ends:\n{textwrap.indent(lines, '    ', lambda _line: True)}{import_remedy(lines)}"
+
+
+def left_undone(snapshot: Snapshot, identity: Identity) -> list[str]:
+    """Return a warning if the store's last `feast apply` has kept anything from being deleted, or applied nothing."""
     try:
         of_jobs = snapshot.list("Pod", identity.namespace, f"{query(MANAGED)},{JOB_OF}", _in_brief)
-        pods = [
-            *map(_in_brief, snapshot.labelled(identity, "Pod").values()),
-            *(it for it in of_jobs if it["store"] == identity.name),
-        ]
+        pods = list(map(_in_brief, snapshot.labelled(identity, "Pod").values()))
+        pods += (it for it in of_jobs if it["store"] == identity.name)
         if not (last := max((it for pod in pods for it in pod["applies"]), key=lambda it: it["time"], default=None)):
-            return None
+            return []
         # Only a container that runs Feast itself can leave a termination message.
-        said = snapshot.client.log(last["pod"], last["name"], _LOG_LINES) if last["is_exec"] else last["message"]
+        said = snapshot.client.log(last["pod"], last["name"], _LINES_READ) if last["is_exec"] else last["message"]
     except ClusterError:  # The store is no worse for it, and the next run looks again.
-        return None
-    line = next((it for it in reversed(readable(said).splitlines()) if it.startswith(MARK)), None)
-    return line and f"at its last `feast apply`, in pod {last['pod'].name}: {line.removeprefix(MARK)[:_LONGEST]}"
+        return []
+    line = last_line(said, MARK)[:_LONGEST]
+    return [f"at its last `feast apply`, in pod {last['pod'].name}: {line}"] if line else []
 
 
-def left_unpinned(snapshot: Snapshot, identity: Identity) -> str | None:
+def left_unpinned(snapshot: Snapshot, identity: Identity) -> list[str]:
     """Return a warning if the store's newest pod has had to choose the versions of packages."""
     try:
         pods = snapshot.labelled(identity, "Pod").values()
     except ClusterError:
-        return None
+        return []
     newest = max(pods, key=lambda it: it["metadata"]["creationTimestamp"], default=None)
     ended = (it for it in dig(newest, "status", "initContainerStatuses") or () if it["name"] == INSTALLER)
     said = dig(next(ended, None), "state", "terminated", "message") or ""
     chosen = said.partition(f"{INSTALLER}: ")[2][:_LONGEST]
-    return f"spec.extensions.python.requirements: {not_pinned(chosen)}" if chosen else None
+    return [f"spec.extensions.python.requirements: {not_pinned(chosen)}"] if chosen else []
 
 
 def _in_brief(pod: Object) -> Object:
@@ -75,12 +117,6 @@ def _in_brief(pod: Object) -> Object:
         and writes_definitions([containers.get(it["name"], {})])
     ]
     return {"store": pod["metadata"]["labels"].get(JOB_OF), "applies": applies}
-
-
-Masker = Callable[[str], str]
-
-_PROGRESS, _REPORT = "feast-materialize: ", "feast-materialized: "
-_LOG_LINES, _LONGEST_LINE, _LONGEST_TAIL = 200, 1000, 1 << 16
 
 
 class View(BaseModel):
@@ -108,12 +144,10 @@ class Materialized(BaseModel):
     def of(cls, log: str, shown: Masker) -> Materialized | None:
         """Return the log's report with its texts masked, if it has one. Feast's own command prints none."""
         try:
-            found = cls.model_validate_json(_last(log, _REPORT))
+            found = cls.model_validate_json(last_line(log, _REPORT))
         except ValidationError:
             return None
-        views = [
-            View(**{key: shown(it) if key in ("name", "error") else it for key, it in view}) for view in found.views
-        ]
+        views = [it.model_copy(update={"name": shown(it.name), "error": shown(it.error)}) for it in found.views]
         return cls(views=views, notes=list(map(shown, found.notes)))
 
     @property
@@ -125,36 +159,29 @@ class Materialized(BaseModel):
         return [*map(str, self.views), *(f"Note: {note}" for note in self.notes)]
 
 
-def masker(client: Client, pod: Object) -> Masker:
-    """Return a function that masks what a pod prints. It reads the pod's Secrets only when it has text to mask."""
-    return lambda text: text and mask(text, secret_values(client, pod["metadata"]["namespace"], pod["spec"]))
-
-
 def progress_in(output: str | bytearray, shown: Masker) -> str:
     """Return words that end a message with the newest line of progress, or none if there is no such line."""
     if not isinstance(output, str):
         output = output[-_LONGEST_TAIL:].decode(errors="replace")
     # A line that is still being written may end in half of a password, which could not be masked.
-    line = _last(output.rpartition("\n")[0], _PROGRESS)
+    line = last_line(output.rpartition("\n")[0], _PROGRESS)
     return line and f"; last progress: {shown(line)[:_LONGEST_LINE]}"
 
 
-def progress_of(client: Client, pod: Object, container: str = "") -> str:
+def progress_of(client: Client, pod: Object, container: str = "", shown: Masker | None = None) -> str:
     """Do the same for the log of a container, by default the pod's first. It only informs, so it never fails."""
     try:
-        log = client.log(Ref.of(pod), container or pod["spec"]["containers"][0]["name"], _LOG_LINES)
-        return progress_in(log, masker(client, pod))
+        log = read_log(client, pod, container or pod["spec"]["containers"][0]["name"])
+        return progress_in(log, shown or masker(client, pod))
     except ClusterError:
         return ""
 
 
-def why_failed(client: Client, done: Done) -> str:
-    """Say that a Job ran out of memory, or name the views that it could not load. Otherwise say nothing."""
+def why_failed(client: Client, done: Done, shown: Masker) -> str:
+    """Say that a Job ran out of memory, or name the views that it could not load. Otherwise show its log's end."""
     if done.ended["exitCode"] == KILLED:
-        return f"it {done.killed('resources')}{progress_of(client, done.pod, done.container)}"
-    report = Materialized.of(client.log(Ref.of(done.pod), done.container, _LOG_LINES), masker(client, done.pod))
-    return "; ".join(map(str, report.failed))[:_LONGEST_LINE] if report else ""
-
-
-def _last(log: str, mark: str) -> str:
-    return next((it.removeprefix(mark) for it in reversed(readable(log).split("\n")) if it.startswith(mark)), "")
+        return f"it {done.killed('resources')}{progress_of(client, done.pod, done.container, shown)}"
+    report = Materialized.of(read_log(client, done.pod, done.container), shown)
+    if report and report.failed:
+        return "; ".join(map(str, report.failed))[:_LONGEST_LINE]
+    return explained(client, done.cause, shown)

@@ -44,6 +44,12 @@ _SETTING_IN_SECRET = re.compile(rf"(?:{_NAMES}|key)=(?P<value>[^,\n]++)", re.IGN
 # Pydantic shortens the input that it quotes, which can leave part of a password that nothing would match.
 _QUOTED_INPUT = re.compile(r"input_value=.*?(?P<end>, input_type=|\Z)", re.DOTALL)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+[A-Za-z]")
+# The blocks of feature_store.yaml that can come from Secrets, and their keys that hold no credential as a whole.
+_SECRET_BLOCKS = ("offline_store", "online_store", "registry", "auth", "openlineage")
+_PLAIN_KEY = re.compile(
+    r"(.*_)?(type|host|port|path|url|endpoint|mode|region|database|schema|scheme|namespace|producer|cert)"
+    r"|connection_string|sslmode|user|username|client_id|project_id"
+)
 
 
 def readable(output: str) -> str:
@@ -99,16 +105,6 @@ def _spellings(value: str) -> Iterator[str]:
         yield from (json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
         yield from (yaml.dump(text, default_style=style, width=sys.maxsize).strip()[1:-1] for style in "'\"")
         yield write_settings({"a": Verbatim(text)}).partition('"')[2].rpartition('"')[0]
-
-
-__all__ = ["mask", "readable", "secret_values"]
-
-# The blocks of feature_store.yaml that can come from Secrets, and their keys that hold no credential as a whole.
-_SECRET_BLOCKS = ("offline_store", "online_store", "registry", "auth", "openlineage")
-_PLAIN_KEY = re.compile(
-    r"(.*_)?(type|host|port|path|url|endpoint|mode|region|database|schema|scheme|namespace|producer|cert)"
-    r"|connection_string|sslmode|user|username|client_id|project_id"
-)
 
 
 def secret_values(client: Client, namespace: str, pod_spec: Object) -> set[str]:

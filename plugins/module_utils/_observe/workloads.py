@@ -1,14 +1,10 @@
-"""A fresh look at a store's workloads: how they roll out, why a pod does not run, and which claims are in use.
-
-Anything may mount a claim, so the lists that tell that have no selector.
-"""
+"""A fresh look at a store's workloads: how they roll out, why a pod does not run, and which claims are in use."""
 
 from __future__ import annotations
 
 import datetime
 import functools
-import textwrap
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from .._cluster.client import Client
 from .._cluster.errors import ClusterError, if_allowed
@@ -17,12 +13,10 @@ from .._kinds import Ref
 from .._live import claims, takeover
 from .._live.conditions import Rollout, Seen
 from .._live.metadata import is_being_deleted, owned_by
-from .._live.pods import Cause, PodState, current_replica_set
+from .._live.pods import PodState, current_replica_set
 from .._live.status import Status
 from .._spec.feast_versions import parsed, spelt, version_of
-from .._spec.python import import_remedy
 from .._spec.store import Identity
-from .masking import mask, readable, secret_values
 from .snapshot import Snapshot, read_ahead
 
 
@@ -83,43 +77,17 @@ def feast_versions(snapshot: Snapshot, identity: Identity, status: Status, image
     return found
 
 
-def see(snapshot: Snapshot, identity: Identity, found: Iterable[Object]) -> Seen:
-    """Sum up those Deployments for status. Pods only add detail to a rollout that is unfinished, if we may see them."""
-    return see_rollouts(snapshot, identity, list(map(Rollout.of, found)))
+def see(snapshot: Snapshot, identity: Identity, found: Iterable[Object], known: Iterable[Rollout] = ()) -> Seen:
+    """Sum up those Deployments for status, with any that are `known` already.
 
-
-def see_rollouts(snapshot: Snapshot, identity: Identity, rollouts: Collection[Rollout]) -> Seen:
-    """Do as `see` does, for Deployments that have been summed up already."""
+    Pods only add detail to a rollout that is unfinished, if we may see them.
+    """
+    rollouts = [*map(Rollout.of, found), *known]
     unfinished = not all(rollout.finished for rollout in rollouts)
     found_pods: list[Object] = if_allowed(lambda: pods(snapshot, identity), []) if unfinished else []
     image = next((it.image for it in rollouts if it.name == identity.child()), "")
     versions = feast_versions(snapshot, identity, Status(), image)
     return Seen(now(), rollouts, list(map(PodState.of, found_pods)), feast_version=versions.get(image))
-
-
-LOG_LINES = 15
-# A secret of several lines must be seen whole to be masked.
-_LINES_READ = 200
-
-
-def explained(client: Client, cause: Cause) -> str:
-    """Return the cause's text, followed by the last lines of its container's log."""
-    if not cause.pod:
-        return cause.text
-    try:
-        values = secret_values(client, cause.pod["metadata"]["namespace"], cause.pod["spec"])
-        log = client.log(Ref.of(cause.pod), cause.container, _LINES_READ)
-    except ClusterError as error:
-        return f"{cause.text}; its log is not shown ({error})"
-    return mask(cause.text, values) + log_end(mask(readable(log), values))
-
-
-def log_end(masked: str) -> str:
-    """Return the last lines of a log, in a form to end a message with."""
-    lines = "\n".join(masked.rstrip().splitlines()[-LOG_LINES:])
-    return (
-        f"; its log ends:\n{textwrap.indent(lines, '    ', lambda _line: True)}{import_remedy(lines)}" if lines else ""
-    )
 
 
 def obstacles(client: Client, pod: Object) -> list[str]:
@@ -136,44 +104,34 @@ def obstacles(client: Client, pod: Object) -> list[str]:
     except ClusterError:
         return found
     latest = {event.get("reason"): event.get("message", "") for event in events}
-    return [
-        *found,
-        *(latest[reason] for reason in ("FailedMount", "FailedAttachVolume", "Unhealthy") if reason in latest),
-    ]
+    return found + [latest[it] for it in ("FailedMount", "FailedAttachVolume", "Unhealthy") if it in latest]
 
 
 class Mounts:
-    """Finds the workloads that mount a claim. Each namespace is looked at once, and only if someone asks about it."""
+    """Finds the workloads that mount a claim. Anything may, so the lists have no selector, and are made on demand."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        self._found: dict[str, tuple[dict[str, list[Object]], ClusterError | None]] = {}
+        self._snapshot, self._look = snapshot, functools.cache(self._read)
 
-    def other_user(self, identity: Identity, claim: str) -> Ref | None:
+    def other_user(self, identity: Identity, claim: str, *, lenient: bool = False) -> Ref | None:
         """Return a workload that mounts the claim and is not the store's own. Fail if one could have been missed."""
-        user, error = self._other_user(identity, claim), self._look(identity.namespace)[1]
-        if error and not user:
+        users, error = self._look(identity.namespace)
+        others: list[Ref] = [it["ref"] for it in users.get(claim, ()) if not claims.is_workload_of(it, identity)]
+        if error and not (others or lenient):
             raise error
-        return user
+        return others[0] if others else None
 
     def unused(self, identity: Identity, names: list[str]) -> list[str]:
         """Return the claims that nothing but the store mounts. This only informs, so a failed list is passed over."""
-        return [name for name in names if not self._other_user(identity, name)]
+        return [name for name in names if not self.other_user(identity, name, lenient=True)]
 
-    def _other_user(self, identity: Identity, claim: str) -> Ref | None:
-        users = self._look(identity.namespace)[0].get(claim, ())
-        return next((Ref.of(user) for user in users if not claims.is_workload_of(user, identity)), None)
-
-    def _look(self, namespace: str) -> tuple[dict[str, list[Object]], ClusterError | None]:
-        if namespace not in self._found:
-            list_kind = functools.partial(self._snapshot.list, namespace=namespace, keep=claims.in_brief)
-            reads = [functools.partial(list_kind, kind) for kind in claims.MOUNTING_KINDS]
-            read_ahead(reads)
-            workloads, failure = [], None
-            for read in reads:
-                try:
-                    workloads += read()
-                except ClusterError as error:
-                    failure = error
-            self._found[namespace] = claims.users(workloads), failure
-        return self._found[namespace]
+    def _read(self, namespace: str) -> tuple[dict[str, list[Object]], ClusterError | None]:
+        read = functools.partial(self._snapshot.list, namespace=namespace, keep=claims.in_brief)
+        read_ahead(functools.partial(read, kind) for kind in claims.MOUNTING_KINDS)
+        workloads, failure = [], None
+        for kind in claims.MOUNTING_KINDS:
+            try:
+                workloads += read(kind)
+            except ClusterError as error:
+                failure = error
+        return claims.users(workloads), failure

@@ -1,23 +1,33 @@
 """The steps of a plan. Each is one change to one object, and its class says how that change is made.
 
-A step for a Secret of the input holds a fingerprint, by which a later stage tells that it reads what the plan read.
-
-A plan shows in Ansible's output at -v. So a fingerprint has a salt of its own, and is slow to test a guess against.
+A plan shows in Ansible's output at -v, so a step holds a fingerprint in place of a secret. That has a salt of its own,
+and is slow to test a guess against. A later stage reads the secret again, and tells by it that it is the same.
 """
 
 from __future__ import annotations
 
 import hashlib
+import json
+import re
 import secrets
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from .._cluster.client import Client
 from .._data import Object, compact_json
+from .._errors import StoreError
 from .._kinds import Ref
+from .._labels import NAME, query
+from .._live.takeover import literal_configs
+from .._live.templates import WORKLOADS, credentials_in
 from .._spec.store import Identity
 
 Action = Literal["created", "configured", "deleted"]
+
+_ROUNDS = 20_000
+_SEAL = "feast.dev/sealed="
+_SEALED = re.compile(rf'"{_SEAL}(\w+:\w+)"')
 
 
 class Frozen(BaseModel):
@@ -131,9 +141,6 @@ Step = Annotated[
 ]
 
 
-_ROUNDS = 20_000
-
-
 def fingerprint(secret: Object, salt: str = "") -> str:
     salt = salt or secrets.token_hex(16)
     key = hashlib.pbkdf2_hmac("sha256", compact_json(secret).encode(), salt.encode(), _ROUNDS)
@@ -142,3 +149,35 @@ def fingerprint(secret: Object, salt: str = "") -> str:
 
 def has_fingerprint(secret: Object, expected: str) -> bool:
     return fingerprint(secret, expected.partition(":")[0]) == expected
+
+
+def sealed(manifest: Object, *live: Object | None) -> Object:
+    """Return a manifest without the credentials that it has from those workloads, or from the Go operator.
+
+    A plan that keeps the pods of the Go operator or of an earlier version has their template, credentials and all.
+    """
+    if manifest["kind"] not in WORKLOADS:
+        return manifest
+    found = {it["value"] for it in literal_configs(manifest)}.union(*map(credentials_in, filter(None, live)))
+    if not found:
+        return manifest
+    text = json.dumps(manifest)
+    for value in found:
+        text = text.replace(json.dumps(value), json.dumps(_SEAL + fingerprint({"": value})))
+    return dict(json.loads(text))
+
+
+def unsealed(manifest: Object, client: Client, identity: Identity) -> Object:
+    """Return the manifest as it was before `sealed`. The live workloads give each credential back."""
+    if manifest["kind"] not in WORKLOADS or not _SEALED.search(text := json.dumps(manifest)):
+        return manifest
+    labels, kinds = query({NAME: identity.name}), ("Deployment", "ReplicaSet", "CronJob")
+    live = (item for kind in kinds for item in client.list(kind, identity.namespace, labels=labels))
+    known = set[str]().union(*map(credentials_in, live))
+
+    def opened(seal: re.Match[str]) -> str:
+        if (value := next((it for it in known if has_fingerprint({"": it}, seal[1])), None)) is None:
+            raise StoreError(f"the pods that {Ref.of(manifest)} is made from have changed since the plan; run again")
+        return json.dumps(value)
+
+    return dict(json.loads(_SEALED.sub(opened, text)))

@@ -24,8 +24,7 @@ from .._observe.logs import progress_of
 from .._reconcile.plan import Failure, Settings
 from .._reconcile.planning.holding import TO_UPGRADE
 from .._reconcile.progress import StoreProgress
-from .._reconcile.sealing import unsealed
-from .._reconcile.steps import Change
+from .._reconcile.steps import Change, unsealed
 from .._render.releases import pinned, program_job, resolve_job, with_setup
 from .._spec.release import poll_seconds
 from .._spec.store import Identity, Store

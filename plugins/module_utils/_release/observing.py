@@ -16,10 +16,9 @@ from .._live.metadata import annotation, controller, is_being_deleted, with_anno
 from .._live.owners import Owner, is_ours, not_ours
 from .._live.pods import KILLED, Cause, refused
 from .._observe import jobs, workloads
-from .._observe.logs import progress_of
+from .._observe.logs import explained, progress_of
 from .._observe.masking import mask, secret_values
 from .._observe.snapshot import Snapshot
-from .._observe.workloads import explained
 from .._reconcile.progress import Effects
 from .._render.job import JOB_OF
 from .._render.releases import WORKER, revision_in

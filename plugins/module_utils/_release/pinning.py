@@ -20,8 +20,7 @@ from .._reconcile.planning import holding, switches
 from .._reconcile.planning.compare import stamped
 from .._reconcile.planning.context import Context, Draft, Pinned
 from .._reconcile.resolve import Rendered
-from .._reconcile.sealing import sealed
-from .._reconcile.steps import Frozen
+from .._reconcile.steps import Frozen, sealed
 from .._render.children import cron_jobs_of
 from .._render.commands import has_program, only_materializes
 from .._render.containers import main_server

@@ -12,8 +12,9 @@ from .._errors import FeastOpsError, StoreError, contained
 from .._live.conditions import unfinished
 from .._live.pods import Cause, causes, lasting, refusal, waiting_for
 from .._observe import workloads
+from .._observe.logs import explained
 from .._observe.snapshot import Snapshot
-from .._observe.workloads import explained, obstacles
+from .._observe.workloads import obstacles
 from .._spec.store import Identity
 
 _MOST_REPORTED = 5

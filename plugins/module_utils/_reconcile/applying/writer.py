@@ -24,8 +24,17 @@ from ..._spec.manifest import read_input
 from ..._spec.store import Identity
 from ..plan import Recipe, Settings
 from ..resolve import referenced_by
-from ..sealing import unsealed
-from ..steps import Apply, ApplyDocument, ApplyStep, DisownClaim, Replace, Step, UpdateDeployment, has_fingerprint
+from ..steps import (
+    Apply,
+    ApplyDocument,
+    ApplyStep,
+    DisownClaim,
+    Replace,
+    Step,
+    UpdateDeployment,
+    has_fingerprint,
+    unsealed,
+)
 
 _HANDOVER_MANAGER = f"{MANAGER}-handover"
 _ATTEMPTS = 5

@@ -26,8 +26,7 @@ from ..._render.monitoring import before_release
 from ..._spec.references import named_in
 from ..._spec.store import UPGRADE, Identity
 from ..resolve import Rendered
-from ..sealing import sealed
-from ..steps import ApplyStep, Delete, Step, UpdateDeployment
+from ..steps import ApplyStep, Delete, Step, UpdateDeployment, sealed
 from . import claims
 from .compare import stamped
 from .context import Context, Draft, Pinned

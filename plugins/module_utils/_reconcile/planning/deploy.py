@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+
+from pydantic import TypeAdapter, ValidationError
 
 from ..._cluster.errors import ApiError
 from ..._data import Object, dig, digest
@@ -13,17 +16,16 @@ from ..._kinds import CHILDREN, Ref
 from ..._labels import DIGEST, MANAGER, OPERATOR_HOME, query, selector
 from ..._live.claims import made_by, mounted_by
 from ..._live.conditions import Rollout, unfinished
-from ..._live.discovery import Announcement
+from ..._live.discovery import Announcement, mlflow_addresses
 from ..._live.metadata import annotation, is_being_deleted
-from ..._live.owners import Resource, being_deleted, is_named_for_content, record_ref, servers_ref
+from ..._live.owners import Resource, being_deleted, child_ref, is_named_for_content, record_ref, servers_ref
 from ..._live.status import Published, Status
 from ..._live.templates import is_unsafe
-from ..._observe.mlflow import with_mlflow
 from ..._observe.snapshot import Snapshot
 from ..._observe.stores import find_store
 from ..._observe.workloads import feast_versions
 from ..._render.endpoints import EXPOSING_KINDS, external_addresses, is_assigned_later, service_hostnames
-from ..._render.services import announcement
+from ..._render.services import MLFLOW, announcement
 from ..._spec import python
 from ..._spec.cautions import cautions
 from ..._spec.defaults import FEAST_VERSION, Facts
@@ -36,6 +38,8 @@ from ..steps import Apply, Replace
 from . import claims, edits, holding
 from .children import plan_children
 from .context import Context, Draft, Pinned
+
+_NOTED_ADDRESSES = TypeAdapter(tuple[str, str])
 
 
 def plan_deployment(draft: Draft, given: Store, context: Context) -> Deploy:
@@ -130,12 +134,37 @@ def _with_apis(draft: Draft, given: Store, facts: Facts, snapshot: Snapshot) -> 
         service_monitors=snapshot.serves("ServiceMonitor", given.id.namespace),
         prometheus_rules=bool(given.extensions.alerts) and snapshot.serves("PrometheusRule", given.id.namespace),
     )
-    facts = with_mlflow(given, facts, snapshot)
+    if mlflow := _mlflow(given, snapshot):
+        facts = replace(facts, mlflow_tracking_uri=mlflow[0], mlflow_ui_url=mlflow[1])
     if given.has_metrics and not facts.service_monitors:
         draft.notes.append("its ServiceMonitor was skipped, as the cluster lacks that API")
     if given.extensions.alerts and not facts.prometheus_rules:
         draft.notes.append("its PrometheusRule was skipped, as the cluster lacks that API")
     return facts
+
+
+def _mlflow(store: Store, snapshot: Snapshot) -> tuple[str, str] | None:
+    """Return the addresses of the cluster's MLflow, which stores log to unless they opt out.
+
+    One that is merely not ready keeps its last addresses, as dropping them would restart every store twice.
+    """
+    asked, last = store.spec.mlflow, None
+    complete = asked and asked.tracking_uri is not None and asked.ui_url is not None
+    if (asked and not asked.enabled) or complete or not snapshot.client.serves("MLflow"):
+        return None
+    client_config = snapshot.labelled(store.id, "ConfigMap").get(child_ref(store.id, "ConfigMap", "client"))
+    with suppress(ValidationError):
+        last = _NOTED_ADDRESSES.validate_json(annotation(client_config, MLFLOW) or "")
+    try:
+        instances = snapshot.list("MLflow")
+    except ApiError as error:
+        needed = last or (asked and asked.tracking_uri is None)
+        if error.absent or (error.forbidden and not needed):
+            return None
+        if not snapshot.passes_over(error, store.id, "MLflow"):
+            raise
+        return last
+    return next(filter(None, map(mlflow_addresses, instances)), last if instances else None)
 
 
 def _pinned(draft: Draft, given: Store, facts: Facts, servers: Object | None, context: Context) -> Pinned:

@@ -1,8 +1,6 @@
 """Works out a store's status, and stores it in its record or its custom resource if it has changed.
 
-The status is a pure function of the plan, the progress and what was seen.
-
-The same state gives the same status, and so no write.
+The status is a pure function of the plan, the progress and what was seen. So the same state costs no write.
 """
 
 from __future__ import annotations
@@ -16,19 +14,8 @@ from ..._kinds import Ref
 from ..._labels import MANAGER
 from ..._live import conditions
 from ..._live.conditions import Readiness, Seen, condition
-from ..._live.owners import FINISHED, SPARED_KEY, UNFINISHED, WAVE_KEY, Owner, Record, Resource
-from ..._live.status import (
-    NEWER_KEYS,
-    OVERALL,
-    Condition,
-    Deployed,
-    LastReady,
-    Part,
-    Reason,
-    SpecVersion,
-    Status,
-)
-from ..._observe.snapshot import Snapshot
+from ..._live.owners import FINISHED, SPARED_KEY, UNFINISHED, WAVE_KEY, Owner, Resource
+from ..._live.status import NEWER_KEYS, OVERALL, Condition, Deployed, LastReady, Part, Reason, SpecVersion, Status
 from ..plan import Deploy, StorePlan
 from ..progress import StoreProgress
 
@@ -43,28 +30,27 @@ _COMPONENTS = {
     "client": ("Client", "Client"),
     "cronjob": ("CronJob", "CronJob"),
 }
+_TRIES = 3
 
 
 def compute(store: StorePlan, progress: StoreProgress, seen: Seen, written: Status | None = None) -> Status:
     """Return the status of a store that was to be deployed. `written` is one that this run has already stored."""
-    before, deploy = store.owner.status, store.intent if isinstance(store.intent, Deploy) else None
-    generation = store.owner.generation_for(edited=_is_edited(store, deploy))
+    before, deploy = store.owner.status, store.deploy
+    generation = store.owner.generation_for(edited=_is_edited(store))
     wanted = SpecVersion(generation=generation, spec_digest=store.spec_digest)
-    status = (written or before).model_copy(update={"wanted": wanted, "backup": seen.backup or before.backup})
+    status = (written or before).but(wanted=wanted, backup=seen.backup or before.backup)
     parts = conditions.of_components(before)
     if deploy:
         if progress.is_complete(store):
             status = _advanced(status, deploy, wanted, seen)
-            status = status.model_copy(update=filled(feast_version=seen.feast_version))
         if progress.release:
-            status = status.model_copy(update={"release": progress.release})
+            status = status.but(release=progress.release)
         if status.applied:
-            status = status.model_copy(update=conditions.replica_counts(store.id, status, seen.rollouts))
+            status = conditions.with_replicas(store.id, status, seen.rollouts)
         parts = [part for name in deploy.components if (part := _component(name, store, deploy, progress))]
-    status = conditions.with_conditions(
-        status, [*parts, *_overall(store, progress, status, seen)], generation, seen.time
-    )
-    return status.model_copy(update={"last_ready": _last_ready(before, status, deploy)})
+    parts += _overall(store, progress, status, seen)
+    status = conditions.with_conditions(status, parts, generation, seen.time)
+    return status.but(last_ready=_last_ready(before, status, deploy))
 
 
 def of_failure(store: StorePlan, progress: StoreProgress, seen: Seen) -> Status:
@@ -74,9 +60,9 @@ def of_failure(store: StorePlan, progress: StoreProgress, seen: Seen) -> Status:
     return conditions.with_conditions(before, [*conditions.of_components(before), *overall], generation, seen.time)
 
 
-def _is_edited(store: StorePlan, deploy: Deploy | None) -> bool:
+def _is_edited(store: StorePlan) -> bool:
     """Say whether the spec has changed since the last run, as written or through the defaults that it gets."""
-    before = store.owner.status
+    before, deploy = store.owner.status, store.deploy
     is_rewritten = before.wanted is not None and before.wanted.spec_digest != store.spec_digest
     return is_rewritten or bool(deploy and before.is_settled and deploy.published.applied != before.applied)
 
@@ -85,13 +71,8 @@ def _advanced(status: Status, deploy: Deploy, wanted: SpecVersion, seen: Seen) -
     """Return the status with the wanted spec as the deployed one."""
     addresses = (seen.addresses or {}) | (deploy.published.external_addresses or {})
     deployed = Deployed(**dict(wanted), deployment_digest=deploy.deployment_digest)
-    update = {
-        **dict(deploy.published),
-        "external_addresses": addresses or None,
-        "deployed": deployed,
-        "release": deploy.release,
-    }
-    return status.model_copy(update=update)
+    status = status.but(**dict(deploy.published), deployed=deployed, release=deploy.release)
+    return status.but(external_addresses=addresses or None, feast_version=seen.feast_version or status.feast_version)
 
 
 def _overall(store: StorePlan, progress: StoreProgress, status: Status, seen: Seen) -> list[Condition]:
@@ -137,53 +118,38 @@ def _last_ready(before: Status, status: Status, deploy: Deploy | None) -> LastRe
     if not (last := conditions.as_last_ready(before) if was_ready else before.last_ready):
         return None
     spec = last.spec or before.applied
-    return last.model_copy(update={"spec": None if spec == status.applied else spec})
+    return last.but(spec=None if spec == status.applied else spec)
 
 
-# Status has a manager of its own, so that applying the record's other keys leaves it alone.
-_STATUS_MANAGER = f"{MANAGER}-status"
-_TRIES = 3
-_WAVE_MANAGER = f"{MANAGER}-wave"
-
-
-def store_status(snapshot: Snapshot, owner: Owner, uid: str, stored: Status, status: Status) -> bool:
+def store_status(client: Client, owner: Owner, uid: str, stored: Status, status: Status) -> bool:
     """Write the status to the very owner that it was worked out for, and say whether that was needed."""
     is_same = status == stored or (isinstance(owner, Resource) and _differs_only_in_dropped_keys(stored, status))
     if is_same and not owner.has_credentials:
         return False
-    if stored.applied or owner.status.applied:
-        _write_keeping_backup(snapshot.client, owner, uid, status)
-    else:  # A store that was never deployed cannot have been backed up meanwhile.
-        _write(snapshot.client, owner, uid, status)
-    return True
-
-
-def _write_keeping_backup(client: Client, owner: Owner, uid: str, status: Status) -> None:
-    """Write the status, with the outcome of any backup that has ended since the run first read the owner."""
     for tries_left in reversed(range(_TRIES)):
-        live = client.get(owner.ref) or {}
+        # A backup may have ended since the run first read the owner, unless the store was never deployed.
+        live = (client.get(owner.ref) or {}) if stored.applied or owner.status.applied else {}
         if noted := Status.of(live).backup:
-            status = status.model_copy(update={"backup": noted.with_later(status.backup or noted)})
+            status = status.but(backup=noted.with_later(status.backup or noted))
         # The last try takes any version, so that an owner that is edited without pause still gets its status.
         version = dig(live, "metadata", "resourceVersion") if tries_left else None
         try:
-            _write(client, owner, uid, status, version)
-            return
+            _write(client, owner.ref, uid, status, version)
+            break
         except ApiError as error:
             if not (error.conflict and version):
                 raise
+    return True
 
 
-def _write(client: Client, owner: Owner, uid: str, status: Status, version: str | None = None) -> None:
-    """Replace the owner's whole status. With `version`, the server refuses if the owner has changed since."""
-    match owner:
-        case Record():
-            _write_record(client, owner.ref, status, **filled(uid=uid, resourceVersion=version))
-        case Resource():
-            guards = [{"op": "test", "path": "/metadata/uid", "value": uid}]
-            if version:
-                guards.append({"op": "replace", "path": "/metadata/resourceVersion", "value": version})
-            client.patch(owner.ref, [*guards, {"op": "add", "path": "/status", "value": status.dump()}], "status")
+def _write(client: Client, ref: Ref, uid: str, status: Status, version: str | None) -> None:
+    """Replace an owner's whole status. With `version`, the server refuses if the owner has changed since."""
+    if ref.kind == "FeatureStore":
+        guards = [{"op": "test", "path": "/metadata/uid", "value": uid}]
+        guards += [{"op": "replace", "path": "/metadata/resourceVersion", "value": version}] if version else []
+        client.patch(ref, [*guards, {"op": "add", "path": "/status", "value": status.dump()}], "status")
+    else:
+        _set_keys(client, ref, "status", {"status": compact_json(status.dump())}, uid=uid, resourceVersion=version)
 
 
 def store_status_part(client: Client, ref: Ref, key: str, change: Callable[[Status], Part | None]) -> None:
@@ -198,30 +164,27 @@ def store_status_part(client: Client, ref: Ref, key: str, change: Callable[[Stat
             if ref.kind == "FeatureStore":
                 client.patch(ref, [{"op": "add", "path": f"/status/{key}", "value": part.dump()}], "status")
             else:
-                _write_record(client, ref, status.model_copy(update={key: part}), resourceVersion=version)
+                _write(client, ref, "", status.but(**{key: part}), version)
             return
         except ApiError as error:
             if not (error.conflict and tries_left):
                 raise
 
 
-def _write_record(client: Client, ref: Ref, status: Status, **guard: str) -> None:
-    _apply_keys(client, ref, {"status": compact_json(status.dump())}, _STATUS_MANAGER, **guard)
-
-
 def store_wave_mark(client: Client, record: Ref, uid: str, *, in_wave: bool) -> None:
     """Note in a record that a wave is moving the store, or that the store has been Ready since."""
-    _apply_keys(client, record, {WAVE_KEY: UNFINISHED if in_wave else FINISHED}, _WAVE_MANAGER, uid=uid)
+    _set_keys(client, record, "wave", {WAVE_KEY: UNFINISHED if in_wave else FINISHED}, uid=uid)
 
 
 def store_spared_mark(client: Client, record: Ref, uid: str, *, is_spared: bool) -> None:
     """Note in a record that a refusal to prune has spared the store, or that an input has had it since."""
-    _apply_keys(client, record, {SPARED_KEY: "true"} if is_spared else {}, f"{MANAGER}-pruning", uid=uid)
+    _set_keys(client, record, "pruning", {SPARED_KEY: "true"} if is_spared else {}, uid=uid)
 
 
-def _apply_keys(client: Client, record: Ref, data: dict[str, str], manager: str, **guard: str) -> None:
-    metadata = {"name": record.name, "namespace": record.namespace, **guard}
-    client.apply({"apiVersion": "v1", "kind": record.kind, "metadata": metadata, "data": data}, manager)
+def _set_keys(client: Client, record: Ref, topic: str, data: dict[str, str], **guards: str | None) -> None:
+    """Apply some keys of a record. Each topic has a manager of its own, so that it leaves the other keys alone."""
+    metadata = filled(name=record.name, namespace=record.namespace, **guards)
+    client.apply({"apiVersion": "v1", "kind": record.kind, "metadata": metadata, "data": data}, f"{MANAGER}-{topic}")
 
 
 def _differs_only_in_dropped_keys(stored: Status, status: Status) -> bool:
