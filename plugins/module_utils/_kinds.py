@@ -1,13 +1,34 @@
-"""All that we know of each kind that we read or write. A static table costs no request, and cannot fail."""
+"""The stages of a run, and all that we know of each kind. A static table costs no request, and cannot fail."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 from urllib.parse import quote
 
 from ._data import Object
+
+STAGES = (
+    "plan",
+    "waves",
+    "access",
+    "claims",
+    "configuration",
+    "release",
+    "deployments",
+    "scaling",
+    "cronjob",
+    "monitoring",
+    "discovery",
+    "prune",
+    "fleet",
+    "status",
+)
+
+WRITING_STAGES = STAGES[STAGES.index("access") : STAGES.index("fleet")]
+"""The stages that write a store's objects. Each wave goes through them."""
 
 
 @dataclass(frozen=True)
@@ -144,3 +165,13 @@ class Ref(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+
+def idle_result(stages: Collection[str] | None, packed: str | None) -> Object | None:
+    """The result of stages that have nothing to do, which a packed plan tells without being opened."""
+    if not stages or not packed or ";" not in packed:
+        return None
+    pending = [stage for stage in packed[: packed.index(";")].split(",") if stage]
+    if {"plan", "status", *pending} & set(stages):
+        return None
+    return {"changed": False, "plan": packed, "pending": pending}

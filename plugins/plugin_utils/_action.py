@@ -29,7 +29,7 @@ from ..module_utils._errors import FeastOpsError, InputError
 from ..module_utils._folder.packing import pack_for
 from ..module_utils._input.documents import load_documents
 from ..module_utils._input.parser import Vaulted, plain_data
-from ..module_utils._stages import idle_result
+from ..module_utils._kinds import idle_result
 
 _MODULE_UTILS = f"{__name__.rpartition('.plugin_utils.')[0]}.module_utils"
 

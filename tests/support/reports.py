@@ -4,7 +4,7 @@ import re
 
 from markdown_it import MarkdownIt
 
-from ansible_collections.feastops.k8s.plugins.plugin_utils._markdown import markdown
+from ansible_collections.feastops.k8s.plugins.action.write_report import markdown
 
 
 def tokens(text):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .._data import Object
-from .._stages import STAGES
+from .._kinds import STAGES
 from .options import CONNECTION, INPUT, alike
 from .task import Module, Task
 

@@ -24,13 +24,13 @@ from .._input.parser import no_vault
 from .._input.repository import Repository
 from .._install.installing import Installer
 from .._install.manifests import Installation, Shard
+from .._kinds import STAGES
 from .._reconcile.plan import Settings
 from .._spec.defaults import Facts
 from .._spec.manifest import with_folder
 from .._spec.release import max_releases
 from .._spec.scalars import DNS_LABEL, MAX_LABEL, NOT_A_NAME, fits_in_url
 from .._spec.store import Identity
-from .._stages import STAGES
 from .options import MANIFEST_OPTIONS, connection_options, fact_options, needs_repository
 from .task import Task, unseen
 

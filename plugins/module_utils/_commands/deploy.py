@@ -9,9 +9,9 @@ from .._data import Object, filled
 from .._errors import InputError
 from .._fleet import result
 from .._fleet.run import FleetOptions, Run
+from .._kinds import STAGES, idle_result
 from .._reconcile.plan import Settings, described
 from .._reconcile.progress import Pass
-from .._stages import STAGES, idle_result
 
 
 def run(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._data import Object, filled
 from .._errors import FeastOpsError, Lacking, Problem, SpecError
-from .._kinds import CHILDREN, Ref
+from .._kinds import CHILDREN, STAGES, Ref
 from .._live.diff import masked
 from .._live.owners import name_clash
 from .._reconcile.plan import Settings, described
@@ -14,7 +14,6 @@ from .._spec.defaults import Facts
 from .._spec.manifest import read_input
 from .._spec.release import APPLY_ON_INIT
 from .._spec.store import Store
-from .._stages import STAGES
 
 _NO_CLUSTER = Problem(
     (),

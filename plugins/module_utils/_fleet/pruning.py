@@ -12,7 +12,7 @@ from .._cluster.client import Client, concurrently
 from .._cluster.errors import if_allowed
 from .._data import Object, dig
 from .._errors import FeastOpsError, SpecError, contained
-from .._kinds import Ref
+from .._kinds import WRITING_STAGES, Ref
 from .._labels import FLEET
 from .._live.metadata import is_being_deleted
 from .._live.owners import RECORDS, SPARED_KEY, Record, identity_of, is_ours, record_ref
@@ -28,7 +28,6 @@ from .._reconcile.steps import Frozen, Step
 from .._release.pinning import Pinner
 from .._spec.manifest import Input, Manifest
 from .._spec.store import PAUSED, Identity
-from .._stages import WRITING_STAGES
 
 _MOST_NAMED = 5
 _WHOLE_OR_BY_NAME = "give all of it, or remove these stores by name, with state: absent"

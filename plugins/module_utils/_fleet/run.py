@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from .._clock import Clock
 from .._cluster.client import WRITES_AT_ONCE, Client, concurrently
 from .._errors import InputError
+from .._kinds import STAGES, WRITING_STAGES
 from .._reconcile.applying.stages import run_stage
 from .._reconcile.plan import Failure, Plan, Settings, StorePlan, described
 from .._reconcile.planning.planner import make_plan, read_stores
@@ -27,7 +28,6 @@ from .._reconcile.steps import Step
 from .._release.pinning import Due, Pinner
 from .._release.stage import look_ahead, run_releases
 from .._spec.store import Identity
-from .._stages import STAGES, WRITING_STAGES
 from .._work.rollouts import until_ready
 from .pruning import Fleet, Probe, Pruning, plan_fleet, prune, store_marks
 from .waves import Waves, WaveSize, is_in_wave, listed, plan_waves

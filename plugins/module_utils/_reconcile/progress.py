@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pydantic import BaseModel
 
 from .._errors import FeastOpsError, contained
+from .._kinds import STAGES
 from .._live.status import ReleaseStatus, Status
 from .._spec.store import Identity
-from .._stages import STAGES
 from .plan import Deploy, Failure, Plan, Refuse, StorePlan
 from .steps import Change, Step
 

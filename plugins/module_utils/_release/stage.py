@@ -9,7 +9,7 @@ from .._cluster.client import Client, concurrently
 from .._cluster.connection import POOL_SIZE
 from .._data import Object
 from .._errors import FeastOpsError, contained
-from .._kinds import Ref
+from .._kinds import WRITING_STAGES, Ref
 from .._observe.snapshot import Snapshot
 from .._reconcile.applying.stages import run_stage
 from .._reconcile.applying.writer import Contents
@@ -19,7 +19,6 @@ from .._reconcile.progress import Pass
 from .._reconcile.reporting.finish import report
 from .._reconcile.steps import Change, Step
 from .._spec.store import Identity, Store
-from .._stages import WRITING_STAGES
 from .._work import lock
 from .decision import Observed, Report, program_due
 from .driver import Driver, Turns

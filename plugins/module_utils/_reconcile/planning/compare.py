@@ -10,7 +10,7 @@ from ..._cluster.client import Client
 from ..._cluster.errors import ApiError
 from ..._data import Object, dig, digest, merge_patch, without
 from ..._errors import StoreError
-from ..._kinds import CHILDREN, KINDS, Ref
+from ..._kinds import CHILDREN, KINDS, STAGES, Ref
 from ..._labels import DIGEST, RENDERED, SERVICE_TYPE
 from ..._live import managed_fields, reclaim
 from ..._live.diff import diff
@@ -18,7 +18,6 @@ from ..._live.metadata import annotation, is_being_deleted, with_annotations, wi
 from ..._live.owners import being_deleted
 from ..._observe.snapshot import STAND_IN_NAMESPACE
 from ..._render.runtime import RUNTIME
-from ..._stages import STAGES
 from ..steps import Action, Apply, ApplyStep, CreateClaim, Delete, Replace, UpdateDeployment
 
 _ORDERS_IN_A_STAGE = 10
