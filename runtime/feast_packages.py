@@ -17,7 +17,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -48,6 +48,14 @@ _UNHASHED = re.compile(r"^\S+==\S+$", re.MULTILINE)
 _FIXES_FILES = re.compile(r"--hash|^(-f|--find-links)[\s=]*(?![\s=/]|\w+://)")
 """A line with a hash, or with a folder of the repository, whose files a release's commit fixes."""
 _CREDENTIAL = re.compile(r"://(?![^/\s]*\$\{)[^/\s]+@")
+_INDEX_OPTION = re.compile(r"-i|-f|--(extra-)?index-url|--no-index|--find-links")
+_INDEX_SETTING = re.compile(r"^\s*(\[\[(tool\.uv\.)?index]]|[\w.-]*(index|index-url|find-links)\s*=)", re.MULTILINE)
+"""In uv's own settings, which it reads from TOML files in the working folder or above."""
+_NAMING_THE_INDEX = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+_VARIABLE = re.compile(r"(?<=://)(?:[^/\s:@]+:)?\$\{\w+\}:?@|\$\{\w+\}")
+"""A variable, or a login whose password or token is one."""
+_MAY_BE_SECRET = re.compile(r"[@?]|[0-9a-f]{20}|/(?=[\w-]*[A-Z])[\w-]{16}")
+"""A login, a query, or what looks like a token in a path."""
 
 
 class InstallError(Exception):
@@ -60,13 +68,15 @@ class Lock:
     """A digest of the requirements and of the image's packages. While that stays, so does the lock."""
     text: str = ""
     """The packages to add, as a file of requirements with hashes."""
+    indexes: list[str] | None = None
+    """The options by which the repository names where they are from, or None if those cannot be repeated here."""
 
     @classmethod
     def unpacked(cls, packed: str) -> Lock:
         return cls(*json.loads(zlib.decompress(base64.b64decode(packed)))) if packed else cls()
 
     def packed(self) -> str:
-        return base64.b64encode(zlib.compress(json.dumps([self.made_from, self.text]).encode(), 9)).decode()
+        return base64.b64encode(zlib.compress(json.dumps(astuple(self)).encode(), 9)).decode()
 
 
 class Installer:
@@ -79,8 +89,15 @@ class Installer:
     def run(self, requirements: str | list[str], *, has_repository: bool) -> None:
         is_listed, earlier = isinstance(requirements, list), Lock.unpacked(os.getenv(_LOCK, ""))
         file = self._write("listed", *requirements) if is_listed else Path(str(requirements)).resolve()
+        knows_index = has_repository or earlier.indexes is not None or any(map(os.getenv, _NAMING_THE_INDEX))
+        if earlier.text and not knows_index:
+            raise InstallError(
+                f"{_SETTING}.requirements: were not installed, as this Job has no checkout of the repository, and "
+                f"the lock does not tell its index; name the index in {_SETTING}.envFrom, with UV_INDEX_URL"
+            )
         if not (is_listed or has_repository):
-            self._install(earlier)
+            # Without the repository, only a hash tells a package from a stranger's of the same name.
+            self._install(earlier, self._write("indexes", *earlier.indexes or ()), hashes="--require-hashes")
             return
         if not file.is_file():
             raise InstallError(
@@ -89,7 +106,8 @@ class Installer:
             )
         lines = list(_lines(file, set()))
         made_from = hashlib.sha256(json.dumps([lines, sorted(self._image.items())]).encode()).hexdigest()
-        lock = earlier if earlier.made_from == made_from else Lock(made_from, self._locked(file, earlier))
+        text = earlier.text if earlier.made_from == made_from else self._locked(file, earlier)
+        lock = Lock(made_from, text, _indexes(file, lines))
         if len(lock.packed()) > MAX_LOCK:
             raise InstallError(f"{_SETTING}.requirements: has too many files to lock; {_OWN_IMAGE}")
         unhashed = _UNHASHED.findall(lock.text)
@@ -158,14 +176,12 @@ class Installer:
             remedy = f"check the names, and the index in {_SETTING}.envFrom; for a package with no wheel, {_OWN_IMAGE}"
         return f"{_without_greeting(explanation)}\n{_SETTING}.requirements cannot be met: {remedy}"
 
-    def _install(self, lock: Lock, *files: Path) -> None:
+    def _install(self, lock: Lock, file: Path, hashes: str = "--verify-hashes") -> None:
         """Install a lock. Its file of requirements may name an index, or hashes, which win as that is read last."""
         site = self._folder / "site"
         shutil.rmtree(site, ignore_errors=True)  # A pod that starts again keeps its volumes.
         if lock.text:
-            wanted = [f"--requirement={it}" for it in (self._write("lock", lock.text), *files)]
-            # With no file to say where a package is from, only a hash tells it from a stranger's of the same name.
-            hashes = "--verify-hashes" if files else "--require-hashes"
+            wanted = [f"--requirement={it}" for it in (self._write("lock", lock.text), file)]
             _checked(self._uv("install", *self._only_additions(), hashes, f"--target={site}", *wanted))
 
     def _only_additions(self) -> list[str]:
@@ -198,10 +214,24 @@ def _lines(file: Path, seen: set[Path]) -> Iterator[str]:
     seen.add(file)
     for written in file.read_text(json.detect_encoding(file.read_bytes()), "replace").splitlines():
         line = re.sub(r"(^|\s)#.*", "", written).strip()
-        if not (included := _INCLUDE.fullmatch(line)):
+        if not (included := _INCLUDE.fullmatch(line)) or not (other := (file.parent / included[1]).resolve()).is_file():
             yield from filter(None, [line])
-        elif (other := (file.parent / included[1]).resolve()).is_file() and other not in seen:
+        elif other not in seen:
             yield from _lines(other, seen)
+
+
+def _indexes(file: Path, lines: list[str]) -> list[str] | None:
+    """Return the lines that name an index, with their variables as they are written.
+
+    A lock is no Secret. So the result is None if they may hold a credential, and also if they are not all that names
+    an index: uv's settings can, and so can a file that is included by its address.
+    """
+    settings = [it / name for it in (Path.cwd(), *Path.cwd().parents) for name in ("pyproject.toml", "uv.toml")]
+    texts = (it.read_text(errors="replace") for it in (file, *settings) if it.suffix == ".toml" and it.is_file())
+    if any(map(_INDEX_SETTING.search, texts)) or any(map(_INCLUDE.fullmatch, lines)):
+        return None
+    options = [] if file.suffix == ".toml" else list(filter(_INDEX_OPTION.match, lines))
+    return None if any(_MAY_BE_SECRET.search(_VARIABLE.sub("", it)) for it in options) else options
 
 
 def _pins(text: str) -> dict[str, str]:

@@ -1,9 +1,12 @@
 """The installer of requirements, as a process with the real uv, against an index that the test serves."""
 
+import base64
 import hashlib
 import json
 import os
+import shutil
 import subprocess
+import zlib
 
 import pytest
 
@@ -47,6 +50,18 @@ class Pod:
     @property
     def lock(self):
         return json.loads((self._packages / "lock.json").read_text())["lock"]
+
+    @property
+    def lock_text(self):
+        return zlib.decompress(base64.b64decode(self.lock)).decode()
+
+    def without_repository(self, requirements=None):
+        """Install as the Job of a backup or a rollback does, which has the lock and an empty folder."""
+        lock = self.lock
+        shutil.rmtree(self.repository)
+        shutil.rmtree(self._packages / "site")
+        self.repository.mkdir()
+        return self.install(requirements, "--no-repository", lock=lock)
 
     def _run(self, command, **variables):
         env, output = self.env | variables, {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -207,3 +222,66 @@ def test_with_the_index_down_only_work_that_needs_no_repository_goes_on(pod, ind
     pod.install(None, "--no-repository", lock=lock)
     assert pod.added == ["steps-1.0"]
     assert "the repository has no file requirements.txt" in pod.install(None, fails=True)
+
+
+@pytest.fixture
+def public(pod):
+    """Notes and refuses each request for the public index, which uv falls back on. The pod's variables name none."""
+    with Index() as proxy:
+        del pod.env["UV_INDEX_URL"]
+        pod.env["HTTPS_PROXY"] = proxy.url
+        yield proxy
+
+
+@pytest.mark.parametrize("option", ["--index-url ", "-i ", "--extra-index-url="])
+def test_work_that_has_no_repository_asks_the_index_that_the_file_has_named(pod, index, public, option):
+    (pod.repository / "base.txt").write_text(option + index.url.replace(index.PASSWORD, "${TOKEN}"))
+    pod.install("-r base.txt\nsteps\n")
+    assert not leaks(pod.lock_text)
+
+    pod.without_repository()
+
+    assert (pod.added, public.asked) == (["steps-1.0"], [])
+
+
+@pytest.mark.parametrize(
+    ("requirements", "files"),
+    [
+        ("--index-url {url}\nsteps", {}),
+        ("--index-url {with_variable_user}\nsteps", {}),
+        ("--index-url {hidden}\n--extra-index-url {hidden}canary-0F9xQ2bLm7TzW4/\nsteps", {}),
+        ("steps", {"uv.toml": 'index-url = "{url}"'}),
+        (["steps"], {"pyproject.toml": '[[tool.uv.index]]\nurl = "{url}"'}),
+    ],
+    ids=["password", "password beside a variable", "token in the path", "uv.toml", "pyproject.toml"],
+)
+def test_it_asks_no_index_if_the_lock_cannot_tell_that_one(pod, index, public, requirements, files):
+    hidden, pod.env["NAME"] = index.url.replace(index.PASSWORD, "${TOKEN}"), "team"
+    urls = {"url": index.url, "hidden": hidden, "with_variable_user": index.url.replace("team", "${NAME}")}
+    for name, text in files.items():
+        (pod.repository / name).write_text(text.format(**urls))
+    listed = requirements if isinstance(requirements, list) else None
+    pod.install(listed or requirements.format(**urls))
+    assert not leaks(pod.lock_text)
+
+    assert "name the index in spec.extensions.python.envFrom" in pod.without_repository(listed)
+    assert (pod.added, public.asked) == ([], [])
+    pod.env["UV_INDEX_URL"] = index.url
+    pod.install(listed, "--no-repository", lock=pod.lock)
+    assert (pod.added, public.asked) == (["steps-1.0"], [])
+
+
+def test_it_asks_no_index_for_wheels_from_a_folder_of_the_repository(pod, public):
+    name, content = wheel("vendored", "1.0")
+    (pod.repository / name).write_bytes(content)
+    pod.install("--no-index\n--find-links .\nvendored\n")
+
+    pod.without_repository()
+
+    assert (pod.added, public.asked) == ([], [])
+
+
+def test_a_lock_repeats_no_index_that_only_the_variables_name(pod):
+    pod.install("steps\n")
+
+    assert json.loads(pod.lock_text)[2] == []

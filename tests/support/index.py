@@ -54,6 +54,10 @@ class Index:
             def do_HEAD(self):
                 self.do_GET()
 
+            def do_CONNECT(self):
+                index.asked.append(self.path)
+                self.send_error(HTTPStatus.NOT_IMPLEMENTED)
+
             def log_message(self, *_arguments):
                 pass
 
