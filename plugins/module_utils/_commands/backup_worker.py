@@ -23,7 +23,7 @@ from .._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_sp
 from .._render.containers import main_server
 from .._render.runtime import MATERIALIZING, PROGRAMS, SERVERS, files_of, runtime_config_maps
 from .._spec.launcher import RUNTIME_DIR
-from .._spec.sharing import has_durable_registry, has_registry_in_pod
+from .._spec.sharing import has_durable_registry, has_shared_registry
 from .._work import jobs
 from .target import MARGIN, Target
 
@@ -122,7 +122,7 @@ def working(target: Target, *, with_registry: bool = True, **parts: bool) -> Ite
     client, store, deadline = target.client, target.store, target.clock.limit + MARGIN
     spec = backup_spec(store, target.deployment, "serve", deadline, openshift=client.serves("Route"), **parts)
     holder = None
-    if with_registry and has_registry_in_pod(store):
+    if with_registry and not has_shared_registry(store):
         try:
             holder = Container.serving(target)
         except StoreError:

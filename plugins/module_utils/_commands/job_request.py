@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from .._data import Object
 from .._errors import InputError
 from .._render.job import NOW
-from .._spec.materializing import MATERIALIZING, materializes
-from .._spec.sharing import subcommand
+from .._spec.sharing import MATERIALIZING, materializes, subcommand
 
 # How each `FeastProviderLoginError` ends. `feast apply` and `feast plan` print one, and then exit as if all were well.
 FAILED_LOGIN = re.compile(

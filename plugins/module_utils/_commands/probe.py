@@ -34,7 +34,6 @@ from .._observe.snapshot import Snapshot
 from .._render.endpoints import container_port
 from .._render.runtime import files_of
 from .._spec.store import Identity, Store
-from .._spec.watching import probe_checks
 from .target import NOT_DEPLOYED
 
 UNREADABLE = "the registry cannot be read"
@@ -137,7 +136,7 @@ def _ready_pods(snapshot: Snapshot, identity: Identity) -> list[Object]:
 
 def probe(client: Client, store: Store, pods: list[Object], reading: Reading) -> Object:
     """Ask the servers of each pod, and return the verdict."""
-    checks, questions = probe_checks(store), list(_questions(store, reading))
+    checks, questions = store.probe_checks, list(_questions(store, reading))
     causes: dict[str, list[str]] = defaultdict(list)
     skipped: dict[str, str] = {}
     for pod, answers in zip(pods, concurrently(partial(_ask, client, store, questions), pods), strict=True):
@@ -170,7 +169,7 @@ def probe(client: Client, store: Store, pods: list[Object], reading: Reading) ->
 
 def _questions(store: Store, reading: Reading) -> Iterator[Question]:
     """Yield the store's checks, or if it has none, a read of each view that a key could be made up for."""
-    checks, block = probe_checks(store), "probe" if (own := store.extensions.probe) and own.checks else "release"
+    checks, block = store.probe_checks, "probe" if (own := store.extensions.probe) and own.checks else "release"
     for index, check in enumerate(checks):
         body = filled(features=check.features, feature_service=check.feature_service, entities=check.entities)
         yield Question(f"{block}.checks[{index}]", body, check.allow_null)

@@ -6,7 +6,7 @@ from .._data import Object, dig, filled
 from .._labels import BACKUP
 from .._spec.defaults import Facts
 from .._spec.launcher import RUNTIME_DIR
-from .._spec.sharing import has_registry_in_pod
+from .._spec.sharing import has_shared_registry
 from .._spec.store import DATA_VOLUME, Store
 from .containers import main_server
 from .job import follow_claims, job_spec
@@ -60,7 +60,7 @@ def mount_registry(spec: Object, store: Store, deployment: Object) -> None:
 def scheduled_backup(store: Store, facts: Facts, deployment: Object) -> Object:
     """Return the spec of a scheduled Job. If only the serving pod has the registry, it first copies that out."""
     spec = backup_spec(store, deployment, "scheduled", _SCHEDULED_DEADLINE, openshift=facts.openshift)
-    if not has_registry_in_pod(store):
+    if has_shared_registry(store):
         return spec
     pod, backup = spec["template"]["spec"], store.extensions.backup
     (worker,) = pod["containers"]

@@ -12,10 +12,10 @@ from .._data import Object, dig, leaves
 from .._errors import FeastOpsError, Path, Problem, SpecError, capped, dotted
 from .._input.settings_text import Verbatim, is_credential
 from .._spec import feast_versions, launcher
+from .._spec.checks import job_problems
 from .._spec.credentials import holds_credentials
 from .._spec.defaults import FEAST_VERSION, Facts
 from .._spec.embedded import likely_key
-from .._spec.extension_checks import job_problems
 from .._spec.feast_versions import KEYS, TOP_LEVEL, Keys, has_heading, heading_problem, is_published, spelt, version_of
 from .._spec.python import unpinned
 from .._spec.references import Lookup

@@ -5,8 +5,8 @@ from __future__ import annotations
 from .._data import Object
 from .._errors import SpecError
 from .._labels import PROBE
+from .._spec.checks import missing_apis
 from .._spec.defaults import Facts
-from .._spec.extension_checks import missing_apis
 from .._spec.references import Referenced
 from .._spec.sharing import located
 from .._spec.store import Store

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from .._data import Object, compact_json, filled
 from .._spec.launcher import SCRIPT, START
-from .._spec.materializing import lookback, materializes, script_only_materializes
 from .._spec.release import writes_definitions
+from .._spec.sharing import materializes, script_only_materializes
 from .._spec.store import Store
 from .objects import verbatim
 from .runtime import MOUNT, SERVERS, files_of, mounts_file
@@ -81,7 +81,7 @@ def has_program(pod: Object) -> bool:
 
 def variables(store: Store) -> dict[str, str]:
     """Return the program's settings. Commands get them and servers do not, so that a change restarts no pod."""
-    return {} if (seconds := lookback(store)) is None else {_LOOKBACK: str(seconds)}
+    return {} if (seconds := store.extensions.lookback) is None else {_LOOKBACK: str(seconds)}
 
 
 def assignments(store: Store) -> list[str]:

@@ -13,9 +13,8 @@ from .._spec.defaults import MATERIALIZE, Facts
 from .._spec.launcher import RUNTIME_DIR
 from .._spec.models.extensions import Backup, Probe, ScheduledJob
 from .._spec.models.spec import CronContainers, CronJob
-from .._spec.sharing import has_registry_in_pod, has_shared_registry, positional
+from .._spec.sharing import has_shared_registry, positional
 from .._spec.store import Store
-from .._spec.watching import probe_checks
 from .backups import scheduled_backup
 from .commands import guard_containers, in_server
 from .containers import INSTALLER, copied
@@ -46,7 +45,7 @@ def cron_jobs(store: Store, facts: Facts, deployment: Object) -> Iterator[Object
 def needs_exec(store: Store) -> bool:
     """Say whether a CronJob goes through `kubectl exec`, and so needs an account with that right."""
     backup = store.extensions.backup
-    return _works_in_server(store) or bool(backup and backup.schedule and has_registry_in_pod(store))
+    return _works_in_server(store) or bool(backup and backup.schedule and not has_shared_registry(store))
 
 
 def _works_in_server(store: Store) -> bool:
@@ -122,7 +121,7 @@ def _probe(store: Store, deployment: Object, settings: Probe) -> Object:
 
     Like any Job's, its pod has the account that the gate admits, and the label that the network policy admits.
     """
-    checks = [check.dump() for check in probe_checks(store)]
+    checks = [check.dump() for check in store.probe_checks]
     reads_registry = bool(store.online) and not checks and has_shared_registry(store)
     asked = {
         "servers": {it.name: [it.host, it.port, it.tls] for it in endpoints(store).values() if it.name != "lineage"},

@@ -13,8 +13,8 @@ from .._data import Object, dig, filled, present, without
 from .._errors import Findings, Problem, about, capped, dotted
 from .._labels import is_reserved
 from . import launcher
+from .checks import exposure_path, metadata_of
 from .defaults import NON_ROOT_IMAGES, Facts, default_image
-from .extension_checks import exposure_path, metadata_of
 from .pod_patch import patched_outline
 from .scalars import magnitude
 from .sharing import has_shared_registry

@@ -1,8 +1,6 @@
 """What we know of Feast's versions, of its published image, and of the keys that it takes in `feature_store.yaml`.
 
-Warnings and the manual's tables are made from it.
-
-A test compares them with Feast's own models. A key with `!` is required, and `*` says that any other key is taken too.
+Warnings and the manual's tables are made from it. A test compares the keys with Feast's own models.
 """
 
 from __future__ import annotations
@@ -35,38 +33,41 @@ class Need:
 
 
 _REFUSES, _IGNORES, _EXITS = "refuses the configuration", "ignores it", "does not start"
-_SERVING, _ONLINE = "spec.services.onlineStore.serving", "spec.services.onlineStore.persistence.store.type"
-_PATCH, _ONLINE_SECRET = "spec.extensions.featureStoreYaml", "spec.services.onlineStore.persistence.store.secretRef"
-_OFFLINE, _WORKERS = (
-    "spec.services.offlineStore.persistence.store.type",
-    "spec.services.onlineStore.server.workerConfigs",
-)
-
-
-def _keys(block: str, keys: str) -> list[str]:
-    return [f"{block}.{key}" for key in keys.split()]
+_ONLINE, _OFFLINE = (f"spec.services.{it}.persistence.store" for it in ("onlineStore", "offlineStore"))
+_SERVING, _WORKERS = "spec.services.onlineStore.serving", "spec.services.onlineStore.server.workerConfigs"
+_PATCH, _PROTECTED = "spec.extensions.featureStoreYaml", "metadata.annotations: feast.dev/protected-project"
+_CONFINED_UI = "spec.services.ui: with a read-only root, or another user than 1001"
 
 
 def _need(minor: int, setting: str, otherwise: str, *signs: str) -> Need:
     return Need((0, minor), setting, otherwise, signs)
 
 
+def _online_type(minor: int, *types: str, otherwise: str = _REFUSES) -> Need:
+    signs = (f"online_store.type={it}" for it in types)
+    return _need(minor, f"{_ONLINE}.type: {' or '.join(types)}", otherwise, *signs)
+
+
+def _online_keys(minor: int, title: str, keys: str) -> Need:
+    return _need(minor, f"{_ONLINE}.secretRef: {title}", _REFUSES, *(f"online_store.{key}" for key in keys.split()))
+
+
 NEEDS = (
     _need(56, "spec.services.registry.local.persistence.file.cache_mode", _IGNORES, "registry.cache_mode"),
     _need(59, f"{_SERVING}.offlinePushBatching", _REFUSES, "feature_server.offline_push_batching_enabled"),
-    _need(59, f"{_ONLINE}: hybrid", _REFUSES, "online_store.type=hybrid"),
+    _online_type(59, "hybrid"),
     _need(60, f"{_WORKERS}.workerConnections", _EXITS, "--worker-connections"),
     _need(60, f"{_WORKERS}.maxRequests", _EXITS, "--max-requests"),
     _need(60, f"{_WORKERS}.maxRequestsJitter", _EXITS, "--max-requests-jitter"),
     _need(60, "spec.openlineage", _IGNORES, "openlineage.enabled=True"),
     _need(61, f"{_SERVING}.metrics", _REFUSES, "feature_server.metrics"),
-    _need(61, f"{_ONLINE}: mongodb", _REFUSES, "online_store.type=mongodb"),
+    _online_type(61, "mongodb"),
     _need(62, "spec.authz.oidc.verifySSL", _REFUSES, "auth.verify_ssl"),
     _need(62, "spec.authz.oidc.caCertConfigMap: or OpenShift AI's CA bundle", _REFUSES, "auth.ca_cert_path"),
     _need(62, "spec.authz.oidc.tokenEnvVar", "refuses the clients' configuration", "spec.authz.oidc.tokenEnvVar"),
-    _need(62, f"{_OFFLINE}: oracle", _REFUSES, "offline_store.type=oracle"),
+    _need(62, f"{_OFFLINE}.type: oracle", _REFUSES, "offline_store.type=oracle"),
     _need(63, "spec.materialization.onlineWriteBatchSize", _IGNORES, "materialization.online_write_batch_size"),
-    _need(63, f"{_ONLINE}: milvus", "fails featurestore_job's apply and plan", "online_store.type=milvus"),
+    _online_type(63, "milvus", otherwise="fails featurestore_job's apply and plan"),
     _need(
         64,
         f"{_SERVING}.metrics.categories: offline_features or audit_logging",
@@ -78,17 +79,10 @@ NEEDS = (
     _need(64, "spec.mlflow", _IGNORES, "mlflow.enabled=True"),
     _need(64, "spec.services.registry.local.server.mcp", _IGNORES, "registry.mcp"),
     _need(64, "spec.dataQualityMonitoring", _IGNORES, "data_quality_monitoring"),
-    _need(
-        65, f"{_ONLINE}: aerospike or scylladb", _REFUSES, "online_store.type=aerospike", "online_store.type=scylladb"
-    ),
+    _online_type(65, "aerospike", "scylladb"),
     _need(65, "spec.batchEngine: spark_application", _REFUSES, "batch_engine.type=spark_application"),
     _need(65, "spec.openlineage.consumer", _IGNORES, "openlineage.consumer"),
-    _need(
-        66,
-        "metadata.annotations: feast.dev/protected-project",
-        "does not protect the project",
-        "FEAST_PROTECTED_PROJECT",
-    ),
+    _need(66, _PROTECTED, "does not protect the project", "FEAST_PROTECTED_PROJECT"),
     _need(66, "spec.openlineage.consumer.lineageServer", _EXITS, "serve_lineage"),
     _need(
         66,
@@ -100,38 +94,26 @@ NEEDS = (
     _need(66, "spec.authz.oidc.secretRef: audience or issuer", _REFUSES, "auth.audience", "auth.issuer"),
     _need(66, "spec.authz.oidc.jwksCacheLifespanSeconds", _REFUSES, "auth.jwks_cache_lifespan_seconds"),
     _need(66, "spec.authz.oidc.jwksRequestTimeoutSeconds", _REFUSES, "auth.jwks_request_timeout_seconds"),
-    _need(66, f"{_OFFLINE}: hybrid", _REFUSES, "offline_store.type=hybrid"),
+    _need(66, f"{_OFFLINE}.type: hybrid", _REFUSES, "offline_store.type=hybrid"),
     _need(66, "spec.mlflow.uiUrl", _IGNORES, "mlflow.ui_url"),
-    _need(
-        66,
-        "spec.services.ui: with a read-only root, or another user than 1001",
-        "cannot write its files",
-        "confined ui",
-    ),
+    _need(66, _CONFINED_UI, "cannot write its files", "confined ui"),
     _need(67, f"{_PATCH}: the store chronon", _REFUSES, "online_store.type=chronon", "offline_store.type=chronon"),
     _need(67, "spec.batchEngine: trino.engine", _REFUSES, "batch_engine.type=trino.engine", "batch_engine.type=trino"),
-    _need(
+    _online_keys(
         67,
-        f"{_ONLINE_SECRET}: Redis's client, PostgreSQL's max_batched_result_rows, Bigtable's mutations_per_write, or "
-        "Milvus's uri, db_name, partition_key and settings of index, search and consistency",
-        _REFUSES,
-        *_keys("online_store", "client max_batched_result_rows mutations_per_write uri db_name partition_key"),
-        *_keys("online_store", "index_params search_params consistency_level collection_consistency_level"),
+        "Redis's client, PostgreSQL's max_batched_result_rows, Bigtable's mutations_per_write, or Milvus's uri, "
+        "db_name, partition_key and settings of index, search and consistency",
+        "client max_batched_result_rows mutations_per_write uri db_name partition_key index_params search_params "
+        "consistency_level collection_consistency_level",
     ),
     _need(68, f"{_PATCH}: the store pinecone", _REFUSES, "online_store.type=pinecone"),
-    _need(
-        68,
-        f"{_ONLINE_SECRET}: Milvus's num_partitions or partition_key_isolation",
-        _REFUSES,
-        *_keys("online_store", "num_partitions partition_key_isolation"),
-    ),
-    _need(
+    _online_keys(68, "Milvus's num_partitions or partition_key_isolation", "num_partitions partition_key_isolation"),
+    _online_keys(
         69,
-        f"{_ONLINE_SECRET}: Redis's read_from or client_az, Milvus's fail_on_schema_mismatch or mutation_timeout, or "
-        "Qdrant's settings of sparse vectors",
-        _REFUSES,
-        *_keys("online_store", "read_from client_az fail_on_schema_mismatch mutation_timeout"),
-        *_keys("online_store", "sparse_embedding_model sparse_vector_name text_feature"),
+        "Redis's read_from or client_az, Milvus's fail_on_schema_mismatch or mutation_timeout, or Qdrant's settings of "
+        "sparse vectors",
+        "read_from client_az fail_on_schema_mismatch mutation_timeout sparse_embedding_model sparse_vector_name "
+        "text_feature",
     ),
     _need(69, f"{_PATCH}.offline_server", _IGNORES, "offline_server"),
 )
@@ -143,12 +125,9 @@ CHANGES = {
     (0, 66): "Functions are stored in another form. Run `feast apply` again.",
     (0, 67): "NaN and infinity are served as text. A page on another origin can call the UI only if "
     "`--cors-allowed-origins` in `extensions.servers.ui.extraArgs` lists it.",
-    (
-        0,
-        69,
-    ): "A value past its TTL is served with the status `OUTSIDE_MAX_AGE`. A query in place of an entity "
-    "table needs `offline_server.enable_sql_entity_df` in `extensions.featureStoreYaml`, and a caller who may write "
-    "and update the project. The lineage server adds columns to its tables as it starts, and only logs a failure.",
+    (0, 69): "A value past its TTL is served with the status `OUTSIDE_MAX_AGE`. A query in place of an entity table "
+    "needs `offline_server.enable_sql_entity_df` in `extensions.featureStoreYaml`, and a caller who may write and "
+    "update the project. The lineage server adds columns to its tables as it starts, and only logs a failure.",
 }
 """What an upgrade to each version changes for a store's owner or its callers."""
 
@@ -166,11 +145,8 @@ MISSING_DRIVERS = {
         "couchbase.offline": "couchbase",
     },
     "batch_engine": {
-        "flink.engine": "flink",
-        "ray.engine": "ray",
-        "spark.engine": "spark",
+        **{f"{name}.engine": name for name in ("flink", "ray", "spark", "trino")},
         "trino": "trino",
-        "trino.engine": "trino",
     },
 }
 """The types that the published image has no driver for, each with the extra of `pip install feast[...]` that has."""
@@ -301,6 +277,7 @@ KEYS = {
         "trino.engine": "*",
     },
 }
+"""A key with `!` is required, and `*` says that any other key is taken too."""
 
 
 @dataclass(frozen=True)

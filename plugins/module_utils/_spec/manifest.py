@@ -2,23 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import base64
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from .._data import Object, compact_json, dig, digest, filled, present, without
+from .._data import Object, compact_json, dig, digest, filled, leaves, present, to_base64, without
 from .._errors import MAX_PROBLEMS, InputError, Problem, capped, dotted
 from .._input.documents import STORE_KIND, Document
 from .._input.files import NAME_THE_FOLDER, TRANSLATE_IT, may_hold_store
 from .._labels import MANAGED_BY, MANAGER
 from .checks import name_problems, store_problems
-from .companions import EXPOSED, FIELDS, read_companion, secrets_made_by
 from .credentials import separated
-from .embedded import likely_key
+from .embedded import Schema, likely_key, unknown_field
 from .models.spec import Spec
+from .scalars import NOT_A_NAME, fits_in_url
 from .store import FOLDER_DIR, Identity, Store
 from .validation import drop_empty_keys, metadata_problems, validate
 
-COMPANION_KINDS = tuple(FIELDS)
+_ENVELOPE = ("apiVersion", "kind", "metadata")
+_FIELDS = {
+    "Namespace": (*_ENVELOPE, "spec", "status"),
+    "Secret": (*_ENVELOPE, "data", "stringData", "type", "immutable"),
+    "ConfigMap": (*_ENVELOPE, "data", "binaryData", "immutable"),
+    "PersistentVolumeClaim": (*_ENVELOPE, "spec", "status"),
+}
+"""The kinds that may come with the stores, each with its fields."""
+COMPANION_KINDS = tuple(_FIELDS)
+
+_EXPOSED = (
+    "is vaulted, but would be readable in objects that are no Secrets; "
+    "put the value in a Secret, and refer to that (for a variable, with valueFrom.secretKeyRef)"
+)
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_SECRET_KEY = re.compile(r"(?!\.\.|\.\Z)[-._a-zA-Z0-9]{1,253}")
+_NAMING = {"target", "destination", "template", "secret", "secretTemplates"}
+"""The blocks in which `name` is that of the Secret to make."""
 
 
 @dataclass
@@ -70,9 +89,9 @@ def read_input(documents: Iterable[Document], namespace: str | None, fallback: s
     result, default = Input(), namespace or fallback
     seen: dict[tuple[str, str, str], tuple[str, Object | None]] = {}
     for document in (it for it in documents if not _is_set_aside(it, default, result)):
-        kind, name = document.body["kind"], _text(dig(document.body, "metadata", "name"))
+        kind, name = document.body["kind"], _metadata(document, "name")
         home = _namespace_of(document, namespace, default, result.warnings)
-        item = None if kind == STORE_KIND else read_companion(document, name, home)
+        item = None if kind == STORE_KIND else _read_companion(document, name, home)
         if (key := (kind, home, name)) in seen:
             first_origin, first_item = seen[key]
             # Each of several files may well bring the same Namespace or Secret.
@@ -104,9 +123,9 @@ def _is_set_aside(document: Document, default: str, result: Input) -> bool:
         result.warnings.append(f"{_title(document)} was skipped: {reason}")
         if _may_stand_for_stores(document.body):
             result.unread.append(f"{_title(document)} was skipped")
-        name, own = (_text(dig(document.body, "metadata", key)) for key in ("name", "namespace"))
-        maker = f'{document.body["kind"]} "{name}" ({document.origin})'
-        result.secret_makers.setdefault(own or default, {}).update(dict.fromkeys(secrets_made_by(document.body), maker))
+        maker = f'{document.body["kind"]} "{_metadata(document, "name")}" ({document.origin})'
+        makers = result.secret_makers.setdefault(_metadata(document, "namespace") or default, {})
+        makers |= dict.fromkeys(_secrets_made_by(document.body), maker)
     else:
         return False
     return True
@@ -117,6 +136,19 @@ def _may_stand_for_stores(body: Object) -> bool:
     content = [body.get(key) for key in ("apiVersion", "spec", "objects", "items")]
     is_wrapper = body["kind"] != "CustomResourceDefinition" and may_hold_store(compact_json(content))
     return is_wrapper or body["kind"] == "Kustomization"
+
+
+def _secrets_made_by(document: Object) -> set[str]:
+    """Return the names of the Secrets that a controller makes from a document. By default it is the document's own."""
+    kind = document["kind"]
+    if not kind.endswith(("Secret", "SecretProviderClass", "OnePasswordItem", "Certificate")):
+        return set()
+    names = {
+        value
+        for path, value in leaves(document.get("spec"), ("spec",))
+        if path[-1] == "secretName" or (path[-1] == "name" and _NAMING & {*path} and "templateFrom" not in path)
+    }
+    return {name for name in names or {dig(document, "metadata", "name")} if isinstance(name, str)}
 
 
 def _namespace_of(document: Document, asked: str | None, default: str, warnings: list[str]) -> str:
@@ -135,22 +167,20 @@ def _namespace_of(document: Document, asked: str | None, default: str, warnings:
 
 
 def _title(document: Document) -> str:
-    return f'{document.origin}: {document.body["kind"]} "{_text(dig(document.body, "metadata", "name"))}"'
+    return f'{document.origin}: {document.body["kind"]} "{_metadata(document, "name")}"'
 
 
 def read_manifest(document: Document, identity: Identity, *, specs: bool = True) -> Manifest:
     metadata = document.body.get("metadata")
-    manifest = Manifest(
-        identity, document.origin, _texts(dig(metadata, "labels")), _texts(dig(metadata, "annotations"))
-    )
-    manifest.problems += name_problems(identity)
+    labels, annotations = (_texts(dig(metadata, key)) for key in ("labels", "annotations"))
+    manifest = Manifest(identity, document.origin, labels, annotations, problems=list(name_problems(identity)))
     manifest.has_spec = document.body.get("spec") is not None
     if not specs:
         # A misspelt namespace, or a pause without its quotes, matters most of all to a removal.
         manifest.problems += metadata_problems(drop_empty_keys(metadata, []))
         return manifest
     if document.exposed:
-        manifest.problems += (Problem(dotted(path), EXPOSED) for path in document.exposed)
+        manifest.problems += (Problem(dotted(path), _EXPOSED) for path in document.exposed)
         return manifest
     spec, problems, empty = validate(document.body)
     text = "has no value, so it is ignored; write {} to use it with its defaults, or remove it"
@@ -191,10 +221,9 @@ def _reason_to_skip(document: Document) -> str | None:
     kind, version = document.body["kind"], document.body.get("apiVersion", "v1")
     if kind == STORE_KIND:
         return None
-    if kind not in COMPANION_KINDS or version != "v1":
-        if str(document.body.get("apiVersion", "feast.dev/")).startswith("feast.dev/") and likely_key(
-            kind, [STORE_KIND]
-        ):
+    if kind not in _FIELDS or version != "v1":
+        may_be_ours = str(document.body.get("apiVersion", "feast.dev/")).startswith("feast.dev/")
+        if may_be_ours and likely_key(kind, [STORE_KIND]):
             raise InputError(f"{document.origin}: kind is {kind}; write {STORE_KIND}")
         if kind == "Kustomization" and str(version).startswith(("kustomize.config.k8s.io/", "v1")):
             return NAME_THE_FOLDER
@@ -206,8 +235,68 @@ def _reason_to_skip(document: Document) -> str | None:
     return None
 
 
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
+def _read_companion(document: Document, name: str, namespace: str) -> Object:
+    """Return the object as its author gave it, less what an export adds."""
+    body = drop_empty_keys(document.body, [])
+    is_secret = body["kind"] == "Secret"
+    # These come alone, as any other problem would quote the keys in its path.
+    problems = capped(_stray_secret_keys(document.body)) if is_secret else []
+    problems = problems or capped(_companion_problems(body, name, namespace, document.exposed))
+    if is_secret and not problems:
+        body = _as_stored(body, problems)
+    if problems:
+        raise InputError("\n".join(f"{_title(document)}: {problem}" for problem in capped(problems)))
+    given = body["metadata"]
+    annotations = without(given.get("annotations", {}), _LAST_APPLIED)
+    metadata = filled(name=name, namespace=namespace, labels=given.get("labels"), annotations=annotations)
+    return {**without(body, "status"), "apiVersion": "v1", "metadata": metadata}
+
+
+def _stray_secret_keys(secret: Object) -> Iterator[Problem]:
+    """Report the keys that cannot be a Secret's, by position: they may be lines of a value that lost their indent.
+
+    The API server would quote them, and a diff masks only what is under `data`.
+    """
+    known = _FIELDS["Secret"]
+    for number, (key, value) in enumerate(secret.items(), 1):
+        if key not in known and value is not None:
+            yield Problem((), f"top-level key number {number}: {unknown_field(key, known)}")
+    for part in ("data", "stringData"):
+        entries = secret.get(part)
+        for number, (key, value) in enumerate(entries.items() if isinstance(entries, dict) else (), 1):
+            if value is not None and not _SECRET_KEY.fullmatch(key):
+                remedy = "use letters, digits, -, _ and ., or indent the line if it belongs to the value above"
+                yield Problem((part,), f"key number {number} is not a valid key; {remedy}")
+
+
+def _companion_problems(body: Object, name: str, namespace: str, exposed: list[str]) -> Iterator[Problem]:
+    yield from (Problem(dotted(path), _EXPOSED) for path in exposed)
+    known = _FIELDS[body["kind"]]
+    yield from (Problem((key,), unknown_field(key, known)) for key in body if key not in known)
+    if not name:
+        yield Problem(dotted("metadata.name"), "is required, as text; add it")
+    for key, value in {"name": name, "namespace": namespace}.items():
+        if not fits_in_url(value):
+            yield Problem(("metadata", key), NOT_A_NAME)
+    for path in ("metadata.labels", "metadata.annotations", "data", "stringData", "binaryData"):
+        if (entries := dig(body, *path.split("."))) is not None:
+            yield from Schema("{}string").problems(entries, *dotted(path))
+
+
+def _as_stored(secret: Object, problems: list[Problem]) -> Object:
+    """Return the Secret with `data` alone. The server keeps no `stringData`, so that cannot be compared or pruned."""
+    data = {}
+    for key, value in secret.get("data", {}).items():
+        try:
+            data[key] = base64.b64encode(base64.b64decode("".join(value.split()), validate=True)).decode()
+        except ValueError:
+            problems.append(Problem(("data", key), "is not base64; encode it, or move it to stringData"))
+    data |= {key: to_base64(value) for key, value in secret.get("stringData", {}).items()}
+    return {**without(secret, "data", "stringData"), **filled(data=data)}
+
+
+def _metadata(document: Document, key: str) -> str:
+    return _texts(document.body.get("metadata")).get(key, "")
 
 
 def _texts(mapping: object) -> dict[str, str]:

@@ -11,28 +11,31 @@ from .._data import Object, dig, leaves, without
 from .._errors import Path, Problem, SpecError, dotted
 from .._labels import is_reserved
 from .embedded import TYPES, Schema
+from .store import Store
 
-PATH = dotted("spec.extensions.podPatch")
+_PATH = dotted("spec.extensions.podPatch")
 _TEMPLATE, _ANY = Schema("PodTemplateSpec"), Schema("any")
 _DIRECTIVE = "$patch"
 _REPLACE = {_DIRECTIVE: "replace"}
 
 
-def patch_problems(patch: Object) -> Iterator[Problem]:
+def patch_problems(store: Store) -> Iterator[Problem]:
     """Yield the faults that can be seen in the patch alone, without the pod."""
-    if problems := _TEMPLATE.problems(_values_only(patch), *PATH, partial=True):
+    if not (patch := store.extensions.pod_patch):
+        return
+    if problems := _TEMPLATE.problems(_values_only(patch), *_PATH, partial=True):
         yield from problems
         return
-    yield from _directive_problems(patch, _TEMPLATE, PATH)
+    yield from _directive_problems(patch, _TEMPLATE, _PATH)
     for key in without(patch.get("metadata") or {}, "labels", "annotations", _DIRECTIVE):
         text = "cannot be patched; of a pod's metadata, only labels and annotations can"
-        yield Problem((*PATH, "metadata", key), text)
+        yield Problem((*_PATH, "metadata", key), text)
     for section in ("labels", "annotations"):
         for key in filter(is_reserved, dig(patch, "metadata", section) or {}):
-            yield Problem((*PATH, "metadata", section, key), "is one of ours, and cannot be patched; remove it")
+            yield Problem((*_PATH, "metadata", section, key), "is one of ours, and cannot be patched; remove it")
     for key in ("serviceAccountName", "serviceAccount"):
         if key in (patch.get("spec") or {}):
-            yield Problem((*PATH, "spec", key), "cannot be patched; set extensions.serviceAccount.name")
+            yield Problem((*_PATH, "spec", key), "cannot be patched; set extensions.serviceAccount.name")
 
 
 def patched(template: Object, patch: Object) -> Object:
@@ -40,9 +43,9 @@ def patched(template: Object, patch: Object) -> Object:
     try:
         result: Object = _TEMPLATE(_merge(template, patch, _TEMPLATE) or {})
     except SpecError as error:
-        raise SpecError(Problem(PATH, f"gives a pod whose {problem}") for problem in error.problems) from error
+        raise SpecError(Problem(_PATH, f"gives a pod whose {problem}") for problem in error.problems) from error
     if harm := next(_harms(template, result), None):
-        raise SpecError([Problem(PATH, harm)])
+        raise SpecError([Problem(_PATH, harm)])
     return result
 
 

@@ -1,4 +1,4 @@
-"""Where a store's data is, and so what a restart loses, what can run apart from the servers, and what is backed up."""
+"""Where a store's data is and what Feast's commands touch, and so what a restart loses and what a Job can do."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from .._data import Object, dig, merge_patch
 from .store import DATA_DIR, DATA_VOLUME, STORE_PATHS, Place, Store
 
 TITLES = {"registry": "the registry", "online": "the online store", "offline": "the offline store"}
+MATERIALIZING = ("materialize", "materialize-incremental")
 
 _READ_DEFINITIONS = (
     "data-sources", "entities", "feature-services", "feature-views", "features", "label-views",
@@ -23,6 +24,8 @@ _TOUCHED = {
     "configuration": (),
     "version": (),
 }
+# One command of a shell, whose only substitution may be the time.
+_IN_SHELL = re.compile(r"\s*feast materialize(-incremental)? (?:\$\(date [^;&|`()\n]*\)|[^;&|`()\n])*+\s*")
 # A URL of anything but a file, or a variable, which is taken to hold one.
 _SHARED_PATH = re.compile(r"(?!sqlite|file)[\w+]+://.*|\$\{?\w+\}?")
 _FILE_SCHEME = re.compile(r"^(sqlite[\w+]*:///|file://)")
@@ -39,6 +42,15 @@ def positional(arguments: Sequence[str]) -> list[str]:
 
 def subcommand(arguments: Sequence[str]) -> str:
     return next(iter(positional(arguments)), "")
+
+
+def materializes(arguments: Sequence[str]) -> bool:
+    """Say whether Feast materializes when it is given those words."""
+    return subcommand(arguments) in MATERIALIZING and "--help" not in arguments
+
+
+def script_only_materializes(script: str) -> bool:
+    return bool(_IN_SHELL.fullmatch(script))
 
 
 def located(store: Store, config: Object) -> Store:
@@ -103,6 +115,17 @@ def private_stores(store: Store, arguments: Sequence[str]) -> list[str]:
     # Without a claim, offline files are in object storage or come with the repository, which a Job fetches too.
     private -= set() if "offline" in store.claims else {"offline"}
     return [STORE_PATHS[role] for role in _TOUCHED.get(subcommand(arguments), STORE_PATHS) if role in private]
+
+
+def why_no_backup(store: Store) -> str | None:
+    """Say why the store's registry cannot be backed up or restored, if it cannot."""
+    caveat = f' (a backup holds one project, so that store must have the project "{store.spec.feast_project}" too)'
+    if hub := store.registry_owner:
+        return f"its registry is that of FeatureStore {hub}; back up and restore that store instead{caveat}"
+    if remote := store.remote_registry:
+        return f"its registry is remote; back up and restore the store that serves {remote.hostname} instead{caveat}"
+    is_known = registry_type(store) in ("file", "sql")
+    return None if is_known else "its registry is neither a file nor in SQL; use that system's own backups"
 
 
 def _outline(store: Store) -> Object:
@@ -177,19 +200,3 @@ def _mounts(store: Store) -> dict[PurePosixPath, Object]:
         own = {DATA_DIR: {}, f"{DATA_DIR}/{store.spec.feast_project}": {"emptyDir": {}}}
     claims: dict[str, Object] = {claim.mount_path: {} for claim in store.claims.values()}
     return {PurePosixPath(path): it for path, it in (*own.items(), *found.items(), *claims.items())}
-
-
-def has_registry_in_pod(store: Store) -> bool:
-    """Say whether the registry is a file that only the serving pod has."""
-    return not has_shared_registry(store)
-
-
-def why_no_backup(store: Store) -> str | None:
-    """Say why the store's registry cannot be backed up or restored, if it cannot."""
-    caveat = f' (a backup holds one project, so that store must have the project "{store.spec.feast_project}" too)'
-    if hub := store.registry_owner:
-        return f"its registry is that of FeatureStore {hub}; back up and restore that store instead{caveat}"
-    if remote := store.remote_registry:
-        return f"its registry is remote; back up and restore the store that serves {remote.hostname} instead{caveat}"
-    is_known = registry_type(store) in ("file", "sql")
-    return None if is_known else "its registry is neither a file nor in SQL; use that system's own backups"

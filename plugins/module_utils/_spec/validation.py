@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import itertools
 import typing
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from pydantic import ValidationError
@@ -21,6 +21,18 @@ from .models.base import Model
 from .models.extensions import VERBATIM
 from .models.spec import Spec
 from .scalars import kind_of
+
+V1, V1ALPHA1 = "feast.dev/v1", "feast.dev/v1alpha1"
+_TOP_LEVEL = ["apiVersion", "kind", "metadata", "spec", "status"]
+ONLY_IN_V1 = (
+    "replicas", "batchEngine", "dataQualityMonitoring", "materialization", "mlflow", "openlineage", "extensions",
+    "services.affinity", "services.initImage", "services.podAnnotations", "services.podDisruptionBudgets",
+    "services.resourceClaims", "services.scaling", "services.topologySpreadConstraints",
+    "services.onlineStore.disabled", "services.onlineStore.serving", "services.registry.local.server.mcp",
+    "authz.oidc.caCertConfigMap", "authz.oidc.issuerUrl", "authz.oidc.jwksCacheLifespanSeconds",
+    "authz.oidc.jwksRequestTimeoutSeconds", "authz.oidc.secretKeyName", "authz.oidc.tokenEnvVar",
+    "authz.oidc.verifySSL",
+)  # fmt: skip
 
 # Names from other tools, for fields that are spelt too differently to be guessed.
 _SYNONYMS = {
@@ -58,110 +70,6 @@ _CHOICES = (
 )
 
 
-@functools.cache
-def blocks_of(model: type[Model]) -> dict[str, type[Model] | None]:
-    """Return a model's keys as they are written, each with the model of its value if that is a block."""
-    return {field.alias or name: _model_in(field.annotation) for name, field in model.model_fields.items()}
-
-
-def walk(model: type[Model], data: Any, path: Path) -> Iterator[tuple[type[Model], Object, Path]]:
-    """Yield each block that is written as a mapping, with its model."""
-    if isinstance(data, list):
-        for index, item in enumerate(data):
-            yield from walk(model, item, (*path, index))
-    elif isinstance(data, dict):
-        yield model, data, path
-        for key, inner in _inner_blocks(model):
-            if key in data:
-                yield from walk(inner, data[key], (*path, key))
-
-
-@functools.cache
-def _inner_blocks(model: type[Model]) -> list[tuple[str, type[Model]]]:
-    return [(key, inner) for key, inner in blocks_of(model).items() if inner]
-
-
-def advice(key: str, value: Any, known: list[str], place: Path) -> str:
-    """Say what to do about an unknown key in the block at `place`: its likely spelling, or where it belongs.
-
-    A place is named only if the key would mean there what it was meant to mean here.
-    """
-    if _SYNONYMS.get(key) in known:
-        return f"unknown field; did you mean {_SYNONYMS[key]}?"
-    likely, here = likely_key(key, known), tuple(step for step in place if isinstance(step, str))
-    if likely and likely.lower() == key.lower():
-        return unknown_field(key, known)
-    spelling = f", or did you mean {likely}?" if likely else ""
-    homes = _homes().get(key, [])
-    if near := _nearest([home for home in homes if _is_same_part(key, home, here)], here):
-        if len(near) == 1 or here not in _WHOLE_STORE:
-            return f"unknown field here; move it under {' or '.join(near)}{spelling}"
-        return f"unknown field here; each part has its own, so put it in the one that you mean: {', '.join(near)}"
-    if isinstance(value, dict) and value and not likely and value.keys() <= {*known}:
-        return f"unknown field; put its keys directly under {spell(place) or 'the top level'}"
-    if wide := [home for home in homes if home in _WHOLE_STORE]:
-        return (
-            f"unknown field here; remove it, as there is only {'.'.join(wide[0])}.{key}, for the whole store{spelling}"
-        )
-    return unknown_field(key, known)
-
-
-def _is_same_part(key: str, home: tuple[str, ...], here: tuple[str, ...]) -> bool:
-    """Say whether a key that moves from here to there still configures the same server, store or feature."""
-    if here in _WHOLE_STORE:
-        return True
-    size = next(len(it) + 1 for it in reversed((*_WHOLE_STORE, _SERVERS)) if here[: len(it)] == it and here != it)
-    fork = next(({a, b} for a, b in zip(home, here, strict=False) if a != b), set())
-    if key in _GENERIC and (fork or ("tls" in home) != ("tls" in here)):
-        return False
-    return home[:size] == here[:size] and not any(fork and fork <= choice for choice in _CHOICES)
-
-
-def _nearest(homes: list[tuple[str, ...]], here: tuple[str, ...]) -> list[str]:
-    """Return the homes nearest to this place. From a block of the whole store, no part is nearer than another."""
-    if here in _WHOLE_STORE:
-        homes = [home for home in homes if home in _WHOLE_STORE] or homes
-        return [".".join(home) for home in homes]
-
-    def distance(home: tuple[str, ...]) -> tuple[int, int]:
-        return -max(size for size in range(len(here) + 1) if home[:size] == here[:size]), len(home)
-
-    return [".".join(home) for home in homes if distance(home) == min(map(distance, homes))]
-
-
-@functools.cache
-def _homes() -> dict[str, list[tuple[str, ...]]]:
-    homes: dict[str, list[tuple[str, ...]]] = {}
-
-    def visit(model: type[Model], path: tuple[str, ...]) -> None:
-        for key, inner in blocks_of(model).items():
-            homes.setdefault(key, []).append(path)
-            if inner:
-                visit(inner, (*path, key))
-
-    visit(Spec, ("spec",))
-    return homes
-
-
-def _model_in(annotation: Any) -> type[Model] | None:
-    if isinstance(annotation, type) and issubclass(annotation, Model):
-        return annotation
-    return next(filter(None, map(_model_in, typing.get_args(annotation))), None)
-
-
-V1, V1ALPHA1 = "feast.dev/v1", "feast.dev/v1alpha1"
-_TOP_LEVEL = ["apiVersion", "kind", "metadata", "spec", "status"]
-ONLY_IN_V1 = (
-    "replicas", "batchEngine", "dataQualityMonitoring", "materialization", "mlflow", "openlineage", "extensions",
-    "services.affinity", "services.initImage", "services.podAnnotations", "services.podDisruptionBudgets",
-    "services.resourceClaims", "services.scaling", "services.topologySpreadConstraints",
-    "services.onlineStore.disabled", "services.onlineStore.serving", "services.registry.local.server.mcp",
-    "authz.oidc.caCertConfigMap", "authz.oidc.issuerUrl", "authz.oidc.jwksCacheLifespanSeconds",
-    "authz.oidc.jwksRequestTimeoutSeconds", "authz.oidc.secretKeyName", "authz.oidc.tokenEnvVar",
-    "authz.oidc.verifySSL",
-)  # fmt: skip
-
-
 def drop_empty_keys(node: Any, dropped: list[Path], path: Path = ()) -> Any:
     """Return a copy without the keys that have no value, as the API server prunes them. Their paths go to `dropped`."""
     if isinstance(node, list):
@@ -195,10 +103,11 @@ def validate(manifest: Object) -> tuple[Spec | None, list[Problem], list[Path]]:
 
 def _unknown_keys(spec: Any) -> Iterator[Problem]:
     for model, block, path in walk(Spec, spec, ("spec",)):
-        known = blocks_of(model)
-        yield from (
-            Problem((*path, key), advice(key, block[key], list(known), path)) for key in block if key not in known
-        )
+        yield from _strangers(block, blocks_of(model), path)
+
+
+def _strangers(block: Object, known: Collection[str], path: Path) -> Iterator[Problem]:
+    return (Problem((*path, key), _advice(key, block[key], known, path)) for key in block if key not in known)
 
 
 def _broken_rules(spec: Any) -> Iterator[Problem]:
@@ -234,9 +143,7 @@ def _sound_part(raw: Any, faults: list[ErrorDetails]) -> Spec | None:
 def _envelope(manifest: Object) -> Iterator[Problem]:
     if manifest.get("apiVersion") not in (V1, V1ALPHA1):
         yield Problem(("apiVersion",), f"is missing or unknown; write {V1}")
-    for key in manifest:
-        if key not in _TOP_LEVEL:
-            yield Problem((key,), advice(key, manifest[key], _TOP_LEVEL, ()))
+    yield from _strangers(manifest, _TOP_LEVEL, ())
     yield from metadata_problems(manifest.get("metadata", {}))
 
 
@@ -268,3 +175,82 @@ def _newer_fields(spec: Any) -> Iterator[Problem]:
         yield Problem(dotted("spec.services.offlineStore.persistence.store.type"), f"cannot be oracle {remedy}")
     if isinstance(oidc := dig(spec, "authz", "oidc"), dict) and "secretRef" not in oidc:
         yield Problem(dotted("spec.authz.oidc.secretRef"), f"is required {remedy}")
+
+
+@functools.cache
+def blocks_of(model: type[Model]) -> dict[str, type[Model] | None]:
+    """Return a model's keys as they are written, each with the model of its value if that is a block."""
+    return {field.alias or name: _model_in(field.annotation) for name, field in model.model_fields.items()}
+
+
+def walk(model: type[Model], data: Any, path: Path) -> Iterator[tuple[type[Model], Object, Path]]:
+    """Yield each block that is written as a mapping, with its model."""
+    if isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from walk(model, item, (*path, index))
+    elif isinstance(data, dict):
+        yield model, data, path
+        for key, inner in blocks_of(model).items():
+            if inner and key in data:
+                yield from walk(inner, data[key], (*path, key))
+
+
+def _advice(key: str, value: Any, known: Collection[str], place: Path) -> str:
+    """Say what to do about an unknown key in the block at `place`: its likely spelling, or where it belongs.
+
+    A place is named only if the key would mean there what it was meant to mean here.
+    """
+    if _SYNONYMS.get(key) in known:
+        return f"unknown field; did you mean {_SYNONYMS[key]}?"
+    likely, here = likely_key(key, known), tuple(step for step in place if isinstance(step, str))
+    if likely and likely.lower() == key.lower():
+        return unknown_field(key, known)
+    spelling = f", or did you mean {likely}?" if likely else ""
+    homes = list(_homes(key, Spec, ("spec",)))
+    if near := _nearest([home for home in homes if _is_same_part(key, home, here)], here):
+        if len(near) == 1 or here not in _WHOLE_STORE:
+            return f"unknown field here; move it under {' or '.join(near)}{spelling}"
+        return f"unknown field here; each part has its own, so put it in the one that you mean: {', '.join(near)}"
+    if isinstance(value, dict) and value and not likely and value.keys() <= {*known}:
+        return f"unknown field; put its keys directly under {spell(place) or 'the top level'}"
+    if wide := [".".join((*home, key)) for home in homes if home in _WHOLE_STORE]:
+        return f"unknown field here; remove it, as there is only {wide[0]}, for the whole store{spelling}"
+    return unknown_field(key, known)
+
+
+def _is_same_part(key: str, home: tuple[str, ...], here: tuple[str, ...]) -> bool:
+    """Say whether a key that moves from here to there still configures the same server, store or feature."""
+    if here in _WHOLE_STORE:
+        return True
+    size = next(len(it) + 1 for it in reversed((*_WHOLE_STORE, _SERVERS)) if here[: len(it)] == it and here != it)
+    fork = next(({a, b} for a, b in zip(home, here, strict=False) if a != b), set())
+    if key in _GENERIC and (fork or ("tls" in home) != ("tls" in here)):
+        return False
+    return home[:size] == here[:size] and not any(fork and fork <= choice for choice in _CHOICES)
+
+
+def _nearest(homes: list[tuple[str, ...]], here: tuple[str, ...]) -> list[str]:
+    """Return the homes nearest to this place. From a block of the whole store, no part is nearer than another."""
+    if here in _WHOLE_STORE:
+        homes = [home for home in homes if home in _WHOLE_STORE] or homes
+        return [".".join(home) for home in homes]
+
+    def distance(home: tuple[str, ...]) -> tuple[int, int]:
+        return -max(size for size in range(len(here) + 1) if home[:size] == here[:size]), len(home)
+
+    return [".".join(home) for home in homes if distance(home) == min(map(distance, homes))]
+
+
+def _homes(key: str, model: type[Model], path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Yield the path of each block that takes this key."""
+    for name, inner in blocks_of(model).items():
+        if name == key:
+            yield path
+        if inner:
+            yield from _homes(key, inner, (*path, name))
+
+
+def _model_in(annotation: Any) -> type[Model] | None:
+    if isinstance(annotation, type) and issubclass(annotation, Model):
+        return annotation
+    return next(filter(None, map(_model_in, typing.get_args(annotation))), None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from ..._data import Object
+from ..scalars import duration
 from .base import EnvFrom, Flag, Int32, Int64, Model, Resources, Text, TextMap, Texts, optional, required, typed
 from .rules import Condition, Rule, has, one_of, require
 from .stores import Connections
@@ -288,6 +289,11 @@ class Extensions(Model):
         "always start through it."
     )
     pod_patch: Annotated[Object, typed("{}any")] = optional("A strategic merge patch on the servers' pod template.", {})
+
+    @property
+    def lookback(self) -> int | None:
+        """In seconds, or None if the program is to take its default."""
+        return duration(self.materialize.lookback) if self.materialize else None
 
     @property
     def exposures(self) -> dict[str, Exposure]:
