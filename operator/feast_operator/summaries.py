@@ -9,10 +9,9 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.watch import
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object, compact_json, dig, digest
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import harmful_annotations
 from ansible_collections.feastops.k8s.plugins.module_utils._live import conditions, owners
-from ansible_collections.feastops.k8s.plugins.module_utils._live.jobs import ending
 from ansible_collections.feastops.k8s.plugins.module_utils._live.managed_fields import applied_by, owns_annotation
 from ansible_collections.feastops.k8s.plugins.module_utils._live.metadata import annotation, is_being_deleted
-from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState
+from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import PodState, ending
 from ansible_collections.feastops.k8s.plugins.module_utils._live.status import QUEUED, Condition, Reason, Status
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.references import TRUSTED_BUNDLE, sources
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import PAUSED, Identity, Store

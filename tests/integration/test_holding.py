@@ -9,6 +9,7 @@ import pytest
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig, leaves, merge_patch, without
 from ansible_collections.feastops.k8s.plugins.module_utils._render import children, rbac
 from ansible_collections.feastops.k8s.plugins.module_utils._spec import defaults
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.stores import OnlineStore
 from tests.support.cluster import eventually
 from tests.support.manifests import SHARED_STORES, extensions, secret, services, store
 from tests.support.modules import call, changes, pod_of
@@ -210,7 +211,7 @@ def test_a_collection_that_renders_the_same_holds_nothing(space, monkeypatch, ha
 def test_all_that_held_pods_use_stays_and_they_get_no_new_claim(space, monkeypatch):
     """The later collection renames the account, narrows a Role, has another launcher, and gives a claim by default."""
     space.deploy(store())
-    real_access, real_stores = children.accounts_and_rights, defaults._stores
+    real_access, real_online = children.accounts_and_rights, defaults._online
     kinds = ("Secret", "ConfigMap", "ServiceAccount", "Role", "RoleBinding")
     before, rules = {kind: set(space.names(kind)) for kind in kinds}, space.get("Role")["rules"]
 
@@ -218,14 +219,14 @@ def test_all_that_held_pods_use_stays_and_they_get_no_new_claim(space, monkeypat
         found = [it for it in real_access(*arguments, **named) if it["metadata"]["name"] != "feast-demo-cronjob"]
         return [it | {"rules": [rbac.rule("", "pods", "list")]} if it["kind"] == "Role" else it for it in found]
 
-    def stores(given):
+    def online(given):
         claim = {"persistence": {"file": {"pvc": {"create": {}, "mountPath": "/online"}}}}
-        given.spec.services.online_store = type(given.online).model_validate(claim)
-        real_stores(given)
+        given.spec.services.online_store = OnlineStore.model_validate(claim)
+        real_online(given)
 
     change_collection(monkeypatch, touching="feast_launcher.py")
     monkeypatch.setattr(children, "accounts_and_rights", access)
-    monkeypatch.setattr(defaults, "_stores", stores)
+    monkeypatch.setattr(defaults, "_online", online)
     space.deploy(store())
     space.kubectl("delete", "replicasets", "--all")
 

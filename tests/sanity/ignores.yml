@@ -22,8 +22,8 @@
   reason: a union of types, which needs Python 3.10; the test assumes an older one
   files:
     - plugins/module_utils/_errors.py
-    - plugins/module_utils/_live/jobs.py
     - plugins/module_utils/_live/owners.py
+    - plugins/module_utils/_live/pods.py
     - plugins/module_utils/_reconcile/plan.py
     - plugins/module_utils/_reconcile/steps.py
     - plugins/module_utils/_release/decision.py

@@ -8,8 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.feastops.k8s.plugins.module_utils._errors import StoreError
-from ansible_collections.feastops.k8s.plugins.module_utils._live.jobs import Lost, NotStarted, Running
-from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Cause, refused, unschedulable
+from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import (
+    Cause,
+    Lost,
+    NotStarted,
+    Running,
+    refused,
+    unschedulable,
+)
 from ansible_collections.feastops.k8s.plugins.module_utils._release.decision import (
     NoJob,
     Observed,

@@ -15,8 +15,7 @@ from .._errors import StoreError
 from .._input.backup_files import LARGEST
 from .._kinds import Ref
 from .._labels import BACKUP
-from .._live.jobs import Done, Running
-from .._live.pods import KILLED
+from .._live.pods import KILLED, Done, Running
 from .._observe.logs import explained, log_end, masker, progress_in, progress_of
 from .._observe.masking import readable
 from .._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry

@@ -14,9 +14,8 @@ from .._cluster.execution import execute
 from .._data import Object, dig
 from .._errors import StoreError
 from .._kinds import Ref
-from .._live.jobs import MOST_STARTS, Done, Lost, has_stopped, steps_of
 from .._live.metadata import is_being_deleted
-from .._live.pods import KILLED, UNEXPLAINED_KILL, causes
+from .._live.pods import KILLED, MOST_STARTS, UNEXPLAINED_KILL, Done, Lost, causes, has_stopped, steps_of
 from .._observe.jobs import pods_of
 from .._observe.logs import Masker, progress_in
 from .._render.containers import main_server

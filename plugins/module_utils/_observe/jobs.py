@@ -10,8 +10,8 @@ from .._cluster.client import Client
 from .._cluster.errors import ClusterError, if_allowed
 from .._data import Object, dig
 from .._labels import BACKUP, MANAGED, SERVICE_TYPE, query
-from .._live.jobs import Done, Lost, Outcome, outcome
 from .._live.metadata import owned_by
+from .._live.pods import Done, Lost, Outcome, outcome
 from .._live.status import BackupStatus, Status
 from .._spec.store import Identity
 from .logs import explained, last_line, masker, read_log, why_failed

@@ -14,8 +14,7 @@ from .._cluster.errors import ClusterError
 from .._data import Object, dig
 from .._kinds import Ref
 from .._labels import MANAGED, query
-from .._live.jobs import Done
-from .._live.pods import KILLED, Cause
+from .._live.pods import KILLED, Cause, Done
 from .._render.commands import MARK
 from .._render.containers import INSTALLER
 from .._render.job import JOB_OF, is_exec

@@ -14,8 +14,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from .._data import digest
-from .._live.jobs import MOST_STARTS, Lost, NotStarted, Running
-from .._live.pods import Cause, lasting
+from .._live.pods import MOST_STARTS, Cause, Lost, NotStarted, Running, lasting
 from .._reconcile.progress import Effects
 from .._work.rollouts import Unfinished
 from .ledger import Attempt, Ended, Ledger, Phase, Pin, Resolved, Revision, Setback, Wanted, pin_for

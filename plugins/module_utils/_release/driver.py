@@ -16,9 +16,9 @@ from .._cluster.client import Client
 from .._data import Object, digest, merge_patch
 from .._errors import StoreError
 from .._kinds import Ref
-from .._live.jobs import Done, Running
 from .._live.metadata import with_metadata, with_owner
 from .._live.owners import Owner, is_named_for_content, reference
+from .._live.pods import Done, Running
 from .._live.status import OTHER_RELEASES
 from .._observe.logs import progress_of
 from .._reconcile.plan import Failure, Settings

@@ -11,10 +11,9 @@ from .._data import Object, dig, digest
 from .._kinds import Ref
 from .._labels import DIGEST, RELEASE, SERVICE_TYPE, STEP, query
 from .._live.conditions import Rollout
-from .._live.jobs import Done, Lost, NotStarted, Running, has_stopped
 from .._live.metadata import annotation, controller, is_being_deleted, with_annotations
 from .._live.owners import Owner, is_ours, not_ours
-from .._live.pods import KILLED, Cause, refused
+from .._live.pods import KILLED, Cause, Done, Lost, NotStarted, Running, has_stopped, refused
 from .._observe import jobs, workloads
 from .._observe.logs import explained, progress_of
 from .._observe.masking import mask, secret_values

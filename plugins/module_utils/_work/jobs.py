@@ -10,10 +10,9 @@ from .._cluster.client import Client
 from .._cluster.errors import ApiError
 from .._data import Object, filled
 from .._kinds import Ref
-from .._live.jobs import Done, Lost, NotStarted, Outcome, Running
 from .._live.metadata import with_owner
 from .._live.owners import reference
-from .._live.pods import lasting
+from .._live.pods import Done, Lost, NotStarted, Outcome, Running, lasting
 from .._observe.jobs import look
 from .._observe.logs import progress_of
 from .._observe.workloads import obstacles

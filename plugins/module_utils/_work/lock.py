@@ -23,9 +23,9 @@ from .._data import Object, dig, merge_patch, without
 from .._errors import StoreError
 from .._kinds import KINDS, Ref
 from .._labels import BACKUP, MANAGED, PROBE, RELEASE, SERVICE_TYPE, SUSPENDED, child_labels, query, store_named_by
-from .._live.jobs import ending
 from .._live.metadata import annotation, controller, seconds, with_owner
 from .._live.owners import Owner, is_ours, not_ours, reference
+from .._live.pods import ending
 from .._observe.snapshot import Snapshot
 from .._reconcile.applying.writer import ABSENT
 from .._spec.store import Identity

@@ -20,7 +20,7 @@ from ..._live import takeover, templates
 from ..._live.managed_fields import applied_part
 from ..._live.metadata import annotation, with_annotations
 from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content, is_ours, servers_ref
-from ..._live.templates import is_unsafe
+from ..._live.status import Status
 from ..._observe.snapshot import Snapshot
 from ..._render.children import cron_jobs_of
 from ..._render.commands import has_guard
@@ -39,13 +39,18 @@ from .context import Context, Draft
 
 TO_UPGRADE = f"set upgrade (-e featurestore_upgrade=true), or give the annotation {UPGRADE} a new value"
 
+_REMEDY = f"to restart the pods, {TO_UPGRADE}"
 _REPACKED = (
     "repository: other files of the folder would be sent now than the held pods have, and their ConfigMap keeps any "
-    f"that are now left out; to restart the pods, {TO_UPGRADE}"
+    f"that are now left out; {_REMEDY}"
 )
 _EDITED_TOO = (
     "is edited, and this version of the collection would change its pods too, so the two cannot be told apart; "
     f"to restart the pods with both, {TO_UPGRADE}; or run once with the old spec, and then make the edit"
+)
+_EDIT_IN_DOUBT = (
+    "spec: with its defaults it differs from the deployed one, and the running pods are held; if you removed a "
+    f"setting as the collection was upgraded, that edit is waiting too; {_REMEDY}"
 )
 _GRANTS = {"Role": "rules", "RoleBinding": "subjects", "ClusterRoleBinding": "subjects"}
 
@@ -117,7 +122,7 @@ def running_deployments(owner: Owner, snapshot: Snapshot) -> dict[Ref, Object]:
     return {ref: item for ref, item in found.items() if is_ours(item, owner) or is_adoptable(item, owner, item)}
 
 
-def is_spec_edited(owner: Owner, manifest: Manifest, rendered: Rendered) -> bool:
+def _is_spec_edited(owner: Owner, manifest: Manifest, rendered: Rendered) -> bool:
     """Say whether the spec is known to be another than the one that is deployed, in more than its `access`."""
     status = owner.status
     generation = status.deployed.generation if status.deployed else status.is_settled and status.generation
@@ -130,19 +135,14 @@ def is_spec_edited(owner: Owner, manifest: Manifest, rendered: Rendered) -> bool
     return _shows_edit(written, with_access(status.applied, None), with_access(rendered.applied, None))
 
 
-def _doubts(owner: Owner, rendered: Rendered, *, is_edited: bool) -> Iterator[str]:
-    """Yield a warning if a held store's spec has changed in a way that either an edit or a new default explains."""
+def _may_be_edited(status: Status, rendered: Rendered) -> bool:
+    """Say whether a spec with no digest has changed in a way that either an edit or a new default explains."""
 
     def plain(spec: Object) -> str:
         """Leave out what is never held, and the newer default image, which the note on the upgrade names."""
         return compact_json(with_access(spec, None)).replace(GO_OPERATORS_IMAGE, FEATURE_SERVER_IMAGE)
 
-    differs = owner.status.applied and plain(owner.status.applied) != plain(rendered.applied)
-    if rendered.pending and differs and not (is_edited or owner.status.deployed):
-        yield (
-            "spec: with its defaults it differs from the deployed one, and the running pods are held; if you removed a "
-            f"setting as the collection was upgraded, that edit is waiting too; to restart the pods, {TO_UPGRADE}"
-        )
+    return bool(status.applied and not status.deployed and plain(status.applied) != plain(rendered.applied))
 
 
 def _shows_edit(written: Any, before: Any, now: Any) -> bool:
@@ -187,13 +187,13 @@ def note(rendered: Rendered, servers: Object | None) -> str:
             "releases": rendered.store.release and not is_released,
             "a guard that keeps `feast apply` from deleting data": not is_guarded,
             "a claim for its data, if the cluster has a default storage class": rendered.lacks_claim,
-            "its git credentials in a Secret": rendered.store.credentials.variables and is_unsafe(servers),
+            "its git credentials in a Secret": rendered.store.credentials.variables and templates.is_unsafe(servers),
         }
     brought = "; ".join(gain for gain, is_gained in gains.items() if is_gained)
+    brings = f"An upgrade brings {brought}. " if brought else ""
     return (
-        f"its pods stay as another version of the collection made them, and lack changes to these fields: "
-        f"{'; '.join(rendered.pending)}. {f'An upgrade brings {brought}. ' * bool(brought)}"
-        f"To restart them with those, {TO_UPGRADE}"
+        "its pods stay as another version of the collection made them, and lack changes to these fields: "
+        f"{'; '.join(rendered.pending)}. {brings}To restart them with those, {TO_UPGRADE}"
     )
 
 
@@ -213,7 +213,7 @@ def hold(
     owner, snapshot = draft.owner, context.snapshot
     running, forced = running_deployments(owner, snapshot), context.settings.upgrade or renews == "now"
     requests = switches.requests(UPGRADE, draft.manifest, draft.live_owner)
-    is_edited = is_spec_edited(owner, draft.manifest, rendered) if is_edited is None else is_edited
+    is_edited = _is_spec_edited(owner, draft.manifest, rendered) if is_edited is None else is_edited
     store, asked = rendered.store, sorted(set(map(digest, requests)))
     main, objects = servers_ref(store.id), dict(rendered.by_ref)
     held: dict[Ref, Object] = {}
@@ -228,7 +228,7 @@ def hold(
         forced = forced or (ref == main and verdict in (Verdict.RENEW, Verdict.REFUSE))
         objects[ref] = mark.on(with_annotations(new, {UPGRADE: ",".join(asked)} if asked else {}))
         if verdict is Verdict.HOLD:
-            draft.warnings.extend([_REPACKED] * is_repacked)
+            draft.warnings += [_REPACKED] if is_repacked else []
             held[ref] = mark.holding(objects[ref], running[ref])
     if not held:
         return replace(rendered, objects=list(objects.values()))
@@ -236,7 +236,8 @@ def hold(
     if main in held:
         held |= _cron_jobs(rendered, live, live[main], is_edited=is_edited)
     rendered = _with_held(replace(rendered, held=main in held), objects, held, live)
-    draft.warnings.extend(_doubts(owner, rendered, is_edited=is_edited))
+    if rendered.pending and not is_edited and _may_be_edited(owner.status, rendered):
+        draft.warnings.append(_EDIT_IN_DOUBT)
     return rendered
 
 
@@ -297,13 +298,12 @@ def _with_held(
             del now[ref]
 
     lacking = {ref: templates.differences(objects[ref], item) for ref, item in held.items() if Mark.of(item).held}
-    gone = sorted(ref for ref in used - {*live, *now} if ref.kind in ("Secret", "ConfigMap"))
     pending = [
         f"{ref.kind} {ref.name}: {', '.join(parts or ['other fields'])}"
         for ref, parts in lacking.items()
         if parts or ref.kind == "Deployment"
     ]
-    warnings = [*_cautions(rendered, live, lacking, gone), *rendered.warnings]
+    warnings = [*_cautions(rendered, live, lacking, gone=used - {*live, *now}), *rendered.warnings]
     kept = frozenset({*used, *rights})
     return replace(rendered, objects=list(now.values()), kept=kept, pending=pending, warnings=warnings)
 
@@ -325,23 +325,22 @@ def _with_grants(new: Object, old: Object) -> Object:
 
 
 def _cautions(
-    rendered: Rendered, live: dict[Ref, Object], lacking: dict[Ref, list[str]], gone: list[Ref]
+    rendered: Rendered, live: dict[Ref, Object], lacking: dict[Ref, list[str]], gone: set[Ref]
 ) -> Iterator[Problem]:
     """Warn where holding is a danger, or may keep back a change of the user's that no digest can tell from ours."""
-    store, remedy = rendered.store, f"to restart the pods, {TO_UPGRADE}"
-    servers = live.get(servers_ref(store.id))
+    store, servers = rendered.store, live.get(servers_ref(rendered.store.id))
     if rendered.held and servers and launcher.lacks_token_check(store, servers):
         fault = launcher.danger(rendered.facts.version_in(server_image(servers)))
-        yield Problem(dotted("spec.authz"), f"the running pods are from before the launcher, and {fault}; {remedy}")
+        yield Problem(dotted("spec.authz"), f"the running pods are from before the launcher, and {fault}; {_REMEDY}")
     parts = {part for ref, found in lacking.items() if ref.kind == "Deployment" for part in found}
     has_own_image = rendered.facts.feature_server_image != FEATURE_SERVER_IMAGE
     doubtful = {templates.CONFIGURATION, "image"} if has_own_image else {templates.CONFIGURATION}
     for part in sorted(parts & doubtful):
         text = (
             f"the {part} differs from that of the running pods, which are held; if you changed it as the collection "
-            f"was upgraded, as with a new password, that change is waiting too; {remedy}"
+            f"was upgraded, as with a new password, that change is waiting too; {_REMEDY}"
         )
         yield Problem((), text)
-    for ref in gone:
-        if is_named_for_content(ref, store.id):
-            yield Problem((), f"{ref} is gone, so no held pod can start again; {remedy}")
+    for ref in sorted(gone):
+        if ref.kind in ("Secret", "ConfigMap") and is_named_for_content(ref, store.id):
+            yield Problem((), f"{ref} is gone, so no held pod can start again; {_REMEDY}")
