@@ -18,7 +18,7 @@ from .._kinds import CLAIM, Ref
 from .._live import claims
 from .._live.conditions import refreshed, unfinished
 from .._live.metadata import annotation
-from .._live.owners import identity_of, is_ours, owner_of, record_ref
+from .._live.owners import child_ref, identity_of, is_ours, owner_of, record_ref
 from .._live.pods import waiting_for
 from .._observe import stores, workloads
 from .._observe.jobs import backups_now, scheduled_failure
@@ -142,11 +142,10 @@ def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: s
     status = refreshed(identity, owner.status, workloads.see(snapshot, identity, deployments))
     image = next((_serving(snapshot, identity, it) for it in deployments if Ref.of(it).name == identity.child()), "")
     version = Facts(feast_versions=workloads.feast_versions(snapshot, identity, status, image)).version_in(image)
-    update = {"backup": backups_now(snapshot, identity, status), "feast_version": version and spelt(version)}
-    status = status.model_copy(update=update)
+    status = status.but(backup=backups_now(snapshot, identity, status), feast_version=version and spelt(version))
     mounted = {name for item in deployments for name in claims.mounted_by(item)}
     unmounted = [name for claim in made if (name := claim["metadata"]["name"]) not in mounted]
-    client_config = dig(live.get(Ref("ConfigMap", identity.namespace, identity.child("client"))), "data", CLIENT_KEY)
+    client_config = dig(live.get(child_ref(identity, "ConfigMap", "client")), "data", CLIENT_KEY)
     addresses = external_addresses(identity, children.values())
     outside = client_config and addresses and for_outside(read_settings(client_config, ""), addresses, ca_path)
     return {
@@ -154,9 +153,7 @@ def _describe(live_owner: Object, snapshot: Snapshot, mounts: Mounts, ca_path: s
         "status": status.dump(),
         "external_addresses": addresses,
         "external_client_config": write_settings(outside) if outside else None,
-        "jobs": [
-            _schedule(snapshot, identity, item) for ref, item in sorted(children.items()) if ref.kind == "CronJob"
-        ],
+        "jobs": [_schedule(snapshot, identity, children[ref]) for ref in sorted(children) if ref.kind == "CronJob"],
         "children": [ref._asdict() for ref in sorted(children)],
         "unused_claims": mounts.unused(identity, unmounted),
         "client_config": _with_ca(client_config, ca_path) if client_config and ca_path else client_config,

@@ -29,7 +29,8 @@ from .._labels import PROBE
 from .._live.pods import waiting_for
 from .._live.status import Status
 from .._observe import workloads
-from .._observe.masking import mask, readable, secret_values
+from .._observe.logs import masker
+from .._observe.masking import readable
 from .._observe.snapshot import Snapshot
 from .._render.endpoints import container_port
 from .._render.runtime import files_of
@@ -264,7 +265,7 @@ def run_in_pod(client: Client, pod: Object, module: str, requests: int, **given:
 def _shown(client: Client, pod: Object, text: str, *, last_line: bool = False) -> str:
     """Return text that came out of the pod as one line of modest length, with no secret value in it."""
     try:
-        masked = mask(readable(text), secret_values(client, pod["metadata"]["namespace"], pod["spec"])).strip()
+        masked = masker(client, pod)(readable(text)).strip()
     except ClusterError as error:
         return f"its words are not shown, as they could hold a password ({error})"
     return " ".join((masked.rpartition("\n")[2] if last_line else masked).split())[:_MOST_TEXT]

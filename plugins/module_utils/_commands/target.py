@@ -16,7 +16,7 @@ from .._kinds import Ref
 from .._labels import DIGEST
 from .._live import takeover
 from .._live.metadata import annotation, with_owner
-from .._live.owners import Owner, owner_of
+from .._live.owners import Owner, owner_of, servers_ref
 from .._live.pods import waiting_for
 from .._live.status import Status
 from .._live.templates import as_deployed
@@ -73,7 +73,7 @@ class Target:
         Job could work on a file of its own and report success. Any spec that is `releasing` has stores that Jobs reach.
         """
         live = _find_owner(client, identity)
-        status, deployment = Status.of(live), client.get(Ref("Deployment", identity.namespace, identity.child()))
+        status, deployment = Status.of(live), client.get(servers_ref(identity))
         if not deployment or not status.applied:
             raise StoreError(NOT_DEPLOYED)
         if takeover.literal_configs(deployment):

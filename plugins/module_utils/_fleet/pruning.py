@@ -19,7 +19,7 @@ from .._live.owners import RECORDS, SPARED_KEY, Record, identity_of, is_ours, re
 from .._live.status import STALLED, Published, Status
 from .._observe.stores import list_stores
 from .._reconcile.applying.stages import run_stage
-from .._reconcile.plan import Deploy, Remove, Settings
+from .._reconcile.plan import Remove, Settings
 from .._reconcile.planning.planner import make_plan
 from .._reconcile.planning.switches import is_paused
 from .._reconcile.progress import Pass
@@ -234,7 +234,7 @@ def _users(current: Pass, client: Client) -> list[User] | None:
     """Return every store in the cluster, or None if we may not see them all."""
     if (owners := if_allowed(lambda: list_stores(client), None)) is None:
         return None
-    deployed = {store.id: store.intent.published for store in current.plan.stores if isinstance(store.intent, Deploy)}
+    deployed = {store.id: store.deploy.published for store in current.plan.stores if store.deploy}
     return [User(*it) for it in ({identity_of(owner): Status.of(owner) for owner in owners} | deployed).items()]
 
 

@@ -125,7 +125,7 @@ def plan_waves(
     """Return the waves, or None if no store is in any. `missing` are the fleet's other stores that stay."""
     if not sizes:
         return None
-    deploys = [(store, store.intent) for store in stores if isinstance(store.intent, Deploy)]
+    deploys = [(store, store.deploy) for store in stores if store.deploy]
     stuck = dict.fromkeys(store.id for store, deploy in deploys if _is_stuck(store, deploy))
     # A store that a killed run has half moved may still be Ready, and is first in line all the same.
     deploys.sort(key=lambda it: not is_in_wave(it[0].owner))

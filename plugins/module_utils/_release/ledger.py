@@ -18,7 +18,7 @@ from .._errors import StoreError
 from .._kinds import Ref
 from .._labels import FAILED_RELEASE, RELEASE, STEP
 from .._live.metadata import with_owner
-from .._live.owners import Owner, is_ours, reference
+from .._live.owners import Owner, child_ref, is_ours, reference
 from .._live.status import PastRelease, ReleaseStatus
 from .._reconcile.steps import Frozen
 from .._render.objects import child
@@ -169,12 +169,12 @@ class Ledger(_Entry):
 
 
 def ledger_ref(identity: Identity) -> Ref:
-    return Ref("ConfigMap", identity.namespace, identity.child(RELEASE))
+    return child_ref(identity, "ConfigMap", RELEASE)
 
 
 def job_ref(identity: Identity) -> Ref:
     """Return the one name that all the Jobs of a store's attempts have."""
-    return Ref("Job", identity.namespace, identity.child(RELEASE))
+    return child_ref(identity, "Job", RELEASE)
 
 
 class LedgerClient:
@@ -213,7 +213,7 @@ def kept_flag(store: Store, ledger: Ledger) -> set[Ref]:
 
 def _flag_ref(store: Store) -> Ref | None:
     is_watched = store.extensions.alerts or store.extensions.dashboard
-    return Ref("ConfigMap", store.id.namespace, store.id.child(FAILED_RELEASE)) if is_watched else None
+    return child_ref(store.id, "ConfigMap", FAILED_RELEASE) if is_watched else None
 
 
 DOING: dict[Phase, str] = {
@@ -303,7 +303,7 @@ def pin_for(ledger: Ledger, wanted: Wanted) -> Pin:
 def status_of(ledger: Ledger, wanted: Wanted, before: str = "") -> ReleaseStatus:
     """Return `status.release`. `before` is what the run is still doing, if it could not begin an attempt yet."""
     status = status_for(None, "Releasing", before) if before and not ledger.attempt else _latest(ledger, wanted)
-    return status.model_copy(update={"history": [it.status() for it in ledger.history] or None})
+    return status.but(history=[it.status() for it in ledger.history] or None)
 
 
 def _latest(ledger: Ledger, wanted: Wanted) -> ReleaseStatus:

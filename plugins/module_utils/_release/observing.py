@@ -15,8 +15,7 @@ from .._live.metadata import annotation, controller, is_being_deleted, with_anno
 from .._live.owners import Owner, is_ours, not_ours
 from .._live.pods import KILLED, Cause, Done, Lost, NotStarted, Running, has_stopped, refused
 from .._observe import jobs, workloads
-from .._observe.logs import explained, progress_of
-from .._observe.masking import mask, secret_values
+from .._observe.logs import explained, masker, progress_of
 from .._observe.snapshot import Snapshot
 from .._reconcile.progress import Effects
 from .._render.job import JOB_OF
@@ -144,12 +143,10 @@ class Observer:
             cause = text + progress if progress else explained(client, Cause("Crash", text, 0, pod, done.container))
             return Report(error=cause[:_LONGEST_ERROR], wrote=done.container == WORKER)
         lists = {name: lines for name in ("changes", *Effects.model_fields) if (lines := getattr(report, name))}
-        if not (report.error or lists):
-            return report
-        values = secret_values(client, pod["metadata"]["namespace"], pod["spec"])
+        shown = masker(client, pod)
         # An indented line continues a message, so the store's name is not said again before each.
-        cause = mask(report.error, values).replace("\n", "\n    ")[:_LONGEST_ERROR] + import_remedy(report.error)
-        lists = {name: mask("\n".join(capped(lines)), values).splitlines() for name, lines in lists.items()}
+        cause = shown(report.error).replace("\n", "\n    ")[:_LONGEST_ERROR] + import_remedy(report.error)
+        lists = {name: shown("\n".join(capped(lines))).splitlines() for name, lines in lists.items()}
         return report.model_copy(update={"error": cause, **lists})
 
 

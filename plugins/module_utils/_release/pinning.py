@@ -12,7 +12,7 @@ from .._labels import DIGEST, RENDERED, REVISION, SUSPENDED
 from .._live import takeover, templates
 from .._live.claims import mounted_by
 from .._live.metadata import annotation, owned_by, with_annotations
-from .._live.owners import Owner, Record, Resource, is_named_for_content, is_ours
+from .._live.owners import Owner, Record, Resource, child_ref, is_named_for_content, is_ours, servers_ref
 from .._live.status import Reason
 from .._observe import workloads
 from .._observe.snapshot import Snapshot
@@ -25,8 +25,8 @@ from .._render.children import cron_jobs_of
 from .._render.commands import has_program, only_materializes
 from .._render.containers import main_server
 from .._render.job import launching
-from .._render.objects import named, pod_templates
-from .._render.pods import SOURCES_DIGEST
+from .._render.objects import pod_templates
+from .._render.pods import SOURCES_DIGEST, all_containers
 from .._render.releases import SETTINGS_DIGEST, base_of, given_commit, pinned, revision_in, settings_of, source_of
 from .._render.runtime import launch
 from .._render.server_config import config_secret_name
@@ -82,7 +82,7 @@ class Pinner:
         return found
 
     def _released(self, draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) -> Pinned:
-        ref, wanted = _servers(draft.id), _wanted(draft, rendered, context, ledger)
+        ref, wanted = servers_ref(draft.id), _wanted(draft, rendered, context, ledger)
         live = holding.running_deployments(draft.owner, context.snapshot).get(ref)
         rolling = ledger.attempt and ledger.attempt.step in ("roll", "delete") and ledger.attempt.revision
         serving = rolling or ledger.released
@@ -92,8 +92,7 @@ class Pinner:
         rendered = replace(rendered, kept=rendered.kept | {ledger_ref(draft.id)} | kept_flag(rendered.store, ledger))
         if rendered.held and rendered.store.is_released_by_default and not (ledger.released or ledger.attempt):
             return Pinned(rendered)  # No new default starts a release.
-        deployment = _deployment(rendered)
-        wanted = wanted.but(held=rendered.held, may_share=may_share(rendered.store, live, deployment))
+        wanted = wanted.but(held=rendered.held, may_share=may_share(rendered.store, live, rendered.servers))
 
         pin = pin_for(ledger, wanted)
         is_partial, is_served = not pin.is_whole, wanted.is_served(ledger)
@@ -106,7 +105,7 @@ class Pinner:
             self.due[draft.id] = Due(
                 wanted=wanted,
                 pin=pin,
-                deployment=sealed(deployment, live),
+                deployment=sealed(rendered.servers, live),
                 is_under_way=ledger.attempt is not None,
                 only_looks=is_served,
                 is_newly_held=rendered.held and holding.is_of_other_version(live or {}),
@@ -121,7 +120,7 @@ class Pinner:
 
         If its pods are yet to be replaced, they get today's template. If they have been, they are held as they are.
         """
-        live = holding.running_deployments(draft.owner, context.snapshot).get(_servers(draft.id))
+        live = holding.running_deployments(draft.owner, context.snapshot).get(servers_ref(draft.id))
         if not (attempt and live):
             return holding.hold(draft, rendered, context, renews="if edited" if self.ledger else "on request")
         if revision_in(templates.of(live)) != attempt.revision.id:
@@ -155,9 +154,10 @@ def may_share(store: Store, servers: Object | None, wanted: Object) -> bool:
 
 def runs_beside(cron_job: Object, wanted: Object, identity: Identity) -> bool:
     """Say whether a CronJob may go on where the servers could. It keeps its own revision until the release ends."""
+    pod = _pod_of(cron_job)
     if templates.works_in_server(cron_job):
-        return all(map(only_materializes, _containers(cron_job)))
-    pod, is_current = next(pod_templates([cron_job]))["spec"], _with_config(cron_job, wanted, identity) == cron_job
+        return all(map(only_materializes, all_containers(pod)))
+    is_current = _with_config(cron_job, wanted, identity) == cron_job
     return is_current and has_program(pod) and only_materializes(pod["containers"][0])
 
 
@@ -196,7 +196,7 @@ def _check_turning_off(draft: Draft, rendered: Rendered, ledger: Ledger) -> None
 
 
 def _wanted(draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) -> Wanted:
-    store, deployment = rendered.store, _deployment(rendered)
+    store, deployment = rendered.store, rendered.servers
     base, source, backup = base_of(store, deployment), source_of(store), store.extensions.backup
     template = templates.of(pinned(deployment, base, "any", "any"))
     retries = tuple(sorted(set(map(digest, switches.requests(RETRY, draft.manifest, draft.live_owner)))))
@@ -220,7 +220,7 @@ def _wanted(draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) 
 
 def images_and_setup(store: Store, deployment: Object) -> tuple[str, Setup]:
     """Return the main server's image, and what the Jobs that are made from the Deployment run with."""
-    images = {it["name"]: it["image"] for it in _containers(deployment)}
+    images = {it["name"]: it["image"] for it in all_containers(_pod_of(deployment))}
     return images[main_server(store)], Setup(images=images, config=config_secret_name(deployment) or "")
 
 
@@ -230,7 +230,7 @@ def _kept_servers(owner: Owner, rendered: Rendered, live: Object, snapshot: Snap
     They lose any `feast apply`, but only once the release has its turn, as that takes a rollout.
     Their credentials follow the spec, and so does all that is not the pod template, such as the number of replicas.
     """
-    wanted, own, kept = _deployment(rendered), templates.of(live), pin.kept
+    wanted, own, kept = rendered.servers, templates.of(live), pin.kept
     harms = pin.suspends and applying_harms(owner)
     # Before the first release, the newest template may be a broken one, and the reason for that release.
     known = [*([] if harms and applies(own) else [own]), *map(_template, history(snapshot, owner.id, live))]
@@ -288,18 +288,18 @@ def _cron_jobs_for_now(
     get new credentials when the live servers do.
     """
     wanted = {Ref.of(it): it for it in rendered.objects if it["kind"] == "CronJob"}
-    main = Ref("CronJob", draft.id.namespace, draft.id.child())
+    main = child_ref(draft.id, "CronJob")
     found = {ref: it for ref, it in wanted.items() if ref == main and templates.works_in_server(it)}
     if servers and found and not launching(templates.of(servers)["spec"]):
         found = {Ref.of(it): it for it in cron_jobs_of(servers, rendered.store, rendered.facts) if Ref.of(it) == main}
     writing = set(map(Ref.of, lock.writing_cron_jobs(snapshot, draft.owner)))
-    deployment = _deployment(rendered)
+    deployment = rendered.servers
     rotates = bool(servers and not pin.revision and _has_settings(templates.of(servers), deployment))
     for ref, stored in snapshot.labelled(draft.id, "CronJob").items():
         live = _disarmed(_with_config(stored, deployment, draft.id) if rotates else stored)
         # Version 1.1.0 suspended the backups too.
         is_due = ref in writing or ((annotation(live, SUSPENDED) or live != stored) and is_ours(live, draft.owner))
-        if is_due and ref not in found and not writes_definitions(_containers(live)):
+        if is_due and ref not in found and not _writes(live):
             own = dig(draft.owner.status.applied, "cronJob", "suspend") if ref == main else None
             annotations = without(live["metadata"].get("annotations", {}), DIGEST, SUSPENDED)
             metadata = filled(name=ref.name, namespace=ref.namespace, labels=live["metadata"]["labels"])
@@ -314,8 +314,7 @@ def _cron_jobs_for_now(
 
 def _applying(owner: Owner, live: Object | None, snapshot: Snapshot, pin: Pin) -> list[Object]:
     """Return the CronJobs that apply, and the ReplicaSets that `kubectl rollout undo` could bring back to do so."""
-    scheduled = lock.writing_cron_jobs(snapshot, owner) if pin.suspends else []
-    found = [it for it in scheduled if writes_definitions(_containers(it))]
+    found = list(filter(_writes, lock.writing_cron_jobs(snapshot, owner))) if pin.suspends else []
     has_past = live and annotation(live, REVISION) not in (None, "1")
     if live and ((pin.suspends and applying_harms(owner)) or (pin.is_whole and has_past)):
         idle = (it for it in history(snapshot, owner.id, live) if not dig(it, "status", "readyReplicas"))
@@ -325,20 +324,16 @@ def _applying(owner: Owner, live: Object | None, snapshot: Snapshot, pin: Pin) -
 
 def _disarmed(cron_job: Object) -> Object:
     """Return a CronJob without the commands that apply before its last one, so that it goes on materializing."""
-    pod = next(pod_templates([cron_job := deepcopy(cron_job)]))["spec"]
+    pod = _pod_of(cron_job := deepcopy(cron_job))
     if others := [it for it in pod.pop("initContainers", ()) if not writes_definitions([it])]:
         pod["initContainers"] = others
     return cron_job
 
 
-def _containers(workload: Object) -> list[Object]:
-    pod = next(pod_templates([workload]))["spec"]
-    return [*pod.get("initContainers", ()), *pod["containers"]]
+def _pod_of(workload: Object) -> Object:
+    pod: Object = next(pod_templates([workload]))["spec"]
+    return pod
 
 
-def _servers(identity: Identity) -> Ref:
-    return Ref("Deployment", identity.namespace, identity.child())
-
-
-def _deployment(rendered: Rendered) -> Object:
-    return named(rendered.objects, "Deployment", rendered.store.id.child()) or {}
+def _writes(cron_job: Object) -> bool:
+    return writes_definitions(all_containers(_pod_of(cron_job)))

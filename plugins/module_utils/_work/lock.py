@@ -21,13 +21,14 @@ from .._cluster.client import Client
 from .._cluster.errors import ApiError, ClusterError
 from .._data import Object, dig, merge_patch, without
 from .._errors import StoreError
-from .._kinds import KINDS, Ref
+from .._kinds import Ref
 from .._labels import BACKUP, MANAGED, PROBE, RELEASE, SERVICE_TYPE, SUSPENDED, child_labels, query, store_named_by
 from .._live.metadata import annotation, controller, seconds, with_owner
-from .._live.owners import Owner, is_ours, not_ours, reference
+from .._live.owners import Owner, child_ref, is_ours, not_ours, reference
 from .._live.pods import ending
 from .._observe.snapshot import Snapshot
 from .._reconcile.applying.writer import ABSENT
+from .._render.objects import manifest
 from .._spec.store import Identity
 
 Work = Literal["release", "restore", "command"]
@@ -43,7 +44,7 @@ class Contended:
     """The object `feast-<name>-<role>`. Of two runs that read the same version of it, only one can write the next."""
 
     def __init__(self, client: Client, owner: Owner, kind: str, role: str) -> None:
-        self.ref = Ref(kind, owner.id.namespace, owner.id.child(role))
+        self.ref = child_ref(owner.id, kind, role)
         self._client, self._owner, self._role, self._version = client, owner, role, ABSENT
 
     def read(self) -> Object | None:
@@ -57,9 +58,8 @@ class Contended:
         """Replace the version that was last read, or return None if that is no longer the newest."""
         ref, labels = self.ref, child_labels(self._owner.id.name, self._role)
         metadata = {"name": ref.name, "namespace": ref.namespace, "labels": labels, "resourceVersion": self._version}
-        head = {"apiVersion": KINDS[ref.kind].api_version, "kind": ref.kind, "metadata": metadata}
         try:
-            return self._client.apply(with_owner(merge_patch(head, content), owned))
+            return self._client.apply(with_owner(merge_patch(manifest(ref.kind, metadata), content), owned))
         except ApiError as error:
             if not error.conflict:
                 raise
@@ -126,7 +126,7 @@ class Lock:
 
 def holder(client: Client, identity: Identity) -> str | None:
     """Return the kind of work that holds a store's lock, if any does."""
-    return _holder(client.get(Ref("Lease", identity.namespace, identity.child("lock"))), client.now())
+    return _holder(client.get(child_ref(identity, "Lease", "lock")), client.now())
 
 
 def _holder(lease: Object | None, now: float) -> str | None:
