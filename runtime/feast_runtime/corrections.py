@@ -34,8 +34,8 @@ _SERVERS = {
         "connections.sqlite",
         "connections.pool",
         "starting.check_keys",
-        "registry_reads.keep_revision",
-        "registry_reads.outlast_outages",
+        "own_definitions.keep_revision",
+        "registry_outage.outlast_outages",
         "materializing.serve_meanwhile",
         "answers.in_order",
         *_FROM_0_66,
@@ -180,7 +180,7 @@ def _sign_events(module: ModuleType) -> None:
 
 
 def _keep_passwords(module: ModuleType) -> None:
-    resolve_name(f"{__package__}.materializing:keep_passwords")(module)
+    resolve_name(f"{__package__}.passwords:keep_passwords")(module)
 
 
 def _install_if_it_fits(name: str, subject: Any) -> None:
@@ -204,7 +204,7 @@ _AWAITED: dict[str, Callable[[ModuleType], None]] = {
     "feast.infra.compute_engines.kubernetes.k8s_engine": _keep_passwords,
     "feast.infra.compute_engines.operator.compute": _keep_passwords,
     "feast.infra.compute_engines.spark_application.compute": _keep_passwords,
-    "feast.infra.compute_engines.ray.compute": partial(_install_if_it_fits, "materializing.connect_to_ray_late"),
+    "feast.infra.compute_engines.ray.compute": partial(_install_if_it_fits, "ray_connection.connect_to_ray_late"),
     "feast.lineage_server": lambda module: _correct_servers(module, "start_lineage_server"),
     "feast.openlineage.config": _sign_events,
     "feast.infra.registry.file": partial(_install_if_it_fits, "materializing.write_whole"),

@@ -37,7 +37,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from . import Function, feast_version, refuse_to_start, say
 from .callers import PATIENCE, Callers
 from .corrections import around
-from .registry_reads import LastKnown
+from .registry_outage import LastKnown
 from .review import ACCOUNT, Identity, Reviewer, claims, is_denied_reviews
 from .routes import UNKNOWN, Need
 

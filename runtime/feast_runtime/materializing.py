@@ -1,33 +1,24 @@
-"""Correct what goes wrong around materializing: in the registry, and in Feast's batch engines.
+"""Keep a registry in a file or in a bucket readable while a view is materialized.
 
 The faults:
 - In Feast 0.66 to 0.68, with a registry in a file or in a bucket, a view is marked as being materialized, and refuses
   reads until the mark is gone. An interrupted run leaves the mark.
 - In 0.58 to 0.68, a local registry is emptied before it is written. A reader then finds no views, and a writer that is
   killed leaves none.
-- In every Feast that has them, the engines `k8s` and `spark_application` copy the whole configuration into a ConfigMap,
-  with its variables expanded. Their workers expand none, so variables cannot take the passwords' place.
-- In 0.58 to 0.69, `ray.engine` connects as soon as it is opened, which `feast apply` does. So no pod starts while Ray
-  is down. With KubeRay, it has the workers install whichever Feast is the newest.
 """
 
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from . import Function
-from .corrections import around, correction
+from .corrections import correction
 
 _MATERIALIZING, AVAILABLE = 3, 4
-_KEY = re.compile(r"(.*[._-])?(password|passwd|passphrase|secret|token|(api|access|private|secret)[._-]?key)", re.I)
-_IN_TEXT = re.compile(r"://[^/@\s:]*:[^/\s]+@|\b(password|passwd|pwd)\W{0,2}[=:]", re.I)
 
 
 def settle(registry: Any) -> Any:
@@ -82,47 +73,3 @@ def write_whole(original: Function, store: Any, registry: Any) -> None:
         draft._filepath.replace(path)
     registry.version_id = settled.version_id
     registry.last_updated.CopyFrom(settled.last_updated)
-
-
-def keep_passwords(module: Any) -> None:
-    """Have the module's engines refuse to materialize if that would publish a password."""
-
-    def materialize(original: Function, engine: Any, *arguments: Any, **keywords: Any) -> Any:
-        if found := sorted(set(_credentials(engine.repo_config.model_dump(by_alias=True)))):
-            raise PermissionError(
-                f"this batch engine would copy {', '.join(found)} into a ConfigMap; use spark.engine or "
-                "ray.engine, or have the drivers take their credentials from the environment, as with PGPASSWORD"
-            )
-        return original(engine, *arguments, **keywords)
-
-    for name, kind in vars(module).items():
-        if name.endswith("Engine") and kind.__module__ == module.__name__:
-            around(kind, "materialize")(materialize)
-
-
-def _credentials(node: Any, path: str = "") -> Iterator[str]:
-    """Yield the place of each credential in a configuration."""
-    if isinstance(node, dict | list):
-        for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from _credentials(value, f"{path}.{key}" if path else str(key))
-    elif node and not isinstance(node, bool) and (_KEY.fullmatch(path) or _IN_TEXT.search(str(node))):
-        yield path
-
-
-def connect_to_ray_late(module: Any) -> None:
-    """Connect to Ray only when there is work for it, and with this Feast on its workers."""
-    kind, connect = module.RayComputeEngine, module.RayComputeEngine._ensure_ray_initialized
-
-    def connected(original: Function, engine: Any, *arguments: Any, **keywords: Any) -> Any:
-        connect(engine)
-        return original(engine, *arguments, **keywords)
-
-    for method in ("_materialize_one", "get_historical_features"):
-        around(kind, method)(connected)
-    kind._ensure_ray_initialized = lambda _engine: None
-
-    @around("ray", "init")
-    def pinned(original: Function, *arguments: Any, **options: Any) -> Any:
-        if isinstance(packages := (options.get("runtime_env") or {}).get("pip"), list) and "feast" in packages:
-            packages[packages.index("feast")] = f"feast=={version('feast')}"
-        return original(*arguments, **options)

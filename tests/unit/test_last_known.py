@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from feast_runtime import registry_reads
-from feast_runtime.registry_reads import LastKnown
+from feast_runtime import registry_outage
+from feast_runtime.registry_outage import LastKnown
 from tests.support.cluster import eventually
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
@@ -51,9 +51,9 @@ class Registry:
 @pytest.fixture(autouse=True)
 def now(monkeypatch):
     """Seconds by which the clock is ahead."""
-    ahead, time = [0], registry_reads.time
+    ahead, time = [0], registry_outage.time
     clock = type("Time", (), {"monotonic": lambda: time.monotonic() + ahead[0], "sleep": lambda _seconds: None})
-    monkeypatch.setattr(registry_reads, "time", clock)
+    monkeypatch.setattr(registry_outage, "time", clock)
     return ahead
 
 
