@@ -14,7 +14,10 @@ import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import dig
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import readable
-from ansible_collections.feastops.k8s.plugins.module_utils._render.pods import CONTAINER_RESTRICTIONS, POD_RESTRICTIONS
+from ansible_collections.feastops.k8s.plugins.module_utils._render.objects import (
+    CONTAINER_RESTRICTIONS,
+    POD_RESTRICTIONS,
+)
 from lab.node.images import FEAST
 from tests.support.cluster import Kube, Space
 from tests.support.modules import call, leaks

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils._render.job import NOW, feast_command, job_spec
+from ansible_collections.feastops.k8s.plugins.module_utils._render.commands import NOW, feast_command, job_spec
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.defaults import Facts, with_defaults
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.launcher import START
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec

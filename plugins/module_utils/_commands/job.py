@@ -20,9 +20,8 @@ from .._observe.masking import mask, readable, secret_values
 from .._reconcile.plan import Settings
 from .._release.ledger import Attempt, Ledger, LedgerClient, Setback, job_ref, ledger_ref
 from .._release.rerun import Rerun
-from .._render.commands import MARK, REFUSED, assignments, has_program, strictly
-from .._render.job import follow_claims, job_spec, launching
-from .._render.pods import claims_in
+from .._render.commands import MARK, REFUSED, assignments, follow_claims, has_program, job_spec, launching, strictly
+from .._render.objects import claims_in
 from .._spec.models.extensions import Release
 from .._spec.release import ONLY_RELEASES, WRITING
 from .._spec.sharing import has_durable_registry, private_stores, registry_type

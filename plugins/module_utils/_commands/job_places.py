@@ -18,8 +18,8 @@ from .._live.metadata import is_being_deleted
 from .._live.pods import KILLED, MOST_STARTS, UNEXPLAINED_KILL, Done, Lost, causes, has_stopped, steps_of
 from .._observe.jobs import pods_of
 from .._observe.logs import Masker, progress_in
+from .._render.commands import command_container, feast_command
 from .._render.containers import main_server
-from .._render.job import command_container, feast_command
 from .._work import jobs, lock
 from .target import Target
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._data import Object
 from .._errors import InputError
-from .._render.job import NOW
+from .._render.commands import NOW
 from .._spec.sharing import MATERIALIZING, materializes, subcommand
 
 # How each `FeastProviderLoginError` ends. `feast apply` and `feast plan` print one, and then exit as if all were well.

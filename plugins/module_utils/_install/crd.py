@@ -17,6 +17,7 @@ from pydantic.fields import FieldInfo
 from .._data import Object, dig, filled
 from .._kinds import CRD_NAME
 from .._live.status import Status
+from .._render.objects import manifest
 from .._spec.embedded import TYPES, Schema
 from .._spec.models.rules import Rule
 from .._spec.models.spec import Spec
@@ -25,16 +26,12 @@ from .._spec.validation import ONLY_IN_V1
 PART_OF = {"app.kubernetes.io/part-of": "feastops.k8s"}
 """Tells our CRD from the Go operator's, and marks all else that an installation makes."""
 
+_MESSAGE = '.status.conditions[?(@.type=="FeatureStore")].message'
 _COLUMNS = [
     {"name": "Status", "type": "string", "jsonPath": ".status.phase"},
     {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
     {"name": "Project", "type": "string", "jsonPath": ".spec.feastProject", "priority": 1},
-    {
-        "name": "Message",
-        "type": "string",
-        "jsonPath": '.status.conditions[?(@.type=="FeatureStore")].message',
-        "priority": 1,
-    },
+    {"name": "Message", "type": "string", "jsonPath": _MESSAGE, "priority": 1},
 ]
 _SCALE = {
     "specReplicasPath": ".spec.replicas",
@@ -45,26 +42,17 @@ _SCALE = {
 
 def definition() -> Object:
     v1 = _version("v1", _of_model(Spec), storage=True, subresources={"status": {}, "scale": _SCALE})
-    v1alpha1 = _version(
-        "v1alpha1",
-        _early_spec(),
-        storage=False,
-        subresources={"status": {}},
-        deprecated=True,
-        deprecationWarning="feast.dev/v1alpha1 is deprecated; change apiVersion to feast.dev/v1",
-    )
+    warning = "feast.dev/v1alpha1 is deprecated; change apiVersion to feast.dev/v1"
+    deprecation = {"deprecated": True, "deprecationWarning": warning}
+    v1alpha1 = _version("v1alpha1", _early_spec(), storage=False, subresources={"status": {}}, **deprecation)
     names = {"kind": "FeatureStore", "listKind": "FeatureStoreList", "plural": "featurestores"}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": CRD_NAME, "labels": dict(PART_OF)},
-        "spec": {
-            "group": "feast.dev",
-            "names": {**names, "singular": "featurestore", "shortNames": ["feast"]},
-            "scope": "Namespaced",
-            "versions": [v1, v1alpha1],
-        },
+    spec = {
+        "group": "feast.dev",
+        "names": {**names, "singular": "featurestore", "shortNames": ["feast"]},
+        "scope": "Namespaced",
+        "versions": [v1, v1alpha1],
     }
+    return manifest("CustomResourceDefinition", {"name": CRD_NAME, "labels": dict(PART_OF)}, spec=spec)
 
 
 def _version(name: str, spec: Object, **settings: object) -> Object:
@@ -83,13 +71,8 @@ def _version(name: str, spec: Object, **settings: object) -> Object:
             "status": {"description": "What runs, as the operator last saw it.", **_of_model(Status)},
         },
     }
-    return {
-        "name": name,
-        "served": True,
-        **settings,
-        "additionalPrinterColumns": _COLUMNS,
-        "schema": {"openAPIV3Schema": schema},
-    }
+    shape = {"additionalPrinterColumns": _COLUMNS, "schema": {"openAPIV3Schema": schema}}
+    return {"name": name, "served": True, **settings, **shape}
 
 
 def _early_spec() -> Object:
@@ -106,20 +89,20 @@ def _at(schema: Object, path: str) -> Object:
 
 _INT_OR_TEXT = {"anyOf": [{"type": "integer"}, {"type": "string"}], "x-kubernetes-int-or-string": True}
 _QUANTITY = r"^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
-_SCALARS: dict[str, Object] = {
+_FREE_FORM = {"x-kubernetes-preserve-unknown-fields": True}
+_PLAIN: dict[str, Object] = {
     "string": {"type": "string"},
+    "integer": {"type": "integer"},
     "boolean": {"type": "boolean"},
     "int32": {"type": "integer", "format": "int32"},
     "int64": {"type": "integer", "format": "int64"},
     "IntOrString": _INT_OR_TEXT,
     "Quantity": {**_INT_OR_TEXT, "pattern": _QUANTITY},
+    "any": _FREE_FORM,
+    "TextOrTexts": _FREE_FORM,
+    "{}any": {"type": "object", **_FREE_FORM},
 }
-_FREE_FORM = {"x-kubernetes-preserve-unknown-fields": True}
-_PLAIN: dict[Any, Object] = {
-    str: {"type": "string"},
-    int: {"type": "integer"},
-    Object: {"type": "object", **_FREE_FORM},
-}
+_NOTATIONS: dict[Any, str] = {str: "string", int: "integer", Object: "{}any"}
 _BOUNDS = {"ge": "minimum", "le": "maximum"}
 
 
@@ -144,12 +127,8 @@ def _of_notation(type_: str, keys: Iterable[str] = ()) -> Object:
 
     `keys` identify the items of a list.
     """
-    if type_ in _SCALARS:
-        return dict(_SCALARS[type_])
-    if type_ in ("any", "TextOrTexts"):
-        return dict(_FREE_FORM)
-    if type_ == "{}any":
-        return {"type": "object", **_FREE_FORM}
+    if type_ in _PLAIN:
+        return dict(_PLAIN[type_])
     if type_.startswith("{}"):
         return {"type": "object", "additionalProperties": _of_notation(type_[2:])}
     if type_.startswith("[]"):
@@ -177,8 +156,8 @@ def _of_annotation(annotation: Any, metadata: Iterable[Any], omitted: Collection
     for item in metadata:
         if isinstance(schema := getattr(item, "func", None), Schema):
             return _of_notation(schema.type, schema.keys)
-    if annotation in _PLAIN:
-        return dict(_PLAIN[annotation])
+    if annotation in _NOTATIONS:
+        return _of_notation(_NOTATIONS[annotation])
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Annotated:
         return _of_annotation(arguments[0], arguments[1:], omitted)

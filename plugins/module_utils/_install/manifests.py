@@ -1,9 +1,6 @@
 """One installation of the operator: which stores it looks after, its objects and its rights.
 
-The rights follow from the kinds that the engine writes, and from what it grants.
-
-The playbook applies those, and deploy/ holds the same as files. Among them is an admission policy, which keeps from
-the SDK the annotations that break it. The SDK obeys them on any store, before we are asked.
+The playbook applies the objects, and deploy/ holds them as files. The rights follow from what the engine writes.
 """
 
 from __future__ import annotations
@@ -11,7 +8,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .._data import Object, filled, merge_patch
@@ -19,8 +16,9 @@ from .._errors import InputError
 from .._kinds import CHILD_KINDS, KINDS
 from .._labels import MANAGER, OPERATOR_HOME
 from .._live.claims import MOUNTING_KINDS
-from .._render.rbac import CLUSTER_ROLES, GRANTED_IN_NAMESPACE, RBAC, binding, rule
-from .._spec.defaults import Facts
+from .._render.objects import CONTAINER_RESTRICTIONS, POD_RESTRICTIONS, manifest, unshared
+from .._render.rbac import CLUSTER_ROLES, GRANTED_IN_NAMESPACE, RBAC, as_subject, binding, rule
+from .._spec.defaults import CRON_JOB_IMAGE, FEATURE_SERVER_IMAGE
 from .._spec.scalars import DNS_LABEL
 from .crd import PART_OF
 
@@ -43,7 +41,8 @@ OPERATOR = {"app.kubernetes.io/name": MANAGER, **PART_OF}
 INSTANCE = "app.kubernetes.io/instance"
 HEALTH_PORT, METRICS_PORT, SDK_METRICS_PORT = 6789, 8383, 8384
 
-_RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}}
+_METRICS_PORTS = {"metrics": METRICS_PORT, "runtime-metrics": SDK_METRICS_PORT}
+_REQUESTS = {"cpu": "100m", "memory": "256Mi"}
 _IDLE_MIB, _WORKER_MIB = 256, 192
 
 
@@ -82,8 +81,8 @@ def _expression(term: str) -> Object:
     for pattern, operator in _TERMS:
         if match := re.fullmatch(pattern, term, re.ASCII):
             values = match.groupdict().get("values")
-            listed = {} if values is None else {"values": [value.strip() for value in values.split(",")]}
-            return {"key": match["key"], "operator": operator, **listed}
+            listed = None if values is None else [value.strip() for value in values.split(",")]
+            return filled(key=match["key"], operator=operator, values=listed)
     raise InputError(
         f'{SELECTOR_VARIABLE}: "{term}" is no label selector; write one such as shard=a, !shard or shard in (a,b)'
     )
@@ -105,9 +104,13 @@ class Installation:
     def labels(self) -> dict[str, str]:
         return {**OPERATOR, INSTANCE: self.name, OPERATOR_HOME: self.namespace}
 
+    def manifest(self, kind: str, name: str, namespace: str = "", **body: object) -> Object:
+        """Return one of its objects."""
+        return unshared(manifest(kind, {"name": name, "namespace": namespace, "labels": self.labels}, **body))
+
 
 def namespace_of(installation: Installation) -> Object:
-    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": installation.namespace}}
+    return manifest("Namespace", {"name": installation.namespace})
 
 
 def access(installation: Installation) -> list[Object]:
@@ -115,26 +118,21 @@ def access(installation: Installation) -> list[Object]:
 
     With a list of namespaces, the rights on Secrets and workloads hold in those alone.
     """
-    name, home = installation.name, installation.namespace
-    account = {"kind": "ServiceAccount", "name": name, "namespace": home}
+    name, home, make = installation.name, installation.namespace, installation.manifest
     cluster, stores = f"{name}:{home}", f"{name}:{home}:stores"
+
+    def bind(role_kind: str, role: str, scope: str = "") -> Object:
+        kind = "RoleBinding" if scope else "ClusterRoleBinding"
+        return make(kind, role, scope, **binding(role_kind, role, as_subject(name, home)))
+
     return [
-        _object(installation, "ServiceAccount", home, name),
-        _object(installation, "Role", home, name, rules=in_own_namespace()),
-        _object(installation, "RoleBinding", home, name, **binding("Role", name, account)),
-        _object(installation, "ClusterRole", "", cluster, rules=in_cluster()),
-        _object(installation, "ClusterRoleBinding", "", cluster, **binding("ClusterRole", cluster, account)),
-        _object(installation, "ClusterRole", "", stores, rules=in_store_namespaces()),
-        *(
-            _object(
-                installation,
-                "RoleBinding" if scope else "ClusterRoleBinding",
-                scope,
-                stores,
-                **binding("ClusterRole", stores, account),
-            )
-            for scope in installation.shard.scopes
-        ),
+        make("ServiceAccount", name, home),
+        make("Role", name, home, rules=_in_own_namespace()),
+        bind("Role", name, home),
+        make("ClusterRole", cluster, rules=in_cluster()),
+        bind("ClusterRole", cluster),
+        make("ClusterRole", stores, rules=in_store_namespaces()),
+        *(bind("ClusterRole", stores, scope) for scope in installation.shard.scopes),
     ]
 
 
@@ -143,41 +141,34 @@ def workload(installation: Installation) -> list[Object]:
     selector = {**OPERATOR, INSTANCE: name}
     pod = {
         "serviceAccountName": name,
-        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+        "securityContext": POD_RESTRICTIONS,
         # Runs get 25 s to finish.
         "terminationGracePeriodSeconds": 40,
         "containers": [_container(installation)],
         "volumes": [{"name": "tmp", "emptyDir": {}}],
     }
-    deployment = {
-        "replicas": 1,
-        "selector": {"matchLabels": selector},
-        "template": {"metadata": {"labels": installation.labels}, "spec": merge_patch(pod, installation.pod)},
+    template = {"metadata": {"labels": installation.labels}, "spec": merge_patch(pod, installation.pod)}
+    ports = [{"name": port, "port": number, "targetPort": port} for port, number in _METRICS_PORTS.items()]
+    specs = {
+        "Service": {"selector": selector, "ports": ports},
+        "Deployment": {"replicas": 1, "selector": {"matchLabels": selector}, "template": template},
     }
-    ports = [
-        {"name": port, "port": number, "targetPort": port}
-        for port, number in (("metrics", METRICS_PORT), ("runtime-metrics", SDK_METRICS_PORT))
-    ]
-    return [
-        _object(installation, "Service", home, name, spec={"selector": selector, "ports": ports}),
-        _object(installation, "Deployment", home, name, spec=deployment),
-    ]
+    return [installation.manifest(kind, name, home, spec=spec) for kind, spec in specs.items()]
 
 
 def _container(installation: Installation) -> Object:
-    facts = Facts()
     env = {
         **installation.shard.environment,
-        "RELATED_IMAGE_FEATURE_SERVER": facts.feature_server_image,
-        "RELATED_IMAGE_CRON_JOB": facts.cron_job_image,
+        "RELATED_IMAGE_FEATURE_SERVER": FEATURE_SERVER_IMAGE,
+        "RELATED_IMAGE_CRON_JOB": CRON_JOB_IMAGE,
         "FEAST_DISCOVERY_NAMESPACE": installation.namespace,
         "METRICS_ADDRESS": f":{METRICS_PORT}",
         # For the SDK alone. Most of the container's memory goes to the Ansible processes.
         "GOMEMLIMIT": "128MiB",
         **installation.env,
     }
-    limits = {"limits": {"memory": f"{_IDLE_MIB + _WORKER_MIB * installation.workers}Mi"}}
-    ports = {"health": HEALTH_PORT, "metrics": METRICS_PORT, "runtime-metrics": SDK_METRICS_PORT}
+    limits = {"memory": f"{_IDLE_MIB + _WORKER_MIB * installation.workers}Mi"}
+    ports = {"health": HEALTH_PORT, **_METRICS_PORTS}
     return {
         "name": "operator",
         "image": installation.image,
@@ -194,23 +185,14 @@ def _container(installation: Installation) -> Object:
         "startupProbe": _probe("/healthz", "health", periodSeconds=2, failureThreshold=150),
         "livenessProbe": _probe("/healthz", "metrics", periodSeconds=20),
         "readinessProbe": _probe("/readyz", "health", periodSeconds=10),
-        "resources": merge_patch(_RESOURCES | limits, installation.resources),
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"]},
-            "readOnlyRootFilesystem": True,
-        },
+        "resources": merge_patch({"requests": _REQUESTS, "limits": limits}, installation.resources),
+        "securityContext": {**CONTAINER_RESTRICTIONS, "readOnlyRootFilesystem": True},
         "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
     }
 
 
 def _probe(path: str, port: str, **settings: int) -> Object:
     return {"httpGet": {"path": path, "port": port}, "timeoutSeconds": 10, **settings}
-
-
-def _object(installation: Installation, kind: str, namespace: str, name: str, **body: object) -> Object:
-    metadata = filled(name=name, namespace=namespace, labels=installation.labels)
-    return {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": metadata, **body}
 
 
 POLICY_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
@@ -225,7 +207,7 @@ _SAFE_VALUES = {
 
 
 def harmful_annotations(annotations: Mapping[str, str]) -> tuple[str, ...]:
-    """Return the keys of the annotations that the SDK must not see."""
+    """Return the keys of the annotations that break the SDK. It obeys them on any store, before we are asked."""
     return tuple(
         key for key, safe in _SAFE_VALUES.items() if key in annotations and not re.fullmatch(safe, annotations[key])
     )
@@ -234,21 +216,13 @@ def harmful_annotations(annotations: Mapping[str, str]) -> tuple[str, ...]:
 def admission_policy(installation: Installation) -> list[Object]:
     """Return an admission policy that refuses to set them, and its binding. Kubernetes has these since 1.30."""
     name, stores = f"{installation.name}.{installation.namespace}", KINDS["FeatureStore"]
-    rule = {
-        "apiGroups": [stores.group],
-        "apiVersions": ["*"],
-        "operations": ["CREATE", "UPDATE"],
-        "resources": [stores.plural],
-    }
+    writes = {"apiVersions": ["*"], "operations": ["CREATE", "UPDATE"]}
+    matched = {"resourceRules": [{"apiGroups": [stores.group], **writes, "resources": [stores.plural]}]}
     specs = (
-        {"matchConstraints": {"resourceRules": [rule]}, "validations": list(map(_validation, _SAFE_VALUES))},
+        {"matchConstraints": matched, "validations": list(map(_validation, _SAFE_VALUES))},
         {"policyName": name, "validationActions": ["Deny"]},
     )
-    metadata = {"name": name, "labels": installation.labels}
-    return [
-        {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": metadata, "spec": spec}
-        for kind, spec in zip(POLICY_KINDS, specs, strict=True)
-    ]
+    return [installation.manifest(kind, name, spec=spec) for kind, spec in zip(POLICY_KINDS, specs, strict=True)]
 
 
 def _validation(key: str) -> Object:
@@ -271,24 +245,22 @@ def in_store_namespaces() -> list[Object]:
     Kubernetes lets an account grant only what it holds. Holding these spares it `bind` and `escalate`.
     """
     return _merged(
-        [
-            *(_on(kind, _WRITE) for kind in CHILD_KINDS if KINDS[kind].namespaced),
-            # OpenShift asks for these when a Route's host is set, and when it is changed.
-            rule(KINDS["Route"].group, "routes/custom-host", "create update"),
-            _on("FeatureStore", "patch"),
-            rule("feast.dev", "featurestores/status", "patch update"),
-            rule("feast.dev", "featurestores/finalizers", "update"),
-            _on("ReplicaSet", "list delete"),
-            # To see what mounts a claim, before it is deleted or called unused.
-            *(_on(kind, "list") for kind in MOUNTING_KINDS),
-            _on("Pod", "list watch"),
-            # For releases. Only its events tell why a Job gets no pod.
-            _on("Job", f"{_READ} create patch delete"),
-            _on("Lease", "get create patch delete"),
-            rule("", "pods/log", "get"),
-            _on("Event", "create list"),
-            *({key: it[key] for key in ("apiGroups", "resources", "verbs")} for it in GRANTED_IN_NAMESPACE),
-        ]
+        *(_on(kind, _WRITE) for kind in CHILD_KINDS if KINDS[kind].namespaced),
+        # OpenShift asks for these when a Route's host is set, and when it is changed.
+        rule(KINDS["Route"].group, "routes/custom-host", "create update"),
+        _on("FeatureStore", "patch"),
+        rule("feast.dev", "featurestores/status", "patch update"),
+        rule("feast.dev", "featurestores/finalizers", "update"),
+        _on("ReplicaSet", "list delete"),
+        # To see what mounts a claim, before it is deleted or called unused.
+        *(_on(kind, "list") for kind in MOUNTING_KINDS),
+        _on("Pod", "list watch"),
+        # For releases. Only its events tell why a Job gets no pod.
+        _on("Job", f"{_READ} create patch delete"),
+        _on("Lease", "get create patch delete"),
+        rule("", "pods/log", "get"),
+        _on("Event", "create list"),
+        *GRANTED_IN_NAMESPACE,
     )
 
 
@@ -308,28 +280,20 @@ def in_cluster() -> list[Object]:
         _on("Lease", "list"),
         *(granted for _name, its_rules in CLUSTER_ROLES.values() for granted in its_rules),
     ]
-    return [*_merged(rules), rule(RBAC, "clusterroles", "patch update", *shared_roles)]
+    return [*_merged(*rules), rule(RBAC, "clusterroles", "patch update", *shared_roles)]
 
 
-def in_own_namespace() -> list[Object]:
-    """Return the rules that the operator needs in its own namespace.
-
-    They serve the leader election and, by default, the discovery entries.
-    """
-    return _merged(
-        [
-            _on("Lease", "get create update"),
-            _on("Event", "create patch"),
-            *(_on(kind, "get list create patch") for kind in ("ConfigMap", "Role", "RoleBinding")),
-        ]
-    )
+def _in_own_namespace() -> list[Object]:
+    """Return the rules for the leader election and, by default, the discovery entries."""
+    discovery = (_on(kind, "get list create patch") for kind in ("ConfigMap", "Role", "RoleBinding"))
+    return _merged(_on("Lease", "get create update"), _on("Event", "create patch"), *discovery)
 
 
 def _on(kind: str, verbs: str) -> Object:
     return rule(KINDS[kind].group, KINDS[kind].plural, verbs)
 
 
-def _merged(rules: Iterable[Object]) -> list[Object]:
+def _merged(*rules: Object) -> list[Object]:
     """Merge the rules into one for each group and set of verbs, so that a reviewer can read them."""
     verbs: dict[tuple[str, str], set[str]] = defaultdict(set)
     for item in rules:

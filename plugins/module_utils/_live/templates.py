@@ -10,10 +10,9 @@ from .._data import Object, dig, leaves, without
 from .._errors import Path
 from .._kinds import CLAIM, Ref
 from .._labels import REVISION, store_named_by
+from .._render.commands import is_exec
 from .._render.containers import CONFIG_VARIABLE
-from .._render.job import is_exec
-from .._render.objects import pod_templates
-from .._render.pods import SOURCES_DIGEST
+from .._render.objects import SOURCES_DIGEST, pod_templates
 from .._render.releases import revision_in
 from .._render.runtime import RUNTIME_VOLUME
 from .._render.volumes import REPOSITORY_VOLUME

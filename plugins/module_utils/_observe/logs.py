@@ -15,9 +15,8 @@ from .._data import Object, dig
 from .._kinds import Ref
 from .._labels import MANAGED, query
 from .._live.pods import KILLED, Cause, Done
-from .._render.commands import MARK
+from .._render.commands import JOB_OF, MARK, is_exec
 from .._render.containers import INSTALLER
-from .._render.job import JOB_OF, is_exec
 from .._spec.python import import_remedy, not_pinned
 from .._spec.release import writes_definitions
 from .._spec.store import Identity

@@ -12,7 +12,7 @@ from .._kinds import Ref
 from .._labels import NAME
 from .._live.owners import Owner
 from .._observe.snapshot import Snapshot
-from .._render.job import launching
+from .._render.commands import launching
 from .._spec.store import Store
 
 _OVERLAP = 15

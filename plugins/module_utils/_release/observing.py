@@ -18,7 +18,7 @@ from .._observe import jobs, workloads
 from .._observe.logs import explained, masker, progress_of
 from .._observe.snapshot import Snapshot
 from .._reconcile.progress import Effects
-from .._render.job import JOB_OF
+from .._render.commands import JOB_OF
 from .._render.releases import WORKER, revision_in
 from .._spec.python import import_remedy
 from .._work import lock, rollouts

@@ -22,11 +22,9 @@ from .._reconcile.planning.context import Context, Draft, Pinned
 from .._reconcile.resolve import Rendered
 from .._reconcile.steps import Frozen, sealed
 from .._render.children import cron_jobs_of
-from .._render.commands import has_program, only_materializes
+from .._render.commands import has_program, launching, only_materializes
 from .._render.containers import main_server
-from .._render.job import launching
-from .._render.objects import pod_templates
-from .._render.pods import SOURCES_DIGEST, all_containers
+from .._render.objects import SOURCES_DIGEST, all_containers, pod_templates
 from .._render.releases import SETTINGS_DIGEST, base_of, given_commit, pinned, revision_in, settings_of, source_of
 from .._render.runtime import launch
 from .._render.server_config import config_secret_name

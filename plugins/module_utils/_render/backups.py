@@ -8,9 +8,9 @@ from .._spec.defaults import Facts
 from .._spec.launcher import RUNTIME_DIR
 from .._spec.sharing import has_shared_registry
 from .._spec.store import DATA_VOLUME, Store
+from .commands import follow_claims, job_spec
 from .containers import main_server
-from .job import follow_claims, job_spec
-from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER
+from .objects import CONTAINER_RESTRICTIONS, IMAGE_USER
 from .runtime import MOUNT, backup_folder, mount_backups, run_program, skip_repository
 
 PROGRAM, FILE_PROGRAM = "feast_backup.py", "feast_programs/registry_file.py"

@@ -22,8 +22,7 @@ from .._spec.references import Lookup
 from .._spec.release import release_problems
 from .._spec.sharing import located, places
 from .._spec.store import SERVER_PATHS, STORE_PATHS, Place, Store
-from .objects import pod_templates
-from .pods import IMAGE_USER, account_name, all_containers
+from .objects import IMAGE_USER, account_name, all_containers, pod_templates
 from .rbac import ray_cluster
 from .server_config import CONFIG_KEY
 

@@ -9,8 +9,7 @@ from .._spec.models.servers import Container, RegistryServer, Server
 from .._spec.store import Store
 from .endpoints import METRICS_PORT, container_port, endpoints
 from .init_script import COMMIT, init_arguments
-from .objects import verbatim
-from .pods import all_containers, as_env, merged_env, merged_mounts
+from .objects import all_containers, as_env, merged_env, merged_mounts, verbatim
 from .volumes import Volume, mounts_of, tls_files
 
 CONFIG_VARIABLE = "TMP_FEATURE_STORE_YAML_BASE64"
@@ -115,15 +114,14 @@ def lineage_container(
 ) -> Object:
     """Return the lineage server. `registry` is that block of its configuration."""
     # To open the registry itself, it needs the credentials and certificates that the other servers have for it.
-    env, env_from, mounts = ([], [], []) if registry["registry_type"] == "remote" else _inherited(store)
-    if "$" not in compact_json(registry) and registry["registry_type"] != "file":
-        env = []
+    theirs = inherited([] if registry["registry_type"] == "remote" else [it.dump() for it in store.data_servers])
+    env = theirs["env"] if "$" in compact_json(registry) or registry["registry_type"] == "file" else []
     port, users = endpoints(store)["lineage"].container_port, {it["name"] for it in store.spec.services.volumes}
-    mounts = merged_mounts(server.volume_mounts, (mount for mount in mounts if mount["name"] in users))
-    own = {"image": server.image or _init_image(store, facts), "envFrom": [*env_from, *(server.env_from or ())]}
+    mounts = merged_mounts(server.volume_mounts, (mount for mount in theirs["volumeMounts"] if mount["name"] in users))
+    image, env_from = server.image or _init_image(store, facts), [*theirs["envFrom"], *(server.env_from or ())]
     return filled(
         name="lineage",
-        **copied(server) | own,
+        **copied(server) | {"image": image, "envFrom": env_from},
         command=[*_feast(server, "serve_lineage"), *_all_addresses(store, "lineage")],
         args=[*tls_files("lineage", server.active_tls), "-p", str(port)],
         ports=[_tcp_port("http", port)],
@@ -147,14 +145,13 @@ def _tcp_port(name: str, number: int) -> Object:
     return {"name": name, "containerPort": number, "protocol": "TCP"}
 
 
-def _inherited(store: Store) -> tuple[list[Object], list[Object], list[Object]]:
-    """Return the env, envFrom and mounts of the servers, for a container that needs the same credentials."""
-    servers = store.data_servers
-    return (
-        merged_env(*(server.env for server in servers)),
-        [source for server in servers for source in server.env_from or ()],
-        merged_mounts(*(server.volume_mounts for server in servers)),
-    )
+def inherited(servers: list[Object]) -> Object:
+    """Return the `env`, `envFrom` and `volumeMounts` of a container that needs the credentials of those servers."""
+    return {
+        "env": merged_env(*(server.get("env") for server in servers)),
+        "envFrom": [source for server in servers for source in server.get("envFrom", ())],
+        "volumeMounts": merged_mounts(*(server.get("volumeMounts", ()) for server in servers)),
+    }
 
 
 def _init_image(store: Store, facts: Facts) -> str:
@@ -180,16 +177,9 @@ def init_containers(store: Store, facts: Facts, config: Object, volumes: list[Vo
         envFrom=git and git.env_from,
         volumeMounts=mounts_of(volumes),
     )
-    env, env_from, mounts = _inherited(store)
-    applying = filled(
-        name="feast-apply",
-        **common,
-        command=["feast", "apply"],
-        workingDir=store.repo_dir,
-        env=env,
-        envFrom=env_from,
-        volumeMounts=[*mounts, *mounts_of(volumes)],
-    )
+    own = inherited([server.dump() for server in store.data_servers])
+    own["volumeMounts"] += mounts_of(volumes)
+    applying = filled(name="feast-apply", **common, command=["feast", "apply"], workingDir=store.repo_dir, **own)
     return [fetching, applying] if store.applies_on_start else [fetching]
 
 

@@ -16,12 +16,10 @@ from .._spec.models.spec import CronContainers, CronJob
 from .._spec.sharing import has_shared_registry, positional
 from .._spec.store import Store
 from .backups import scheduled_backup
-from .commands import guard_containers, in_server
+from .commands import JOB_OF, NOW, command_container, guard_containers, in_server, job_spec, launching
 from .containers import INSTALLER, copied
 from .endpoints import endpoints
-from .job import JOB_OF, NOW, command_container, job_spec, launching
-from .objects import child, verbatim
-from .pods import CONTAINER_RESTRICTIONS, IMAGE_USER, POD_RESTRICTIONS, merged_env, pod_spec
+from .objects import CONTAINER_RESTRICTIONS, IMAGE_USER, POD_RESTRICTIONS, child, merged_env, pod_spec, verbatim
 from .runtime import mount_runtime, skip_repository
 
 # Runs never overlap, so one that hangs, or that a sidecar keeps alive, would hold up all later ones for ever.

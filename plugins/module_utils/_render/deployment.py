@@ -15,8 +15,7 @@ from .._spec.sharing import in_empty_dir
 from .._spec.store import EPHEMERAL, Store
 from .commands import guard_containers
 from .containers import CONFIG_VARIABLE, add_packages, init_containers, lineage_container, server_container
-from .objects import child, unshared
-from .pods import SOURCES_DIGEST, claims_in, harden, pod_spec, preferring, with_servers
+from .objects import SOURCES_DIGEST, child, claims_in, harden, pod_spec, preferring, unshared, with_servers
 from .runtime import launch
 from .server_config import config_secret, config_variable, lineage_config, lineage_registry
 from .volumes import add_scratch, lineage_volumes, pod_volumes, share_node, use_default_claim

@@ -14,8 +14,7 @@ from .._spec.defaults import Facts
 from .._spec.models.extensions import AlertName, Alerts, Dashboard, ServiceMonitor
 from .._spec.store import Store
 from .dashboard_model import MODEL
-from .objects import add_metadata, child, pod_templates
-from .pods import claims_in
+from .objects import add_metadata, child, claims_in, pod_templates
 
 RUNBOOKS = "https://github.com/feastops/k8s/blob/main/docs/monitoring.md"
 

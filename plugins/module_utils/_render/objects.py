@@ -1,15 +1,26 @@
-"""What all of a store's objects share: their envelope, their labels and annotations, and ways to find their parts."""
+"""What a store's objects share: an envelope with labels, and for pods an account, scheduling and hardening."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from .._data import Object, dig, filled
+from .._data import Object, dig, filled, without
 from .._kinds import KINDS
-from .._labels import child_labels, is_reserved
+from .._labels import child_labels, is_reserved, selector
+from .._spec.defaults import NON_ROOT_IMAGES, Facts
 from .._spec.store import Store
+
+IMAGE_USER = 1001
+"""Of the default images."""
+
+SOURCES_DIGEST = "feast.dev/sources-digest"
+"""The annotation by which `extensions.restartOnChange` rolls pods."""
+
+VOLUME_GROUP = {"fsGroup": IMAGE_USER, "fsGroupChangePolicy": "OnRootMismatch"}
+POD_RESTRICTIONS = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+CONTAINER_RESTRICTIONS = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 _Data = TypeVar("_Data")
 
@@ -34,12 +45,6 @@ def unshared(data: _Data) -> _Data:
 
 def named(objects: list[Object], kind: str, name: str) -> Object | None:
     return next((item for item in objects if (item["kind"], item["metadata"]["name"]) == (kind, name)), None)
-
-
-def pod_templates(objects: list[Object]) -> Iterator[Object]:
-    for item in objects:
-        if template := dig(item, "spec", "template") or dig(item, "spec", "jobTemplate", "spec", "template"):
-            yield template
 
 
 def unreserved(entries: Mapping[str, str]) -> dict[str, str]:
@@ -70,3 +75,88 @@ def labels_and_annotations(objects: list[Object], store: Store) -> None:
 def verbatim(text: str) -> str:
     """Escape a command's word or a variable's value. The kubelet expands $(VAR), and halves a doubled dollar sign."""
     return text.replace("$", "$$")
+
+
+def pod_templates(objects: list[Object]) -> Iterator[Object]:
+    for item in objects:
+        if template := dig(item, "spec", "template") or dig(item, "spec", "jobTemplate", "spec", "template"):
+            yield template
+
+
+def all_containers(pod: Object) -> list[Object]:
+    return [*pod.get("initContainers", ()), *pod["containers"]]
+
+
+def claims_in(pod: Object) -> list[str]:
+    return [name for it in pod.get("volumes", ()) if (name := dig(it, "persistentVolumeClaim", "claimName"))]
+
+
+def as_env(values: Object) -> list[Object]:
+    """Return a container's `env` for those variables. It leaves out those that have no value."""
+    return [{"name": name, "value": value} for name, value in filled(**values).items()]
+
+
+def merged_env(*lists: Iterable[Object] | None) -> list[Object]:
+    """Join lists of environment variables into one.
+
+    A variable replaces an earlier one of its name, and takes its place: `$(VAR)` sees only what comes before.
+    """
+    return list({variable["name"]: variable for variables in lists for variable in variables or ()}.values())
+
+
+def merged_mounts(*lists: Iterable[Object]) -> list[Object]:
+    """Join lists of volume mounts into one. The first mount at each path wins."""
+    mounts: dict[str, Object] = {}
+    for mount in (mount for entries in lists for mount in entries):
+        mounts.setdefault(mount["mountPath"], mount)
+    return list(mounts.values())
+
+
+def account_name(store: Store) -> str:
+    """Return the account that Feast runs as: the existing one that the spec names, or else the store's own."""
+    settings = store.extensions.service_account
+    return (settings and settings.name) or store.id.child()
+
+
+def pod_spec(store: Store, selectors: Iterable[dict[str, str] | None], **fields: object) -> Object:
+    """Return a pod with those fields and the spec's settings for all pods. `selectors` add to its node selector."""
+    services, extensions = store.spec.services, store.extensions
+    shared = {
+        "serviceAccountName": account_name(store),
+        "securityContext": services.security_context,
+        "nodeSelector": {key: it[key] for it in (services.node_selector, *selectors) if it for key in it},
+        "tolerations": services.tolerations,
+        "imagePullSecrets": extensions.image_pull_secrets,
+        "priorityClassName": extensions.priority_class_name,
+    }
+    return filled(**shared | fields)
+
+
+def with_servers(store: Store, topology: str = "kubernetes.io/hostname") -> Object:
+    """Return the term of an affinity for the nodes, or other places, that have the servers' pods."""
+    return {"labelSelector": {"matchLabels": selector(store.id.name)}, "topologyKey": topology}
+
+
+def preferring(term: Object) -> Object:
+    return {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}
+
+
+def harden(pod: Object, store: Store, facts: Facts, *, with_group: bool = True) -> None:
+    """Raise the user's security context to the `restricted` profile, where that cannot stop the pod."""
+    context = pod.get("securityContext", store.spec.services.security_context) or {}
+    # A new volume belongs to root. OpenShift picks the group itself, and refuses any other.
+    if with_group and claims_in(pod) and not facts.openshift and "fsGroup" not in context:
+        context = VOLUME_GROUP | context
+    containers = all_containers(pod)
+    as_root = any(map(_asks_for_root, (context, *(it.get("securityContext", {}) for it in containers))))
+    as_non_root = context.get("runAsNonRoot") or context.get("runAsUser")
+    if not as_root and (as_non_root or all(it["image"] in NON_ROOT_IMAGES for it in containers)):
+        # OpenShift adds the seccomp profile itself where it is wanted, and its `anyuid` constraint refuses any.
+        context = (without(POD_RESTRICTIONS, "seccompProfile") if facts.openshift else POD_RESTRICTIONS) | context
+        for container in containers:
+            container["securityContext"] = CONTAINER_RESTRICTIONS | container.get("securityContext", {})
+    pod |= filled(securityContext=context)
+
+
+def _asks_for_root(context: Object) -> bool:
+    return context.get("runAsUser") == 0 or context.get("runAsNonRoot") is False or bool(context.get("privileged"))

@@ -14,8 +14,7 @@ from .._labels import MANAGED, NAMESPACE, SERVICE_TYPE, child_labels
 from .._spec.models.extensions import Access, ServiceAccount, Subject
 from .._spec.references import Referenced
 from .._spec.store import Identity, Store
-from .objects import add_metadata, child, manifest
-from .pods import account_name
+from .objects import account_name, add_metadata, child, manifest
 
 RBAC = "rbac.authorization.k8s.io"
 RBAC_V1 = f"{RBAC}/v1"

@@ -20,11 +20,10 @@ from .._spec.models.extensions import Release
 from .._spec.references import renamed
 from .._spec.release import fill_start
 from .._spec.store import Store
+from .commands import job_spec
 from .containers import INSTALLER, LOCK
 from .init_script import COMMIT, resolving
-from .job import job_spec
-from .objects import child, labels_and_annotations, pod_templates
-from .pods import SOURCES_DIGEST, all_containers
+from .objects import SOURCES_DIGEST, all_containers, child, labels_and_annotations, pod_templates
 from .runtime import backup_folder, mount_backups, run_program, skip_repository
 from .server_config import config_secret_name
 from .volumes import REPOSITORY_VOLUME

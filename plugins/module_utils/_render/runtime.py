@@ -20,8 +20,7 @@ from .._spec.scalars import magnitude
 from .._spec.store import Store
 from .containers import INSTALLER
 from .init_script import configuring_arguments
-from .objects import child, verbatim
-from .pods import VOLUME_GROUP
+from .objects import VOLUME_GROUP, child, verbatim
 
 RUNTIME = "runtime"
 """The service-type label of the ConfigMaps."""

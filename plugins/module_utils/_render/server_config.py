@@ -189,14 +189,8 @@ def _openlineage(store: Store, referenced: Referenced) -> Object | None:
         retention_check_interval_hours=lineage.consumer.retention_check_interval_hours,
         standalone_server=True if store.lineage_server else None,
     )
-    return present(
-        enabled=lineage.enabled,
-        transport_type=lineage.transport_type,
-        transport_url=lineage.transport_url,
-        transport_endpoint=lineage.transport_endpoint,
-        api_key=referenced.lineage_api_key,
-        consumer=consumer,
-    ) | _extras(lineage.extra_config)
+    own = lineage.model_dump(exclude={"api_key_secret_ref", "extra_config", "consumer"}, exclude_none=True)
+    return own | present(api_key=referenced.lineage_api_key, consumer=consumer) | _extras(lineage.extra_config)
 
 
 def mlflow_block(mlflow: Mlflow) -> Object:
@@ -237,18 +231,11 @@ def _database(settings: Object, named: tuple[str, ...], **from_spec: str) -> Obj
 
 def _feature_server(serving: Serving) -> Object:
     mcp = serving.mcp if serving.mcp and serving.mcp.enabled else None
-    metrics, batching = serving.metrics, serving.offline_push_batching
-    return present(
-        type="mcp" if mcp else "local",
-        metrics=metrics and {"enabled": metrics.enabled, **metrics.categories},
-        offline_push_batching_enabled=batching and batching.enabled,
-        offline_push_batching_batch_size=batching and batching.batch_size,
-        offline_push_batching_batch_interval_seconds=batching and batching.batch_interval_seconds,
-        mcp_enabled=mcp and True,
-        mcp_server_name=mcp and mcp.server_name,
-        mcp_server_version=mcp and mcp.server_version,
-        mcp_transport=mcp and mcp.transport,
-    )
+    metrics = serving.metrics and {"enabled": serving.metrics.enabled, **serving.metrics.categories}
+    block = present(type="mcp" if mcp else "local", metrics=metrics)
+    for prefix, settings in (("offline_push_batching", serving.offline_push_batching), ("mcp", mcp)):
+        block |= {f"{prefix}_{key}": value for key, value in settings or () if value is not None}
+    return block
 
 
 def _extras(extra_config: dict[str, str]) -> Object:

@@ -10,8 +10,8 @@ from .._labels import NAME, child_labels, selector
 from .._spec.defaults import Facts
 from .._spec.models.extensions import Exposure, Service
 from .._spec.store import Store
+from .commands import JOB_OF
 from .endpoints import METRICS_PORT, Endpoint, endpoints, lineage_url, registry_hostname
-from .job import JOB_OF
 from .objects import add_metadata, child
 from .server_config import KEY_SERIALIZATION, mlflow_block
 from .volumes import BUNDLE_PATH, tls_path

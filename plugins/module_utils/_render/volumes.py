@@ -17,8 +17,7 @@ from .._spec.defaults import Facts
 from .._spec.models.servers import Server, Tls
 from .._spec.references import TRUSTED_BUNDLE
 from .._spec.store import DATA_DIR, DATA_VOLUME, FILES, FOLDER_DIR, STORE_PATHS, Store
-from .objects import child
-from .pods import all_containers, with_servers
+from .objects import all_containers, child, with_servers
 
 BUNDLE_PATH = "/etc/pki/tls/custom-certs/ca-bundle.crt"
 ODH_BUNDLE_PATH = "/etc/pki/tls/custom-certs/odh-ca-bundle.crt"
