@@ -9,10 +9,13 @@ import socket
 import ssl
 import struct
 import threading
+from collections import deque
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+
+from urllib3.util import wait_for_read
 
 _HOP_HEADERS = ("connection", "content-length", "transfer-encoding", "host")
 _LOG = re.compile("/api/v1/namespaces/[^/]+/pods/([^/]+)/log")
@@ -115,7 +118,7 @@ class Proxy(ThreadingHTTPServer):
         self.upstream = urlsplit(cluster.server)
         self.trust = ssl.create_default_context(cafile=cluster.ca_cert)
         self.token = json.loads(cluster.audited_kubeconfig.read_text())["users"][0]["user"]["token"]
-        self.lock = threading.Lock()
+        self.lock, self._idle = threading.Lock(), deque()
         self.inject(lambda _request: None)
 
     @property
@@ -140,6 +143,22 @@ class Proxy(ThreadingHTTPServer):
     def stored(self):
         return [request for request in self.seen if request.is_stored]
 
+    @contextlib.contextmanager
+    def connection(self):
+        """Lend a connection to the API server. They are kept, as each run would otherwise cost many handshakes."""
+        try:
+            line = self._idle.pop()
+        except IndexError:
+            line = http.client.HTTPSConnection(self.upstream.hostname, self.upstream.port, context=self.trust)
+        if line.sock and wait_for_read(line.sock, 0):  # The server has hung up, so the next request connects anew.
+            line.close()
+        try:
+            yield line
+        except BaseException:
+            line.close()
+            raise
+        self._idle.append(line)
+
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
         return self
@@ -147,6 +166,8 @@ class Proxy(ThreadingHTTPServer):
     def __exit__(self, *_error):
         self.shutdown()
         self.server_close()
+        for line in self._idle.copy():
+            line.close()
 
 
 class _Exchange(BaseHTTPRequestHandler):
@@ -154,9 +175,7 @@ class _Exchange(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        upstream = self.server.upstream
-        self._upstream = http.client.HTTPSConnection(upstream.hostname, upstream.port, context=self.server.trust)
-        with contextlib.closing(self._upstream), contextlib.suppress(ConnectionError):
+        with contextlib.suppress(ConnectionError):
             super().handle()
 
     def do_GET(self):
@@ -172,7 +191,7 @@ class _Exchange(BaseHTTPRequestHandler):
 
     def do_CONNECT(self):
         self._note()
-        with socket.create_connection((self._upstream.host, self._upstream.port)) as upstream:
+        with socket.create_connection((self.server.upstream.hostname, self.server.upstream.port)) as upstream:
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             peers = {self.connection: upstream, upstream: self.connection}
             while data := (source := select.select(peers, [], [])[0][0]).recv(1 << 16):
@@ -180,10 +199,11 @@ class _Exchange(BaseHTTPRequestHandler):
         self.close_connection = True
 
     def forward(self):
-        self._upstream.request(self.command, self.path, self._body or None, dict(_end_to_end(self.headers.items())))
-        response = self._upstream.getresponse()
-        self._seen.code = response.status
-        return response.status, _end_to_end(response.getheaders()), response.read()
+        with self.server.connection() as line:
+            line.request(self.command, self.path, self._body or None, dict(_end_to_end(self.headers.items())))
+            response = line.getresponse()
+            self._seen.code = response.status
+            return response.status, _end_to_end(response.getheaders()), response.read()
 
     def reply(self, code, headers, body, length=None):
         lines = [f"HTTP/1.1 {code} -", *map(": ".join, headers), f"Content-Length: {length or len(body)}", "", ""]

@@ -8,9 +8,11 @@ import sys
 import tempfile
 import traceback
 
+gc.disable()
 for module in sys.argv[1:]:
     importlib.import_module(module)
 gc.freeze()
+gc.enable()
 
 for line in sys.stdin:
     folder, variables, code = json.loads(line)
