@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support import samples
 from tests.support.cluster import running
+from tests.support.modes import MODES
 from tests.support.modules import leaks, playbook
 from tests.support.paths import ALL_CASES, api
 
@@ -11,7 +13,8 @@ APIS = {"plain": (), "openshift": ("route", "servicemonitor"), "addons": ("servi
 
 @pytest.mark.parametrize("variant", APIS)
 def test_one_run_matches_the_recordings_and_a_second_sends_no_write(variant, tmp_path):
-    recordings = sorted((ALL_CASES / "recorded" / variant).glob("*.yaml"))
+    # OpenShift has the same cases again, so the two modes deal those out.
+    recordings = samples.recordings(variant, "direct", MODES if variant == "openshift" else ["direct"])
     variables = {"featurestore_src": [ALL_CASES / "stores" / it.name for it in recordings], "featurestore_wait": False}
     with running(tmp_path, *map(api, APIS[variant])) as kube:
         if variant == "addons":

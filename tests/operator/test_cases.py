@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support import samples
 from tests.support.cluster import running
+from tests.support.modes import MODES
 from tests.support.modules import call, leaks
 from tests.support.paths import ALL_CASES, api
 from tests.support.resources import BOTH_CRDS, OUR_CRD, install
@@ -16,7 +18,9 @@ VARIANTS = [
 
 @pytest.mark.parametrize(("crd", "variant", "apis"), VARIANTS)
 def test_one_run_matches_the_recordings_and_a_second_sends_no_write(crd, variant, apis, tmp_path):
-    recordings = sorted((ALL_CASES / "recorded" / variant).glob("*.yaml"))
+    # The two CRDs deal out the plain cases, and the two modes those on OpenShift.
+    dealt = {"plain": (crd, [OUR_CRD, api("featurestore")]), "openshift": ("operator", MODES), "addons": (crd, [crd])}
+    recordings = samples.recordings(variant, *dealt[variant])
     # Without ReplicaSets and pods, which nothing here looks at, the run takes a fraction of the time.
     with running(tmp_path, crd, *map(api, apis), controllers="*,-deployment") as kube:
         if variant == "addons":

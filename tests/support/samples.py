@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from tests.support.paths import ROOT
+from tests.support.paths import ALL_CASES, ROOT
 
 
 def _seed_of_commit():
@@ -37,6 +37,11 @@ def one_of(*items):
 def cuts(variant, variants):
     """That variant's share of the writes after which a run is stopped: of the first, the second, and so on."""
     return share(itertools.count(1), variant, variants)
+
+
+def recordings(variant, taker, takers):
+    """The Go operator's recordings on that variant of a cluster that fall to one of the tests that take them."""
+    return list(share(sorted((ALL_CASES / "recorded" / variant).glob("*.yaml")), taker, takers))
 
 
 def in_turn(name, values):
