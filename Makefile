@@ -74,13 +74,13 @@ test-versions: setup .cache/oldest/ready .cache/newest/ready
 
 .cache/oldest/ready: tools/requirements/oldest.txt .venv/ready
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/oldest
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .cache/oldest/bin/python --requirement $<
+	$(BIN)/uv pip install --quiet --python .cache/oldest/bin/python --requirement $<
 	touch $@
 
 # On this Python, the same pins give the newest ansible-core.
 .cache/newest/ready: tools/requirements/dev.txt .venv/ready
 	$(BIN)/uv venv --quiet --clear --python "$$(python -c 'import lab.programs as p; print(p.python("3.13"))')" .cache/newest
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .cache/newest/bin/python --requirement $<
+	$(BIN)/uv pip install --quiet --python .cache/newest/bin/python --requirement $<
 	touch $@
 
 # The pod tier waits much, for probes and for servers that drain, so it has more workers than CI has cores.
@@ -132,8 +132,10 @@ test-operator: setup
 # In CI these take a sample of the specs, modes, stores and versions, and of the writes at which a run is stopped.
 .PHONY: test-walks
 test-walks: setup $(FEASTS)
-	FAULTS_ALL=1 pytest --numprocesses 2 --dist loadfile tests/operator/test_{walks,upgrade,takeover,other_peoples_things,wanted_and_deployed}.py $(ARGS)
-	FAULTS_ALL=1 pytest --numprocesses 2 tests/integration/faults/test_{transitions,interruptions}.py $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 2 --dist loadfile \
+	  tests/operator/test_{walks,upgrade,takeover,other_peoples_things,wanted_and_deployed,cases}.py $(ARGS)
+	FAULTS_ALL=1 pytest --numprocesses 2 \
+	  tests/integration/faults/test_{transitions,interruptions}.py tests/integration/test_recordings.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 3 tests/releases --ignore tests/releases/test_oracle.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 2 --dist loadfile tests/serving/test_{access,registry_outage}.py $(ARGS)
 	FAULTS_ALL=1 pytest --numprocesses 2 tests/materializing $(ARGS)
@@ -176,6 +178,17 @@ bundle: setup
 setup: .venv/ready
 	@mkdir -p $(COLLECTION)
 	@for entry in galaxy.yml meta playbooks plugins roles; do ln -sfn ../../../../../$$entry $(COLLECTION)/$$entry; done
+
+# Makes .venv anew on conda-forge's Python, which needs a fifth less CPU than one built without profiling, as by pyenv.
+.PHONY: setup-for-speed
+setup-for-speed: .cache/installer/ready
+
+.cache/installer/ready: tools/requirements/dev.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --constraint $< py-rattler
+	python=$$($(@D)/bin/python -c 'import lab.programs as p; print(p.python("3.11"))') \
+	  && rm -rf .venv && $(MAKE) setup PYTHON="$$python"
+	touch $@
 
 .venv/ready: tools/requirements/dev.txt
 	$(PYTHON) -m venv .venv
