@@ -67,6 +67,12 @@ def test_all_faults_come_at_once_with_the_file_and_the_spelling(tmp_path):
     ]
 
 
+def test_settings_of_servers_that_do_not_run_are_reported_in_a_fixed_order():
+    servers = {name: {"extraArgs": ["-v"]} for name in ("offline", "registry", "registryRest", "ui")}
+    found = named_fields(refusal(store({"extensions": {"servers": servers}})))
+    assert found == [f"spec.extensions.servers.{name}" for name in servers]
+
+
 LINEAGE = {"openlineage": {"enabled": True, "consumer": {"enabled": True, "lineageServer": {}}}}
 REFUSED = [
     (
@@ -83,6 +89,8 @@ REFUSED = [
     (services(resourceClaims=[{"name": "a"}, {"name": "a"}]), "resourceClaims[1]: repeats the name"),
     (services(volumes=[{"name": "a", "nfs": {"path": "/"}}]), "volumes[0].nfs.server: is required"),
     ({"cronJob": {"failedJobsHistoryLimit": 2**31}}, "is out of range"),
+    ({"extensions": {"alerts": {"errorPercent": 100}}}, "errorPercent: is too large; write 99 or less"),
+    ({"extensions": {"access": {"readers": [{"kind": "ServiceAccount"}]}}}, "readers[0]: needs kind and name"),
     (services(onlineStore={"disabled": True}), "leaves no server to run"),
     (services(registry={"remote": {"feastRef": {"name": "demo"}}}), "names this store itself"),
     (services(registry={"remote": {"feastRef": {"name": "hub"}}}), "FeatureStore default/hub was not found"),

@@ -95,9 +95,7 @@ def _materializing(store: Object) -> list[str]:
         return []
     if jobs := deployed.extensions.jobs:
         return [job.name for job in jobs if subcommand(job.args).startswith("materialize")]
-    cron = deployed.spec.cron_job
-    commands = cron.container_configs.commands if cron and cron.container_configs else []
-    return [deployed.id.child()] if any("materialize" in command for command in commands) else []
+    return [deployed.id.child()] if any("materialize" in command for command in deployed.cron_commands) else []
 
 
 def _causes(store: Object, now: datetime.datetime, *, strict: bool) -> Iterator[str]:

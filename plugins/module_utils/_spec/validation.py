@@ -162,6 +162,7 @@ def _explained(detail: ErrorDetails) -> list[Problem]:
         "list_type": f"is {kind_of(detail['input'])}; write a list, with a dash before each item",
         "literal_error": f"is not one of the known values; write {context.get('expected')}",
         "greater_than_equal": f"is too small; write {context.get('ge')} or more",
+        "less_than_equal": f"is too large; write {context.get('le')} or less",
     }
     return [] if detail["type"] == "extra_forbidden" else [Problem((), texts.get(detail["type"], detail["msg"]))]
 
