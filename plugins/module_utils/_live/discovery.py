@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from .._data import Object, compact_json, dig
 from .._kinds import Ref
 from .._labels import MANAGED, SERVICE_TYPE
-from .._render.rbac import RBAC, RBAC_V1, binding, rule
+from .._render.objects import manifest
+from .._render.rbac import RBAC, binding, rule
 from .._render.server_config import LINEAGE_ENDPOINT
 from .._spec.store import Identity
 
@@ -47,7 +48,7 @@ class Directory:
             return None
 
     def config_map(self, namespace: str, data: Object) -> Object:
-        return _shared("v1", "ConfigMap", namespace, self.name, data=data)
+        return _shared("ConfigMap", namespace, self.name, data=data)
 
     def ref(self, namespace: str) -> Ref:
         return Ref("ConfigMap", namespace, self.name)
@@ -56,14 +57,14 @@ class Directory:
         """Return the Role and the binding that let everyone read the ConfigMap."""
         name, everyone = f"{self.name}-reader", {"apiGroup": RBAC, "kind": "Group", "name": "system:authenticated"}
         return [
-            _shared(RBAC_V1, "Role", namespace, name, rules=[rule("", "configmaps", "get list", self.name)]),
-            _shared(RBAC_V1, "RoleBinding", namespace, name, **binding("Role", name, everyone)),
+            _shared("Role", namespace, name, rules=[rule("", "configmaps", "get list", self.name)]),
+            _shared("RoleBinding", namespace, name, **binding("Role", name, everyone)),
         ]
 
 
-def _shared(api_version: str, kind: str, namespace: str, name: str, **body: Any) -> Object:
+def _shared(kind: str, namespace: str, name: str, **body: Any) -> Object:
     metadata = {"name": name, "namespace": namespace, "labels": {**MANAGED, SERVICE_TYPE: "discovery"}}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+    return manifest(kind, metadata, **body)
 
 
 def skipped(error: Exception) -> str:

@@ -18,7 +18,7 @@ from .objects import labels_and_annotations, unshared
 from .rbac import access_objects, accounts_and_rights
 from .releases import with_revision
 from .runtime import PROGRAMS, SERVERS, runtime_config_maps
-from .server_config import config_secret, servers_config, settings_digest
+from .server_config import config_secret, lineage_config, servers_config, settings_digest
 from .services import client_config_maps, network_objects
 from .volumes import claims, repository_config_maps
 
@@ -57,9 +57,8 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
 
 def config_secrets(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
     """Return the store's Secrets alone, with the names and data that `render` gives them."""
-    lineage = lineage_objects(store, facts, referenced)
-    servers = config_secret(store, servers_config(store, facts, referenced), referenced)
-    return [servers, *(item for item in lineage if item["kind"] == "Secret")]
+    makers = (servers_config, lineage_config) if store.lineage_server else (servers_config,)
+    return [config_secret(store, make(store, facts, referenced), referenced) for make in makers]
 
 
 def cron_jobs_of(servers: Object, store: Store, facts: Facts) -> list[Object]:

@@ -143,8 +143,8 @@ def job_spec(
 ) -> Object:
     """Return the spec of a Job that runs Feast commands for the store.
 
-    `commands` are lists of Feast's arguments, run in turn and never retried. `start` are the words before each. With
-    no commands there is one container, for the caller to give a program.
+    `commands` are lists of Feast's arguments, run in turn and never retried. `start` are the words before each. By
+    default there is one container, in which the caller puts a program.
 
     `deployment` is that of the servers, rendered or live. It already has what the cluster's facts decide: images,
     the configuration's Secret, trusted certificates and hardening. `private_stores` must be empty for each command.

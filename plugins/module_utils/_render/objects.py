@@ -26,6 +26,7 @@ _Data = TypeVar("_Data")
 
 
 def manifest(kind: str, metadata: Object, **body: Any) -> Object:
+    """Return an object of that kind, in the API version that the table of kinds has for it."""
     return {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": filled(**metadata), **body}
 
 
@@ -142,7 +143,7 @@ def preferring(term: Object) -> Object:
 
 
 def harden(pod: Object, store: Store, facts: Facts, *, with_group: bool = True) -> None:
-    """Raise the user's security context to the `restricted` profile, where that cannot stop the pod."""
+    """Raise the pod in place from the user's security context to the `restricted` profile, unless that may stop it."""
     context = pod.get("securityContext", store.spec.services.security_context) or {}
     # A new volume belongs to root. OpenShift picks the group itself, and refuses any other.
     if with_group and claims_in(pod) and not facts.openshift and "fsGroup" not in context:

@@ -17,7 +17,6 @@ from .._spec.store import Identity, Store
 from .objects import account_name, add_metadata, child, manifest
 
 RBAC = "rbac.authorization.k8s.io"
-RBAC_V1 = f"{RBAC}/v1"
 
 
 def rule(group: str, resources: str, verbs: str, *names: str) -> Object:

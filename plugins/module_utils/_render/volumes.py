@@ -84,7 +84,7 @@ def pod_volumes(store: Store, facts: Facts) -> list[Volume]:
 
 
 def lineage_volumes(store: Store, facts: Facts, server: Server, *, is_remote: bool) -> list[Volume]:
-    """Return those of the lineage server's pod. If it `is_remote` from the registry, it asks the server of that."""
+    """Return the volumes of the lineage server's pod. `is_remote` says that it goes through the registry's server."""
     certificate, cas = _keys("registry", store.registry_server, certificate_only=True), _database_cas(store, "registry")
     return [
         *_remote_ca(store),
@@ -143,7 +143,7 @@ def default_claim(store: Store) -> Object:
 
 
 def use_default_claim(pod: Object, store: Store) -> None:
-    """Put that claim in the place of the emptyDir, so that a sidecar which shares their files sees all of them."""
+    """Put that claim in the emptyDir's place after `podPatch`, so that a sidecar goes on seeing all of its files."""
     claim = {"name": DATA_VOLUME, "persistentVolumeClaim": {"claimName": store.id.child(FILES)}}
     pod["volumes"] = [claim if it["name"] == DATA_VOLUME else it for it in pod["volumes"]]
 
