@@ -60,7 +60,9 @@ def _rehearse(feast: list[str], refuse: Callable[[str], None]) -> None:
     if not feast:
         refuse("the command does not have the word `feast`")
     words, env = [*feast, "version"], {**os.environ, REHEARSAL: "true"}
-    trial = subprocess.run(words, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    trial = subprocess.run(
+        words, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
+    )
     if REHEARSAL.encode() not in trial.stdout:
         sys.stderr.buffer.write(trial.stdout)
         refuse("the image's `feast` fails, or ignores PYTHONPATH")

@@ -132,9 +132,11 @@ class Watcher:
         store, old, new = Identity(change.ref.name, change.ref.namespace), change.old, change.new
         if new:
             self.stores[store] = new
-            known = old.inputs if old and old.has_finalizer else None
-            if self.leading and new.has_finalizer and new.inputs != known:
-                self.schedule.want(store, Occasion.EDITED if known else Occasion.NEW)
+            if self.leading and new.has_finalizer:
+                if not (old and old.has_finalizer):
+                    self.schedule.want(store, Occasion.NEW)
+                elif old.inputs != new.inputs:
+                    self.schedule.want(store, Occasion.EDITED)
         else:
             del self.stores[store]
             self.schedule.forget(store)

@@ -55,7 +55,7 @@ def _ask(name: str, address: _Address, has_tls: bool, project: str, question: An
     if name in _GRPC:
         if "grpc" not in sys.modules:
             need_memory(40, "a gRPC call")
-        trusted = tls and _as_grpc_takes(tls, address, timeout)
+        trusted = _as_grpc_takes(tls, address, timeout) if tls else None
         message = _naming(project) if name == "registry" else b""
         return grpc_call(host_and_port, trusted, _GRPC[name], message, headers, timeout)
     paths = {"online": "/health", "registry-rest": f"/api/v1/entities?project={quote(project)}&allow_cache=false"}

@@ -21,10 +21,12 @@ def as_pod() -> dict[str, str]:
     return {"authorization": f"Bearer {_TOKEN.read_text().strip()}"} if _TOKEN.exists() else {}
 
 
-def grpc_call(address: str, tls: Any, path: str, message: bytes, headers: Any, timeout: float) -> tuple[int, bytes]:
+def grpc_call(
+    address: str, tls: dict[str, Any] | None, path: str, message: bytes, headers: dict[str, str], timeout: float
+) -> tuple[int, bytes]:
     """Return 200 and the answer's first message; or the HTTP status that is nearest to the error, and its text.
 
-    `tls` is None, or has the arguments of `grpc.ssl_channel_credentials`, and perhaps the certificate's `name`.
+    `tls` has the arguments of `grpc.ssl_channel_credentials`, and may have the `name` that the certificate is for.
     """
     try:
         import grpc

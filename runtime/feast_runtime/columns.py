@@ -86,7 +86,14 @@ def _add_names(response: Any, view: Any, names: Iterable[str], has_full_names: b
         metadata.feature_view_metadata.add(name=title, version=getattr(view, "current_version_number", 0) or 0)
 
 
-def _add_columns(response: Any, view: Any, columns: Iterable[Any], times: list[Any], indexes: Any, length: int) -> None:
+def _add_columns(
+    response: Any,
+    view: Any,
+    columns: Iterable[Sequence[bytes | None]],
+    times: list[Any],
+    indexes: Sequence[Sequence[int]],
+    length: int,
+) -> None:
     """Add a view's values. Each column and `times` have an item for each entity, or None; `indexes` has its places."""
     entities = [-1] * length  # A place that no entity fills gets the None that is put last.
     for entity, places in enumerate(indexes):

@@ -138,7 +138,11 @@ def _check_lazily(instrument: Function, function: Any, *more: Any, **options: An
         result = instrument(function, *more, **options)
         return function if isinstance(result, str) else result  # Text says why it cannot be checked.
 
-    return wraps(function)(lambda *arguments, **keywords: compiled()(*arguments, **keywords))
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return compiled()(*arguments, **keywords)
+
+    return call
 
 
 def _correct_feast(module: ModuleType) -> None:

@@ -62,7 +62,8 @@ class Gate:
         self._store, self.is_online = store, is_online
         self._project = store.config.project  # `store.project` is, on some routes, the one that the request names.
         parser = KubernetesTokenParser()
-        self._callers = Callers(Reviewer(parser, os.getenv("FEAST_RUNTIME_STORE", "")).identify)
+        name = os.getenv("FEAST_RUNTIME_STORE", "")  # That of the FeatureStore, by which we ask who has access.
+        self._callers = Callers(Reviewer(parser, name).identify)
         self._own_permissions = self._remembered() if is_online else lambda: self._permissions(self._project)
         own = parser.auth_v1.api_client.configuration.auth_settings()["BearerToken"]["value"]
         self.own_account = claims(own.split()[-1]).get("sub")

@@ -15,11 +15,6 @@ from .corrections import around
 
 
 def keep_revision(store: Any) -> None:
-    """Keep the definitions of this pod's revision, while a release has put another's in the registry.
-
-    A function in those could import what this pod's copy of the repository lacks. So a release sets aside the ones that
-    it replaces, marked with their revision. `feast_stores/registries.py` writes them.
-    """
     if os.getenv(REVISION):
         (_in_sql if store.config.registry.registry_type == "sql" else _in_file)(store)
 

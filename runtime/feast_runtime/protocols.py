@@ -49,13 +49,14 @@ def ui(store: Any) -> None:
     _guard_http(routes.of_ui(files), partial(_admit, Gate(store)))
 
 
-async def _admit(gate: Gate, scope: Any, need: Need) -> Any:
+async def _admit(gate: Gate, scope: Any, need: Need) -> Admitted | None:
     if not (caller := await gate.identify_async(Headers(scope=scope).get("authorization", ""))):
         return None
     if gate.is_online and not need.on_every_view:  # It need not read the registry.
         return gate.admit(caller, need)
     project = QueryParams(scope["query_string"]).get("project") if need.on_every_view else None
-    return await run_in_threadpool(gate.admit, caller, need, project)
+    admitted: Admitted = await run_in_threadpool(gate.admit, caller, need, project)
+    return admitted
 
 
 def lineage(store: Any) -> None:

@@ -40,6 +40,7 @@ ACTION_SPEC: Object = {
     SEALED: {"type": "str", "no_log": True},
     FROM_VARIABLES: {"type": "str", "choices": ["all", "connection"]},
 }
+"""The options that every module has for its action plugin's sake."""
 
 
 @functools.cache

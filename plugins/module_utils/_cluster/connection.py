@@ -108,8 +108,9 @@ class Connection:
         arguments: dict[str, Any] = {"maxsize": POOL_SIZE, "retries": False}
         if self._is_secure:
             context = _client_context(credentials)
-            arguments |= {"ssl_context": context, "cert_reqs": context.verify_mode}
-            arguments["server_hostname"] = credentials.server_name
+            arguments.update(
+                ssl_context=context, cert_reqs=context.verify_mode, server_hostname=credentials.server_name
+            )
         if not credentials.validate_certs:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         if not (proxy := self._proxy(credentials)):
@@ -131,7 +132,7 @@ class Connection:
             proxy = _variable("https_proxy" if self._is_secure else "http_proxy")
             no_proxy = no_proxy or _variable("no_proxy")
         is_exempt = any(_covers(entry.strip(), self._host, self._port) for entry in no_proxy.lower().split(","))
-        return None if is_exempt else proxy
+        return str(proxy) if proxy and not is_exempt else None  # A kubeconfig may hold a value of any type.
 
 
 def _address(host: str) -> str:

@@ -30,6 +30,7 @@ MOST_OUTPUT = 4 << 20
 
 _STDIN, _STDOUT, _STATUS = b"\0", b"\1", b"\3"
 """A message's first byte is its channel."""
+
 _CHUNK = 32 << 10
 # A load balancer drops a connection that has been quiet for a minute or so.
 _PING_SECONDS = 10

@@ -90,11 +90,12 @@ def _listed(value: Any) -> list[Any]:
     return [entry for entry in (value if isinstance(value, list) else [value]) if entry]
 
 
-def _mapping(options: Mapping[str, Any], option: str, decrypt: Decrypt) -> Any:
+def _mapping(options: Mapping[str, Any], option: str, decrypt: Decrypt) -> Object | None:
     value, *more = [data for _place, data in _option(options.get(option), option, decrypt)] or [None]
     if more or not (value is None or isinstance(value, Mapping)):
         raise InputError(f"{option}: must be one mapping, as data or as YAML or JSON text, such as {{replicas: 2}}")
-    return plain_data(value, option)
+    mapping: Object | None = plain_data(value, option)
+    return mapping
 
 
 def _option(value: Any, option: str, decrypt: Decrypt) -> list[tuple[str, Any]]:
@@ -149,6 +150,7 @@ def _holds_vaulted(node: Any) -> bool:
 
 
 def _exposed_paths(body: Object) -> list[str]:
+    """Return the paths of the vaulted values that are not the data of a Secret."""
     guarded = ("data", "stringData") if body["kind"] == "Secret" else ()
     return [spell(path) for path, value in leaves(body) if isinstance(value, Vaulted) and path[0] not in guarded]
 

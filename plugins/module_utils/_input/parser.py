@@ -177,13 +177,13 @@ class _Composer:
         self._aliased_size = 0
 
     def documents(self) -> Iterator[tuple[str, Any]]:
-        next(self._events)  # The start of the stream.
-        for count, _start in enumerate(self._until(yaml.StreamEndEvent), 1):
+        starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
+        for count, _start in enumerate(starts, 1):
             if count > limits.MAX_DOCUMENTS:
                 raise limits.too_many_documents(self._origin)
-            [(place, document)] = [(self._place(it), self._node(it, 0)) for it in self._until(yaml.DocumentEndEvent)]
-            if document.value is not None:
-                yield place, document.value
+            for event in self._until(yaml.DocumentEndEvent):  # A document has one value.
+                if (document := self._node(event, 0).value) is not None:
+                    yield self._place(event), document
 
     def _until(self, end: type) -> Iterator[Any]:
         return itertools.takewhile(lambda event: not isinstance(event, end), self._events)
@@ -216,7 +216,10 @@ class _Composer:
             self._refuse(event, str(error))
 
     def _mapping(self, start: Any, depth: int) -> _Node:
-        """Read a mapping, and resolve its `<<` keys. No error quotes a key: YAML may have cut it out of a password."""
+        """Read a mapping, and resolve its `<<` keys, as PyYAML's versions disagree on a mapping that has several.
+
+        No error quotes a key: YAML may have cut it out of a password.
+        """
         mapping, lines, parts, merged = {}, dict[str, int](), [], []
         for event in self._until(yaml.MappingEndEvent):
             key = self._node(event, depth, is_key=True)

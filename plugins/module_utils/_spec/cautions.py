@@ -273,7 +273,7 @@ def _hardening(store: Store, facts: Facts) -> Findings:
         image = (lineage.server and lineage.server.image) or init_image
         pods["the lineage server's pod"] = _pod(store, {"lineage": image}, {})
     if unhardened := {name: images[0] for name, pod in pods.items() if (images := _images_of_unknown_user(pod))}:
-        image, which = next(iter(unhardened.values())), " or ".join(unhardened)
+        image, which = next(iter(unhardened.values()), ""), " or ".join(unhardened)
         cause = f"the image {image} is not the default one, so the restricted profile is not applied to {which}"
         yield "", f"{cause}; if every image runs as non-root, set runAsNonRoot: true, or else set runAsNonRoot: false"
 

@@ -24,6 +24,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.client impor
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.connection import create_urllib3_context
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError, ClusterError
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import execute
+from ansible_collections.feastops.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.feastops.k8s.plugins.module_utils._install.manifests import Shard
 from feast_operator.launch import Launch
 from tests.support.cluster import eventually
@@ -466,6 +467,11 @@ def test_proxy_url_and_no_proxy(config, token, proxy):
     assert who(kubeconfig=given, no_proxy="example.com") == "operator"
     [tunnel] = proxy.seen
     assert tunnel.headers["Proxy-Authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
+
+
+def test_a_proxy_url_that_is_no_text_is_refused(config, token):
+    with pytest.raises(InputError, match="proxy: is not an http or https URL"):
+        connect(kubeconfig=config({"token": token}, **{"proxy-url": ["a", "b"]}))
 
 
 def test_the_proxy_of_the_environment(config, token, proxy, monkeypatch):
