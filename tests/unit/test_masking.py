@@ -7,8 +7,10 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
+from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ClusterError
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import MOST_OUTPUT
-from ansible_collections.feastops.k8s.plugins.module_utils._observe.logs import LOG_LINES, log_end
+from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Done
+from ansible_collections.feastops.k8s.plugins.module_utils._observe.logs import LOG_LINES, explained, log_end
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import mask, readable, secret_values
 from tests.support.manifests import SHARED_STORES, secret, store
 from tests.support.modules import config_text, pod_of, render
@@ -98,3 +100,20 @@ def test_a_message_ends_with_the_last_lines_only():
 
     assert (len(lines), lines[-1]) == (LOG_LINES + 1, "    99")
     assert log_end("\n") == ""
+
+
+@pytest.mark.parametrize(("refused", "said"), [("log", "no login with canary"), ("get", "redis:6379,password=canary")])
+def test_a_containers_last_message_is_masked_when_its_log_is_not_shown(refused, said):
+    def refuse(*_arguments):
+        raise ClusterError("refused")
+
+    stored = {"data": {"password": base64.b64encode(b"canary").decode()}}
+    client = SimpleNamespace(**{"get": lambda _ref: stored, "log": lambda *_where: "", refused: refuse})
+    spec = {"containers": [{"name": "work", "envFrom": [{"secretRef": {"name": "login"}}]}]}
+    pod = {"kind": "Pod", "metadata": {"name": "job", "namespace": "team"}, "spec": spec}
+
+    text = explained(client, Done(pod, "work", {"exitCode": 128, "message": said}).cause)
+
+    assert "canary" not in text
+    assert said.replace("canary", "***") in text
+    assert text.endswith("; its log is not shown (refused)")

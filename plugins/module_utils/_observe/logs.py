@@ -56,10 +56,13 @@ def explained(client: Client, cause: Cause, shown: Masker | None = None) -> str:
     if not cause.pod:
         return cause.text
     shown = shown or masker(client, cause.pod)
+    # The text may quote the container's last message, so it is masked as far as can be, whichever read fails.
+    text = mask(cause.text, set())
     try:
-        return shown(cause.text) + log_end(shown(readable(read_log(client, cause.pod, cause.container))))
+        text = shown(cause.text)
+        return text + log_end(shown(readable(read_log(client, cause.pod, cause.container))))
     except ClusterError as error:
-        return f"{cause.text}; its log is not shown ({error})"
+        return f"{text}; its log is not shown ({error})"
 
 
 def log_end(masked: str) -> str:
