@@ -245,7 +245,10 @@ Outcome = NotStarted | Running | Lost | Done
 
 
 def outcome(job: Object, pod: Object | None, objection: str | None = None) -> Outcome:
-    """Judge a Job by its newest pod. `objection` is what admission says against a pod that does not exist."""
+    """Judge a Job by its newest pod. Only a scheduled one can get a second.
+
+    `objection` is what admission says against a pod that does not exist.
+    """
     worker, end = job["spec"]["template"]["spec"]["containers"][0]["name"], ending(job)
     if end == "DeadlineExceeded":
         return Lost(is_overrun=True, pod=pod)

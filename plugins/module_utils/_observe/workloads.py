@@ -111,10 +111,13 @@ class Mounts:
     """Finds the workloads that mount a claim. Anything may, so the lists have no selector, and are made on demand."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._look = snapshot, functools.cache(self._read)
+        self._look = functools.cache(functools.partial(_claim_users, snapshot))
 
     def other_user(self, identity: Identity, claim: str, *, lenient: bool = False) -> Ref | None:
-        """Return a workload that mounts the claim and is not the store's own. Fail if one could have been missed."""
+        """Return a workload that mounts the claim and is not the store's own.
+
+        Unless `lenient`, fail if one could have been missed.
+        """
         users, error = self._look(identity.namespace)
         others: list[Ref] = [it["ref"] for it in users.get(claim, ()) if not claims.is_workload_of(it, identity)]
         if error and not (others or lenient):
@@ -125,13 +128,15 @@ class Mounts:
         """Return the claims that nothing but the store mounts. This only informs, so a failed list is passed over."""
         return [name for name in names if not self.other_user(identity, name, lenient=True)]
 
-    def _read(self, namespace: str) -> tuple[dict[str, list[Object]], ClusterError | None]:
-        read = functools.partial(self._snapshot.list, namespace=namespace, keep=claims.in_brief)
-        read_ahead(functools.partial(read, kind) for kind in claims.MOUNTING_KINDS)
-        workloads, failure = [], None
-        for kind in claims.MOUNTING_KINDS:
-            try:
-                workloads += read(kind)
-            except ClusterError as error:
-                failure = error
-        return claims.users(workloads), failure
+
+def _claim_users(snapshot: Snapshot, namespace: str) -> tuple[dict[str, list[Object]], ClusterError | None]:
+    """Return the workloads that mount each claim of a namespace, and the error of a list that has failed."""
+    read = functools.partial(snapshot.list, namespace=namespace, keep=claims.in_brief)
+    read_ahead(functools.partial(read, kind) for kind in claims.MOUNTING_KINDS)
+    workloads, failure = [], None
+    for kind in claims.MOUNTING_KINDS:
+        try:
+            workloads += read(kind)
+        except ClusterError as error:
+            failure = error
+    return claims.users(workloads), failure

@@ -34,7 +34,7 @@ def plan_removal(draft: Draft, context: Context) -> Remove | Leave:
     elif _is_orphaned(draft.id, draft.live_owner or {}, live):
         draft.notes.append("its objects were orphaned, and stay as they are for whoever adopts them")
         return Leave(because="Orphaned")
-    else:  # The garbage collector takes the rest, in the way that the deletion asked for.
+    else:  # We delete what the garbage collector cannot. It takes the rest, in the way that the deletion asked for.
         client_config = child_ref(draft.id, "ConfigMap", "client")
         left_to_us = {ref: item for ref, item in live.items() if not ref.namespace or ref == client_config}
         steps = deletions(owner, left_to_us, (), context.comparer, removing=True)
