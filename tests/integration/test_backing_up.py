@@ -1,13 +1,16 @@
 """What backups and moves need no pod for: refusals, the CronJob, the lock, and the warning of a move."""
 
 import json
+from unittest import mock
 
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils import _clock
 from ansible_collections.feastops.k8s.plugins.module_utils._input.backup_files import LARGEST
+from ansible_collections.feastops.k8s.plugins.module_utils._work import jobs
+from tests.support.cluster import eventually
 from tests.support.manifests import NO_AUTH, REDIS, SHARED_STORES, extensions, secret, services, store
-from tests.support.modules import call, changes, leaks, playbook, pod_of, refusal, render
+from tests.support.modules import call, changes, every_report, leaks, playbook, pod_of, refusal, render
 from tests.support.paths import EXAMPLES, ROOT
 from tests.support.releases import hold_lock
 
@@ -150,6 +153,46 @@ def test_a_deploy_resumes_what_a_restore_has_suspended_only_once_that_has_died(s
 
     assert not space.get("CronJob")["spec"]["suspend"]
     assert not space.deploy(store(NO_AUTH, HOURLY))["changed"]
+
+
+def test_the_code_of_a_backups_job_cannot_be_edited(space, tmp_path):
+    space.deploy(secret(), store(NO_AUTH, SHARED_STORES))
+    seen = []
+
+    def look(_line):
+        (job,) = space.kube.client.list("Job", space.name)
+        volumes = {it["name"]: it for it in pod_of(job)["volumes"]}
+        names = [it["configMap"]["name"] for it in volumes["feast-runtime"]["projected"]["sources"]]
+        seen.extend((job["spec"]["parallelism"], space.get("ConfigMap", it).get("immutable")) for it in names)
+
+    with every_report():
+        refused(space, "take", dest=tmp_path, deadline=2, progress=look)
+
+    assert set(seen) == {(1, True)}
+    assert [it for it in (*space.names("Job"), *space.names("ConfigMap")) if "backup" in it] == []
+
+
+def test_a_backup_runs_no_code_that_someone_else_has_put_under_its_name(space, tmp_path, monkeypatch):
+    space.deploy(secret(), store(NO_AUTH, SHARED_STORES))
+    monkeypatch.setattr(jobs, "name_for", lambda *_parts: "known")
+    space.kubectl("create", "configmap", "known-0", "--from-literal=feast_backup.py=pass")
+
+    assert "already exists" in refused(space, "take", dest=tmp_path, deadline=2)
+
+    assert (space.names("Job"), space.get("ConfigMap", "known-0")["data"]) == ([], {"feast_backup.py": "pass"})
+
+
+def test_a_job_and_its_copies_expire_if_the_run_dies_before_it_lets_the_job_start(space, monkeypatch):
+    container = {"name": "work", "image": "feast", "envFrom": [{"secretRef": {"name": "input"}}]}
+    template = {"spec": {"restartPolicy": "Never", "containers": [container]}}
+    spec = {"activeDeadlineSeconds": 3, "ttlSecondsAfterFinished": 0, "template": template}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "left", "namespace": space.name}, "spec": spec}
+    monkeypatch.setattr(space.kube.client, "patch", mock.Mock(side_effect=SystemExit))
+
+    with pytest.raises(SystemExit):
+        jobs.Temporary(space.kube.client, lambda _ref: secret()).start(job)
+
+    eventually(lambda: space.names("Job") + space.names("Secret") + space.names("Pod") == [])
 
 
 def test_a_pause_stops_a_restore(space):

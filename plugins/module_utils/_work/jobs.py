@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from .._clock import Clock, Waiting, wait
@@ -26,12 +26,16 @@ def name_for(identity: Identity, purpose: str, mark: str) -> str:
     return identity.child()[: MAX_LABEL - len(suffix)] + suffix
 
 
-def ensure(client: Client, manifest: Object) -> Object:
-    """Create the Job and return it. We choose its name, so a request that is sent again cannot start a second one."""
+def ensure(client: Client, manifest: Object, same: Iterable[str] = ()) -> Object:
+    """Create an object and return it. We choose its name, so a request that is sent again cannot make a second one.
+
+    One that has that name already is taken for it, unless they differ in a field of `same`.
+    """
     try:
         return client.create(manifest)
     except ApiError as error:
-        if not error.conflict or not (earlier := client.get(Ref.of(manifest))):
+        earlier = client.get(Ref.of(manifest)) if error.conflict else None
+        if not earlier or any(earlier.get(key) != manifest.get(key) for key in same):
             raise
         return earlier
 
@@ -93,14 +97,18 @@ class Temporary:
         inputs = {ref: item for ref in refs if (item := self.lacking(ref))}
         names = {(ref.kind, ref.name): f"{job.name}-{index}" for index, ref in enumerate(inputs)}
         # The Job comes first, to own the copies. So if the run is killed, they go when the Job expires.
-        spec = manifest["spec"] | {"template": renamed(template, names), "suspend": bool(inputs)}
+        # It gets no pod until they exist. It is not suspended for that, as its deadline would then never come.
+        paused = {"parallelism": 0, "completions": 1} if inputs else {}
+        spec = manifest["spec"] | paused | {"template": renamed(template, names)}
         self._made.append(created := ensure(client, manifest | {"spec": spec}))
+        owned = reference(job, created["metadata"]["uid"])
         for ref, item in inputs.items():
             content = filled(**{key: item.get(key) for key in ("apiVersion", "kind", "type", "data", "binaryData")})
-            copy = content | {"metadata": {"name": names[ref.kind, ref.name], "namespace": job.namespace}}
-            self._made.append(ensure(client, with_owner(copy, reference(job, created["metadata"]["uid"]))))
+            metadata = {"name": names[ref.kind, ref.name], "namespace": job.namespace}
+            copy = with_owner(content | {"metadata": metadata, "immutable": True}, owned)
+            self._made.append(ensure(client, copy, same=("data", "binaryData", "immutable")))
         if inputs:
-            client.patch(job, {"spec": {"suspend": False}})
+            client.patch(job, {"spec": {"parallelism": 1}})
         return created
 
     def clear(self) -> bool:
