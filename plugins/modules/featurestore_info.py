@@ -54,7 +54,7 @@ options:
     description:
       - Fail if a store needs attention, as RV(summary) tells, or if no store matches.
       - It reads the RV(stores[].views) of every store in a pod, as O(probe) does. A Ready store needs attention if they
-        cannot be read.
+        cannot be read. If that is for RV(stores[].views_unsupported), there is only a warning.
     type: bool
     default: false
     version_added: 2.0.0
@@ -170,6 +170,11 @@ stores:
       description: Why the views are not known.
       type: str
       returned: in place of RV(stores[].views)
+    views_unsupported:
+      description: Whether that is because only Feast can read such a registry.
+      type: bool
+      returned: with RV(stores[].views_error), if a pod has answered
+      version_added: 2.0.0
     events:
       description: Its last ten events, each with C(time), C(type), C(reason), C(object), C(message) and C(count).
       type: list

@@ -23,7 +23,10 @@ _MOST_QUESTIONS = 20
 
 
 def main(timeout: float) -> dict[str, Any]:
-    """Return `views`; or `skipped`, if the registry was not tried; or `error`, if it could not be read."""
+    """Return `views`; or `skipped`, if the registry was not tried; or `error`, if it could not be read.
+
+    With `skipped` comes `unsupported`, if no such registry is ever tried.
+    """
     try:
         config = _config()
         registry = config["registry"] if isinstance(config["registry"], dict) else {"path": config["registry"]}
@@ -31,9 +34,9 @@ def main(timeout: float) -> dict[str, Any]:
         kind = (urlsplit(registry["path"]).scheme or kind) if kind == "file" else kind
         auth = (config.get("auth") or {}).get("type")
         if kind not in _READERS:
-            return {"skipped": f"a registry of the type {kind} can be read only by Feast itself"}
+            return {"skipped": f"a registry of the type {kind} can be read only by Feast itself", "unsupported": True}
         if (kind, auth) == ("remote", "oidc"):
-            return {"skipped": "a remote registry under OIDC can be read only by Feast itself"}
+            return {"skipped": "a remote registry under OIDC can be read only by Feast itself", "unsupported": True}
         read, needed = _READERS[kind]
         need_memory(needed, "reading the registry")
         views = read({**registry, "kind": kind, "auth": auth, "timeout": timeout}, config["project"])

@@ -4,6 +4,7 @@ import re
 
 import yaml
 
+from ansible_collections.feastops.k8s.plugins.module_utils._commands import probe
 from tests.support.cluster import eventually
 from tests.support.features import view
 from tests.support.manifests import extensions, services
@@ -106,7 +107,8 @@ def test_the_role_previews_a_release_and_needs_each_of_its_rights(runner, site, 
 
 
 @only("playbook")
-def test_status_shows_the_releases_the_feast_that_serves_and_a_failed_jobs_log(runner, site, kubelet):
+def test_status_shows_the_releases_the_feast_that_serves_and_a_failed_jobs_log(runner, site, kubelet, monkeypatch):
+    monkeypatch.setattr(probe, "run_in_pod", lambda *_where, **_given: {"views": []})  # This kubelet has no exec.
     space = runner.space
     scheduled = extensions(jobs=[{"name": "fill", "schedule": "0 0 29 2 *", "args": ["materialize-incremental"]}])
     older = extensions(image="quay.io/feastdev/feature-server:0.66.0")

@@ -9,6 +9,8 @@ import pytest
 from ansible_collections.feastops.k8s.plugins.module_utils._commands import info, probe
 from ansible_collections.feastops.k8s.plugins.module_utils._commands.probe import View
 from ansible_collections.feastops.k8s.plugins.module_utils._commands.summary import duration, summary
+from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base64
+from feast_probe import views
 
 NOW = datetime.datetime(2026, 3, 10, 12, tzinfo=datetime.UTC)
 HOUR_AGO, DAY_AGO = "2026-03-10T11:00:00Z", "2026-03-09T12:00:00Z"
@@ -68,6 +70,27 @@ def test_strict_passes_only_if_it_has_seen_that_no_view_is_stale(monkeypatch, co
     if cause:
         assert result["msg"].startswith(f"FeatureStore ml/1: {cause}")
         assert result["summary"][-1].startswith(f"  ml/1: {cause}")
+
+
+@pytest.mark.parametrize(
+    ("settings", "passes"),
+    [
+        ("registry: {registry_type: snowflake.registry}", True),
+        ("registry: {registry_type: remote, path: 'localhost:0'}\nauth: {type: oidc}", True),
+        ("registry: missing/registry.db", False),
+    ],
+)
+def test_strict_only_warns_of_a_registry_that_only_feast_can_read(monkeypatch, settings, passes):
+    monkeypatch.setenv("FEATURE_STORE_YAML_BASE64", to_base64(f"project: features\n{settings}"))
+    monkeypatch.setattr(probe, "_ready_pods", lambda _snapshot, store: [store.name])
+    monkeypatch.setattr(probe, "run_in_pod", lambda *_where, **_given: views.main(1))
+    monkeypatch.setattr(probe, "_shown", lambda _client, _pod, text: text)
+    client = SimpleNamespace(connection=SimpleNamespace(server="https://api"))
+
+    result = info.report(client, [described("a")], [], probing=False, details=False, strict=True)
+
+    assert ("failed" not in result, "Needs attention" not in result["summary"]) == (passes, passes)
+    assert ("ml/a: its views may be stale, as a re" in str(result.get("warnings"))) is passes
 
 
 def test_a_fleet_is_one_table_with_the_causes_below_it():

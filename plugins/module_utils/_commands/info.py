@@ -202,6 +202,12 @@ def report(
     failures = _with_verdict(stores, FAILING, "has failed the probe")
     if strict and not failures:
         failures = [f"FeatureStore {cause}" for cause in needing_attention(stores, now, strict=True)]
+    doubts = _with_verdict(stores, UNVERIFIED, "may or may not serve features")
+    doubts += (
+        f"FeatureStore {identity_in(it)}: its views may be stale, as {it['views_error']}"
+        for it in stores
+        if strict and it.get("views_unsupported")
+    )
     if not stores and (probing or strict):
         failures = [f"{'probe' if probing else 'strict'}: {_NONE_FOUND}"]
     return {
@@ -209,7 +215,7 @@ def report(
         "server": server,
         "stores": stores,
         "summary": summary(server, stores, now, strict=strict),
-        **filled(warnings=[*warnings, *_with_verdict(stores, UNVERIFIED, "may or may not serve features")]),
+        **filled(warnings=[*warnings, *doubts]),
         **({"failed": True, "msg": "\n".join(failures)} if failures else {}),
     }
 

@@ -83,6 +83,8 @@ class Reading:
     trouble: str = ""
     failed: bool = False
     """Whether the registry was tried and could not be read."""
+    unsupported: bool = False
+    """Whether it is of a kind that only Feast can read."""
 
 
 def read_views(client: Client, pod: Object) -> Reading:
@@ -90,7 +92,7 @@ def read_views(client: Client, pod: Object) -> Reading:
     if "views" in answer:
         return Reading([View(**view) for view in answer["views"]])
     if "skipped" in answer:
-        return Reading(trouble=answer["skipped"])
+        return Reading(trouble=answer["skipped"], unsupported="unsupported" in answer)
     return Reading(trouble=f"{UNREADABLE}: {_shown(client, pod, answer['error'])}", failed=True)
 
 
@@ -114,7 +116,7 @@ def look_inside(snapshot: Snapshot, identity: Identity, store: Object, probing: 
         with contained():
             pods = _ready_pods(snapshot, identity)
             reading, now = read_views(snapshot.client, pods[0]), datetime.datetime.now(datetime.UTC)
-            found = {"views_error": reading.trouble}
+            found = {"views_error": reading.trouble, "views_unsupported": reading.unsupported}
             if reading.views is not None:
                 found = {"views": [view.entry(now) for view in reading.views]}
             if not probing:

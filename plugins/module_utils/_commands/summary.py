@@ -38,7 +38,7 @@ def summary(server: str, stores: list[Object], now: datetime.datetime, *, strict
 
 
 def needing_attention(stores: list[Object], now: datetime.datetime, *, strict: bool) -> list[str]:
-    """Return each cause with its store. With `strict`, a Ready store whose views are not known has one too."""
+    """Return each cause with its store. With `strict`, an unread registry is one, unless only Feast can read it."""
     return [f"{identity_in(store)}: {cause}" for store in stores for cause in _causes(store, now, strict=strict)]
 
 
@@ -121,7 +121,7 @@ def _causes(store: Object, now: datetime.datetime, *, strict: bool) -> Iterator[
         yield f"probe: {store['probe']['message']}"
     elif store.get("views_error", "").startswith(UNREADABLE):
         yield store["views_error"]
-    elif strict and "views_error" in store and not cause:
+    elif strict and "views_error" in store and not (cause or store.get("views_unsupported")):
         yield f"its views may be stale, as its registry was not read: {store['views_error']}"
     if stale := [view["name"] for view in store.get("views", ()) if view["stale"]]:
         yield f"the data of {', '.join(stale)} is older than its TTL; materialize it"

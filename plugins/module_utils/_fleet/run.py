@@ -180,8 +180,9 @@ class Run:
         state = self.state
         wave = {store: self.current.progress_of[store] for store in state.order[state.started - 1]}
         self._settle(wave, waits=True)
-        for progress in () if self._settings.check_mode else wave.values():
-            if (status := progress.status) and status.phase != "Ready" and not progress.error:
+        for progress in wave.values():
+            status = progress.status
+            if status and status.phase != "Ready" and not (progress.error or self._settings.check_mode):
                 cause = (overall := status.condition()) and overall.message
                 progress.unready = Failure(message=f"is not Ready at the end of its wave: {cause}", retry=True)
         title = f"Wave {state.started} of {len(state.order)}"
