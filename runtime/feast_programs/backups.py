@@ -167,7 +167,8 @@ class _Place:
         """If the file is damaged, the ending under which it is kept when it is replaced."""
         self._file, self._is_remote = RegistryFile.of(registry), fetched is not None
         if self._file:
-            self._copy = Path(tempfile.mkdtemp(), "registry")
+            self._scratch = tempfile.TemporaryDirectory()  # It goes with this object, as a serving pod lives on.
+            self._copy = Path(self._scratch.name, "registry")
             self._take_copy(self._file, fetched)
             registry["path"] = f"sqlite:///{self._copy}" if self.is_sql else str(self._copy)
         # The other stores are left out, as their classes may be the repository's own.

@@ -1,7 +1,7 @@
 """Have the online server keep the definitions of its own revision, while a release has put another's in the registry.
 
 A function in those could import what this pod's copy of the repository lacks. So a release sets aside the definitions
-that it replaces, marked with their revision. `feast_stores/registries.py` writes what this file reads.
+that it replaces, marked with their revision. `feast_programs/records.py` writes what this file reads.
 """
 
 from __future__ import annotations

@@ -52,3 +52,13 @@ def test_a_view_with_no_source_is_named_and_the_others_are_filled(project):
 
     assert "1 of 2 views were filled; view a_old could not be filled" in failed["error"]
     assert served(project)["v"] == A.values()
+
+
+def test_a_backup_leaves_no_copy_of_the_registrys_file_behind(new, tmp_path):
+    """A scheduled one can run in the serving pod, whose disk would fill."""
+    project = new(registry=str(tmp_path / "registry.db")).fill()
+    (scratch := tmp_path / "scratch").mkdir()
+
+    project.take(before=f"import tempfile; tempfile.tempdir = {str(scratch)!r}")
+
+    assert list(scratch.iterdir()) == []
