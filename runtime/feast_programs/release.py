@@ -88,7 +88,7 @@ class Release:
 
     def delete(self) -> None:
         """Delete what is obsolete, and rebuild stale rows. Data goes first, as only definitions tell where it is."""
-        live, listed = self._read(), set(map(tuple, self._request.obsolete))
+        live, listed = self._read(), {(it[0], it[1]) for it in self._request.obsolete}
         going = [Change(*key, entry, None) for key, entry in project_copy.entries(live).items() if key in listed]
         columns, stale = (sorted(name for kind, name in listed if kind == it) for it in (_COLUMN, _ROWS))
         changes.refuse_deletions(changes.needing_consent(going, columns), self._request.allow_deletion)
