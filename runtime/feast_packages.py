@@ -54,8 +54,8 @@ _INDEX_SETTING = re.compile(r"^\s*(\[\[(tool\.uv\.)?index]]|[\w.-]*(index|index-
 _NAMING_THE_INDEX = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
 _VARIABLE = re.compile(r"(?<=://)(?:[^/\s:@]+:)?\$\{\w+\}:?@|\$\{\w+\}")
 """A variable, or a login whose password or token is one."""
-_MAY_BE_SECRET = re.compile(r"[@?]|[0-9a-f]{20}|/(?=[\w-]*[A-Z])[\w-]{16}")
-"""A login, a query, or what looks like a token in a path."""
+_MAY_BE_SECRET = re.compile(r"[@?]|[0-9a-f-]{20}|/(?=[\w-]*[A-Z])[\w-]{16}|(?<!/)/(?=[a-z]*\d)[a-z\d]{16}")
+"""A login, a query, or what looks like a token in a path: a long word in hexadecimal, with capitals, or with digits."""
 
 
 class InstallError(Exception):

@@ -250,10 +250,20 @@ def test_work_that_has_no_repository_asks_the_index_that_the_file_has_named(pod,
         ("--index-url {url}\nsteps", {}),
         ("--index-url {with_variable_user}\nsteps", {}),
         ("--index-url {hidden}\n--extra-index-url {hidden}canary-0F9xQ2bLm7TzW4/\nsteps", {}),
+        ("--index-url {hidden}\n--extra-index-url {hidden}t/te-1b4e28ba-2fa1-11d2-883f-0016d3cca427/\nsteps", {}),
+        ("--index-url {hidden}\n--extra-index-url {hidden}k7xq2mzt9wplr4vn/\nsteps", {}),
         ("steps", {"uv.toml": 'index-url = "{url}"'}),
         (["steps"], {"pyproject.toml": '[[tool.uv.index]]\nurl = "{url}"'}),
     ],
-    ids=["password", "password beside a variable", "token in the path", "uv.toml", "pyproject.toml"],
+    ids=[
+        "password",
+        "password beside a variable",
+        "token in the path",
+        "UUID",
+        "lowercase",
+        "uv.toml",
+        "pyproject.toml",
+    ],
 )
 def test_it_asks_no_index_if_the_lock_cannot_tell_that_one(pod, index, public, requirements, files):
     hidden, pod.env["NAME"] = index.url.replace(index.PASSWORD, "${TOKEN}"), "team"
@@ -269,6 +279,17 @@ def test_it_asks_no_index_if_the_lock_cannot_tell_that_one(pod, index, public, r
     pod.env["UV_INDEX_URL"] = index.url
     pod.install(listed, "--no-repository", lock=pod.lock)
     assert (pod.added, public.asked) == (["steps-1.0"], [])
+
+
+def test_a_lock_that_tells_nothing_of_its_index_still_installs(pod, index):
+    pod.install("steps\n")
+    made_from, text, _indexes = json.loads(pod.lock_text)
+    earlier = base64.b64encode(zlib.compress(json.dumps([made_from, text]).encode())).decode()
+    index.publish("steps", "2.0")
+
+    for options in ((), ("--no-repository",)):
+        pod.install(None, *options, lock=earlier)
+        assert pod.added == ["steps-1.0"]
 
 
 def test_it_asks_no_index_for_wheels_from_a_folder_of_the_repository(pod, public):
