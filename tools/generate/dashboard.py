@@ -1,6 +1,6 @@
 """Builds the model of a store's dashboard with Grafana's Foundation SDK, so that users need no such library.
 
-`_render/dashboard.py` fills in the store's names: $namespace, $store, $servers, $failed_release, $cronjobs and $uid.
+`_render/monitoring.py` fills in the store's names: $namespace, $store, $servers, $failed_release, $cronjobs and $uid.
 """
 
 from __future__ import annotations

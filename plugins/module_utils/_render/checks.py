@@ -141,7 +141,10 @@ def _uses_sqlite(finished: Finished) -> bool:
 
 
 def _hyphen(finished: Finished) -> Iterator[Problem]:
-    """Report a hyphen in the project's name. Feast means to refuse it with SQLite alone, but checks too early."""
+    """Report a hyphen in the project's name.
+
+    Feast means to refuse it with SQLite alone, but checks the name before it has read the store's type.
+    """
     if "-" not in (project := str(finished.config.get("project"))):
         return
     fault = "Feast 0.58 to 0.69 refuses whatever the online store, so the containers may not start"

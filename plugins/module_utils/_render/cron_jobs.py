@@ -128,9 +128,8 @@ def _probe(store: Store, deployment: Object, settings: Probe) -> Object:
         "reads_registry": reads_registry,
     }
     if not reads_registry:  # It then needs none of the store's volumes or credentials.
-        deployment = merge_patch(
-            deployment, {"spec": {"template": {"spec": {"initContainers": None, "volumes": None}}}}
-        )
+        bare = {"initContainers": None, "volumes": None}
+        deployment = merge_patch(deployment, {"spec": {"template": {"spec": bare}}})
     spec = job_spec(store, deployment, resources=settings.resources, deadline=_PROBE_DEADLINE)
     pod, command = spec["template"]["spec"], ["python3", f"{RUNTIME_DIR}/feast_probe_job.py"]
     pod["containers"][0] |= {"name": PROBE, "command": [*command, verbatim(compact_json(asked))]}

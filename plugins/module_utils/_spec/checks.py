@@ -128,7 +128,9 @@ def _unnamed(store: Store) -> Iterator[Problem]:
 
 def _unfit_names(store: Store) -> Iterator[Problem]:
     """Report the names that we would ask the API server for, and that would change the path of the request."""
-    names = {f"{path}.name" if path.endswith("Ref") else path: it[1] for path, it in read_for_config(store).items()}
+    names = {}
+    for path, (_kind, name) in read_for_config(store).items():
+        names[f"{path}.name" if path.endswith("Ref") else path] = name  # A connection's fields hold the bare name.
     if target := store.remote_registry and store.remote_registry.feast_ref:
         names |= {f"{_REMOTE}.feastRef.name": target.name, f"{_REMOTE}.feastRef.namespace": target.namespace}
     if account := store.extensions.service_account:
