@@ -52,10 +52,10 @@ _INDEX_OPTION = re.compile(r"-i|-f|--(extra-)?index-url|--no-index|--find-links"
 _INDEX_SETTING = re.compile(r"^\s*(\[\[(tool\.uv\.)?index]]|[\w.-]*(index|index-url|find-links)\s*=)", re.MULTILINE)
 """In uv's own settings, which it reads from TOML files in the working folder or above."""
 _NAMING_THE_INDEX = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
-_VARIABLE = re.compile(r"(?<=://)(?:[^/\s:@]+:)?\$\{\w+\}:?@|\$\{\w+\}")
-"""A variable, or a login whose password or token is one."""
-_MAY_BE_SECRET = re.compile(r"[@?]|[0-9a-f-]{20}|/(?=[\w-]*[A-Z])[\w-]{16}|(?<!/)/(?=[a-z]*\d)[a-z\d]{16}")
-"""A login, a query, or what looks like a token in a path: a long word in hexadecimal, with capitals, or with digits."""
+_WHEEL = re.compile(r"""\w+://[^\s"';]*/([^/\s"';?#]+\.whl)[^\s"';]*""")
+_NO_PACKAGE = re.compile(r"^(-|\s*#).*\n", re.MULTILINE)
+"""An option or a comment. A repository's settings can have uv write the addresses of the indexes in these."""
+_ADDRESS = re.compile(r"(?<=://)(?:[^/\s]*@)?([^/?\s`)]+)[^\s`)]*")
 
 
 class InstallError(Exception):
@@ -64,16 +64,20 @@ class InstallError(Exception):
 
 @dataclass(frozen=True)
 class Lock:
+    """A lock is no Secret, and any part of an address may be a token. So it repeats none of the repository's."""
+
     made_from: str = ""
     """A digest of the requirements and of the image's packages. While that stays, so does the lock."""
     text: str = ""
     """The packages to add, as a file of requirements with hashes."""
-    indexes: list[str] | None = None
-    """The options by which the repository names where they are from, or None if those cannot be repeated here."""
+    has_known_index: bool = False
+    """Whether the repository names no index, so that a Job with no checkout would ask the same one."""
 
     @classmethod
     def unpacked(cls, packed: str) -> Lock:
-        return cls(*json.loads(zlib.decompress(base64.b64decode(packed)))) if packed else cls()
+        made_from, text, *rest = json.loads(zlib.decompress(base64.b64decode(packed))) if packed else ("", "")
+        # A stored lock may end in a list of the repository's indexes, in null, or with its text.
+        return cls(made_from, text, rest in ([True], [[]]))
 
     def packed(self) -> str:
         return base64.b64encode(zlib.compress(json.dumps(astuple(self)).encode(), 9)).decode()
@@ -89,15 +93,14 @@ class Installer:
     def run(self, requirements: str | list[str], *, has_repository: bool) -> None:
         is_listed, earlier = isinstance(requirements, list), Lock.unpacked(os.getenv(_LOCK, ""))
         file = self._write("listed", *requirements) if is_listed else Path(str(requirements)).resolve()
-        knows_index = has_repository or earlier.indexes is not None or any(map(os.getenv, _NAMING_THE_INDEX))
-        if earlier.text and not knows_index:
+        if not (has_repository or earlier.has_known_index or _is_index_given(requirements)):
             raise InstallError(
                 f"{_SETTING}.requirements: were not installed, as this Job has no checkout of the repository, and "
-                f"the lock does not tell its index; name the index in {_SETTING}.envFrom, with UV_INDEX_URL"
+                f"that may name an index; name the index in {_SETTING}.envFrom, with UV_INDEX_URL"
             )
         if not (is_listed or has_repository):
             # Without the repository, only a hash tells a package from a stranger's of the same name.
-            self._install(earlier, self._write("indexes", *earlier.indexes or ()), hashes="--require-hashes")
+            self._install(earlier.text, hashes="--require-hashes")
             return
         if not file.is_file():
             raise InstallError(
@@ -107,16 +110,13 @@ class Installer:
         lines = list(_lines(file, set()))
         made_from = hashlib.sha256(json.dumps([lines, sorted(self._image.items())]).encode()).hexdigest()
         text = earlier.text if earlier.made_from == made_from else self._locked(file, earlier)
-        lock = Lock(made_from, text, _indexes(file, lines))
-        if len(lock.packed()) > MAX_LOCK:
-            raise InstallError(f"{_SETTING}.requirements: has too many files to lock; {_OWN_IMAGE}")
-        unhashed = _UNHASHED.findall(lock.text)
-        if unhashed and _LOCK in os.environ and not any(map(_FIXES_FILES.search, lines)):
-            raise InstallError(
-                f"{_SETTING}.requirements: the index gives no hashes for {', '.join(unhashed)}, so a release cannot "
-                "lock those files; name each by its wheel's address, or write the requirements with --hash"
-            )
-        self._install(lock, file)
+        stand_ins = {it[0]: f"./address-{index}/{it[1]}" for index, it in enumerate(_WHEEL.finditer("\n".join(lines)))}
+        text = _WHEEL.sub(lambda it: stand_ins.get(it[0], it[0]), _NO_PACKAGE.sub("", text))
+        lock = Lock(made_from, text, not _names_index(file, [] if is_listed else lines))
+        _check(lock, lines)
+        for address, stand_in in stand_ins.items():
+            text = text.replace(stand_in, address)
+        self._install(text, file)
         added, before = _pins(lock.text), _pins(earlier.text)
         changes = [f"{name} {version}" for name, version in added.items() if before.get(name) != version]
         changes += (f"no {name}" for name in before if name not in added)
@@ -133,10 +133,10 @@ class Installer:
         lock = self._write("lock", earlier.text)
         options = [*self._only_additions(), "--generate-hashes", "--no-header", "--no-annotate"]
         _checked(self._uv("compile", *options, f"--output-file={lock}", file, self._write("additions", *additions)))
-        if _CREDENTIAL.search(text := lock.read_text()):
+        if strays := ", ".join(sorted(_pins(text := lock.read_text()).keys() & set(additions))):
             raise InstallError(
-                f"{_SETTING}.requirements: a wheel's address holds a credential, which would be in every pod's spec; "
-                f"write ${{NAME}} in its place, and set that variable in {_SETTING}.envFrom"
+                f"{_SETTING}.requirements: a wheel requires {strays} by an address, and the index may have a "
+                "stranger's package of that name; write that address in the requirements too"
             )
         return text
 
@@ -174,14 +174,14 @@ class Installer:
             remedy = f"the image has {versions}, and its packages are never replaced; allow those, or {_OWN_IMAGE}"
         else:
             remedy = f"check the names, and the index in {_SETTING}.envFrom; for a package with no wheel, {_OWN_IMAGE}"
-        return f"{_without_greeting(explanation)}\n{_SETTING}.requirements cannot be met: {remedy}"
+        return f"{_shown(explanation)}\n{_SETTING}.requirements cannot be met: {remedy}"
 
-    def _install(self, lock: Lock, file: Path, hashes: str = "--verify-hashes") -> None:
-        """Install a lock. Its file of requirements may name an index, or hashes, which win as that is read last."""
+    def _install(self, text: str, *files: Path, hashes: str = "--verify-hashes") -> None:
+        """Install a lock's text. Its requirements may name an index, or hashes, which win as they are read last."""
         site = self._folder / "site"
         shutil.rmtree(site, ignore_errors=True)  # A pod that starts again keeps its volumes.
-        if lock.text:
-            wanted = [f"--requirement={it}" for it in (self._write("lock", lock.text), file)]
+        if text:
+            wanted = [f"--requirement={it}" for it in (self._write("lock", text), *files)]
             _checked(self._uv("install", *self._only_additions(), hashes, f"--target={site}", *wanted))
 
     def _only_additions(self) -> list[str]:
@@ -220,18 +220,36 @@ def _lines(file: Path, seen: set[Path]) -> Iterator[str]:
             yield from _lines(other, seen)
 
 
-def _indexes(file: Path, lines: list[str]) -> list[str] | None:
-    """Return the lines that name an index, with their variables as they are written.
+def _check(lock: Lock, lines: list[str]) -> None:
+    if _CREDENTIAL.search(lock.text):  # Such as one in a file that is included by its address.
+        raise InstallError(
+            f"{_SETTING}.requirements: a wheel's address holds a credential, which would be in every pod's spec; "
+            f"write ${{NAME}} in its place, and set that variable in {_SETTING}.envFrom"
+        )
+    if len(lock.packed()) > MAX_LOCK:
+        raise InstallError(f"{_SETTING}.requirements: has too many files to lock; {_OWN_IMAGE}")
+    unhashed = _UNHASHED.findall(lock.text)
+    if unhashed and _LOCK in os.environ and not any(map(_FIXES_FILES.search, lines)):
+        raise InstallError(
+            f"{_SETTING}.requirements: the index gives no hashes for {', '.join(unhashed)}, so a release cannot "
+            "lock those files; name each by its wheel's address, or write the requirements with --hash"
+        )
 
-    A lock is no Secret. So the result is None if they may hold a credential, and also if they are not all that names
-    an index: uv's settings can, and so can a file that is included by its address.
-    """
+
+def _is_index_given(requirements: str | list[str]) -> bool:
+    """Say whether the store itself names the index, in its variables or in its list of requirements."""
+    listed = requirements if isinstance(requirements, list) else []
+    return any(map(os.getenv, _NAMING_THE_INDEX)) or any(
+        it.startswith(("-i", "--index-url", "--no-index")) for it in listed
+    )
+
+
+def _names_index(file: Path, lines: list[str]) -> bool:
+    """Say whether the repository may name an index: in uv's settings, in those lines, or in a file at an address."""
     settings = [it / name for it in (Path.cwd(), *Path.cwd().parents) for name in ("pyproject.toml", "uv.toml")]
     texts = (it.read_text(errors="replace") for it in (file, *settings) if it.suffix == ".toml" and it.is_file())
-    if any(map(_INDEX_SETTING.search, texts)) or any(map(_INCLUDE.fullmatch, lines)):
-        return None
-    options = [] if file.suffix == ".toml" else list(filter(_INDEX_OPTION.match, lines))
-    return None if any(_MAY_BE_SECRET.search(_VARIABLE.sub("", it)) for it in options) else options
+    has_option = file.suffix != ".toml" and any(_INDEX_OPTION.match(it) or _INCLUDE.match(it) for it in lines)
+    return has_option or any(map(_INDEX_SETTING.search, texts))
 
 
 def _pins(text: str) -> dict[str, str]:
@@ -251,18 +269,20 @@ def _named_in(explanation: str, versions: dict[str, str]) -> list[str]:
 def _checked(result: subprocess.CompletedProcess[str]) -> str:
     if result.returncode:
         raise InstallError(
-            f"{_without_greeting(result.stderr)}\n{_SETTING}.requirements could not be installed: check them, that "
+            f"{_shown(result.stderr)}\n{_SETTING}.requirements could not be installed: check them, that "
             f"pods can reach the package index, and its settings in {_SETTING}.envFrom"
         )
     return result.stderr
 
 
-def _without_greeting(output: str) -> str:
-    return "\n".join(line for line in output.splitlines() if line and not line.startswith("Using "))
+def _shown(output: str) -> str:
+    """Return uv's output without its greeting, and with only the host of each address, as a status may quote it."""
+    lines = (line for line in output.splitlines() if line and not line.startswith("Using "))
+    return _ADDRESS.sub(r"\1/...", "\n".join(lines))
 
 
 def main() -> int:
-    """Install. Work that needs no repository gets the packages if it can, as one may be a store's driver."""
+    """Install. Work that needs no repository gets the packages if it can, as one may be the registry's driver."""
     has_repository, folder = "--no-repository" not in sys.argv, Path(os.environ[PACKAGES])
     try:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:

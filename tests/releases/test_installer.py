@@ -68,6 +68,10 @@ class Pod:
         return subprocess.run(command, cwd=self.repository, env=env, text=True, check=False, **output)
 
 
+def packed(*fields):
+    return base64.b64encode(zlib.compress(json.dumps(fields).encode())).decode()
+
+
 @pytest.fixture
 def index():
     with Index() as index:
@@ -129,13 +133,17 @@ def test_an_edit_of_the_requirements_moves_only_the_packages_that_have_to_move(p
         ("bnads", "check the names, and the index"),
         ("source", "for a package with no wheel, build an image"),
         ("-e ./lib", "lib is no wheel, and only wheels are installed; if it is a folder of the repository, list"),
-        ("steps @ {url}steps/steps-1.0-py3-none-any.whl", "a wheel's address holds a credential"),
+        ("-r {url}more/more-1.txt", "a wheel's address holds a credential"),
+        ("{url}relay/relay-1.0-py3-none-any.whl", "a wheel requires steps by an address"),
         (f"steps==1.0 \\\n  --hash=sha256:{'0' * 64}", "Hash mismatch"),
         ("steps=1.0", "Couldn't parse requirement"),
     ],
 )
 def test_requirements_that_cannot_be_met_get_their_remedy(pod, index, text, said):
     index.publish("greedy", "1.0", needs=["six<1"])
+    by_address = f"steps @ {index.url}steps/steps-1.0-py3-none-any.whl"
+    index.publish("relay", "1.0", needs=[by_address])
+    index.files["more-1.txt"] = by_address.encode()
     index.files["source-1.0.tar.gz"] = b"It would have to be built."
     (pod.repository / "lib").mkdir()
     (pod.repository / "lib" / "pyproject.toml").write_text('[project]\nname = "lib"\nversion = "1"\n')
@@ -233,46 +241,24 @@ def public(pod):
         yield proxy
 
 
-@pytest.mark.parametrize("option", ["--index-url ", "-i ", "--extra-index-url="])
-def test_work_that_has_no_repository_asks_the_index_that_the_file_has_named(pod, index, public, option):
-    (pod.repository / "base.txt").write_text(option + index.url.replace(index.PASSWORD, "${TOKEN}"))
-    pod.install("-r base.txt\nsteps\n")
-    assert not leaks(pod.lock_text)
-
-    pod.without_repository()
-
-    assert (pod.added, public.asked) == (["steps-1.0"], [])
-
-
 @pytest.mark.parametrize(
     ("requirements", "files"),
     [
         ("--index-url {url}\nsteps", {}),
-        ("--index-url {with_variable_user}\nsteps", {}),
-        ("--index-url {hidden}\n--extra-index-url {hidden}canary-0F9xQ2bLm7TzW4/\nsteps", {}),
-        ("--index-url {hidden}\n--extra-index-url {hidden}t/te-1b4e28ba-2fa1-11d2-883f-0016d3cca427/\nsteps", {}),
-        ("--index-url {hidden}\n--extra-index-url {hidden}k7xq2mzt9wplr4vn/\nsteps", {}),
-        ("steps", {"uv.toml": 'index-url = "{url}"'}),
+        ("-r base.txt\nsteps", {"base.txt": "-i {hidden}"}),
+        ("--extra-index-url={hidden}\n--extra-index-url {hidden}t0k/\nsteps", {}),
+        ("steps", {"uv.toml": 'index-url = "{url}"\n[pip]\nemit-index-url = true\nemit-index-annotation = true'}),
         (["steps"], {"pyproject.toml": '[[tool.uv.index]]\nurl = "{url}"'}),
     ],
-    ids=[
-        "password",
-        "password beside a variable",
-        "token in the path",
-        "UUID",
-        "lowercase",
-        "uv.toml",
-        "pyproject.toml",
-    ],
+    ids=["password", "included", "token in the path", "uv.toml", "pyproject.toml"],
 )
-def test_it_asks_no_index_if_the_lock_cannot_tell_that_one(pod, index, public, requirements, files):
-    hidden, pod.env["NAME"] = index.url.replace(index.PASSWORD, "${TOKEN}"), "team"
-    urls = {"url": index.url, "hidden": hidden, "with_variable_user": index.url.replace("team", "${NAME}")}
+def test_work_with_no_repository_asks_no_index_if_only_that_names_one(pod, index, public, requirements, files):
+    urls = {"url": index.url, "hidden": index.url.replace(index.PASSWORD, "${TOKEN}")}
     for name, text in files.items():
         (pod.repository / name).write_text(text.format(**urls))
     listed = requirements if isinstance(requirements, list) else None
     pod.install(listed or requirements.format(**urls))
-    assert not leaks(pod.lock_text)
+    assert "://" not in pod.lock_text
 
     assert "name the index in spec.extensions.python.envFrom" in pod.without_repository(listed)
     assert (pod.added, public.asked) == ([], [])
@@ -281,15 +267,53 @@ def test_it_asks_no_index_if_the_lock_cannot_tell_that_one(pod, index, public, r
     assert (pod.added, public.asked) == (["steps-1.0"], [])
 
 
-def test_a_lock_that_tells_nothing_of_its_index_still_installs(pod, index):
+def test_with_no_lock_and_no_repository_only_an_index_that_the_store_names_is_asked(pod, index, public):
+    assert "name the index in" in pod.install(["steps"], "--no-repository", lock=None)
+    assert (pod.added, public.asked) == ([], [])
+
+    pod.install([f"--index-url {index.url.replace(index.PASSWORD, '${TOKEN}')}", "steps"], "--no-repository", lock=None)
+    assert (pod.added, public.asked) == (["steps-1.0"], [])
+
+
+def test_a_lock_tells_that_the_repository_names_no_index(pod, index, public):
+    pod.env["UV_EXTRA_INDEX_URL"] = index.url
     pod.install("steps\n")
-    made_from, text, _indexes = json.loads(pod.lock_text)
-    earlier = base64.b64encode(zlib.compress(json.dumps([made_from, text]).encode())).decode()
+    made_from, text, _has_known_index = json.loads(pod.lock_text)
+
+    pod.without_repository()
+    assert pod.added == ["steps-1.0"]
+    assert not pod.install(None, "--no-repository", lock=packed(made_from, text, []))
+
+
+@pytest.mark.parametrize("ending", [[], [None], [["--index-url https://example.com/t0k/"]]], ids=str)
+def test_a_lock_of_an_earlier_version_still_installs(pod, index, ending):
+    pod.install("steps\n")
+    lock, earlier = pod.lock, packed(*json.loads(pod.lock_text)[:2], *ending)
     index.publish("steps", "2.0")
 
     for options in ((), ("--no-repository",)):
         pod.install(None, *options, lock=earlier)
-        assert pod.added == ["steps-1.0"]
+        assert (pod.added, pod.lock) == (["steps-1.0"], lock)
+
+
+def test_a_lock_has_a_wheels_hash_and_not_its_address(pod, index):
+    text = f"{index.url}steps/steps-1.0-py3-none-any.whl#t0k\n"
+    pod.install(text)
+    assert "://" not in pod.lock_text
+    assert "t0k" not in pod.lock_text
+
+    pod.install(f"bands\nsteps @ {text}", lock=pod.lock)
+    assert pod.added == ["bands-1.0", "steps-1.0"]
+    index.publish("steps", "1.0", "print('swapped')")
+    assert "Hash mismatch" in pod.install(None, lock=pod.lock, fails=True)
+
+
+def test_an_error_shows_only_the_host_of_an_address(pod, index):
+    pod.env["UV_INDEX_URL"], index.is_down = f"{index.url}t0k/", True
+
+    output = pod.install(["steps"], fails=True)
+
+    assert ("127.0.0.1" in output, "t0k" in output) == (True, False)
 
 
 def test_it_asks_no_index_for_wheels_from_a_folder_of_the_repository(pod, public):
@@ -300,9 +324,3 @@ def test_it_asks_no_index_for_wheels_from_a_folder_of_the_repository(pod, public
     pod.without_repository()
 
     assert (pod.added, public.asked) == ([], [])
-
-
-def test_a_lock_repeats_no_index_that_only_the_variables_name(pod):
-    pod.install("steps\n")
-
-    assert json.loads(pod.lock_text)[2] == []
