@@ -14,14 +14,14 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from feast import FeatureStore, RepoConfig
+from feast import FeatureStore
 from feast.repo_config import load_repo_config
 from google.protobuf.message import DecodeError
 
 from feast_materialize.books import Books
 from feast_stores import ProgramError, project_copy, views
 from feast_stores.project_copy import ProjectCopy
-from feast_stores.registries import open_registry
+from feast_stores.registries import open_registry, registry_alone
 
 from . import NOT_READ, NOT_WRITTEN, changes, failing_as
 from .backup_folder import BACKUP, MOMENT, Backup, BackupFolder
@@ -171,9 +171,7 @@ class _Place:
             self._copy = Path(self._scratch.name, "registry")
             self._take_copy(self._file, fetched)
             registry["path"] = f"sqlite:///{self._copy}" if self.is_sql else str(self._copy)
-        # The other stores are left out, as their classes may be the repository's own.
-        others = {"provider": "local", "entity_key_serialization_version": 3}
-        self.config = RepoConfig(project=settings["project"], registry=registry, **others)
+        self.config = registry_alone(settings)
         self.registry = open_registry(self.config)
 
     def stale_views(self, live: ProjectCopy, wanted: ProjectCopy) -> list[str]:

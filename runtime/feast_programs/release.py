@@ -19,13 +19,14 @@ from feast_runtime import ALLOW_DELETION
 from feast_runtime.definitions import TITLES, plain
 from feast_stores import ProgramError, project_copy, views
 from feast_stores.project_copy import VIEWS, Key, ProjectCopy
-from feast_stores.registries import open_registry
+from feast_stores.registries import open_registry, registry_alone
 
 from . import NOT_READ, NOT_WRITTEN, Report, Request, changes, failing_as, records
 from .backup_folder import Backup, BackupFolder
 from .changes import Change
 from .filling import Filler
 from .online_work import OnlineWork
+from .registry_file import read_settings
 from .rehearsal import Rehearsal, call_functions, defined_by, read_repository, run_checks
 
 _COLUMN, _ROWS = "columns", "rows"
@@ -41,7 +42,10 @@ class Release:
         self._request, self._report = request, report
         report.feast_version = getattr(feast, "__version__", "")
         with failing_as("Feast refuses its configuration"):
-            self._config = load_repo_config(Path.cwd(), Path("feature_store.yaml"))
+            if request.step == "undo":  # Its Job has no checkout, and may have no packages.
+                self._config = registry_alone(read_settings())
+            else:
+                self._config = load_repo_config(Path.cwd(), Path("feature_store.yaml"))
             self._registry = open_registry(self._config)
         self._is_remote = engine_type(self._config) in _REMOTE_ENGINES
         self._books = Books(self._registry, request.attempt)

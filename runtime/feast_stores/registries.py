@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy
+from feast import RepoConfig
 from feast.infra.registry import registry as file_registry
 from feast.infra.registry.sql import metadata
 from google.protobuf.message import DecodeError
@@ -39,12 +40,24 @@ def can_open(config: Any) -> bool:
     return config.registry.registry_type in ("sql", "file")
 
 
+def registry_alone(settings: Data) -> RepoConfig:
+    """Return a configuration without the other stores, whose classes may need the repository or its packages."""
+    others = {"provider": "local", "entity_key_serialization_version": 3}
+    return RepoConfig(project=settings["project"], registry=settings["registry"], **others)
+
+
 def open_registry(config: Any) -> Registry:
     """Return the registry of a `RepoConfig`."""
     kind, remedy = config.registry.registry_type, "use one in SQL or in a bucket"
     if not can_open(config):
         raise ProgramError(f"a registry of the type {kind} cannot be copied or rolled back; {remedy}")
-    return (SqlRegistry if kind == "sql" else FileRegistry)(config)
+    try:
+        return (SqlRegistry if kind == "sql" else FileRegistry)(config)
+    except ModuleNotFoundError as error:
+        raise ProgramError(
+            f"the registry needs the module {error.name}; name its package in spec.extensions.python.requirements, "
+            "and for backups and rollbacks set UV_INDEX_URL in spec.extensions.python.envFrom"
+        ) from error
 
 
 def read_json(registry: Registry, name: str) -> Data:

@@ -130,10 +130,18 @@ def test_undo_brings_back_the_registry_of_its_own_attempt_alone(project):
 
     project.step("undo", attempt="another")
     assert project.registry() == applied != before
+    project.configure(offline_store={"type": "of_the_repository.OwnOfflineStore"})
     project.step("undo", "raise RuntimeError('a rollback reads no code')", attempt="one")
+    project.configure(offline_store=None)
 
     assert again["changes"] == first["changes"]
     assert (project.registry(), project.values(RATE)) == (before, [0.75])
+
+
+def test_a_registry_whose_driver_is_missing_gets_the_remedy(new):
+    project = new(registry={"registry_type": "sql", "path": "postgresql+pg8000://127.0.0.1/feast"})
+
+    assert "needs the module pg8000; name its package" in project.step("undo", fails=True)["error"]
 
 
 def test_what_someone_else_registers_meanwhile_outlasts_a_release_and_its_undoing(project):
