@@ -12,7 +12,8 @@ from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution im
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Done
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.logs import LOG_LINES, explained, log_end
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import mask, readable, secret_values
-from tests.support.manifests import SHARED_STORES, secret, store
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.credentials import separated
+from tests.support.manifests import SHARED_STORES, extensions, secret, store
 from tests.support.modules import config_text, pod_of, render
 
 
@@ -58,6 +59,33 @@ def test_a_printed_configuration_shows_no_part_of_a_password(settings):
     values = secret_values(rendered, "default", pod_of(objects["Deployment/feast-demo"]))
     assert "canary" in config_text(objects)
     assert "canary" not in mask(config_text(objects), values)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"dsn": "host=db password='my canary'"},
+        {"sasl.jaas.config": 'Login required username="me" password="canary";'},
+        {"dsn": "Server=db;Pwd={a;canary}"},
+        {"dsn": "Endpoint=sb://bus;SharedAccessKey=canary"},
+        {"url": "https://idp/?client_secret=canary"},
+        {"url": "https://blobs/a?sv=1&sig=canary"},
+        {"url": "postgresql://me:a/canary@db/feast"},
+        {"headers": {"Authorization": "Bearer canary"}},
+        {"fs.azure.account.key.shop.dfs.core.windows.net": "canary"},
+        {"private_key_content": "canary"},
+        {"apikey": "canary"},
+    ],
+    ids=str,
+)
+def test_a_credential_of_feature_store_yaml_is_in_no_status_and_no_output(settings):
+    manifest = store(extensions(featureStoreYaml={"batch_engine": {"type": "shop.Engine", **settings}}))
+    objects = render(manifest)
+    rendered = SimpleNamespace(get=lambda ref: objects[f"Secret/{ref.name}"])
+    values = secret_values(rendered, "default", pod_of(objects["Deployment/feast-demo"]))
+
+    assert "canary" in config_text(objects)
+    assert "canary" not in str(separated(manifest["spec"])[0]) + mask(config_text(objects), values)
 
 
 PASSWORD = "canary it's/p@ss+w\u00f6rd"

@@ -41,9 +41,7 @@ _LITERAL = re.compile(r"""["'][^\s,.)\]%+"']""")
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*+\}|<[\w-]++>|%(\(\w++\))?s\b|\*{3,}|==\d|=\d++\.[\d*]")
 _APOSTROPHE = re.compile(r"\b'\b")
 _WORD = re.compile(r"""(?<![^\s"'])[^\s"'=@]*+[=@][^\s"']*+""")
-# Drivers take a slash in a password, although no URL may have one there.
-_SLASHED = re.compile(r"(?<=://)[^/:@]*+:(?!\d*+/)[^@]*+(?=@)")
-_OTHER_NAMES = re.compile(r"(.*_)?(pass|pw|authorization|yaml_base64)")
+_OTHER_NAMES = re.compile(r"(.*_)?(pass|pw|yaml_base64)")
 _ALL_SECRET = re.compile(
     r"""PRIVATE\ KEY(\ BLOCK)?-----(\s|\\n)+\w
     | \bkind"?:\ *"?Secret"?,?\s*$
@@ -83,7 +81,7 @@ def password_in(name: str, content: bytes) -> Found:
         it for it in named if not _NO_VALUE.fullmatch(_value(it)) and (not is_code or _LITERAL.match(it["value"]))
     ]
     words = _WORD.findall(_APOSTROPHE.sub("", " ".join(_QUOTED.findall(text)) if is_code else text))
-    plain = (_SLASHED.sub(lambda it: it[0].replace("/", "-"), _PLACEHOLDER.sub("${}", word)) for word in set(words))
+    plain = (_PLACEHOLDER.sub("${}", word) for word in set(words))
     hidden = [shown for it in plain if (shown := starred(it)) != it]
     if _ALL_SECRET.search(text) or any(f"{STARS}@" in it for it in hidden) or any(map(_is_sure, settings)):
         return Found.PASSWORD

@@ -22,7 +22,7 @@ from .._errors import InputError
 from .._input.settings_text import Verbatim, read_settings, write_settings
 from .._kinds import Ref
 from .._render.server_config import CONFIG_KEY
-from .._spec.credentials import STARS
+from .._spec.credentials import STARS, holds_credentials
 from .._spec.references import named_in
 
 _SHORTEST = 3
@@ -129,6 +129,8 @@ def _in_config(encoded: str) -> Iterator[str]:
     except (binascii.Error, UnicodeDecodeError, InputError):
         return
     yield from _secret_fields({block: config.get(block) for block in _SECRET_BLOCKS})
+    # `featureStoreYaml` can put one in any block.
+    yield from (it for path, it in leaves(config) if isinstance(it, str) and holds_credentials({str(path[-1]): it}))
 
 
 def _in_json(text: str) -> list[str]:

@@ -16,7 +16,10 @@ from .._input.settings_text import is_credential
 STARS = "***"
 
 _VARIABLE = "FEAST_RUNTIME_CREDENTIAL_"
-_CREDENTIAL_NAME = re.compile(r".*(token|password|secret|account_key)", re.IGNORECASE)
+_CREDENTIAL_NAME = re.compile(
+    r".*(token|password|secret|account_key|apikey|authorization|private_key_content|\.account\.key\..*)", re.IGNORECASE
+)
+_SETTING = "(?:password|pwd|token|secret|accountkey|accesskey|[?&]sig)"
 # A variable that is taken for a credential by mistake still reaches git, so this may match too much.
 _CREDENTIAL_VARIABLE = re.compile(r"token|passw|secret|(^|_)(pat|pass|pwd|key|apikey|auth)(_|$)", re.IGNORECASE)
 # The first group of each is what comes before the credential. One that starts with `$` is a variable, and stays.
@@ -24,9 +27,12 @@ _IN_TEXT = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"(://[^/@\s:]*+:)(?!\$)([^/\s]+)(?=@)",
+        # Drivers take a slash in a password, although no URL may have one there.
+        r"(://[^/@\s:\[]*+:)(?!\$|\d*+/)([^@\s]++)(?=@)",
         r"(https?://)(?!\$)([^/@\s:]{20,}+)(?=@|:[^/\s@]*+@)",
         r"((?:authorization: *+\w++|(?:token|key|cookie):) ++)(?!\$)([^\s\"']++)",
-        r"((?:password|pwd|token|accountkey)=)(?!\$)([^,;&\s\"']++)",
+        *(rf"({_SETTING} ?= ?{quote})(?!\$)([^{quote}\n]++)(?={quote})" for quote in "\"'"),
+        rf"({_SETTING}=)(?!\$)(\{{[^{{}}\n]*+\}}|[^,;&\s\"']++)",
     )
 ]
 
