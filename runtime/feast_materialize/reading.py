@@ -213,14 +213,15 @@ class _DuckDb(_Query):
             self._connection.execute("SET temp_directory = ?", [f"{folder}/duckdb-{secrets.token_hex(8)}"])
 
     def _tables(self, sql: str, parameters: list[Any]) -> Iterator[Any]:
-        from duckdb import OutOfMemoryException
+        from duckdb import InternalException, OutOfMemoryException
 
         if not self._hours:  # It is asked first, as a connection has one result at a time.
             return
         try:
             result = self._connection.execute(sql, parameters)
-        except OutOfMemoryException:
-            # Its quick way keeps a row for each entity in memory. The other keeps one entity's rows, and sorts on disk.
+        except (OutOfMemoryException, InternalException):
+            # Its quick way keeps a row for each entity in memory, and in 1.5 fails on times that are text. The other
+            # keeps one entity's rows, and sorts on disk.
             self._connection.execute("SET disabled_optimizers = 'top_n_window_elimination'")
             result = self._connection.execute(sql, parameters)
         # DuckDB 1.5 has renamed the method.
@@ -237,9 +238,12 @@ class _Postgres(_Query):
     def __init__(self, reader: Reader, job: Any) -> None:
         from feast.infra.utils.postgres.connection_utils import _get_conn
         from psycopg import IsolationLevel
+        from psycopg.types.numeric import FloatLoader
 
         super().__init__(reader, _get_conn(reader.store.config.offline_store), job.to_sql().replace("%", "%%"))
         self._connection.isolation_level = IsolationLevel.REPEATABLE_READ
+        # Arrow would round a decimal to a double that depends on the others in its batch, and may not be the nearest.
+        self._connection.adapters.register_loader("numeric", FloatLoader)
 
     def _tables(self, sql: str, parameters: list[Any]) -> Iterator[Any]:
         from feast.type_map import pg_type_code_to_arrow

@@ -119,9 +119,13 @@ def rows_of(table: Any, view: Any) -> list[Row]:
     if DUMMY_ENTITY_ID in keys and DUMMY_ENTITY_ID not in table.column_names:
         table = table.append_column(DUMMY_ENTITY_ID, pa.array([DUMMY_ENTITY_VAL] * table.num_rows))
     direct = {}
-    for feature in view.features:
+    for feature in [it for it in view.features if it.name in table.column_names]:
         name, fits = _DIRECT.get(feature.dtype.to_value_type().name, ("", None))
-        if fits and feature.name in table.column_names and fits(table[feature.name].type):
+        # Feast takes narrow whole numbers for doubles only if a null is among them, and a batch may have none.
+        if name == "double_val" and pa.types.is_integer(table[feature.name].type):
+            doubles = table[feature.name].cast(pa.float64(), safe=False)
+            table = table.drop_columns([feature.name]).append_column(feature.name, doubles)
+        if fits and fits(table[feature.name].type):
             column = table[feature.name]
             if pa.types.is_floating(column.type):  # NaN is null to Feast.
                 column = pc.if_else(pc.is_nan(column), None, column)

@@ -5,6 +5,7 @@ Feast 0.58 to 0.69 writes whole rows, and deletes whole views. Its faults:
   correction. It compares and writes in two steps, and so can overwrite a value that is pushed in between.
 - The other stores overwrite a newer row, such as a pushed one, with an older one. From 0.69, PostgreSQL and MySQL
   do not.
+- SQLite and MySQL give a row the time of any one of its columns, even of one that the view has lost.
 - PostgreSQL gets a statement for each column of each row.
 - Deleting a view in Redis picks keys by the end of the project's name. So `prod` also erases the view in `preprod`.
 - Deleting the view `x` can drop the table of the view `x_v2`, which it takes for a version of `x`.
@@ -14,6 +15,7 @@ from __future__ import annotations
 
 import re
 import struct
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime, timedelta, timezone
@@ -22,16 +24,20 @@ from itertools import islice
 from typing import Any
 from unittest import mock
 
-from feast.infra.key_encoding_utils import serialize_entity_key_prefix
+from feast.infra.key_encoding_utils import serialize_entity_key, serialize_entity_key_prefix
 from feast.infra.online_stores import helpers
 from feast.infra.online_stores.helpers import _mmh3, _redis_key
+from feast.protos.feast.types.Value_pb2 import Value
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from .rows import KEY_PART, Row, Table, in_utc, is_versioned, plain_value, quoted, traits_of, type_of
+from .rows import KEY_PART, Row, Table, id_of, in_utc, is_versioned, plain_value, quoted, traits_of, type_of
 
 BATCH = 500
 _SECOND = timedelta(seconds=1)
 _WORD = 4
+
+Found = tuple[datetime | None, dict[str, Any] | None]
+"""A row's time and values, as Feast reads them."""
 
 
 def open_online(provider: Any) -> Online:
@@ -51,14 +57,9 @@ class Online:
         self._store, self.traits = provider.online_store, traits_of(self._config)
 
     def read(self, view: Any, keys: Sequence[Any]) -> list[Row | None]:
-        ask = partial(self._store.online_read, self._config, view, requested_features=[it.name for it in view.features])
-        at_once = keys and self.traits.reads_by_key
-        found = ask(list(keys)) if at_once else [next(iter(ask([it])), (None, None)) for it in keys]
-        # Redis gives a row that it lacks the time 0.
-        return [
-            Row(key, values, self._time(time)) if values and time and self._time(time).timestamp() else None
-            for key, (time, values) in zip(keys, found, strict=True)
-        ]
+        found = zip(keys, self._ask(view, keys) if keys else (), strict=True)
+        rows = [Row(key, values, self._time(time)) if values and time else None for key, (time, values) in found]
+        return [None if it and _is_blank(it) else it for it in rows]
 
     def lacking(self, view: Any, rows: Sequence[Row]) -> list[Row]:
         """Return the rows that the store lacks, or has only at an earlier time."""
@@ -131,12 +132,24 @@ class Online:
         """Delete the views' tables. `tables` has every version of each."""
         self._provider.update_infra(self._config.project, list(views), [], [], [], partial=True)
 
+    def _ask(self, view: Any, keys: Sequence[Any]) -> list[Found]:
+        ask = partial(self._store.online_read, self._config, view, requested_features=[it.name for it in view.features])
+        return ask(list(keys)) if self.traits.reads_by_key else [next(iter(ask([it])), (None, None)) for it in keys]
+
+    def _name(self, view: Any) -> str:
+        return str(helpers.compute_versioned_name(view, True) if is_versioned(self._config) else view.name)
+
     def _time(self, time: datetime) -> datetime:
         return in_utc(time)
 
     def _alone(self) -> AbstractContextManager[None]:
         """Keep other writers out between a read and one write, where the store can."""
         return nullcontext()
+
+
+def _is_blank(row: Row) -> bool:
+    """Say whether it is what Redis gives for a row that it lacks. A source with no times may have the time 0 too."""
+    return not row.time.timestamp() and all(plain_value(it) is None for it in row.values.values())
 
 
 # Its arguments: the row's seconds and nanoseconds, the key's time to live, and then fields and values, of which the
@@ -204,7 +217,7 @@ class Redis(Online):
 
     def _fields(self, view: Any, rows: Sequence[Row]) -> tuple[str, dict[str, bytes]]:
         """Return the field of the view's time, and that of each column of those rows."""
-        name = helpers.compute_versioned_name(view, True) if is_versioned(self._config) else view.name
+        name = self._name(view)
         return f"_ts:{name}", {it: _mmh3(f"{name}:{it}") for it in set().union(*(row.values for row in rows))}
 
     def some_keys(self, tables: Sequence[Table]) -> Iterator[tuple[Table, bytes]]:
@@ -271,6 +284,17 @@ def _ends_of(table: str) -> str:
     return " UNION ALL ".join(end.format(table, order) for order in ("ASC", "DESC"))
 
 
+def _read_table(cursor: Any, table: str, placeholder: str, view: Any, keys: Sequence[Any]) -> list[Found]:
+    """Return the row of each stored key, with the newest time that any column of the view has."""
+    asked = f"WHERE entity_key IN ({', '.join([placeholder] * len(keys))}) ORDER BY event_ts"
+    cursor.execute(f"SELECT entity_key, feature_name, value, event_ts FROM {table} {asked}", keys)
+    columns, times, values = {it.name for it in view.features}, {}, defaultdict[Any, dict[str, Any]](dict)
+    for key, column, value, time in cursor.fetchall():
+        if column in columns:
+            times[key], values[key][column] = time, Value.FromString(value)
+    return [(times.get(it), values.get(it)) for it in keys]
+
+
 class Sqlite(Online):
     """Each view has a table, with a row for each entity and column."""
 
@@ -297,6 +321,11 @@ class Sqlite(Online):
             for table in tables:
                 connection.execute(f"DROP TABLE IF EXISTS {self._sql(table)}")
 
+    def _ask(self, view: Any, keys: Sequence[Any]) -> list[Found]:
+        stored = [serialize_entity_key(it, self._config.entity_key_serialization_version) for it in keys]
+        table = quoted(f"{self._config.project}_{self._name(view)}")
+        return _read_table(self._transaction().cursor(), table, "?", view, stored)
+
     def _sql(self, table: Table) -> str:
         return quoted(f"{self._config.project}_{table.name}")
 
@@ -320,9 +349,15 @@ class Mysql(Online):
             connection.commit()  # Or later reads would see the rows as they are now.
             yield from ((table, bytes.fromhex(key)) for (key,) in found)
 
+    def _ask(self, view: Any, keys: Sequence[Any]) -> list[Found]:
+        table = quoted(f"{self._config.project}_{self._name(view)}", "`")
+        with self._store._get_conn(self._config).cursor() as cursor:
+            return _read_table(cursor, table, "%s", view, [id_of(it).hex() for it in keys])
+
 
 class Postgres(Sqlite):
     _PLACEHOLDER, _compares = "%s", True
+    _ask = Online._ask
 
     def write(self, view: Any, rows: Sequence[Row]) -> None:
         """Have Feast make the table's rows, whose columns differ by its version, and send them in one statement."""

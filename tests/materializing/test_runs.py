@@ -69,6 +69,12 @@ database.execute("CREATE USER {user} PASSWORD 'pw'")
 database.execute("CREATE DATABASE {user} OWNER {user}")
 database.execute("REVOKE TEMP ON DATABASE {user} FROM public, {user}")
 """
+STORED_TIME = """
+from feast.protos.feast.types.EntityKey_pb2 import EntityKey
+from feast_stores.online_stores import open_online
+key = EntityKey(join_keys=["id"], entity_values=[{"int64_val": 0}])
+answer = open_online(store._get_provider()).read(store.get_feature_view("b"), [key])[0].time
+"""
 NO_CLUSTER = """
 from kubernetes import config
 config.load_config = config.load_kube_config = config.load_incluster_config = lambda: None
@@ -338,12 +344,63 @@ def test_mysql_which_rounds_times_up_gets_a_row_of_the_same_second(new, tmp_path
             project.feast("materialize", START, END)
 
         assert project.stored()["a"][1,][1] == {"serial": "int64_val: 9"}
+        assert_a_push_outlasts_a_removed_column(project)
+
+
+def test_a_column_that_is_left_in_sqlite_does_not_make_a_pushed_row_look_old(new):
+    assert_a_push_outlasts_a_removed_column(new(online="sqlite"))
+
+
+def assert_a_push_outlasts_a_removed_column(project):
+    wide = View("b", features={"serial": "Int64", "wide": "Int64"})
+    project.add((wide, [ROWS[0] | {"wide": 1}])).feast("materialize", START, END, "-v", "b")
+    narrow = "view.features = [it for it in view.features if it.name != 'wide']"
+    project.python(f"view = store.get_feature_view('b'); {narrow}; store.apply([view])")
+    project.push((B, [{"id": 0, "serial": -1, "at": END}]))
+
+    assert project.feast("materialize-incremental", END, "-v", "b").written == 1
+    assert project.stored()["b"][0,][1]["serial"] == "int64_val: -1"
+    assert project.python(STORED_TIME) == END
+
+
+def test_whole_numbers_with_nulls_are_loaded_into_a_column_of_floats(new):
+    view = View("a", features={"score": "Int32"})
+    project = new(batch=2).add((view, [{"id": n, "score": it, "at": START} for n, it in enumerate([0, 7, None])]))
+    project.python(
+        "view = store.get_feature_view('a'); view.features[0].dtype = feast.types.Float64; store.apply([view])"
+    )
+
+    assert project.feast("materialize", START, END).status == 0
+    assert [it[1]["score"] for it in project.stored()["a"].values()] == ["double_val: 0", "double_val: 7", ""]
+
+
+def test_event_times_that_are_text_are_read_with_duckdb(new):
+    project = new().add((A, ROWS))
+    project.python("import pandas; pandas.read_parquet('a.parquet').astype({'at': str}).to_parquet('a.parquet')")
+
+    assert outcomes(project.feast("materialize", START, END)) == {"a": ("loaded", 20)}
+    assert project.stored() == project.plain_pass(START, END)
+
+
+def test_decimals_in_postgresql_become_the_nearest_floats(new):
+    view, numbers = View("a", features={"price": "Float64"}), [0.1, 1.005, 123456.789012]
+    project = new("postgres").add((view, [{"id": n, "price": it, "at": START} for n, it in enumerate(numbers)]))
+    project.python(
+        "from feast.infra.utils.postgres.connection_utils import _get_conn\n"
+        "with _get_conn(store.config.offline_store) as it:\n"
+        f"    it.execute('ALTER TABLE source_{project.name}_a ALTER price TYPE numeric')"
+    )
+
+    project.feast("materialize", START, END)
+
+    assert [float(it[1]["price"].removeprefix("double_val: ")) for it in project.stored()["a"].values()] == numbers
 
 
 def test_a_store_that_answers_only_with_its_hits_is_written_unseen(new):
     project = new(online="sqlite").add((A, ROWS))
     as_elasticsearch = (
         "from feast_stores import rows as it; it._TRAITS['sqlite'] = it._TRAITS['elasticsearch']\n"
+        "from feast_stores import online_stores as it; del it.Sqlite._ask\n"
         "from feast.infra.online_stores.sqlite import SqliteOnlineStore as it; it.online_read = lambda *_, **__: []"
     )
 

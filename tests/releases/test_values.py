@@ -271,6 +271,15 @@ def test_a_release_that_changes_no_view_reads_no_rows_of_a_source(project):
     project.step("apply", defining(v=WIDE, w=B), unreadable, fails=True)
 
 
+def test_rows_whose_time_is_the_start_of_1970_are_found_after_their_fill(project):
+    constant = "pd.read_parquet('a.parquet').head(2).assign(at=pd.Timestamp(0, tz='UTC')).to_parquet('a.parquet')"
+    assert not project.run(project.folder, f"import pandas as pd; {constant}")
+
+    project.release(defining(v=A), materialize_from="1970-01-01T00:00:00+00:00")
+
+    assert served(project) == expected(v=A)
+
+
 def test_a_fill_that_does_not_arrive_fails_with_no_check(on_redis):
     deaf = "from feast_stores.online_stores import Redis; Redis.write = lambda *_: None\n"
 
