@@ -49,7 +49,6 @@ class Admitted(NamedTuple):
 
     user: Any
     permissions: list[Any]
-    need: Need
 
 
 ADMITTED: ContextVar[Admitted] = ContextVar("admitted")
@@ -124,11 +123,11 @@ class Gate:
         except FeastPermissionError:
             _log_once(caller, verb, f"give it a permission in the repository; it is {caller.user}")
             raise
-        return Admitted(caller.user, permissions, need)
+        return Admitted(caller.user, permissions)
 
     def _check_views(self, project: str, permissions: list[Any], user: Any, actions: tuple[str, ...]) -> None:
         for action in actions if permissions else ():
-            views = self._store.registry.list_all_feature_views(project, allow_cache=True)
+            views = self._store.registry.list_all_feature_views(project)  # The cache may lack a new one.
             enforce_policy(permissions, user, views, [AuthzedAction(action)])
 
     def _allowed(self, _own: Any, manager: Any, resources: list[Any], actions: Any, filter_only: bool = False) -> Any:
@@ -136,7 +135,8 @@ class Gate:
         call, allowed = ADMITTED.get(), resources
         actions = actions if isinstance(actions, list) else [actions]
         named = None if self.is_online or not hasattr(manager, "_current_project") else manager._current_project.get()
-        for permissions in (call.permissions, named and named != self._project and self._permissions(named)):
+        is_other = isinstance(named, str) and named != self._project  # In 0.66, ApplyProject names a whole message.
+        for permissions in (call.permissions, is_other and named and self._permissions(named)):
             if permissions:
                 allowed = enforce_policy(permissions, call.user, allowed, actions, filter_only)
         if resources and not allowed and isinstance(resources[0], Permission):
@@ -145,16 +145,21 @@ class Gate:
         kept = []
         for item in allowed:
             with suppress(FeastPermissionError) if filter_only else nullcontext():
-                if isinstance(item, Project) and item.name != self._project:
-                    self._check_project(item, call, actions)
+                # Feast does not ask another project's own permissions where the project itself is asked for.
+                if isinstance(item, Project) and item.name != self._project and (own := self._permissions(item.name)):
+                    enforce_policy(own, call.user, [item], actions)
                 kept.append(item)
         return kept
 
-    def _check_project(self, project: Any, call: Admitted, actions: list[Any]) -> None:
-        """Ask another project's own permissions, which Feast does not where the project itself is asked for."""
-        if permissions := self._permissions(project.name):
-            enforce_policy(permissions, call.user, [project], actions)
-            self._check_views(project.name, permissions, call.user, ("describe",) * call.need.takes_whole_projects)
+    def describable(self, project: str, items: list[Any]) -> list[Any]:
+        """Return those of another project's objects that its permissions let the caller describe."""
+        if not items or project == self._project or not (permissions := self._permissions(project)):
+            return items
+        kept = []
+        for item in items:
+            with suppress(FeastPermissionError):
+                kept += enforce_policy(permissions, ADMITTED.get().user, [item], [AuthzedAction.DESCRIBE], True)
+        return kept
 
     def _permissions(self, project: str) -> list[Any]:
         return list(self._store.registry.list_permissions(project=project))

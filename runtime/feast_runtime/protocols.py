@@ -5,6 +5,8 @@ Each function imports its own server's libraries, which the other servers do not
 
 from __future__ import annotations
 
+import ast
+import copy
 import hmac
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -16,14 +18,16 @@ from typing import Any
 import feast
 from fastapi import FastAPI
 from feast.errors import FeastPermissionError
+from feast.permissions.security_manager import get_security_manager
 from feast.permissions.user import User
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders, QueryParams
 from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
 
-from . import Function, routes
+from . import Function, feast_version, routes
 from .corrections import around
+from .definitions import spec_of
 from .gate import ADMITTED, Admitted, Gate, bearer
 from .routes import OPEN, UNKNOWN, Need, Routes
 
@@ -41,12 +45,58 @@ def registry(store: Any) -> None:
     gate = Gate(store)
     _guard_http(routes.REGISTRY, partial(_admit, gate))
     _guard_grpc(gate)
+    _heed_project_in_body()
+
+    @around("feast.registry_server:RegistryServer", "Proto")
+    def whole(feasts_own: Function, server: Any, request: Any, context: Any) -> Any:
+        server = copy.copy(server)
+        server.proxied_registry = _Describable(gate, server.proxied_registry)
+        return feasts_own(server, request, context)
+
+
+class _Describable:
+    """Stands in for a registry where Feast lists every project, and asks only the permissions of its own."""
+
+    def __init__(self, gate: Gate, registry: Any) -> None:
+        self._gate, self._registry = gate, registry
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._registry, name)
+        if name == "list_projects" or not name.startswith("list_"):
+            return found
+        return lambda project: self._gate.describable(project, found(project=project))
 
 
 def ui(store: Any) -> None:
     folder = Path(feast.__file__).with_name("ui") / "build"
     files = [f"/{it.relative_to(folder)}" for it in folder.rglob("*") if it.is_file()]
     _guard_http(routes.of_ui(files), partial(_admit, Gate(store)))
+    _heed_project_in_body()
+    if feast_version() < (0, 66):
+        around(store.registry, "proto")(partial(_without_closed_projects, store.config.project))
+
+
+def _without_closed_projects(own: str, read: Function) -> Any:
+    """Leave out the other projects that have permissions, as this UI gives one copy of the registry to every caller."""
+    whole = copy.deepcopy(read())
+    closed = {it.spec.project for it in whole.permissions} - {own, ""}
+    for field, entries in whole.ListFields():
+        for entry in list(entries) if hasattr(entries, "remove") else ():
+            if getattr(spec_of(entry), "name" if field.name == "projects" else "project") in closed:
+                entries.remove(entry)
+    return whole
+
+
+def _heed_project_in_body() -> None:
+    """Have Feast 0.66 ask the permissions of the project that a request to its monitoring names in its body."""
+    if feast_version() != (0, 66):
+        return
+
+    @around("fastapi.routing", "run_endpoint_function")
+    def run(original: Function, **call: Any) -> Any:
+        if project := getattr(call["values"].get("request"), "project", None):
+            get_security_manager().set_current_project(project)
+        return original(**call)
 
 
 async def _admit(gate: Gate, scope: Any, need: Need) -> Admitted | None:
@@ -68,11 +118,11 @@ def lineage(store: Any) -> None:
         header = headers.get("authorization", "")
         shown = (it.encode("latin-1") for it in (headers.get("x-api-key", ""), bearer(header)))
         if key and any(hmac.compare_digest(it, key.encode()) for it in shown):
-            admitted = Admitted(User("api-key", []), [], need)
+            admitted = Admitted(User("api-key", []), [])
         elif not (caller := await gate.identify_async(header)):
             return None
         elif caller.name == gate.own_account:
-            admitted = Admitted(caller.user, [], need)
+            admitted = Admitted(caller.user, [])
         else:
             admitted = await run_in_threadpool(gate.admit, caller, need)
         if key:  # Feast wants both headers, where one is enough for the gate.
@@ -153,7 +203,6 @@ def _guard_grpc(gate: Gate) -> None:
 
 def offline(store: Any) -> None:
     """Check each call as it starts, and again once its command is known."""
-    from feast.offline_server import OfflineServer
     from feast.permissions.server import arrow
     from pyarrow.flight import FlightUnauthenticatedError, FlightUnauthorizedError
 
@@ -179,12 +228,29 @@ def offline(store: Any) -> None:
         ADMITTED.set(context.get_middleware("auth").admitted)
         feasts_own(context)
 
-    def with_command(feasts_own: Function, server: Any, context: Any, descriptor: Any, *streams: Any) -> Any:
-        caller, command = context.get_middleware("auth").caller, json.loads(descriptor.command)
+    _guard_commands(admit)
+
+
+def _guard_commands(admit: Function) -> None:
+    from feast.offline_server import OfflineServer
+
+    def check(context: Any, text: bytes, table: Any) -> None:
+        caller, command = context.get_middleware("auth").caller, json.loads(text)
         admit(caller, routes.of_command(command), command.get("project"))
-        if not routes.are_plain(streams[0].schema.names):  # The columns of the caller's table.
+        if not routes.are_plain(table.schema.names):
             admit(caller, routes.QUERY)
+
+    def with_command(feasts_own: Function, server: Any, context: Any, descriptor: Any, *streams: Any) -> Any:
+        check(context, descriptor.command, streams[0])
         return feasts_own(server, context, descriptor, *streams)
+
+    @around(OfflineServer, "do_get")
+    def fetch(feasts_own: Function, server: Any, context: Any, ticket: Any) -> Any:
+        """A command runs as it is fetched, and anyone can list and fetch those that others have left."""
+        key = ast.literal_eval(ticket.ticket.decode())
+        if (table := server.flights.get(key)) is not None:
+            check(context, key[1], table)
+        return feasts_own(server, context, ticket)
 
     for method in ("do_put", "do_exchange"):
         around(OfflineServer, method)(with_command)

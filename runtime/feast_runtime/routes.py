@@ -11,8 +11,6 @@ class Need(NamedTuple):
     writes: bool
     on_every_view: tuple[str, ...] = ()
     """For a route on which Feast checks no permission: the actions that a project's permissions must allow."""
-    takes_whole_projects: bool = False
-    """Whether Feast hands out all of each project that the caller may describe."""
     until: tuple[int, int] | None = None
     """The version from which Feast checks permissions on the route itself, so that `on_every_view` does not apply."""
 
@@ -35,6 +33,8 @@ class Routes:
         self._prefix = prefix
 
     def need(self, method: str, path: str) -> Need | None:
+        if ".." in path.split("/"):  # Among static files, it leads from an open path to any other.
+            return UNKNOWN
         route = f"{'GET' if method == 'HEAD' else method} /{path.removeprefix(self._prefix).strip('/')}"
         if route in self.needs:
             return self.needs[route]
@@ -135,8 +135,7 @@ def of_grpc() -> dict[str, Need | None]:
     whole = _DESCRIBE_ALL._replace(until=(0, 66))
     kinds = "Entity DataSource FeatureView FeatureService SavedDataset ValidationReference Permission Project".split()  # noqa: SIM905
     rows = {
-        "Proto": whole._replace(takes_whole_projects=True),
-        "GetInfra GetRegistryLineage GetObjectRelationships ListProjectMetadata": whole,
+        "Proto GetInfra GetRegistryLineage GetObjectRelationships ListProjectMetadata": whole,
         """Refresh GetAnyFeatureView GetStreamFeatureView GetOnDemandFeatureView GetLabelView GetFeature GetDatasetData
         GetDatasetJobStatus ListEntities ListDataSources ListAllFeatureViews ListFeatureViews ListStreamFeatureViews
         ListOnDemandFeatureViews ListLabelViews ListFeatures ListFeatureServices ListSavedDatasets ListDatasetJobs

@@ -4,13 +4,13 @@ import json
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 import urllib3
 
 from feast_runtime import routes as tables
-from lab.feast_servers import QUESTION, Repository
+from lab.feast_servers import QUESTION, Repository, free_port, listens
 from tests.support import tokens
 from tests.support.cluster import eventually
 from tests.support.manifests import extensions, store
@@ -35,6 +35,19 @@ def get_app(*given, real=it.get_app, **named):
     app.get("/from-a-later-feast")(lambda: "data")
     return app
 it.get_app = get_app
+"""
+NEW_VIEW = """
+from feast import FeatureStore, FeatureView, FileSource
+from feast.permissions.permission import Permission
+from feast.permissions.policy import GroupBasedPolicy
+registry, everyone = FeatureStore(".").registry, GroupBasedPolicy(["system:authenticated"])
+registry.apply_permission(Permission(name="open", name_patterns=["open.*"], policy=everyone), "features")
+registry.apply_feature_view(FeatureView(name="closed", source=FileSource(path="closed.parquet")), "features")
+"""
+WHOLE_REGISTRY = """
+import grpc, sys
+call = grpc.insecure_channel(f"127.0.0.1:{sys.argv[1]}").unary_unary("/feast.registry.RegistryServer/Proto")
+print(call(b"", metadata=[("authorization", f"Bearer {sys.argv[2]}")]))
 """
 READ = ("online", "POST /get-online-features", QUESTION)
 PUSH = {"push_source_name": "pushed", "df": {"driver_id": [1], "conv_rate": [1], "event_timestamp": ["2025-01-01"]}}
@@ -200,8 +213,10 @@ def test_what_is_unknown_or_runs_a_callers_query_counts_as_a_write(space, server
 
     assert servers.ask(tokens.issued(space.readers, "model"), *calls) == [403] * 6
     assert servers.ask(tokens.issued(space.others, "writer"), *calls) == [200, 500, 200, 200, 200, 200]
+    # The writer's query waits to be fetched, and runs only then.
+    assert servers.ask(tokens.issued(space.readers, "model"), ("offline", "do_get", query)) == [403]
     static = [("ui", "GET /manifest.json"), ("grpc", "/grpc.health.v1.Health/Check"), ("ui", "GET /projects-list.json")]
-    assert servers.ask(None, *static) == [200, 200, 401]
+    assert servers.ask(None, *static, ("ui", "GET //p/../projects-list.json")) == [200, 200, 401, 401]
 
 
 def test_with_feasts_sdk_a_reader_gets_history_and_only_a_writer_applies(space, servers, tmp_path):
@@ -232,7 +247,37 @@ def test_a_permission_of_another_project_in_the_registry_holds_for_its_objects_a
     assert servers.ask(tokens.issued(space, "own"), READ, *calls) == [200, 200, theirs, 403, 403]
     if servers.feast != "feast-oldest":  # On this route, Feast takes the named project for the server's own.
         saved = ("grpc", "/feast.registry.RegistryServer/GetDatasetData", "theirs other")
-        assert servers.ask(tokens.issued(space, "own"), saved) == [403]
+        question = {"project": "other", "feature_view_name": "theirs"}
+        statistics = [(it, "POST /api/v1/monitoring/compute/transient", question) for it in ("rest", "ui")]
+        assert servers.ask(tokens.issued(space, "own"), saved, *statistics) == [403] * 3
+
+
+def test_the_whole_registry_lacks_what_another_projects_permissions_close(space, servers):
+    become(space, servers, has_access=True, has_permissions=False)
+    reader, is_oldest = tokens.issued(space.readers, "model"), servers.feast == "feast-oldest"
+    if is_oldest:
+        url = f"http://127.0.0.1:{servers.ports['ui']}/registry"
+        whole = str(urllib3.request("GET", url, headers={"authorization": f"Bearer {reader}"}).data)
+    else:
+        whole = servers.repository.run(WHOLE_REGISTRY, str(servers.ports["grpc"]), reader)
+
+    shown = {it for it in ("salaries", "empty", "shown_view", "closed_entity", "theirs") if it in whole}
+    assert shown == {"salaries", "empty"} | (set() if is_oldest else {"shown_view"})
+
+
+def test_with_a_sql_registry_a_project_can_be_applied_and_a_new_view_is_closed_at_once(space, servers, tmp_path):
+    space.deploy(store())
+    registry = {"registry_type": "sql", "path": f"sqlite:///{tmp_path}/registry.db", "cache_ttl_seconds": 600}
+    repository = Repository(tmp_path / "sql", ROOT / ".cache" / servers.feast, account(space), registry=registry)
+    own, rest = tokens.issued(space, "own"), free_port()
+    events = ("rest", "GET /api/v1/lineage/openlineage/events")
+
+    with serving(repository, grpc=launched(f"serve_registry -p {{port}} --rest-api --rest-port {rest}")) as ports:
+        eventually(lambda: listens(rest))
+        ask = replace(servers, ports=ports | {"rest": rest}).ask
+        assert ask(own, ("grpc", "/feast.registry.RegistryServer/ApplyProject", [[["features"]]])) == [200]
+        repository.run(NEW_VIEW)
+        assert ask(own, events) == [403]
 
 
 def test_with_permissions_and_access_a_caller_must_pass_both(space, servers):

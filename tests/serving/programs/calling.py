@@ -25,11 +25,18 @@ def over_http(port, route, headers, body):
     return status
 
 
+def encoded(fields):
+    values = (encoded(it) if isinstance(it, list) else it.encode() for it in fields)
+    return b"".join(bytes([number * 8 + 2, len(it)]) + it for number, it in enumerate(values, 1))
+
+
 def over_grpc(port, route, headers, body):
-    """The body has a word for each of the message's first fields. The first is often the project."""
+    """The body has a word for each of the message's first fields. The first is often the project.
+
+    A list in it is a message within the message.
+    """
     with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
-        fields = enumerate((body or "").split(), 1)
-        message = b"".join(bytes([number * 8 + 2, len(word)]) + word.encode() for number, word in fields)
+        message = encoded(body if isinstance(body, list) else (body or "").split())
         try:
             channel.unary_unary(route)(message, metadata=list(headers.items()), timeout=60)
         except grpc.RpcError as error:
@@ -42,11 +49,15 @@ def over_flight(port, route, headers, body):
     descriptor = flight.FlightDescriptor.for_command(json.dumps(body or {"api": "get_historical_features"}))
     table = pyarrow.table({(body or {}).get("column", "key"): [1]})
     with flight.connect(f"grpc://127.0.0.1:{port}") as client:
+
+        def ticket():
+            return client.get_flight_info(descriptor, options).endpoints[0].ticket if body else flight.Ticket("0")
+
         calls = {
             "list_flights": lambda: list(client.list_flights(options=options)),
             "list_actions": lambda: client.list_actions(options),
             "get_flight_info": lambda: client.get_flight_info(descriptor, options),
-            "do_get": lambda: client.do_get(flight.Ticket("0"), options).read_all(),
+            "do_get": lambda: client.do_get(ticket(), options).read_all(),
             "do_action": lambda: list(client.do_action("x", options)),
             "do_put": lambda: client.do_put(descriptor, table.schema, options)[0].close(),
             "do_exchange": lambda: client.do_exchange(descriptor, options)[0].close(),

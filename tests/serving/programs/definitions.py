@@ -40,13 +40,17 @@ store.apply(
     ]
 )
 store.write_to_online_store("driver_hourly_stats", rows)
-for name in ("empty", "other"):
+for name in ("empty", "other", "partly"):
     store.registry.apply_project(Project(name=name))
 store.registry.apply_entity(driver, "other")
 store.registry.apply_feature_view(FeatureView(name="theirs", source=source, **common), "other")
 saved = SavedDataset("theirs", ["theirs:conv_rate"], ["driver_id"], SavedDatasetFileStorage("drivers.parquet"))
 store.registry.apply_saved_dataset(saved, "other")
 store.registry.apply_permission(Permission(name="theirs", policy=RoleBasedPolicy(roles=["others"])), "other")
+store.registry.apply_entity(Entity(name="closed_entity", value_type=ValueType.INT64), "partly")
+store.registry.apply_feature_view(FeatureView(name="shown_view", source=source, **common), "partly")
+everyone = GroupBasedPolicy(groups=["system:authenticated"])
+store.registry.apply_permission(Permission(name="views", types=[Project, FeatureView], policy=everyone), "partly")
 shutil.copy("registry.db", "no-permissions.db")
 
 reading = [AuthzedAction.DESCRIBE, *READ]
