@@ -169,7 +169,8 @@ class Command:
         # With another engine or such a store, the rows of the lookback would replace newer ones that were pushed.
         looks_back = self._loader.engine and traits_of(self._store.config).reads_by_key and not depends_on_window(view)
         lookback = timedelta(seconds=int(os.getenv(_LOOKBACK) or 3600)) if looks_back else None
-        start = planning.incremental_start(marks_of(view), view.ttl, datetime.now(timezone.utc), lookback)
+        life = getattr(self._store.config.online_store, "key_ttl_seconds", None) or 0
+        start = planning.incremental_start(marks_of(view), view.ttl, datetime.now(timezone.utc), lookback, life)
         task = Task(view, Window(start, self._end), is_incremental=True)
         # With no mark, the start moves with the clock. An earlier run's position holds only for its own.
         if looks_back and not marks_of(view) and (saved := self._loader.saved(task)):

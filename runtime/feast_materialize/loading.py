@@ -61,6 +61,9 @@ class Task:
     """Is called once the source has answered, unless an earlier run has begun to write."""
     leaves_mark: bool = True
 
+    def writer(self, config: Any) -> Writer:
+        return Writer.of(config, self.view, self.added, self.asked, renews=not self.is_incremental)
+
 
 def is_on_demand(view: Any) -> bool:
     return hasattr(view, "source_feature_view_projections")
@@ -228,7 +231,7 @@ class _Run:
 
     def _write_by(self, engine: Engine, saved: Position) -> None:
         loader, task, view, config = self._loader, self._task, self._task.view, self._store.config
-        reader, writer = loader.reader(view), Writer.of(config, view, task.added, task.asked)
+        reader, writer = loader.reader(view), task.writer(config)
         engine.start(reader.cores, reader.room)
         is_native = type_of(config.offline_store) == engine.offline_type
         if reading.is_read_whole(config):
@@ -274,7 +277,7 @@ class _Run:
     def _write_on_demand(self) -> None:
         """Have Feast compute an on-demand view that is stored, which gets the time of the run as its event time."""
         store, task = self._store, self._task
-        writer = Writer.of(store.config, task.view, task.added, task.asked)
+        writer = task.writer(store.config)
 
         def write(config: Any, table: Any, data: Iterable[Any], progress: Any) -> None:
             self._begin()

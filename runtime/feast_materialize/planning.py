@@ -26,9 +26,12 @@ class Window(NamedTuple):
 
 
 def incremental_start(
-    marks: Sequence[Window], ttl: timedelta | None, now: datetime, lookback: timedelta | None
+    marks: Sequence[Window], ttl: timedelta | None, now: datetime, lookback: timedelta | None, life: int = 0
 ) -> datetime:
-    """Return where an incremental run begins. With no `lookback`, that is where Feast would begin."""
+    """Return where an incremental run begins. With no `lookback`, that is where Feast would begin.
+
+    If stored rows expire after `life` seconds, it does not look back at those that may have, or they would return.
+    """
     if not marks:
         return now - (ttl or _WITHOUT_TTL)
     if lookback is None:
@@ -38,7 +41,10 @@ def incremental_start(
     for mark in ordered:
         if mark.start <= covered:
             covered = max(covered, mark.end)
-    return min(_last(ordered).start, covered) - lookback
+    newest = min(_last(ordered).start, covered)
+    if not life:
+        return newest - lookback
+    return max(newest - lookback, min(now - timedelta(seconds=life), newest + timedelta.resolution, covered))
 
 
 def marks_after(

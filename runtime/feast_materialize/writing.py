@@ -41,6 +41,12 @@ _DIRECT = {
         ("bytes_val", lambda it: pa.types.is_binary(it) or pa.types.is_large_binary(it)),
     ),
 }
+# Feast takes some whole numbers for these types only if a null is among them, and a batch may have none.
+_FROM_WHOLE = {
+    "DOUBLE": pa.float64(),
+    "BOOL": pa.bool_(),
+    **dict.fromkeys(("DOUBLE_LIST", "FLOAT_LIST"), pa.list_(pa.float64())),
+}
 
 
 @dataclass
@@ -61,16 +67,18 @@ class Writer:
     """The columns that the stored rows lack."""
     asked: frozenset[bytes] | None = None
     """For a trial, which writes nothing: the entities whose rows are returned."""
+    renews: bool = False
+    """Whether stored rows may live longer for it. Those of a lookback must not, as Feast would not load them again."""
 
     @classmethod
-    def of(cls, config: Any, view: Any, added: tuple[str, ...], asked: frozenset[bytes] | None) -> Writer:
+    def of(cls, config: Any, view: Any, added: tuple[str, ...], asked: frozenset[bytes] | None, renews: bool) -> Writer:
         """Workers get the view without its functions, whose modules they may lack."""
         entry = changed(view, materialization_intervals=[]).to_proto()
         for found, _value in entry.spec.ListFields():
             if found.name in FUNCTIONS:
                 entry.spec.ClearField(found.name)
         version = getattr(view.projection, "version_tag", None)
-        return cls(pickle.dumps(config), (type(view), entry.SerializeToString(), version), added, asked)
+        return cls(pickle.dumps(config), (type(view), entry.SerializeToString(), version), added, asked, renews)
 
     def __call__(self, table: Any) -> Written:
         return self.write(view := view_from(*self.view), rows_of(table, view))
@@ -83,7 +91,10 @@ class Writer:
     def write(self, view: Any, rows: Sequence[Row]) -> Written:
         if self.asked is None:
             try:
-                _online(self.config, os.getpid()).put(view, rows, self.added)
+                online = _online(self.config, os.getpid())
+                online.put(view, rows, self.added)
+                if self.renews:
+                    online.renew(rows)
             except Exception:
                 _online.cache_clear()  # The next try connects anew.
                 raise
@@ -120,11 +131,12 @@ def rows_of(table: Any, view: Any) -> list[Row]:
         table = table.append_column(DUMMY_ENTITY_ID, pa.array([DUMMY_ENTITY_VAL] * table.num_rows))
     direct = {}
     for feature in [it for it in view.features if it.name in table.column_names]:
-        name, fits = _DIRECT.get(feature.dtype.to_value_type().name, ("", None))
-        # Feast takes narrow whole numbers for doubles only if a null is among them, and a batch may have none.
-        if name == "double_val" and pa.types.is_integer(table[feature.name].type):
-            doubles = table[feature.name].cast(pa.float64(), safe=False)
-            table = table.drop_columns([feature.name]).append_column(feature.name, doubles)
+        kind, given = feature.dtype.to_value_type().name, table[feature.name].type
+        element = getattr(given, "value_type", pa.null()) if kind.endswith("_LIST") else given
+        if kind in _FROM_WHOLE and pa.types.is_integer(element):
+            cast = table[feature.name].cast(_FROM_WHOLE[kind], safe=False)
+            table = table.drop_columns([feature.name]).append_column(feature.name, cast)
+        name, fits = _DIRECT.get(kind, ("", None))
         if fits and fits(table[feature.name].type):
             column = table[feature.name]
             if pa.types.is_floating(column.type):  # NaN is null to Feast.

@@ -106,6 +106,9 @@ class Online:
         """Write values into stored rows, which keep their time, and write whole rows too."""
         self.write(view, [*amended, *whole])
 
+    def renew(self, rows: Sequence[Row]) -> None:
+        """Let rows that are loaded again live longer, where Feast would."""
+
     def occupied(self, tables: Sequence[Table]) -> set[str]:
         """Return the names of those that are known to hold rows."""
         found: set[str] = set()
@@ -211,6 +214,14 @@ class Redis(Online):
                 values = {fields[name]: it.SerializeToString() for name, it in row.values.items()}
                 pipeline.hset(self._key(row), mapping=values)
             pipeline.execute()
+
+    def renew(self, rows: Sequence[Row]) -> None:
+        settings = self._config.online_store
+        if settings.key_ttl_seconds and getattr(settings, "skip_dedup", False):
+            with self._client.pipeline(transaction=False) as pipeline:
+                for row in rows:
+                    pipeline.expire(self._key(row), settings.key_ttl_seconds)
+                pipeline.execute()
 
     def _key(self, row: Row) -> bytes:
         return bytes(_redis_key(self._config.project, row.key, self._config.entity_key_serialization_version))
@@ -341,18 +352,23 @@ class Sqlite(Online):
 
 class Mysql(Online):
     def some_keys(self, tables: Sequence[Table]) -> Iterator[tuple[Table, bytes]]:
-        connection = self._store._get_conn(self._config)
         for table in tables:
-            with connection.cursor() as cursor:
+            with self._cursor() as cursor:
                 cursor.execute(_ends_of(quoted(f"{self._config.project}_{table.name}", "`")))
                 found = cursor.fetchall()
-            connection.commit()  # Or later reads would see the rows as they are now.
             yield from ((table, bytes.fromhex(key)) for (key,) in found)
 
     def _ask(self, view: Any, keys: Sequence[Any]) -> list[Found]:
         table = quoted(f"{self._config.project}_{self._name(view)}", "`")
-        with self._store._get_conn(self._config).cursor() as cursor:
+        with self._cursor() as cursor:
             return _read_table(cursor, table, "%s", view, [id_of(it).hex() for it in keys])
+
+    @contextmanager
+    def _cursor(self) -> Iterator[Any]:
+        connection = self._store._get_conn(self._config)
+        with connection.cursor() as cursor:
+            yield cursor
+        connection.commit()  # Or, with `batch_write`, later reads would see the rows as they are now.
 
 
 class Postgres(Sqlite):

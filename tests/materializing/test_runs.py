@@ -75,6 +75,22 @@ from feast_stores.online_stores import open_online
 key = EntityKey(join_keys=["id"], entity_values=[{"int64_val": 0}])
 answer = open_online(store._get_provider()).read(store.get_feature_view("b"), [key])[0].time
 """
+SHORTEN_LIFE = """
+client = store._get_provider().online_store._get_client(store.config.online_store)
+(key,) = client.keys("*" + store.project)
+answer = client.ttl(key); client.expire(key, 1000)"""
+PUSH_BETWEEN_READS = """
+import pandas
+from feast.protos.feast.types.EntityKey_pb2 import EntityKey
+from feast_stores.online_stores import open_online
+store.config.online_store.batch_write, store.config.online_store.batch_size = True, 10
+online, view = open_online(store._get_provider()), store.get_feature_view("a")
+online._store._conn, key = None, EntityKey(join_keys=["id"], entity_values=[{"int64_val": 77}])
+online.read(view, [key])
+pushed = pandas.DataFrame([{"id": 77, "serial": 1, "at": pandas.Timestamp.now()}])
+feast.FeatureStore(".").write_to_online_store("a", pushed)
+answer = bool(online.read(view, [key])[0])
+"""
 NO_CLUSTER = """
 from kubernetes import config
 config.load_config = config.load_kube_config = config.load_incluster_config = lambda: None
@@ -202,12 +218,32 @@ def test_an_account_with_no_right_to_scripts_or_temporary_tables_gets_the_same_v
 
 def test_redis_keys_expire_as_set_and_loading_a_row_again_does_not_prolong_that(new, redis):
     project = new(online_store=redis | {"key_ttl_seconds": 5000}).add((A, ROWS[:1]))
-    key = "client = store._get_provider().online_store._get_client(store.config.online_store)\n"
-    key += "(key,) = client.keys('*' + store.project); answer = client.ttl(key); client.expire(key, 1000)"
 
-    lives = [project.feast("materialize", START, END) and project.python(key) for _each in range(2)]
+    lives = [project.feast("materialize", START, END) and project.python(SHORTEN_LIFE) for _each in range(2)]
 
     assert 0 < lives[1] <= 1000 < lives[0] <= 5000
+
+
+def test_with_skip_dedup_a_backfill_prolongs_the_life_of_keys_and_the_lookback_does_not(new, redis):
+    now = datetime.now(UTC)
+    project = new(online_store=redis | {"key_ttl_seconds": 5000, "skip_dedup": True})
+    project.add((A, [ROWS[0] | {"at": now - timedelta(minutes=1)}]))
+    runs = [("materialize", START, now), ("materialize-incremental", now), ("materialize", START, now)]
+
+    lives = [project.feast(*it) and project.python(SHORTEN_LIFE) for it in runs]
+
+    assert 0 < lives[1] <= 1000 < lives[2] <= 5000
+
+
+def test_the_lookback_does_not_bring_back_the_expired_keys_of_a_source_that_has_stalled(new, redis):
+    project = new(online_store=redis | {"key_ttl_seconds": 5000}).add((A, ROWS[:1]))
+    project.feast("materialize", START, END)
+    project.python(f"{SHORTEN_LIFE}; client.delete(key)")
+
+    assert [project.feast("materialize-incremental", END + timedelta(it)).written for it in (1, 2)] == [0, 0]
+
+    project.add((A, [ROWS[2]]))
+    assert project.feast("materialize-incremental", END + timedelta(3)).written == 1
 
 
 @pytest.mark.parametrize("engine", [{"type": "k8s", "image": "feast"}, {"type": "spark_application", "image": "feast"}])
@@ -344,6 +380,7 @@ def test_mysql_which_rounds_times_up_gets_a_row_of_the_same_second(new, tmp_path
             project.feast("materialize", START, END)
 
         assert project.stored()["a"][1,][1] == {"serial": "int64_val: 9"}
+        assert project.python(PUSH_BETWEEN_READS)
         assert_a_push_outlasts_a_removed_column(project)
 
 
@@ -372,6 +409,27 @@ def test_whole_numbers_with_nulls_are_loaded_into_a_column_of_floats(new):
 
     assert project.feast("materialize", START, END).status == 0
     assert [it[1]["score"] for it in project.stored()["a"].values()] == ["double_val: 0", "double_val: 7", ""]
+
+
+def test_whole_numbers_become_flags_and_lists_of_floats_in_a_batch_with_no_null_too(new):
+    code = """
+import pyarrow as pa
+from feast_materialize.writing import changed, rows_of
+types, view = feast.types, store.get_feature_view("a")
+kinds = {"flag": types.Bool, "floats": types.Array(types.Float32), "doubles": types.Array(types.Float64)}
+view = changed(view, features=[feast.Field(name=name, dtype=it) for name, it in kinds.items()])
+lists = pa.array([[2, 3], [1, None], None])
+columns = {"flag": pa.array([1, 0, None], pa.int8()), "floats": lists, "doubles": lists}
+table = pa.table(columns | {"id": [0, 1, 2], "at": pa.array([0, 0, 0], pa.timestamp("s"))})
+rows = [rows_of(table.take([it]), view)[0] for it in range(3)]
+answer = [[" ".join(str(it.values[name]).split()) for it in rows] for name in kinds]
+"""
+
+    assert new().add((A, ROWS[:1])).python(code) == [
+        ["bool_val: true", "bool_val: false", ""],
+        ["float_list_val { val: 2 val: 3 }", "float_list_val { val: 1 val: nan }", ""],
+        ["double_list_val { val: 2 val: 3 }", "double_list_val { val: 1 val: nan }", ""],
+    ]
 
 
 def test_event_times_that_are_text_are_read_with_duckdb(new):
