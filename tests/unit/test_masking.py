@@ -10,6 +10,7 @@ import pytest
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ClusterError
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import MOST_OUTPUT
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Done
+from ansible_collections.feastops.k8s.plugins.module_utils._live.templates import credentials_in
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.logs import LOG_LINES, explained, log_end
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import mask, readable, secret_values
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.credentials import separated
@@ -86,6 +87,52 @@ def test_a_credential_of_feature_store_yaml_is_in_no_status_and_no_output(settin
 
     assert "canary" in config_text(objects)
     assert "canary" not in str(separated(manifest["spec"])[0]) + mask(config_text(objects), values)
+
+
+@pytest.mark.parametrize(
+    "git",
+    [
+        {"url": "https://canary@git/a"},
+        {"url": "https://canary:@git/a"},
+        {"url": "https://canary:x-oauth-basic@git/a"},
+        {"url": "https://$WHO@git/a", "env": [{"name": "WHO", "value": "canary"}]},
+        {"configs": {'url."https://canary@git/".insteadOf': "https://git/"}},
+        {"configs": {"http.extraHeader": "Private-Token:canary"}},
+        {"configs": {"http.extraHeader": "Authorization: canary"}},
+        {"configs": {"http.extraHeader": "Authorization:Bearer canary"}},
+        {"configs": {"http.https://git/.extraheader": "'Cookie: a=b; c=canary'"}},
+        {"configs": {"http.extraHeader": '"X-Auth: $WHO"'}, "env": [{"name": "WHO", "value": "canary"}]},
+        {"configs": {"http.proxy": "me:canary@proxy:3128"}},
+        {"env": [{"name": "HTTPS_PROXY", "value": "me:canary@proxy:3128"}]},
+        {"env": [{"name": "GIT_CONFIG_VALUE_0", "value": "X-Auth:canary"}]},
+    ],
+    ids=str,
+)
+def test_a_credential_for_git_is_in_no_status_and_no_pod(git):
+    manifest = store({"feastProjectDir": {"git": {"url": "https://git/a"} | git}})
+    (spec, credentials), deployment = separated(manifest["spec"]), render(manifest)["Deployment/feast-demo"]
+    shown = spec["feastProjectDir"]["git"]
+
+    assert "canary" not in str(spec) + str(deployment)
+    assert not credentials_in(deployment)
+    assert not separated(spec)[1]
+    assert credentials.put_back(shown["url"]) == git.get("url", "https://git/a")
+    assert {
+        credentials.put_back(key): credentials.put_back(it) for key, it in shown.get("configs", {}).items()
+    } == git.get("configs", {})
+
+
+@pytest.mark.parametrize(
+    "git",
+    [
+        {"url": "git@git:a/b.git"},
+        {"url": "ssh://git@git:22/a"},
+        {"configs": {"http.extraHeader": "Authorization: Bearer $TOKEN", "http.proxy": "proxy:3128"}},
+    ],
+    ids=str,
+)
+def test_git_settings_with_no_credential_stay_as_they_are(git):
+    assert not separated({"feastProjectDir": {"git": git}})[1]
 
 
 PASSWORD = "canary it's/p@ss+w\u00f6rd"

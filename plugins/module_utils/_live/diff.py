@@ -12,7 +12,7 @@ from .._labels import DIGEST, REVISION, SERVICE_TYPE
 from .._render.containers import CONFIG_VARIABLE
 from .._render.runtime import RUNTIME
 from .._render.volumes import REPOSITORY
-from .._spec.credentials import starred
+from .._spec.credentials import starred_for_git
 from .takeover import literal_configs
 
 MASK = "<masked>"
@@ -59,7 +59,7 @@ def _text(item: Object, before: Object | None) -> str:
     text: str = yaml.dump(shown, Dumper=_DUMPER, allow_unicode=True, width=_NO_WRAPPING)
     for variable in literal_configs(item):
         text = text.replace(variable["value"], MASK) if variable["value"] else text
-    return starred(text) if item["kind"] in ("Deployment", "ReplicaSet", "CronJob") else text
+    return starred_for_git(text) if item["kind"] in ("Deployment", "ReplicaSet", "CronJob") else text
 
 
 def _annotations(item: Object, before: Object | None) -> Object:

@@ -16,7 +16,7 @@ from .._render.objects import SOURCES_DIGEST, pod_templates
 from .._render.releases import revision_in
 from .._render.runtime import RUNTIME_VOLUME
 from .._render.volumes import REPOSITORY_VOLUME
-from .._spec.credentials import has_credential, starred
+from .._spec.credentials import has_credential, starred_for_git
 from .._spec.launcher import SCRIPT
 from .._spec.references import named_in
 from .._spec.release import writes_definitions
@@ -172,7 +172,7 @@ def credentials_in(workload: Object) -> set[str]:
     found = {it["value"] for it in literal_configs(workload)}
     for fetching in (it for it in _pod(workload).get("initContainers") or () if it["name"] == "feast-init"):
         words = fetching.get("args", ())
-        found |= {word for word in words if starred(word) != word}
+        found |= {word for word in words if starred_for_git(word) != word}
         found |= {it["value"] for it in fetching.get("env", ()) if has_credential(it, words)}
     return found
 

@@ -21,20 +21,32 @@ _CREDENTIAL_NAME = re.compile(
 )
 _SETTING = "(?:password|pwd|token|secret|accountkey|accesskey|[?&]sig)"
 # A variable that is taken for a credential by mistake still reaches git, so this may match too much.
-_CREDENTIAL_VARIABLE = re.compile(r"token|passw|secret|(^|_)(pat|pass|pwd|key|apikey|auth)(_|$)", re.IGNORECASE)
+_CREDENTIAL_VARIABLE = re.compile(
+    r"token|passw|secret|git_config_(value|parameters)|(^|_)(pat|pass|pwd|key|apikey|auth)(_|$)", re.IGNORECASE
+)
 # The first group of each is what comes before the credential. One that starts with `$` is a variable, and stays.
 _IN_TEXT = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"(://[^/@\s:]*+:)(?!\$)([^/\s]+)(?=@)",
-        # Drivers take a slash in a password, although no URL may have one there.
-        r"(://[^/@\s:\[]*+:)(?!\$|\d*+/)([^@\s]++)(?=@)",
+        # Drivers take a slash in a password, although no URL may have one there. The bound keeps the time linear.
+        r"(://[^/@\s:\[]*+:)(?!\$|\d*+/)([^@\s]{1,1000}+)(?=@)",
         r"(https?://)(?!\$)([^/@\s:]{20,}+)(?=@|:[^/\s@]*+@)",
         r"((?:authorization: *+\w++|(?:token|key|cookie):) ++)(?!\$)([^\s\"']++)",
         *(rf"({_SETTING} ?= ?{quote})(?!\$)([^{quote}\n]++)(?={quote})" for quote in "\"'"),
         rf"({_SETTING}=)(?!\$)(\{{[^{{}}\n]*+\}}|[^,;&\s\"']++)",
     )
 ]
+# Git's settings are read as `name=value`. There too a mistake does no harm, so a lone user and any header count.
+_IN_GIT = [
+    re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+    for pattern in (
+        r"(https?://)(?!\$)([^/@\s:]++)(?=(?::|:x-oauth-basic)?@)",
+        r"(extraheader=[\"']?(?:[\w-]*authorization: *+(?:\w++ ++)?+|(?![\w-]*authorization:)[\w-]++: *+))"
+        r"([^\"'$\n]++)(?=[\"']|$)",
+        r"(proxy=[\"']?[^/@\s:=]*+:)(?!//|\$)(\S{1,1000})(?=@)",
+    )
+] + _IN_TEXT
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +89,12 @@ def without_credentials(spec: Object | None) -> Object | None:
 
 def starred(text: str) -> str:
     """Return the text with stars for each credential in a URL, a header or a connection string."""
-    return _replaced(text, lambda _value: STARS)
+    return _replaced(text, lambda _value: STARS, _IN_TEXT)
+
+
+def starred_for_git(text: str) -> str:
+    """Do as `starred`, for a text that may have git's URL, or its settings as `name=value`."""
+    return _replaced(text, lambda _value: STARS, _IN_GIT)
 
 
 def holds_credentials(config: Object) -> bool:
@@ -88,30 +105,37 @@ def holds_credentials(config: Object) -> bool:
 
 def has_credential(variable: Object, settings: Iterable[str]) -> bool:
     """Say whether an entry of git's `env` has a credential in clear. `settings` are the URL and the `configs`."""
-    value = variable.get("value") or ""
-    return bool(value) and "$(" not in value and (_is_all_credential(variable, settings) or starred(value) != value)
+    if not (value := variable.get("value")) or "$(" in value:
+        return False
+    return _is_all_credential(variable, settings) or _in_git(value, lambda _value: STARS, variable["name"]) != value
 
 
 def _is_all_credential(variable: Object, settings: Iterable[str]) -> bool:
     """Say whether a variable has a credential's name, or stands where a setting would have one."""
     name = variable.get("name", "")
     used, text = re.compile(rf"\$\{{{re.escape(name)}\}}|\${re.escape(name)}\b"), "x" * len(variable["value"])
-    filled_in = (starred(used.sub(text, it)).count(STARS) > starred(it).count(STARS) for it in settings)
+    filled_in = (starred_for_git(used.sub(text, it)).count(STARS) > starred_for_git(it).count(STARS) for it in settings)
     return bool(_CREDENTIAL_VARIABLE.search(name)) or any(filled_in)
 
 
-def _replaced(text: str, by: Callable[[str], str]) -> str:
-    for pattern in _IN_TEXT:
+def _replaced(text: str, by: Callable[[str], str], patterns: Iterable[re.Pattern[str]]) -> str:
+    for pattern in patterns:
         text = pattern.sub(lambda it: it[0] if "${" in it[2] or "$(" in it[2] else it[1] + by(it[2]), text)
     return text
 
 
+def _in_git(value: str, by: Callable[[str], str], name: str) -> str:
+    """Replace the credentials in the value of a setting or variable. The last word of its name tells their form."""
+    start = re.split(r"\W", name)[-1] + "="
+    return _replaced(start + value, by, _IN_GIT).removeprefix(start)
+
+
 def _of_git(git: Object, variable: Callable[[str], str]) -> Object:
     configs = git.get("configs") or {}
-    settings = list(map(str, [git.get("url"), *configs, *configs.values()]))
+    settings = [str(git.get("url")), *(f"{key}={value}" for key, value in configs.items())]
 
-    def for_script(text: object) -> str:
-        return _replaced(str(text), lambda value: f"${{{variable(value)}}}")
+    def for_script(text: object, name: str = "") -> str:
+        return _in_git(str(text), lambda value: f"${{{variable(value)}}}", name)
 
     def for_kubelet(value: str) -> str:
         return f"$({variable(value.replace('$$', '$'))})"
@@ -120,11 +144,11 @@ def _of_git(git: Object, variable: Callable[[str], str]) -> Object:
         if not has_credential(given, settings):
             return given
         value, is_whole = given["value"], _is_all_credential(given, settings)
-        return given | {"value": for_kubelet(value) if is_whole else _replaced(value, for_kubelet)}
+        return given | {"value": for_kubelet(value) if is_whole else _in_git(value, for_kubelet, given["name"])}
 
     return git | filled(
         url=git.get("url") and for_script(git["url"]),
-        configs={for_script(key): for_script(value) for key, value in sorted(configs.items())},
+        configs={for_script(key): for_script(value, key) for key, value in sorted(configs.items())},
         env=list(map(entry, git.get("env") or ())),
     )
 
