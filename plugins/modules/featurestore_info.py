@@ -163,9 +163,10 @@ stores:
       description:
         - The registry's feature views, each with C(name), C(online), C(materialized_to), C(age) and C(ttl) in
           seconds, and C(stale), which says that the age is above the TTL.
+        - O(strict) returns them too.
       type: list
       elements: dict
-      returned: with O(probe), O(details) or O(strict), if a pod could read the registry
+      returned: with O(probe) or O(details), if a pod could read the registry
     views_error:
       description: Why the views are not known.
       type: str
