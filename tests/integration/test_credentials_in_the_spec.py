@@ -84,7 +84,8 @@ def test_a_new_token_rolls_the_pods_and_one_that_changes_after_the_plan_is_refus
 
 
 def test_those_that_the_last_version_has_left_in_clear_go_with_an_upgrade(space, tmp_path):
-    manifest = store(IN_URL, extensions(featureStoreYaml=PATCH))
+    git = IN_URL["feastProjectDir"]["git"] | {"env": [{"name": "GIT_TOKEN", "value": "canary-6"}]}
+    manifest = store({"feastProjectDir": {"git": git}}, extensions(featureStoreYaml=PATCH))
     Released.install("1.1.0", tmp_path).deploy(space, manifest)
 
     plan = space.deploy(manifest, stages=["plan"])["plan"]

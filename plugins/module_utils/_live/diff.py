@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 import yaml
 
@@ -13,7 +14,7 @@ from .._render.containers import CONFIG_VARIABLE
 from .._render.runtime import RUNTIME
 from .._render.volumes import REPOSITORY
 from .._spec.credentials import starred_for_git
-from .takeover import literal_configs
+from .templates import credentials_in
 
 MASK = "<masked>"
 """Not base64, so the API server refuses a Secret that holds it."""
@@ -56,10 +57,21 @@ def _text(item: Object, before: Object | None) -> str:
         shown["data"] = {name: f"<code, with digest {digest(code)}>" for name, code in item["data"].items()}
     if dig(item, "metadata", "labels", SERVICE_TYPE) == REPOSITORY and "binaryData" in item:
         shown["binaryData"] = dict.fromkeys(item["binaryData"], "<the packed folder>")
+    if credentials := credentials_in(item):
+        shown = _without_variables(shown, credentials)
     text: str = yaml.dump(shown, Dumper=_DUMPER, allow_unicode=True, width=_NO_WRAPPING)
-    for variable in literal_configs(item):
-        text = text.replace(variable["value"], MASK) if variable["value"] else text
     return starred_for_git(text) if item["kind"] in ("Deployment", "ReplicaSet", "CronJob") else text
+
+
+def _without_variables(node: Any, values: set[str]) -> Any:
+    """Mask each variable that has one of those values."""
+    if isinstance(node, list):
+        return [_without_variables(item, values) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if isinstance(value := node.get("value"), str) and value and value in values:
+        return node | {"value": MASK}
+    return {key: _without_variables(inner, values) for key, inner in node.items()}
 
 
 def _annotations(item: Object, before: Object | None) -> Object:
