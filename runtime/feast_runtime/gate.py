@@ -59,11 +59,11 @@ class Gate:
     def __init__(self, store: Any, *, is_online: bool = False) -> None:
         """Have Feast go by what the gate has found. This fails if it cannot."""
         self._store, self.is_online = store, is_online
-        self._project = store.config.project  # `store.project` is, on some routes, the one that the request names.
+        self.project = store.config.project  # `store.project` is, on some routes, the one that the request names.
         parser = KubernetesTokenParser()
         name = os.getenv("FEAST_RUNTIME_STORE", "")  # That of the FeatureStore, by which we ask who has access.
         self._callers = Callers(Reviewer(parser, name).identify)
-        self._own_permissions = self._remembered() if is_online else lambda: self._permissions(self._project)
+        self._own_permissions = self._remembered() if is_online else lambda: self._permissions(self.project)
         own = parser.auth_v1.api_client.configuration.auth_settings()["BearerToken"]["value"]
         self.own_account = claims(own.split()[-1]).get("sub")
         around(SecurityManager, "assert_permissions")(self._allowed)
@@ -116,14 +116,21 @@ class Gate:
             if permissions and not any(it.policy.validate_user(user=caller.user)[0] for it in fitting):
                 raise FeastPermissionError(f"No permission lets this caller {verb} here")
             if not need.until or feast_version() < need.until:
-                self._check_views(self._project, permissions, caller.user, need.on_every_view)
-                if project and project != self._project:
+                self._check_views(self.project, permissions, caller.user, need.on_every_view)
+                if project and project != self.project:
                     actions = need.on_every_view or ("read_offline",)
                     self._check_views(project, self._permissions(project), caller.user, actions)
         except FeastPermissionError:
             _log_once(caller, verb, f"give it a permission in the repository; it is {caller.user}")
             raise
         return Admitted(caller.user, permissions)
+
+    def check_every_view(self, project: str, action: str) -> None:
+        """Within a route, raise FeastPermissionError unless the caller may do that to every view of a project."""
+        call = ADMITTED.get()
+        self._check_views(project, call.permissions, call.user, (action,))
+        if project != self.project:
+            self._check_views(project, self._permissions(project), call.user, (action,))
 
     def _check_views(self, project: str, permissions: list[Any], user: Any, actions: tuple[str, ...]) -> None:
         for action in actions if permissions else ():
@@ -135,7 +142,7 @@ class Gate:
         call, allowed = ADMITTED.get(), resources
         actions = actions if isinstance(actions, list) else [actions]
         named = None if self.is_online or not hasattr(manager, "_current_project") else manager._current_project.get()
-        is_other = isinstance(named, str) and named != self._project  # In 0.66, ApplyProject names a whole message.
+        is_other = isinstance(named, str) and named != self.project  # In 0.66, ApplyProject names a whole message.
         for permissions in (call.permissions, is_other and named and self._permissions(named)):
             if permissions:
                 allowed = enforce_policy(permissions, call.user, allowed, actions, filter_only)
@@ -146,14 +153,14 @@ class Gate:
         for item in allowed:
             with suppress(FeastPermissionError) if filter_only else nullcontext():
                 # Feast does not ask another project's own permissions where the project itself is asked for.
-                if isinstance(item, Project) and item.name != self._project and (own := self._permissions(item.name)):
+                if isinstance(item, Project) and item.name != self.project and (own := self._permissions(item.name)):
                     enforce_policy(own, call.user, [item], actions)
                 kept.append(item)
         return kept
 
     def describable(self, project: str, items: list[Any]) -> list[Any]:
         """Return those of another project's objects that its permissions let the caller describe."""
-        if not items or project == self._project or not (permissions := self._permissions(project)):
+        if not items or project == self.project or not (permissions := self._permissions(project)):
             return items
         kept = []
         for item in items:
@@ -168,7 +175,7 @@ class Gate:
         """Return a function that gives the project's permissions, as they were read within the last second."""
         is_sql = self._store.config.registry.registry_type == "sql"
         known = LastKnown(
-            lambda: pickle.dumps(self._permissions(self._project)),
+            lambda: pickle.dumps(self._permissions(self.project)),
             SQLAlchemyError,
             fresh_for=1,
             patience=1 if is_sql else 20,  # A bucket may well take over a second.

@@ -18,6 +18,7 @@ from typing import Any
 import feast
 from fastapi import FastAPI
 from feast.errors import FeastPermissionError
+from feast.permissions.action import AuthzedAction
 from feast.permissions.security_manager import get_security_manager
 from feast.permissions.user import User
 from starlette.concurrency import run_in_threadpool
@@ -39,13 +40,22 @@ _PASSED = "feast_runtime.passed"
 
 def online(store: Any) -> None:
     _guard_http(routes.ONLINE, partial(_admit, Gate(store, is_online=True)))
+    if feast_version() >= (0, 66):
+        return
+
+    @around(store, "_get_feature_views_to_materialize")
+    def to_materialize(feasts_own: Function, *given: Any, **named: Any) -> Any:
+        """Feast checks only the views that a request names, and loads them all if it names none."""
+        views = feasts_own(*given, **named)
+        return get_security_manager().assert_permissions(views, AuthzedAction.WRITE_ONLINE)
 
 
 def registry(store: Any) -> None:
     gate = Gate(store)
     _guard_http(routes.REGISTRY, partial(_admit, gate))
     _guard_grpc(gate)
-    _heed_project_in_body()
+    _guard_monitoring(gate)
+    _guard_datasets(gate)
 
     @around("feast.registry_server:RegistryServer", "Proto")
     def whole(feasts_own: Function, server: Any, request: Any, context: Any) -> Any:
@@ -70,8 +80,10 @@ class _Describable:
 def ui(store: Any) -> None:
     folder = Path(feast.__file__).with_name("ui") / "build"
     files = [f"/{it.relative_to(folder)}" for it in folder.rglob("*") if it.is_file()]
-    _guard_http(routes.of_ui(files), partial(_admit, Gate(store)))
-    _heed_project_in_body()
+    gate = Gate(store)
+    _guard_http(routes.of_ui(files), partial(_admit, gate))
+    _guard_monitoring(gate)
+    _guard_datasets(gate)
     if feast_version() < (0, 66):
         around(store.registry, "proto")(partial(_without_closed_projects, store.config.project))
 
@@ -87,16 +99,52 @@ def _without_closed_projects(own: str, read: Function) -> Any:
     return whole
 
 
-def _heed_project_in_body() -> None:
-    """Have Feast 0.66 ask the permissions of the project that a request to its monitoring names in its body."""
+def _guard_monitoring(gate: Gate) -> None:
+    """Feast 0.66 ignores the permissions of the project in a request's body, and all if it names no view or service."""
     if feast_version() != (0, 66):
         return
 
     @around("fastapi.routing", "run_endpoint_function")
     def run(original: Function, **call: Any) -> Any:
-        if project := getattr(call["values"].get("request"), "project", None):
-            get_security_manager().set_current_project(project)
+        body = call["values"].get("request")
+        if type(body).__module__ == "feast.api.registry.rest.monitoring":
+            get_security_manager().set_current_project(body.project)
+            if not (getattr(body, "feature_view_name", None) or getattr(body, "feature_service_name", None)):
+                gate.check_every_view(body.project or gate.project, "update")
         return original(**call)
+
+
+def _guard_datasets(gate: Gate) -> None:
+    """Have the permissions of a dataset's project count where it is made, and where its job is shown."""
+    if feast_version() < (0, 66):
+        return
+    from feast.infra.offline_stores.file_source import SavedDatasetFileStorage
+    from feast.registry_server import RegistryServer
+    from feast.saved_dataset import SavedDataset
+
+    @around(RegistryServer, "CreateDatasetFromRetrieval")
+    def create(feasts_own: Function, server: Any, request: Any, context: Any) -> Any:
+        # Feast strips both names only after it has checked them.
+        request.name, request.project = request.name.strip(), request.project.strip()
+        get_security_manager().set_current_project(request.project)
+        if feast_version() < (0, 69):  # It does not check the views that it reads.
+            gate.check_every_view(request.project or gate.project, "read_offline")
+        return feasts_own(server, request, context)
+
+    def is_shown(job: Any) -> bool:
+        dataset = SavedDataset(job.dataset_name, [], [], SavedDatasetFileStorage(""))
+        return bool(gate.describable(job.project or gate.project, [dataset]))
+
+    @around(RegistryServer, "ListDatasetJobs")
+    def list_jobs(feasts_own: Function, server: Any, request: Any, context: Any) -> Any:
+        found = feasts_own(server, request, context)
+        return type(found)(jobs=[it for it in found.jobs if is_shown(it)])
+
+    @around(RegistryServer, "GetDatasetJobStatus")
+    def get_job(feasts_own: Function, server: Any, request: Any, context: Any) -> Any:
+        if not is_shown(job := feasts_own(server, request, context)):
+            raise FeastPermissionError("No permission lets this caller describe that job's dataset")
+        return job
 
 
 async def _admit(gate: Gate, scope: Any, need: Need) -> Admitted | None:
@@ -246,11 +294,13 @@ def _guard_commands(admit: Function) -> None:
 
     @around(OfflineServer, "do_get")
     def fetch(feasts_own: Function, server: Any, context: Any, ticket: Any) -> Any:
-        """A command runs as it is fetched, and anyone can list and fetch those that others have left."""
+        """A command runs as it is fetched, by whoever has its ticket."""
         key = ast.literal_eval(ticket.ticket.decode())
         if (table := server.flights.get(key)) is not None:
             check(context, key[1], table)
         return feasts_own(server, context, ticket)
 
+    # Feast would show every caller the waiting commands of the others, with their tickets. Its client never asks.
+    around(OfflineServer, "list_flights")(lambda *_given: iter(()))
     for method in ("do_put", "do_exchange"):
         around(OfflineServer, method)(with_command)

@@ -97,7 +97,8 @@ _REGISTRY_API = (
         (READ, "GET", "/complete /complete/all /registry /registry/all /objects/{object_type}/{object_name}"),
     ),
     (READ, "POST", "/registry/refresh"),
-    (WRITE, "POST", "/saved_datasets/create /data_sources/{name}/validate"),
+    (WRITE, "POST", "/data_sources/{name}/validate"),
+    (Need(True, ("read_offline",), until=(0, 69)), "POST", "/saved_datasets/create"),
     *_under(
         "/monitoring",
         (_DESCRIBE_ALL, "GET", "/jobs/{job_id}"),
@@ -142,7 +143,8 @@ def of_grpc() -> dict[str, Need | None]:
         ListValidationReferences ListPermissions ListProjects""": READ,
         " ".join(f"Get{kind}" for kind in kinds): READ,
         " ".join(f"Apply{kind} Delete{kind}" for kind in kinds): WRITE,
-        "ApplyMaterialization UpdateInfra Commit ValidateDataSource CreateDatasetFromRetrieval": WRITE,
+        "ApplyMaterialization Commit ValidateDataSource CreateDatasetFromRetrieval": WRITE,
+        "UpdateInfra": Need(True, ("update",), until=(0, 66)),
     }
     return {
         **{f"/feast.registry.RegistryServer/{name}": need for names, need in rows.items() for name in names.split()},

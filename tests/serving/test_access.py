@@ -52,6 +52,8 @@ print(call(b"", metadata=[("authorization", f"Bearer {sys.argv[2]}")]))
 READ = ("online", "POST /get-online-features", QUESTION)
 PUSH = {"push_source_name": "pushed", "df": {"driver_id": [1], "conv_rate": [1], "event_timestamp": ["2025-01-01"]}}
 WRITE = ("online", "POST /push", PUSH)
+# Its job fails at once, and so changes nothing.
+DATASET = {"entity_source_type": "reference", "entity_source_path": "missing", "storage_path": "data/saved.parquet"}
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +80,10 @@ class Servers:
         line = [[server, self.ports[server], route, token, *(body or [None])] for server, route, *body in calls]
         print(json.dumps(line), file=self.caller.stdin, flush=True)
         return json.loads(self.caller.stdout.readline())
+
+    def get(self, token, server, path):
+        url = f"http://127.0.0.1:{self.ports[server]}{path}"
+        return urllib3.request("GET", url, headers={"authorization": f"Bearer {token}"})
 
     def read_and_write(self, accounts):
         return [self.ask(tokens.issued(*it), READ, WRITE) for it in accounts]
@@ -214,7 +220,8 @@ def test_what_is_unknown_or_runs_a_callers_query_counts_as_a_write(space, server
     assert servers.ask(tokens.issued(space.readers, "model"), *calls) == [403] * 6
     assert servers.ask(tokens.issued(space.others, "writer"), *calls) == [200, 500, 200, 200, 200, 200]
     # The writer's query waits to be fetched, and runs only then.
-    assert servers.ask(tokens.issued(space.readers, "model"), ("offline", "do_get", query)) == [403]
+    waiting = [("offline", "do_get", query), ("offline", "list_flights")]
+    assert servers.ask(tokens.issued(space.readers, "model"), *waiting) == [403, 200]
     static = [("ui", "GET /manifest.json"), ("grpc", "/grpc.health.v1.Health/Check"), ("ui", "GET /projects-list.json")]
     assert servers.ask(None, *static, ("ui", "GET //p/../projects-list.json")) == [200, 200, 401, 401]
 
@@ -249,15 +256,30 @@ def test_a_permission_of_another_project_in_the_registry_holds_for_its_objects_a
         saved = ("grpc", "/feast.registry.RegistryServer/GetDatasetData", "theirs other")
         question = {"project": "other", "feature_view_name": "theirs"}
         statistics = [(it, "POST /api/v1/monitoring/compute/transient", question) for it in ("rest", "ui")]
-        assert servers.ask(tokens.issued(space, "own"), saved, *statistics) == [403] * 3
+        padded = ("grpc", "/feast.registry.RegistryServer/CreateDatasetFromRetrieval", ["new", "other "])
+        assert servers.ask(tokens.issued(space, "own"), saved, *statistics, padded) == [403] * 4
+
+
+def test_another_projects_permissions_close_its_dataset_jobs_but_not_its_name(space, servers):
+    if servers.feast == "feast-oldest":
+        pytest.skip("It has no such jobs.")
+    space.kubectl("apply", "-f-", given=binding("theirs", "others", account_of(space, "theirs")))
+    become(space, servers, has_access=False, has_permissions=False)
+    dataset = DATASET | {"name": "new", "project": "other", "features": ["theirs:conv_rate"]}
+    create, jobs = ("rest", "POST /api/v1/saved_datasets/create", dataset), "/api/v1/saved_datasets/jobs"
+    theirs = eventually(lambda: servers.ask(it := tokens.issued(space, "theirs"), create) == [200] and it)
+    [job], own = servers.get(theirs, "rest", f"{jobs}?project=other").json()["jobs"], tokens.issued(space, "own")
+
+    assert b'"other"' in servers.get(own, "ui", "/projects-list.json").data
+    assert "other" not in [it["project"] for it in servers.get(own, "rest", jobs).json()["jobs"]]
+    assert [servers.get(it, "rest", f"{jobs}/{job['job_id']}").status for it in (theirs, own)] == [200, 403]
 
 
 def test_the_whole_registry_lacks_what_another_projects_permissions_close(space, servers):
     become(space, servers, has_access=True, has_permissions=False)
     reader, is_oldest = tokens.issued(space.readers, "model"), servers.feast == "feast-oldest"
     if is_oldest:
-        url = f"http://127.0.0.1:{servers.ports['ui']}/registry"
-        whole = str(urllib3.request("GET", url, headers={"authorization": f"Bearer {reader}"}).data)
+        whole = str(servers.get(reader, "ui", "/registry").data)
     else:
         whole = servers.repository.run(WHOLE_REGISTRY, str(servers.ports["grpc"]), reader)
 
@@ -311,8 +333,7 @@ def test_a_narrow_permission_opens_only_its_views_whatever_project_is_named(spac
     if servers.feast == "feast-previous":
         assert servers.ask(intern, ("rest", "GET /api/v1/monitoring/metrics/features?project=features")) == [403]
     assert servers.ask(intern, ("grpc", "/feast.registry.RegistryServer/ListPermissions", "features")) == [403]
-    url = f"http://127.0.0.1:{servers.ports['rest']}/api/v1/feature_views/all?project=empty"
-    assert b"salaries" not in urllib3.request("GET", url, headers={"authorization": f"Bearer {intern}"}).data
+    assert b"salaries" not in servers.get(intern, "rest", "/api/v1/feature_views/all?project=empty").data
     # This is the page's notebook, with the token where a laptop has it.
     remote = {"registry_type": "remote", "path": f"127.0.0.1:{servers.ports['grpc']}"}
     online = {"type": "remote", "path": f"http://127.0.0.1:{servers.ports['online']}"}
@@ -321,6 +342,28 @@ def test_a_narrow_permission_opens_only_its_views_whatever_project_is_named(spac
         laptop = Repository(tmp_path / "laptop", ROOT / ".cache/feast", **settings)
         laptop.env["LOCAL_K8S_TOKEN"] = intern
         assert laptop.run(snippets("clients.md", "python")[1]) == "0.5\n"
+
+
+def test_a_narrow_writer_cannot_reach_other_views_by_naming_none(space, servers):
+    space.kubectl("apply", "-f-", given=binding("loader", "loader", account_of(space.others, "loader")))
+    become(space, servers, has_access=False, has_permissions=True)
+    reads = [READ, ("grpc", "/feast.registry.RegistryServer/GetFeatureView", "driver_hourly_stats features")]
+    reads += [(it, "GET /openapi.json") for it in ("rest", "ui")]
+    loader = eventually(lambda: set(servers.ask(it := tokens.issued(space.others, "loader"), *reads)) == {200} and it)
+    window = {"start_ts": "2020-01-01", "end_ts": "2020-01-02"}
+    calls = [("online", f"POST /materialize{it}", window) for it in ("", "-incremental")]
+    calls.append(("grpc", "/feast.registry.RegistryServer/UpdateInfra", [[], "features"]))
+    if servers.feast != "feast-oldest":
+        dataset = DATASET | {"name": "mine", "project": "features", "features": ["salaries:conv_rate"]}
+        for server in ("rest", "ui"):
+            calls.append((server, "POST /api/v1/saved_datasets/create", dataset))
+            for path in ("compute", "auto_compute", "auto_compute/log"):
+                calls.append((server, f"POST /api/v1/monitoring/{path}", {"project": "features"}))
+
+    assert servers.ask(loader, *calls) == [403] * len(calls)
+    assert servers.ask(
+        loader, ("online", "POST /materialize", window | {"feature_views": ["driver_hourly_stats"]})
+    ) == [200]
 
 
 def test_a_role_or_a_group_cannot_be_had_from_another_namespace(space, servers):

@@ -63,7 +63,8 @@ def over_flight(port, route, headers, body):
             "do_exchange": lambda: client.do_exchange(descriptor, options)[0].close(),
         }
         try:
-            calls[route]()
+            if calls[route]() and route == "list_flights":
+                return "commands were listed"
         except flight.FlightUnauthenticatedError:
             return 401
         except flight.FlightUnauthorizedError:

@@ -51,6 +51,9 @@ store.registry.apply_entity(Entity(name="closed_entity", value_type=ValueType.IN
 store.registry.apply_feature_view(FeatureView(name="shown_view", source=source, **common), "partly")
 everyone = GroupBasedPolicy(groups=["system:authenticated"])
 store.registry.apply_permission(Permission(name="views", types=[Project, FeatureView], policy=everyone), "partly")
+# Without one for their kind, Feast refuses a list of all projects' entities, and does not just leave these out.
+entities = Permission(name="entities", types=[Entity], name_patterns=["open"], policy=everyone)
+store.registry.apply_permission(entities, "partly")
 shutil.copy("registry.db", "no-permissions.db")
 
 reading = [AuthzedAction.DESCRIBE, *READ]
@@ -62,7 +65,8 @@ store.apply(
 )
 # It covers permissions too, none of which has such a name.
 narrow = Permission(name="narrow", name_patterns=["driver"], actions=reading, policy=RoleBasedPolicy(["analyst"]))
-store.apply([narrow])
+loader = RoleBasedPolicy(["loader"])
+store.apply([narrow, Permission(name="load", name_patterns=["driver_hourly_stats", "mine"], policy=loader)])
 exec(sys.argv[1], manual := {})
 store.apply([it for it in manual.values() if isinstance(it, Permission)])
 shutil.copy("registry.db", "permissions.db")
