@@ -128,9 +128,11 @@ def _in_config(encoded: str) -> Iterator[str]:
         config = read_settings(base64.b64decode(encoded).decode(), "")
     except (binascii.Error, UnicodeDecodeError, InputError):
         return
-    yield from _secret_fields({block: config.get(block) for block in _SECRET_BLOCKS})
-    # `featureStoreYaml` can put one in any block.
-    yield from (it for path, it in leaves(config) if isinstance(it, str) and holds_credentials({str(path[-1]): it}))
+    yield from (known := set(_secret_fields({block: config.get(block) for block in _SECRET_BLOCKS})))
+    # `featureStoreYaml` can put one in any block. A setting is masked whole only if its credential would still show.
+    for path, value in leaves(config):
+        if isinstance(value, str) and holds_credentials({(key := str(path[-1])): value}):
+            yield from [value] if holds_credentials({key: mask(value, known)}) else credentials_in(value)
 
 
 def _in_json(text: str) -> list[str]:
