@@ -10,7 +10,7 @@ import pytest
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ClusterError
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.execution import MOST_OUTPUT
 from ansible_collections.feastops.k8s.plugins.module_utils._live.pods import Done
-from ansible_collections.feastops.k8s.plugins.module_utils._live.templates import credentials_in
+from ansible_collections.feastops.k8s.plugins.module_utils._live.templates import exposed_texts
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.logs import LOG_LINES, explained, log_end
 from ansible_collections.feastops.k8s.plugins.module_utils._observe.masking import mask, readable, secret_values
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.credentials import separated
@@ -68,6 +68,8 @@ def test_a_printed_configuration_shows_no_part_of_a_password(settings):
         {"dsn": "host=db password='my canary'"},
         {"sasl.jaas.config": 'Login required username="me" password="canary";'},
         {"dsn": "Server=db;Pwd={a;canary}"},
+        {"dsn": "Server=db;Password=my canary;Initial Catalog=feast"},
+        {"connection_string": "cache:6379,password=a&canary; canary,ssl=true"},
         {"dsn": "Endpoint=sb://bus;SharedAccessKey=canary"},
         {"url": "https://idp/?client_secret=canary"},
         {"url": "https://blobs/a?sv=1&sig=canary"},
@@ -87,6 +89,12 @@ def test_a_credential_of_feature_store_yaml_is_in_no_status_and_no_output(settin
 
     assert "canary" in config_text(objects)
     assert "canary" not in str(separated(manifest["spec"])[0]) + mask(config_text(objects), values)
+
+
+@pytest.mark.parametrize("rest", [";Initial Catalog=feast;", " sslmode=require", ",cache-2:6379", "&user=me"])
+def test_a_status_shows_the_settings_that_follow_a_password(rest):
+    spec, _credentials = separated(extensions(featureStoreYaml={"dsn": f"password=my canary{rest}"}))
+    assert spec["extensions"]["featureStoreYaml"] == {"dsn": f"password=***{rest}"}
 
 
 @pytest.mark.parametrize(
@@ -114,7 +122,7 @@ def test_a_credential_for_git_is_in_no_status_and_no_pod(git):
     shown = spec["feastProjectDir"]["git"]
 
     assert "canary" not in str(spec) + str(deployment)
-    assert not credentials_in(deployment)
+    assert not exposed_texts(deployment)
     assert not separated(spec)[1]
     assert credentials.put_back(shown["url"]) == git.get("url", "https://git/a")
     assert {

@@ -14,7 +14,7 @@ from .._render.containers import CONFIG_VARIABLE
 from .._render.runtime import RUNTIME
 from .._render.volumes import REPOSITORY
 from .._spec.credentials import starred_for_git
-from .templates import credentials_in
+from .templates import exposed_texts
 
 MASK = "<masked>"
 """Not base64, so the API server refuses a Secret that holds it."""
@@ -57,7 +57,7 @@ def _text(item: Object, before: Object | None) -> str:
         shown["data"] = {name: f"<code, with digest {digest(code)}>" for name, code in item["data"].items()}
     if dig(item, "metadata", "labels", SERVICE_TYPE) == REPOSITORY and "binaryData" in item:
         shown["binaryData"] = dict.fromkeys(item["binaryData"], "<the packed folder>")
-    if credentials := credentials_in(item):
+    if credentials := exposed_texts(item):
         shown = _without_variables(shown, credentials)
     text: str = yaml.dump(shown, Dumper=_DUMPER, allow_unicode=True, width=_NO_WRAPPING)
     return starred_for_git(text) if item["kind"] in ("Deployment", "ReplicaSet", "CronJob") else text

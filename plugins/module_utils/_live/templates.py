@@ -164,10 +164,10 @@ def is_unsafe(workload: Object) -> bool:
     """
     preparing = dig(workload, "spec", "template", "spec", "initContainers") or ()
     is_unguarded = any(writes_definitions([it]) and SCRIPT not in it.get("command", [SCRIPT]) for it in preparing)
-    return is_unguarded or bool(credentials_in(workload))
+    return is_unguarded or bool(exposed_texts(workload))
 
 
-def credentials_in(workload: Object) -> set[str]:
+def exposed_texts(workload: Object) -> set[str]:
     """Return the texts of a workload's pod template that have the configuration or git's credentials in clear."""
     found = {it["value"] for it in literal_configs(workload)}
     for fetching in (it for it in _pod(workload).get("initContainers") or () if it["name"] == "feast-init"):

@@ -20,7 +20,7 @@ from .._errors import StoreError
 from .._kinds import Ref
 from .._labels import NAME, query
 from .._live.takeover import literal_configs
-from .._live.templates import WORKLOADS, credentials_in
+from .._live.templates import WORKLOADS, exposed_texts
 from .._spec.store import Identity
 
 Action = Literal["created", "configured", "deleted"]
@@ -158,7 +158,7 @@ def sealed(manifest: Object, *live: Object | None) -> Object:
     """
     if manifest["kind"] not in WORKLOADS:
         return manifest
-    found = {it["value"] for it in literal_configs(manifest)}.union(*map(credentials_in, filter(None, live)))
+    found = {it["value"] for it in literal_configs(manifest)}.union(*map(exposed_texts, filter(None, live)))
     if not found:
         return manifest
     text = json.dumps(manifest)
@@ -173,7 +173,7 @@ def unsealed(manifest: Object, client: Client, identity: Identity) -> Object:
         return manifest
     labels, kinds = query({NAME: identity.name}), ("Deployment", "ReplicaSet", "CronJob")
     live = (item for kind in kinds for item in client.list(kind, identity.namespace, labels=labels))
-    known = set[str]().union(*map(credentials_in, live))
+    known = set[str]().union(*map(exposed_texts, live))
 
     def opened(seal: re.Match[str]) -> str:
         if (value := next((it for it in known if has_fingerprint({"": it}, seal[1])), None)) is None:

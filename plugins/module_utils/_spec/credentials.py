@@ -47,6 +47,10 @@ _IN_GIT = [
         r"(proxy=[\"']?[^/@\s:=]*+:)(?!//|\$)(\S{1,1000})(?=@)",
     )
 ] + _IN_TEXT
+# In a connection string, a password with no quotes may hold spaces and separators. It ends where a setting starts.
+_REST_OF_PASSWORD = re.compile(
+    rf"(?<=={re.escape(STARS)})(?:(?: ++(?![\w.-]++ ?=)|[;&]++(?![\w .-]++=) *+)[^,;&\s\"']++)++"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -161,4 +165,4 @@ def _of_settings(node: Any, key: str = "") -> Any:
     is_value = node not in (None, "") and not isinstance(node, bool) and not str(node).startswith("$")
     if is_value and (is_credential(key.replace(".", "_")) or _CREDENTIAL_NAME.fullmatch(key)):
         return STARS
-    return starred(node) if isinstance(node, str) else node
+    return _REST_OF_PASSWORD.sub("", starred(node)) if isinstance(node, str) else node
