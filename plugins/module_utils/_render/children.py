@@ -44,12 +44,15 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
         servers,
         *lineage_objects(store, facts, referenced),
         *scaling_objects(store),
+        *cron_jobs(store, facts, servers),
+    ]
+    objects = [
+        *unshared([*objects, *monitoring_objects(store, facts, objects)]),
+        # These are large, and need no copy.
         *runtime_config_maps(store, SERVERS),
         *(runtime_config_maps(store, PROGRAMS) if runs_programs else ()),
         *(runtime_config_maps(store, PROBE) if store.extensions.probe else ()),
-        *cron_jobs(store, facts, servers),
     ]
-    objects = unshared([*objects, *monitoring_objects(store, facts, objects)])
     labels_and_annotations(objects, store)
     check_exec_limit(objects)
     return objects
