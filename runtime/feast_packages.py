@@ -75,9 +75,7 @@ class Lock:
 
     @classmethod
     def unpacked(cls, packed: str) -> Lock:
-        made_from, text, *rest = json.loads(zlib.decompress(base64.b64decode(packed))) if packed else ("", "")
-        # A stored lock may end in a list of the repository's indexes, in null, or with its text.
-        return cls(made_from, text, rest in ([True], [[]]))
+        return cls(*json.loads(zlib.decompress(base64.b64decode(packed)))) if packed else cls()
 
     def packed(self) -> str:
         return base64.b64encode(zlib.compress(json.dumps(astuple(self)).encode(), 9)).decode()

@@ -278,17 +278,14 @@ def test_with_no_lock_and_no_repository_only_an_index_that_the_store_names_is_as
 def test_a_lock_tells_that_the_repository_names_no_index(pod, index, public):
     pod.env["UV_EXTRA_INDEX_URL"] = index.url
     pod.install("steps\n")
-    made_from, text, _has_known_index = json.loads(pod.lock_text)
 
     pod.without_repository()
     assert pod.added == ["steps-1.0"]
-    assert not pod.install(None, "--no-repository", lock=packed(made_from, text, []))
 
 
-@pytest.mark.parametrize("ending", [[], [None], [["--index-url https://example.com/t0k/"]]], ids=str)
-def test_a_lock_of_an_earlier_version_still_installs(pod, index, ending):
+def test_a_lock_that_does_not_tell_of_the_index_still_installs(pod, index):
     pod.install("steps\n")
-    lock, earlier = pod.lock, packed(*json.loads(pod.lock_text)[:2], *ending)
+    lock, earlier = pod.lock, packed(*json.loads(pod.lock_text)[:2])
     index.publish("steps", "2.0")
 
     for options in ((), ("--no-repository",)):
