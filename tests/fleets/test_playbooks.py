@@ -29,9 +29,10 @@ PLAY = """
 def test_the_commands_of_the_manual_print_what_it_shows(kube, tmp_path):
     space = kube.new_namespace("ml")
     env = ansible_environment({"KUBECONFIG": kube.cluster.kubeconfig})
+    _one_store, *steps = snippets("deploying.md", "sh")
 
     with playing_kubelet(space):
-        for commands, printed in zip(snippets("fleets.md", "sh"), snippets("fleets.md", "text"), strict=True):
+        for commands, printed in zip(steps, snippets("deploying.md", "text"), strict=True):
             follow(commands, printed, tmp_path, env, fails="failed" in printed)
 
     assert running(space) == ["fraud", "ranking"]
