@@ -165,6 +165,19 @@ class Client:
         path = KINDS[ref.kind].path(namespace or ref.namespace)
         return self._json("POST", ref.kind, path, f"create {ref}", query, sent, _JSON)
 
+    def create_once(self, manifest: Object, same: Iterable[str] = ()) -> Object:
+        """Create an object whose name we have chosen, so that a request which is sent again makes no second one.
+
+        One that has that name already is returned in its place, unless they differ in a field of `same`.
+        """
+        try:
+            return self.create(manifest)
+        except ApiError as error:
+            earlier = self.get(Ref.of(manifest)) if error.conflict else None
+            if not earlier or any(earlier.get(key) != manifest.get(key) for key in same):
+                raise
+            return earlier
+
     def update(self, manifest: Object, *, dry_run: bool = False) -> Object:
         ref = Ref.of(manifest)
         return self._json("PUT", ref.kind, ref.path, f"update {ref}", _write_query(MANAGER, dry_run), manifest, _JSON)

@@ -26,7 +26,7 @@ from .._spec.models.extensions import Release
 from .._spec.release import ONLY_RELEASES, WRITING
 from .._spec.sharing import has_durable_registry, private_stores, registry_type
 from .._spec.store import Identity, Store
-from .._work import jobs, lock
+from .._work import lock
 from .job_places import Outcome, run_as_job, run_in_pod, run_resuming
 from .job_request import FAILED_LOGIN, Request, registry_differs
 from .target import MARGIN, Target, titled
@@ -170,7 +170,7 @@ class _Command:
         shown, keeps = self._masker(spec["template"]["spec"]), request.keep_failed > 0
         if self._resumes:
             return run_resuming(target, spec, self._give_way, keep_failed=keeps), shown
-        return run_as_job(target, jobs.ensure(self._client, target.job(spec, "run")), keep_failed=keeps), shown
+        return run_as_job(target, self._client.create_once(target.job(spec, "run")), keep_failed=keeps), shown
 
     def _start(self, pod: Object) -> Sequence[str]:
         """Return the words that come before each command in a pod like that."""

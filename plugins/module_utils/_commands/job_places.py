@@ -51,7 +51,7 @@ def run_resuming(target: Target, spec: Object, give_way: Callable[[], None], *, 
     `give_way` fails if other work has begun. It is asked once the Job exists, as later work finds that and waits.
     """
     for starts in range(1, MOST_STARTS + 1):
-        job = jobs.ensure(target.client, target.job(spec, "run"))
+        job = target.client.create_once(target.job(spec, "run"))
         try:
             give_way()
         except StoreError:

@@ -234,7 +234,7 @@ class Driver(ABC):
             self._clear(self._looks | {ref} if manifest else self._looks)
             self._looks.clear()
         if move.starts and manifest:
-            jobs.ensure(self._client, manifest)
+            self._client.create_once(manifest)
             if after:
                 self.progress.changes.append(Change(**ref._asdict(), action="created"))
             elif self._settings.wait:

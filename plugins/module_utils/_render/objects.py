@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from .._data import Object, dig, filled, without
 from .._kinds import KINDS
 from .._labels import child_labels, is_reserved, selector
 from .._spec.defaults import NON_ROOT_IMAGES, Facts
-from .._spec.store import Store
+from .._spec.store import Identity, Store
 
 IMAGE_USER = 1001
 """Of the default images."""
@@ -25,13 +25,20 @@ CONTAINER_RESTRICTIONS = {"allowPrivilegeEscalation": False, "capabilities": {"d
 _Data = TypeVar("_Data")
 
 
+class _Named(Protocol):
+    """A store, or its owner."""
+
+    @property
+    def id(self) -> Identity: ...
+
+
 def manifest(kind: str, metadata: Object, **body: Any) -> Object:
     """Return an object of that kind, in the API version that the table of kinds has for it."""
     return {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": filled(**metadata), **body}
 
 
 def child(
-    store: Store, kind: str, name: str, service_type: str = "", annotations: Object | None = None, **body: Any
+    store: _Named, kind: str, name: str, service_type: str = "", annotations: Object | None = None, **body: Any
 ) -> Object:
     """Return an object in the store's namespace, with the labels by which it is found."""
     metadata = {"name": name, "namespace": store.id.namespace, "labels": child_labels(store.id.name, service_type)}

@@ -1,8 +1,8 @@
-"""The one way to run a Job: name it, start it at most once, follow it, and delete it."""
+"""The one way to run a Job: name it, follow it, and delete it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .._clock import Clock, Waiting, wait
@@ -24,20 +24,6 @@ from .._spec.store import Identity
 def name_for(identity: Identity, purpose: str, mark: str) -> str:
     suffix = f"-{purpose}-{mark}"
     return identity.child()[: MAX_LABEL - len(suffix)] + suffix
-
-
-def ensure(client: Client, manifest: Object, same: Iterable[str] = ()) -> Object:
-    """Create an object and return it. We choose its name, so a request that is sent again cannot make a second one.
-
-    One that has that name already is taken for it, unless they differ in a field of `same`.
-    """
-    try:
-        return client.create(manifest)
-    except ApiError as error:
-        earlier = client.get(Ref.of(manifest)) if error.conflict else None
-        if not earlier or any(earlier.get(key) != manifest.get(key) for key in same):
-            raise
-        return earlier
 
 
 def delete(client: Client, live: Object) -> None:
@@ -100,13 +86,13 @@ class Temporary:
         # It gets no pod until they exist. It is not suspended for that, as its deadline would then never come.
         paused = {"parallelism": 0, "completions": 1} if inputs else {}
         spec = manifest["spec"] | paused | {"template": renamed(template, names)}
-        self._made.append(created := ensure(client, manifest | {"spec": spec}))
+        self._made.append(created := client.create_once(manifest | {"spec": spec}))
         owned = reference(job, created["metadata"]["uid"])
         for ref, item in inputs.items():
             content = filled(**{key: item.get(key) for key in ("apiVersion", "kind", "type", "data", "binaryData")})
             metadata = {"name": names[ref.kind, ref.name], "namespace": job.namespace}
             copy = with_owner(content | {"metadata": metadata, "immutable": True}, owned)
-            self._made.append(ensure(client, copy, same=("data", "binaryData", "immutable")))
+            self._made.append(client.create_once(copy, same=("data", "binaryData", "immutable")))
         if inputs:
             client.patch(job, {"spec": {"parallelism": 1}})
         return created

@@ -22,13 +22,13 @@ from .._cluster.errors import ApiError, ClusterError
 from .._data import Object, dig, merge_patch, without
 from .._errors import StoreError
 from .._kinds import Ref
-from .._labels import BACKUP, MANAGED, PROBE, RELEASE, SERVICE_TYPE, SUSPENDED, child_labels, query, store_named_by
-from .._live.metadata import annotation, controller, seconds, with_owner
+from .._labels import BACKUP, MANAGED, PROBE, RELEASE, SERVICE_TYPE, SUSPENDED, query, store_named_by
+from .._live.metadata import annotation, controller, seconds, with_metadata, with_owner
 from .._live.owners import Owner, child_ref, is_ours, not_ours, reference
 from .._live.pods import ending
 from .._observe.snapshot import Snapshot
 from .._reconcile.applying.writer import ABSENT
-from .._render.objects import manifest
+from .._render.objects import child
 from .._spec.store import Identity
 
 Work = Literal["release", "restore", "command"]
@@ -56,10 +56,9 @@ class Contended:
 
     def write(self, content: Object, owned: Object) -> Object | None:
         """Replace the version that was last read, or return None if that is no longer the newest."""
-        ref, labels = self.ref, child_labels(self._owner.id.name, self._role)
-        metadata = {"name": ref.name, "namespace": ref.namespace, "labels": labels, "resourceVersion": self._version}
+        stored = merge_patch(child(self._owner, self.ref.kind, self.ref.name, self._role), content)
         try:
-            return self._client.apply(with_owner(merge_patch(manifest(ref.kind, metadata), content), owned))
+            return self._client.apply(with_owner(with_metadata(stored, resourceVersion=self._version), owned))
         except ApiError as error:
             if not error.conflict:
                 raise
