@@ -95,10 +95,13 @@ RUNNING = {
 FAILED = {cron("fill", "status_last_successful_time"): -4000}
 
 
-def probing(successes):
-    """A probe that starts each minute, and is always at work."""
-    series = {"last_schedule_time": "0+60x30", "active": 1, "last_successful_time": successes}
-    return {cron("probe", f"status_{name}"): values for name, values in series.items()}
+def busy(job, successes, starts="0+60x30", active=1):
+    """A CronJob that is always at work. By default it starts each minute."""
+    series = {"last_schedule_time": starts, "active": active, "last_successful_time": successes}
+    return {cron(job, f"status_{name}"): values for name, values in series.items()}
+
+
+EACH_TEN_MINUTES = "0+0x9 600+0x9 1200+0x9 1800"
 
 
 # What differs from a store that is well, and the one alert that then fires after half an hour.
@@ -118,11 +121,20 @@ CASES = [
     ({DAILY: None, UP: 0}, "FeastMetricsMissing"),
     ({FLAG: 1}, "FeastReleaseFailed"),
     ({cron("probe", "status_last_successful_time"): None}, "FeastProbeFailing"),
-    (probing("-4000+0x30"), "FeastProbeFailing"),
-    (probing("-50+60x27 1570 1570 1570"), None),
+    (busy("probe", "-4000+0x30"), "FeastProbeFailing"),
+    (busy("probe", "-50+60x27 1570 1570 1570"), None),
     (RUNNING, None),
     (FAILED, "FeastJobFailed"),
     (FAILED | RUNNING, "FeastJobFailed"),
+    # Each run is replaced by the next, or fails after that is due.
+    (busy("fill", -4000, EACH_TEN_MINUTES), "FeastJobFailed"),
+    (busy("backup", None, EACH_TEN_MINUTES), "FeastBackupFailed"),
+    (busy("fill", "-4000+0x19 1200+0x10", EACH_TEN_MINUTES), None),
+    (busy("fill", "0+0x9 600+0x9 1200+0x9 1800", EACH_TEN_MINUTES), None),
+    # Runs overlap. The first has failed, has passed, or has not ended.
+    (busy("fill", -4000, EACH_TEN_MINUTES, active="1+0x9 2+0x4 1+0x4 2+0x9 3"), "FeastJobFailed"),
+    (busy("fill", "-4000+0x14 890+0x15", EACH_TEN_MINUTES, active="1+0x9 2+0x4 1+0x4 2+0x9 3"), None),
+    (busy("fill", -4000, EACH_TEN_MINUTES, active="1+0x9 2+0x9 3+0x9 4"), None),
     ({cron("fill", "status_last_successful_time"): "-4000+0x20 1200+0x9"}, None),
     ({cron("backup", "status_last_successful_time"): None}, "FeastBackupFailed"),
     ({cron("backup", f"status_last_{it}_time"): None for it in ("successful", "schedule")}, None),

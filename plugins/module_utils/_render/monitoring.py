@@ -207,10 +207,17 @@ def _of_each(store: Store, names: Iterable[str], metric: str, form: str = "{}") 
 def _last_run_failed(store: Store, names: Collection[str]) -> str:
     """Return the query for CronJobs whose last finished run began after their last success, whatever the schedule.
 
-    It looks back for the last moment at which no run was active, so that the next run does not end the alert.
+    It looks back for the last moment at which no run was active or one had just ended, so that the next run neither
+    ends the alert nor hides a failure.
     """
-    started, active = (_of_each(store, names, f"status_{it}") for it in ("last_schedule_time", "active"))
-    return _after_success(store, names, f"max_over_time(({started} unless {active} > 0)[12h:1m])")
+    started, active, had_started, was_active = (
+        _of_each(store, names, f"status_{it}", form)
+        for form in ("{}", "{} offset 1m")
+        for it in ("last_schedule_time", "active")
+    )
+    one_ended = f"{active} < {was_active} + ({started} > bool {had_started})"
+    finished = f"({started} unless {active} > 0) or ({had_started} and {one_ended})"
+    return _after_success(store, names, f"max_over_time(({finished})[12h:1m])")
 
 
 def _after_success(store: Store, names: Collection[str], start: str) -> str:
