@@ -8,8 +8,9 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._commands import info, probe
 from ansible_collections.feastops.k8s.plugins.module_utils._commands.probe import View
-from ansible_collections.feastops.k8s.plugins.module_utils._commands.summary import duration, summary
+from ansible_collections.feastops.k8s.plugins.module_utils._commands.summary import duration, needing_attention, summary
 from ansible_collections.feastops.k8s.plugins.module_utils._data import to_base64
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
 from feast_probe import views
 
 NOW = datetime.datetime(2026, 3, 10, 12, tzinfo=datetime.UTC)
@@ -41,6 +42,27 @@ def test_a_failed_job_and_an_unreadable_registry_need_attention():
         "  ml/failed: the scheduled job fill did not succeed when it ran 1h ago; see its log",
         "  ml/damaged: the registry cannot be read: DecodeError",
     ]
+
+
+def after_a_failed_run(name, service_type, failed, **status):
+    """The causes of a store with one CronJob, of which a run was stopped at the time `failed`."""
+    metadata = {"name": f"feast-demo-{name}", "uid": "1", "labels": {"feast.dev/service-type": service_type}}
+    cron_job = {"metadata": metadata, "spec": {"schedule": "* * * * *"}, "status": status}
+    ended = {"type": "Failed", "status": "True", "reason": "DeadlineExceeded", "lastTransitionTime": failed}
+    run = {
+        "metadata": {"namespace": "ml", "uid": "2", "ownerReferences": [{"uid": "1", "controller": True}]},
+        "spec": {"template": {"spec": {"containers": [{"name": "feast"}]}}},
+        "status": {"conditions": [ended]},
+    }
+    snapshot = SimpleNamespace(list=lambda *_which: [run], client=SimpleNamespace(list=lambda *_which, **_how: []))
+    backup = {"extensions": {"backup": {"schedule": "* * * * *"}}} if service_type == "backup" else {}
+    jobs = [info._schedule(snapshot, Identity("demo", "ml"), cron_job)]
+    return needing_attention([described("demo", {"applied": APPLIED | backup}, jobs=jobs)], NOW, strict=True)
+
+
+@pytest.mark.parametrize(("service_type", "count"), [("job", 1), ("backup", 0)])
+def test_only_the_real_backups_leave_their_failure_to_status(service_type, count):
+    assert len(after_a_failed_run("backup", service_type, HOUR_AGO, lastScheduleTime=DAY_AGO)) == count
 
 
 @pytest.mark.parametrize(("count", "details"), [(21, True), (2, False)])

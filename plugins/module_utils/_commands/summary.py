@@ -10,6 +10,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from .._data import Object, dig
+from .._labels import BACKUP
 from .._live.status import OVERALL, STALLED, Status
 from .._spec.sharing import subcommand
 from .._spec.store import Identity
@@ -114,7 +115,8 @@ def _causes(store: Object, now: datetime.datetime, *, strict: bool) -> Iterator[
     failed, taken = moment(backup.get("failureTime")), moment(backup.get("lastTime"))
     if backup.get("failure") and not (failed and taken and taken > failed):
         yield f"a backup failed{f' {ago(failed, now)}' if failed else ''}: {backup['failure']}"
-    for job in filter(has_failed, store.get("jobs", ())):
+    has_backups = dig(status, "applied", "extensions", "backup", "schedule")  # Their cause has been given.
+    for job in (it for it in store.get("jobs", ()) if has_failed(it) and not (has_backups and it["name"] == BACKUP)):
         why = f": {job['failure']}" if job.get("failure") else "; see its log"
         yield f"the scheduled job {job['name']} did not succeed when it ran {ago(job['last_start'], now)}{why}"
     if "probe" in store and store["probe"]["result"] != SERVING:
@@ -128,8 +130,8 @@ def _causes(store: Object, now: datetime.datetime, *, strict: bool) -> Iterator[
 
 
 def has_failed(job: Object) -> bool:
-    """Say whether a CronJob's last run has ended with no success. For backups, status has the cause itself."""
-    return job["name"] != "backup" and not job["running"] and (job["last_start"] or "") > (job["last_success"] or "")
+    """Say whether a CronJob's last run has ended with no success."""
+    return not job["running"] and (job["last_start"] or "") > (job["last_success"] or "")
 
 
 def _screen(store: Object, now: datetime.datetime) -> list[str]:
