@@ -137,7 +137,8 @@ stores:
     jobs:
       description:
         - Its CronJobs, each with C(name), C(schedule), C(suspended), C(running), C(last_start) and C(last_success).
-        - If its last run has failed, C(failure) tells of a lack of memory or of failed views, or else how its log ends.
+        - If the last run that has ended has failed, C(last_failure) says when, also while the next one runs.
+          C(failure) then tells of a lack of memory or of failed views, or else how its log ends.
       type: list
       elements: dict
     children:

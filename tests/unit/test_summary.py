@@ -65,6 +65,16 @@ def test_only_the_real_backups_leave_their_failure_to_status(service_type, count
     assert len(after_a_failed_run("backup", service_type, HOUR_AGO, lastScheduleTime=DAY_AGO)) == count
 
 
+@pytest.mark.parametrize(("success", "is_told"), [(None, True), (DAY_AGO, True), ("2026-03-10T11:30:00Z", False)])
+def test_the_next_run_does_not_hide_that_the_last_one_failed(success, is_told):
+    running = {"active": [{}], "lastScheduleTime": "2026-03-10T11:59:00Z", "lastSuccessfulTime": success}
+
+    causes = after_a_failed_run("probe", "probe", HOUR_AGO, **running)
+
+    told = "ml/demo: the scheduled job probe did not succeed when it ran 1h ago: it was stopped at its deadline"
+    assert causes == [told] * is_told
+
+
 @pytest.mark.parametrize(("count", "details"), [(21, True), (2, False)])
 @pytest.mark.parametrize(
     ("answer", "cause"),

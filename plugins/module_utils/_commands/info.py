@@ -31,7 +31,7 @@ from .._spec.defaults import Facts
 from .._spec.feast_versions import server_image, spelt
 from .._spec.store import PAUSED, Identity
 from .probe import FAILING, UNVERIFIED, look_inside
-from .summary import has_failed, identity_in, needing_attention, summary
+from .summary import identity_in, needing_attention, summary
 
 _PROBES_AT_ONCE = 8
 _MOST_DETAILED = 20
@@ -178,7 +178,9 @@ def _schedule(snapshot: Snapshot, identity: Identity, cron_job: Object) -> Objec
         "last_start": dig(cron_job, "status", "lastScheduleTime"),
         "last_success": dig(cron_job, "status", "lastSuccessfulTime"),
     }
-    return entry | filled(failure=scheduled_failure(snapshot, identity, cron_job) if has_failed(entry) else "")
+    start, success = entry["last_start"] or "", entry["last_success"] or ""
+    since = success if entry["running"] else start
+    return entry | (scheduled_failure(snapshot, identity, cron_job, since) if start > success else {})
 
 
 def _with_ca(config: str, path: str) -> str:

@@ -115,10 +115,7 @@ def _causes(store: Object, now: datetime.datetime, *, strict: bool) -> Iterator[
     failed, taken = moment(backup.get("failureTime")), moment(backup.get("lastTime"))
     if backup.get("failure") and not (failed and taken and taken > failed):
         yield f"a backup failed{f' {ago(failed, now)}' if failed else ''}: {backup['failure']}"
-    has_backups = dig(status, "applied", "extensions", "backup", "schedule")  # Their cause has been given.
-    for job in (it for it in store.get("jobs", ()) if has_failed(it) and not (has_backups and it["name"] == BACKUP)):
-        why = f": {job['failure']}" if job.get("failure") else "; see its log"
-        yield f"the scheduled job {job['name']} did not succeed when it ran {ago(job['last_start'], now)}{why}"
+    yield from _failed_jobs(store, now)
     if "probe" in store and store["probe"]["result"] != SERVING:
         yield f"probe: {store['probe']['message']}"
     elif store.get("views_error", "").startswith(UNREADABLE):
@@ -129,9 +126,14 @@ def _causes(store: Object, now: datetime.datetime, *, strict: bool) -> Iterator[
         yield f"the data of {', '.join(stale)} is older than its TTL; materialize it"
 
 
-def has_failed(job: Object) -> bool:
-    """Say whether a CronJob's last run has ended with no success."""
-    return not job["running"] and (job["last_start"] or "") > (job["last_success"] or "")
+def _failed_jobs(store: Object, now: datetime.datetime) -> Iterator[str]:
+    """Yield a cause for each CronJob whose last finished run had no success. For backups, status has one itself."""
+    has_backups = dig(store, "status", "applied", "extensions", "backup", "schedule")
+    for job in store.get("jobs", ()):
+        ran = job.get("last_failure") if job["running"] else job["last_start"]
+        if (ran or "") > (job["last_success"] or "") and not (has_backups and job["name"] == BACKUP):
+            why = f": {job['failure']}" if job.get("failure") else "; see its log"
+            yield f"the scheduled job {job['name']} did not succeed when it ran {ago(ran, now)}{why}"
 
 
 def _screen(store: Object, now: datetime.datetime) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
@@ -78,19 +79,21 @@ def backups_now(snapshot: Snapshot, identity: Identity, status: Status) -> Backu
     return known if known != BackupStatus() else None
 
 
-def scheduled_failure(snapshot: Snapshot, identity: Identity, cron_job: Object) -> str:
-    """Say why the last run of a CronJob has failed. If the run does not tell, the last lines of its log do."""
-    try:
+def scheduled_failure(snapshot: Snapshot, identity: Identity, cron_job: Object, since: str) -> Object:
+    """Say when and why a run of a CronJob last failed, if since that time. If the run does not tell, its log does."""
+    told: Object = {}
+    with suppress(ClusterError):  # Whoever may see a store may not be allowed to read its logs or Secrets.
         failed = _newest(owned_by(cron_job, snapshot.list("Job", identity.namespace, query(MANAGED))), "Failed")
-        is_last = failed and failed[1] >= cron_job["status"]["lastScheduleTime"]
-        found = look(snapshot.client, failed[0]) if failed and is_last else None
-        if isinstance(found, Done):
+        if not failed or failed[1] < since:
+            return told
+        told["last_failure"] = failed[1]
+        if isinstance(found := look(snapshot.client, failed[0]), Done):
             # A command that runs in the servers' pod can print their Secrets, which the Job's own pod does not name.
             servers = [*snapshot.labelled(identity, "Deployment").values(), *replica_sets(snapshot, identity)]
-            return why_failed(snapshot.client, found, masker(snapshot.client, found.pod, servers))
-        return "it was stopped at its deadline" if isinstance(found, Lost) and found.is_overrun else ""
-    except ClusterError:  # Whoever may see a store may not be allowed to read its logs or Secrets.
-        return ""
+            told["failure"] = why_failed(snapshot.client, found, masker(snapshot.client, found.pod, servers))
+        elif isinstance(found, Lost) and found.is_overrun:
+            told["failure"] = "it was stopped at its deadline"
+    return told
 
 
 def _newest(found: list[Object], type_: str) -> tuple[Object, str] | None:
