@@ -5,7 +5,9 @@ import json
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.launcher import SCRIPT
-from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.spec import Spec
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.sharing import in_empty_dir
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
 from feast_operator.schedule import Places
 from tests.support.manifests import REDIS, SHARED_STORES, SQL, extensions, secret, services, store
 from tests.support.modules import pod_of, render, warnings
@@ -97,6 +99,34 @@ def test_files_in_the_empty_dir_get_a_claim_and_no_others_do(patch, has_claim):
     assert CLAIM not in render(
         secret(), store(patch, annotations={"feast.dev/ephemeral": "true"}), default_storage_class=True
     )
+
+
+@pytest.mark.parametrize(
+    ("source", "is_lost"),
+    [
+        ({"nfs": {"server": "files", "path": "/feast"}}, False),
+        ({"hostPath": {"path": "/data"}}, False),
+        ({"csi": {"driver": "files.example.com"}}, False),
+        (
+            {
+                "ephemeral": {
+                    "volumeClaimTemplate": {"metadata": {}, "spec": {"resources": {"requests": {"storage": "1Gi"}}}}
+                }
+            },
+            True,
+        ),
+    ],
+)
+@pytest.mark.parametrize("replacing", [{"emptyDir": None}, {"$patch": "replace"}])
+def test_the_default_claim_does_not_replace_a_volume_that_the_user_has_patched_in(source, is_lost, replacing):
+    volume = {"name": "feast-data", **source}
+    manifest = store()
+    manifest["spec"] |= extensions(podPatch={"spec": {"volumes": [volume | replacing]}})
+
+    objects = render(manifest, default_storage_class=True)
+
+    assert (CLAIM in objects, volume in pod_of(objects["Deployment/feast-demo"])["volumes"]) == (False, True)
+    assert bool(in_empty_dir(Store(Identity("demo", "ml"), Spec.model_validate(manifest["spec"])))) == is_lost
 
 
 @pytest.mark.parametrize(("patch", "shares"), [({}, True), ({"replicas": 2}, False)])

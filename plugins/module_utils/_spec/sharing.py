@@ -194,8 +194,8 @@ def _mounts(store: Store) -> dict[PurePosixPath, Object]:
     found = {it["mountPath"]: volumes[it["name"]] for it in mounts}
     own: dict[str, Object] = {}
     patched = (it for it in dig(store.extensions.pod_patch, "spec", "volumes") or () if it.get("name") == DATA_VOLUME)
-    if any(it.get("persistentVolumeClaim") for it in patched):
-        own = {DATA_DIR: {}}
+    if sources := {key for it in patched for key in it if it[key]} - {"name", "$patch", "emptyDir"}:
+        own = {DATA_DIR: dict.fromkeys(sources & {"ephemeral"})}
     elif store.has_default_claim:
         own = {DATA_DIR: {}, f"{DATA_DIR}/{store.spec.feast_project}": {"emptyDir": {}}}
     claims: dict[str, Object] = {claim.mount_path: {} for claim in store.claims.values()}
