@@ -13,8 +13,9 @@ from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.stores i
 from tests.support.cluster import eventually
 from tests.support.manifests import SHARED_STORES, extensions, secret, services, store
 from tests.support.modules import call, changes, pod_of
+from tests.support.releases import SECRETS, plain
 from tests.support.snapshots import settle
-from tests.support.versions import change_collection
+from tests.support.versions import Released, change_collection
 
 LINEAGE = {"openlineage": {"enabled": True, "consumer": {"enabled": True, "lineageServer": {}}}}
 DEBUG = services(onlineStore={"server": {"logLevel": "debug"}})
@@ -268,6 +269,25 @@ def test_with_no_digest_of_the_spec_a_removed_setting_may_be_a_new_default_and_i
 
     assert "if you removed a setting as the collection was upgraded" in str(space.deploy(store())["warnings"])
     assert "image" in space.status()["pendingUpgrade"][0]
+
+
+@pytest.mark.parametrize("edit", [extensions(image=defaults.FEATURE_SERVER_IMAGE), extensions(launcher=True)])
+def test_an_edit_that_writes_out_a_new_default_is_warned_of(space, tmp_path, edit):
+    Released.install("1.0.0", tmp_path).deploy(space, store())
+    assert "that edit is waiting" not in str(space.deploy(store())["warnings"])
+    before = templates(space)
+
+    assert "that edit is waiting" in str(space.deploy(store(edit))["warnings"])
+    assert templates(space) == before
+
+
+def test_held_pods_with_a_claim_are_not_left_to_roll_onto_another_node(space, tmp_path):
+    documents = *SECRETS, plain(services(volumes=[{"name": "files", "persistentVolumeClaim": {"claimName": "files"}}]))
+    Released.install("1.1.0", tmp_path).deploy(space, *documents)
+
+    for _again in range(2):
+        space.deploy(*documents)
+        assert space.get("Deployment")["spec"]["strategy"] == {"type": "Recreate"}
 
 
 def test_a_command_runs_with_what_the_held_pods_have(held):

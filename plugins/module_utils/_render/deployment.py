@@ -39,9 +39,7 @@ def deployment(store: Store, facts: Facts, referenced: Referenced, secret: Objec
         use_default_claim(pod, store)
     sets_group = "fsGroup" in (dig(patch, "spec", "securityContext") or {})
     harden(pod, store, facts, with_group=store.has_default_claim or not sets_group)
-    # A user who has not asked for pods side by side may have a claim that suits only one node.
-    rolls_unasked = store.is_released_by_default and not (store.scaled or store.spec.services.deployment_strategy)
-    if strategy["type"] != "Recreate" and claims_in(pod) and (store.has_default_claim or rolls_unasked):
+    if strategy["type"] != "Recreate" and claims_in(pod) and (store.has_default_claim or rolls_unasked(store)):
         share_node(pod, store)
     add_scratch(pod, store)
     launch(pod, list(store.servers), store)
@@ -57,6 +55,11 @@ def deployment(store: Store, facts: Facts, referenced: Referenced, secret: Objec
         template=template,
     )
     return child(store, "Deployment", store.id.child(), spec=spec)
+
+
+def rolls_unasked(store: Store) -> bool:
+    """Say whether only a default puts pods side by side. The user may then have a claim that suits only one node."""
+    return store.is_released_by_default and not (store.scaled or store.spec.services.deployment_strategy)
 
 
 def _template(store: Store, facts: Facts, secret: Object) -> Object:

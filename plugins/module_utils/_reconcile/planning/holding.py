@@ -17,6 +17,7 @@ from ..._errors import Problem, SpecError, dotted
 from ..._kinds import CLAIM, Ref
 from ..._labels import DIGEST, RENDERED
 from ..._live import takeover, templates
+from ..._live.claims import mounted_by
 from ..._live.managed_fields import applied_part
 from ..._live.metadata import annotation, with_annotations
 from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content, is_ours, servers_ref
@@ -24,6 +25,7 @@ from ..._live.status import Status
 from ..._observe.snapshot import Snapshot
 from ..._render.children import cron_jobs_of
 from ..._render.commands import has_guard
+from ..._render.deployment import rolls_unasked
 from ..._render.rbac import binding_names
 from ..._render.releases import pinned, revision_in, source_of
 from ..._render.volumes import ARCHIVE
@@ -230,6 +232,9 @@ def hold(
         if verdict is Verdict.HOLD:
             draft.warnings += [_REPACKED] if is_repacked else []
             held[ref] = mark.holding(objects[ref], running[ref])
+            # Such pods lack the affinity that would send a second one to the node of their claim.
+            if rolls_unasked(store) and mounted_by(held[ref]) and dig(old, "spec", "strategy", "type") == "Recreate":
+                held[ref]["spec"]["strategy"] = {"type": "Recreate"}
     if not held:
         return replace(rendered, objects=list(objects.values()))
     live = {ref: it for ref, it in snapshot.children(owner).items() if is_ours(it, owner, wanted=True)} | running
