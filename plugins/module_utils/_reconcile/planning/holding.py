@@ -51,8 +51,8 @@ _EDITED_TOO = (
     f"to restart the pods with both, {TO_UPGRADE}; or run once with the old spec, and then make the edit"
 )
 _EDIT_IN_DOUBT = (
-    "spec: with its defaults it differs from the deployed one, and the running pods are held; if you removed a "
-    f"setting as the collection was upgraded, that edit is waiting too; {_REMEDY}"
+    "spec: it differs from the deployed one, and the running pods are held; if you removed a setting as the collection "
+    f"was upgraded, or wrote out a new default such as the image, that edit is waiting too; {_REMEDY}"
 )
 _GRANTS = {"Role": "rules", "RoleBinding": "subjects", "ClusterRoleBinding": "subjects"}
 
@@ -241,7 +241,7 @@ def hold(
     if main in held:
         held |= _cron_jobs(rendered, live, live[main], is_edited=is_edited)
     rendered = _with_held(replace(rendered, held=main in held), objects, held, live)
-    if rendered.pending and not is_edited and _may_be_edited(owner.status, rendered):
+    if rendered.pending and (is_edited or _may_be_edited(owner.status, rendered)):
         draft.warnings.append(_EDIT_IN_DOUBT)
     return rendered
 
