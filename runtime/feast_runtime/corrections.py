@@ -27,27 +27,32 @@ _FROM_0_66 = ("answers.format_times_once", "answers.take_plain_values", "answers
 _SERVERS = {
     "serve": (
         "protocols.online",
-        "starting.read_registry",
+        "remote_registry.read_registry",
         "stopping.http",
         "stopping.keep_workers",
         "connections.sql",
         "connections.sqlite",
         "connections.pool",
-        "starting.check_keys",
+        "stored_keys.check_keys",
         "own_definitions.keep_revision",
         "registry_outage.outlast_outages",
         "materializing.serve_meanwhile",
+        "aliases.read_by_alias",
+        "on_demand.keep_apart",
+        "on_demand.return_all",
+        "pushes.keep_integers",
+        "pushes.key_without_entity",
         "answers.in_order",
         *_FROM_0_66,
     ),
     "serve_offline": (
         "protocols.offline",
-        "starting.read_registry",
+        "remote_registry.read_registry",
         "stopping.flight",
         "materializing.serve_meanwhile",
     ),
     "serve_registry": ("protocols.registry", "stopping.http", "stopping.grpc"),
-    "serve_ui": ("protocols.ui", "starting.read_registry", "stopping.http"),
+    "serve_ui": ("protocols.ui", "remote_registry.read_registry", "stopping.http"),
     "start_lineage_server": ("protocols.lineage", "stopping.http"),
 }
 _installed: set[str] = set()
@@ -75,6 +80,21 @@ def around(owner: Any, name: str) -> Callable[[Function], None]:
 def correction(owner: str, name: str) -> Callable[[Function], Callable[[Any], None]]:
     """Turn the decorated function into a correction that does no more than put it `around` that name."""
     return lambda replacement: lambda _subject: around(owner, name)(replacement)
+
+
+def try_apart(function: Function, store: Any, seconds: float) -> int | None:
+    """Run the function in a process of its own, and return its exit status, or None if it takes too long.
+
+    The workers that Feast forks must inherit no connection, and gRPC must not have been used by then.
+    """
+    import multiprocessing  # Every Python of the container loads this file, and few need that.
+
+    trial = multiprocessing.get_context("fork").Process(target=function, args=(store,), daemon=True)
+    trial.start()
+    trial.join(seconds)
+    if (status := trial.exitcode) is None:
+        trial.kill()
+    return status
 
 
 class ImportHook:
@@ -205,6 +225,7 @@ def _install(name: str, subject: Any) -> str | None:
 
 _AWAITED: dict[str, Callable[[ModuleType], None]] = {
     "feast": _correct_feast,
+    "feast.feature_view_projection": partial(_install_if_it_fits, "aliases.sort_by_name"),
     "feast.infra.compute_engines.kubernetes.k8s_engine": _keep_passwords,
     "feast.infra.compute_engines.operator.compute": _keep_passwords,
     "feast.infra.compute_engines.spark_application.compute": _keep_passwords,

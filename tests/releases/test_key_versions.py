@@ -14,9 +14,9 @@ A, NULLS = View("a"), {"v": {"rate": [None, None, None]}}
 PUSHED = defining(v=A).replace("source=a)", "source=__import__('feast').PushSource(name='live', batch_source=a))")
 SETTING = "spec.extensions.featureStoreYaml.entity_key_serialization_version"
 START = """
-from feast_runtime import starting
+from feast_runtime import stored_keys
 try:
-    starting.check_keys(store)
+    stored_keys.check_keys(store)
     print("it starts")
 except SystemExit:
     pass

@@ -434,7 +434,7 @@ def test_a_server_that_cannot_read_its_remote_registry_does_not_start_until_it_i
         tmp_path / "spoke", ROOT / ".cache/feast", own := account(space.others), registry=remote, online_store=online
     )
     spoke.env["LOCAL_K8S_TOKEN"] = own.token
-    patch_feast(spoke, "import feast_runtime.starting as it; it._REGISTRY_PATIENCE = 2")
+    patch_feast(spoke, "import feast_runtime.remote_registry as it; it._REGISTRY_PATIENCE = 2")
 
     refused = subprocess.run(launched("serve -p 1"), cwd=spoke.folder, env=spoke.env, capture_output=True, text=True)
 

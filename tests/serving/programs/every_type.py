@@ -1,6 +1,7 @@
 """Apply views with every type of value, and store seeded rows. Print the features, and how many types there are.
 
-Rows are written as protobufs, so that each kind of value that the protocol has can be met.
+Rows are written as protobufs, so that each kind of value that the protocol has can be met. The views that are applied
+last have no rows, and are for what plain Feast gets wrong.
 """
 
 import json
@@ -9,11 +10,21 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 import pandas
-from feast import Entity, FeatureService, FeatureStore, FeatureView, Field, FileSource, RequestSource, ValueType
+from feast import (
+    Entity,
+    FeatureService,
+    FeatureStore,
+    FeatureView,
+    Field,
+    FileSource,
+    PushSource,
+    RequestSource,
+    ValueType,
+)
 from feast.on_demand_feature_view import on_demand_feature_view
 from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import Value
-from feast.types import Float64, Int64, String
+from feast.types import Float64, Int64, String, UnixTimestamp
 
 chance = random.Random(int(sys.argv[1]))
 SCALARS = {
@@ -95,7 +106,7 @@ def in_python(rows: dict[str, list]) -> dict[str, list]:
 friend = numbers.with_name("friend").with_join_key_map({"user_id": "friend_id"})
 services = [
     FeatureService(name="mixed", features=[numbers[["f", "a"]], views[2], in_python, in_pandas]),
-    FeatureService(name="aliased", features=[numbers, friend]),
+    FeatureService(name="aliased", features=[numbers.with_name("own"), friend]),
 ]
 store = FeatureStore(".")
 store.apply([user, shop, *views, in_pandas, in_python, *services])
@@ -124,5 +135,43 @@ for it in views:
         moment = datetime.now(UTC).replace(microsecond=0) - age
         rows.append((EntityKey(join_keys=names, entity_values=[parts[name] for name in names]), values, moment, None))
     store._get_provider().online_write_batch(store.config, it, rows, None)
+
+
+def pushed(name, entities, **columns):
+    schema = [*(KEYS[it.name] for it in entities), *(Field(name=key, dtype=it) for key, it in columns.items())]
+    return FeatureView(name=name, entities=entities, schema=schema, source=PushSource(name=name, batch_source=source))
+
+
+def made(name, sources, **settings):
+    return on_demand_feature_view(sources=sources, schema=[Field(name=name, dtype=Float64)], **settings)
+
+
+clicks, orders = pushed("clicks", [user], count=Int64), pushed("orders", [user], count=Int64)
+
+
+@made("rate", [clicks, orders])
+def from_both(rows: pandas.DataFrame) -> pandas.DataFrame:
+    return pandas.DataFrame({"rate": rows["orders__count"] / rows["clicks__count"]})
+
+
+@made("count", [orders], mode="python")
+def halved(rows: dict[str, list]) -> dict[str, list]:
+    return {"count": [it // 2 if it and it % 2 == 0 else it / 2 for it in rows["count"]]}
+
+
+@made("twice", [orders], mode="python", singleton=True)
+def by_row(row: dict) -> dict:
+    return {"twice": row["count"] * 2.0}
+
+
+friends = clicks.with_name("friends").with_join_key_map({"user_id": "friend_id"})
+store.apply(
+    [
+        *(clicks, orders, from_both, halved, by_row),
+        pushed("latest", [user], order_id=Int64, paid=UnixTimestamp),
+        pushed("totals", [], sold=Int64),
+        FeatureService(name="with_friends", features=[clicks, friends]),
+    ]
+)
 
 print(json.dumps({it.name: [field.name for field in it.features] for it in (*views, in_pandas, in_python)}))
