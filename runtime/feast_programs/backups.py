@@ -168,9 +168,9 @@ class _Place:
         self._file, self._is_remote = RegistryFile.of(registry), fetched is not None
         if self._file:
             self._scratch = tempfile.TemporaryDirectory()  # It goes with this object, as a serving pod lives on.
-            self._copy = Path(self._scratch.name, "registry")
+            self._copy = RegistryFile(Path(self._scratch.name, "registry"), is_sqlite=self.is_sql)
             self._take_copy(self._file, fetched)
-            registry["path"] = f"sqlite:///{self._copy}" if self.is_sql else str(self._copy)
+            registry["path"] = f"sqlite:///{self._copy.path}" if self.is_sql else str(self._copy.path)
         self.config = registry_alone(settings)
         self.registry = open_registry(self.config)
 
@@ -187,20 +187,19 @@ class _Place:
         """Note what the stored rows follow, where the restored registry will no longer tell."""
         staying = self._shapes(wanted)
         going = {table: it for table, it in self._shapes(live).items() if it != staying.get(table)}
-        # Beside a file on a disk the notes would be lost, as only it is put back.
-        if going and (self.is_sql or not self._file):
+        if going:
             notes = Notes(self.registry)
             for table, shape in going.items():
-                notes[table].shape = notes[table].shape or shape
+                notes[table].leave(shape)
             notes.save()
 
     def put_back(self) -> Answer:
         """Have a copy replace its file. If that is in the serving pod, return what `registry_file.py put` needs."""
         if not self._file:
             return {}
-        content = self._copy.read_bytes()
+        content = self._copy.path.read_bytes()
         arguments: Answer = {"size": len(content), "digest": hashlib.sha256(content).hexdigest()}
-        arguments |= {"replaces": self._replaces, "keep_as": self.kept_as}
+        arguments |= {"replaces": self._replaces, "keep_as": self.kept_as, "notes": self._copy.notes()}
         if self._is_remote:
             return {"put": arguments, "content": base64.b64encode(content).decode()}
         self._file.put(io.BytesIO(content), **arguments)
@@ -210,19 +209,21 @@ class _Place:
         return {views.table_of(it, self.config).name: views.shape_of(it) for it in views.stored_in(project).values()}
 
     def _take_copy(self, file: RegistryFile, fetched: str | None) -> None:
+        printed = io.BytesIO(base64.b64decode(fetched or ""))
         if fetched is None:
-            digest = file.fetch(buffer := io.BytesIO())
-            content = buffer.getvalue()
-        else:
-            printed = base64.b64decode(fetched)
-            content, digest = printed[:-_DIGEST_BYTES], printed[-_DIGEST_BYTES:]
+            file.send(printed)
+            printed.seek(0)
+        notes, content = printed.readline().decode(errors="replace"), printed.read()
+        content, digest = content[:-_DIGEST_BYTES], content[-_DIGEST_BYTES:]
         if hashlib.sha256(content).digest() != digest:
             raise ProgramError("the registry's file did not arrive whole from the serving pod; run again")
         self._replaces = digest.hex()
         if content and not (file.is_sqlite or _is_registry(content)):
             self.kept_as = time.strftime("damaged-%Y%m%dT%H%M%SZ", time.gmtime())
         elif content:
-            self._copy.write_bytes(content)
+            self._copy.path.write_bytes(content)
+        if _is_registry(base64.b64decode(notes)):
+            self._copy.put_notes(notes)
 
 
 def _is_registry(content: bytes) -> bool:

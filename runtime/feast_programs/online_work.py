@@ -70,7 +70,7 @@ class OnlineWork:
 
     def _sort_one(self, name: str) -> None:
         entry, note, served = self._entries[name], self._note(name), self._served(name)
-        shapes = [it for it in (served, not note.is_unreleased and note.shape) if it]
+        shapes = [it for it in (served, (served or not note.is_unreleased) and note.shape) if it]
         fill, shape, is_guarded = self._fill_of(name, shapes), views.shape_of(entry), writes_our_way(self._config)
         if not shapes:
             self.new.add(name)
@@ -168,7 +168,8 @@ class OnlineWork:
             fresh = [name for name, it in fills.items() if not filler.resumes(it)]
         emptied = [it for it in self._emptied() if it in fresh]
         for name in self.new:
-            self._notes[self._tables[name].name] = Note(made_by=self._request.attempt, is_unreleased=True)
+            shape = views.shape_of(self._entries[name])
+            self._notes[self._tables[name].name] = Note(shape=shape, made_by=self._request.attempt, is_unreleased=True)
         if fills:
             self._notes.save()
         # A failed release may have left values in a column that no pod has served yet.
@@ -193,13 +194,17 @@ class OnlineWork:
                 note.is_unreleased, note.key_version = False, self._key_version
                 if name not in self.stale:
                     note.shape = served | shape  # A column that goes is there until the last phase.
-                elif note.shape in ({}, shape):
-                    note.shape = served
+                else:
+                    note.leave(served)
+                    if note.shape == shape:  # Or the rebuild would be taken for done.
+                        note.shape = served
         self._notes.save()
 
     def drop(self, filler: Filler, going: Collection[Change], columns: Collection[str]) -> list[str]:
         """Delete the data of those definitions, and of those columns, as `view:column`. Name the tables that go."""
-        old = self._old_tables
+        # A view that is no longer online still has the rows from when it was.
+        known = {name: views.table_of(it, self._config) for name, it in self._old.items()}
+        old = {name: it for name, it in known.items() if self._notes[it.name].shape} | self._old_tables
         names = [it for it in changes.deleted_views(going) if it in old]
         tables = [table for name in names for table in views.all_tables(self._old[name], self._before, self._config)]
         for service in (it.before.spec for it in going if it.kind == "feature_services"):

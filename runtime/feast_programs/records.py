@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from pydantic import BaseModel
 
 from feast_runtime import OUTGOING
 from feast_stores import module_digests, project_copy
-from feast_stores.project_copy import Key, ProjectCopy
+from feast_stores.project_copy import VIEWS, Key, ProjectCopy
 from feast_stores.registries import Registry, read_json, write_json
 from feast_stores.rows import Row
-from feast_stores.views import Shape
+from feast_stores.views import Shape, stale_fields
 
 from . import NOT_READ, NOT_WRITTEN, failing_as
+from .registry_file import NOTES
 
-_SNAPSHOT, _FILLS, _MODULES = "before-release", "fills", "modules"
+_SNAPSHOT, _MODULES = "before-release", "modules"
 _MOST_NAMED = 50
 
 
-def save_snapshot(registry: Registry, attempt: str, before: ProjectCopy, after: ProjectCopy) -> None:
-    """Set aside the copy that undoes an attempt. A list that it has no use for names that, and all that it creates."""
+def save_snapshot(
+    registry: Registry, attempt: str, before: ProjectCopy, after: ProjectCopy, filled: Collection[str]
+) -> None:
+    """Set aside the copy that undoes an attempt.
+
+    A list that it has no use for names the attempt, all that it creates, and the views that it has `filled`.
+    """
     kept = project_copy.clone(before)
     kept.project_metadata.add(project_uuid=attempt)
-    for kind, name in project_copy.entries(after).keys() - project_copy.entries(before).keys():
-        if kind != "projects":
+    known = project_copy.entries(before)
+    for kind, name in project_copy.entries(after):
+        if kind != "projects" and ((kind, name) not in known or (kind in VIEWS and name in filled)):
             kept.project_metadata.add(project=kind, project_uuid=name)
     registry.set_aside(_SNAPSHOT, kept)
 
@@ -37,7 +44,7 @@ def read_snapshot(registry: Registry, attempt: str) -> ProjectCopy | None:
     return kept if kept and any(mark.project_uuid == attempt for mark in kept.project_metadata) else None
 
 
-def created_since(snapshot: ProjectCopy) -> set[Key]:
+def work_of_attempt(snapshot: ProjectCopy) -> set[Key]:
     return {(mark.project, mark.project_uuid) for mark in snapshot.project_metadata}
 
 
@@ -91,19 +98,28 @@ class Note(BaseModel):
     def witness(self, rows: Iterable[Row]) -> None:
         self.witnesses = [it.witness for it in rows]
 
+    def leave(self, served: Shape) -> None:
+        """Note what the rows follow, as the registry is about to lose the definition that was `served`.
+
+        If they were of another already, some may have been written by either. They then suit no definition.
+        """
+        if self.shape and served and stale_fields(self.shape, served):
+            self.shape["mixed"] = "yes"
+        self.shape = self.shape or served
+
 
 class Notes(defaultdict[str, Note]):
     """The notes by the name of the table."""
 
     def __init__(self, registry: Registry) -> None:
         with failing_as(NOT_READ):
-            super().__init__(Note, {name: Note(**it) for name, it in read_json(registry, _FILLS).items()})
+            super().__init__(Note, {name: Note(**it) for name, it in read_json(registry, NOTES).items()})
         self._registry = registry
 
     def save(self) -> None:
         said = {name: note.model_dump(exclude_defaults=True) for name, note in self.items()}
         with failing_as(NOT_WRITTEN):
-            write_json(self._registry, _FILLS, {name: it for name, it in said.items() if it})
+            write_json(self._registry, NOTES, {name: it for name, it in said.items() if it})
 
     def undo(self, attempt: str) -> None:
         for note in self.values():

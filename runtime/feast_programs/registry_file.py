@@ -2,12 +2,13 @@
 
 This also runs by itself inside a serving container. So it does not import Feast, and never holds the file in memory.
 
-    fetch              prints the file, and then its SHA-256 digest as 32 bytes
+    fetch              prints a line with the notes beside the file, the file, and its SHA-256 digest as 32 bytes
     put                reads a line of JSON with the arguments of `put`, and then the file
 """
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import json
 import os
@@ -24,6 +25,9 @@ import yaml
 
 LARGEST = 192 << 20
 """Bytes. In base64 that is the size of the largest backup."""
+
+NOTES = "fills"
+"""The name under which the notes on the online store's rows are kept beside a registry."""
 
 _CHUNK = 1 << 18
 _READS, _PAUSE = 200, 0.02
@@ -43,6 +47,7 @@ def read_settings() -> dict[str, Any]:
 class RegistryFile:
     def __init__(self, path: Path, *, is_sqlite: bool) -> None:
         self.path, self.is_sqlite = path.resolve(), is_sqlite
+        self._notes = Path(f"{path}.{NOTES}")
 
     @classmethod
     def of(cls, registry: dict[str, Any]) -> RegistryFile | None:
@@ -51,6 +56,19 @@ class RegistryFile:
         if kind == "sql" and path.startswith("sqlite"):
             return cls(Path(path.partition(":///")[2].partition("?")[0]), is_sqlite=True)
         return cls(Path(path), is_sqlite=False) if kind == "file" and "://" not in path else None
+
+    def notes(self) -> str:
+        """Return the file of the notes in base64, if there is one. SQLite has them within the registry."""
+        return base64.b64encode(self._notes.read_bytes()).decode() if self._notes.exists() else ""
+
+    def put_notes(self, notes: str) -> None:
+        (partial := self._notes.with_name(f".{self._notes.name}.partial")).write_bytes(base64.b64decode(notes))
+        partial.replace(self._notes)
+
+    def send(self, target: IO[bytes]) -> None:
+        """Write what the command `fetch` prints."""
+        target.write(f"{self.notes()}\n".encode())
+        target.write(self.fetch(target))
 
     def fetch(self, target: IO[bytes] | None) -> bytes:
         """Write a whole copy to `target`, and return its digest. A file that is not there gives an empty one."""
@@ -65,7 +83,7 @@ class RegistryFile:
             copy.seek(0)
             return _pour(copy, target)
 
-    def put(self, source: IO[bytes], size: int, digest: str, replaces: str, keep_as: str = "") -> None:
+    def put(self, source: IO[bytes], size: int, digest: str, replaces: str, keep_as: str, notes: str) -> None:
         """Replace the file in one step, unless it no longer has the digest `replaces`. `keep_as` keeps the old one."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         partial = self.path.with_name(f".{self.path.name}.partial")
@@ -77,6 +95,8 @@ class RegistryFile:
                 os.fsync(file.fileno())
             if self.fetch(None).hex() != replaces:
                 raise FileError("something else has just written to the registry; run again when it has ended")
+            if notes:
+                self.put_notes(notes)
             if keep_as:
                 shutil.copy(self.path, self.path.with_name(f"{self.path.name}.{keep_as}"))
             if self.is_sqlite:  # The servers' open connections would not notice another file.
@@ -126,7 +146,7 @@ def main(command: str) -> None:
     if not (file := RegistryFile.of(read_settings()["registry"])):
         raise FileError("the pod's feature_store.yaml names no local file as its registry; wait for the rollout to end")
     if command == "fetch":
-        sys.stdout.buffer.write(file.fetch(sys.stdout.buffer))
+        file.send(sys.stdout.buffer)
     else:
         file.put(sys.stdin.buffer, **json.loads(sys.stdin.buffer.readline()))
 

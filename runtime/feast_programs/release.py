@@ -121,7 +121,8 @@ class Release:
         with failing_as(NOT_WRITTEN):
             if snapshot := records.read_snapshot(registry, attempt):
                 live = registry.read()
-                self._put(snapshot, dropping=records.created_since(snapshot))
+                # The marks of its fills go too. The old pods may have another online store, which lacks those rows.
+                self._put(snapshot, dropping=records.work_of_attempt(snapshot))
                 records.keep_for_outgoing(registry, self._request.outgoing, live)
                 records.undo_modules(registry, attempt)
                 records.Notes(registry).undo(attempt)
@@ -170,7 +171,7 @@ class Release:
         """Write the records of this attempt, and then its definitions."""
         registry, attempt = self._registry, self._request.attempt
         if not self._report.wrote:
-            records.save_snapshot(registry, attempt, before, after)
+            records.save_snapshot(registry, attempt, before, after, work.fills)
         self._report.wrote = True
         records.keep_for_outgoing(registry, self._request.outgoing, before)
         work.note_release()
@@ -210,8 +211,8 @@ class Release:
             return self._registry.read()
 
     def _put(self, wanted: ProjectCopy, dropping: Collection[Key] = ()) -> None:
-        """Write the definitions. What others have added meanwhile stays, and so do their materialization marks."""
-        now = self._registry.read()
+        """Write the definitions. What others have added meanwhile stays, with their marks, but for `dropping`."""
+        now = project_copy.without(self._registry.read(), dropping)
         live, found = project_copy.entries(now), project_copy.entries(wanted, TITLES)
         for entry, known in ((it, live[key]) for key, it in found.items() if key in live and hasattr(it, "meta")):
             gained = len(views.marks(known)) - len(views.marks(entry))
@@ -220,7 +221,7 @@ class Release:
             elif gained > 0 and views.shape_of(entry) == views.shape_of(known):
                 entry.meta.ClearField("materialization_intervals")
                 entry.meta.materialization_intervals.extend(known.meta.materialization_intervals)
-        others = project_copy.without(now, {*found, *dropping})
+        others = project_copy.without(now, found)
         history = [*project_copy.history(wanted), *project_copy.history(others)]
         distinct = {(record.feature_view_name, record.version_number): record for record in history}
         merged = project_copy.assemble(project_copy.entries(others) | found, distinct.values())

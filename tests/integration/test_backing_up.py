@@ -121,6 +121,28 @@ def test_a_restore_waits_for_the_lock_and_a_command_gives_way_to_a_restore(space
     assert space.names("Job") == []
 
 
+def test_work_that_has_waited_for_the_lock_does_not_go_by_the_settings_from_before(space, monkeypatch):
+    monkeypatch.setattr(_clock, "_REPORT_EVERY", 0)
+    space.deploy(secret(), store(NO_AUTH, SHARED_STORES))
+    work = {
+        "featurestore_backup": {"action": "restore", "src": STORED},
+        "featurestore_job": {"arguments": ["teardown"]},
+    }
+
+    for module, options in work.items():
+
+        def move(_line, address=module):
+            moved = secret(**secret()["stringData"] | {"redis": f"connection_string: {address}:6379\n"})
+            space.deploy(moved, store(NO_AUTH, SHARED_STORES))
+            hold_lock(space, "command", -31)
+
+        hold_lock(space, "command", 20)
+        result = call(module, **space.connection, name="demo", **options, deadline=20, progress=move, fails=True)
+
+        assert "has been deployed anew while this run was waiting" in result["msg"]
+    assert space.names("Job") == []
+
+
 def test_a_restore_and_a_command_hold_the_lock_and_only_the_restore_suspends_the_schedule(space, monkeypatch):
     seen = []
 
@@ -147,7 +169,10 @@ def test_a_deploy_resumes_what_a_restore_has_suspended_only_once_that_has_died(s
     space.kube.client.patch(space.ref("CronJob", "feast-demo"), mark)
 
     hold_lock(space, "restore", 20)
-    assert not space.deploy(store(NO_AUTH, HOURLY))["changed"]
+    same, edited = (space.deploy(store(NO_AUTH, it)) for it in (HOURLY, {"cronJob": {"schedule": "@yearly"}}))
+    assert (same["changed"], "a restore" in str(same.get("warnings"))) == (False, False)
+    assert "CronJob feast-demo has not got this run's changes" in str(edited["warnings"])
+    space.deploy(store(NO_AUTH, HOURLY))
     hold_lock(space, "restore", -31)
     assert changes(space.deploy(store(NO_AUTH, HOURLY))) == ["configured CronJob/feast-demo"]
 

@@ -235,3 +235,24 @@ def test_an_edit_does_not_end_the_releases_in_silence(runner, site, edit):
 
     assert "runFeastApplyOnInit: must be set to end the store's releases; or else mend what stops" in refused["msg"]
     assert runner.template == template
+
+
+@only("playbook")
+@pytest.mark.parametrize("way", ["at once", "with a claim", "without waiting", "by asking for releases"])
+def test_pods_of_the_last_version_stop_applying_before_its_first_release(runner, site, kubelet, tmp_path, way):
+    space, manifest = runner.space, site.plain(site.push() and "main")
+    if way == "with a claim":
+        manifest["spec"]["services"]["volumes"] += [{"name": "files", "persistentVolumeClaim": {"claimName": "files"}}]
+    Released.install("1.1.0", tmp_path).deploy(space, manifest, wait=True)
+    if way in ("without waiting", "by asking for releases"):
+        runner.finish(manifest)
+    if way == "by asking for releases":
+        manifest["spec"].setdefault("extensions", {})["release"] = {}
+    applying = kubelet.script("apply", hanging)
+
+    runner.run(manifest, upgrade=way != "by asking for releases")
+    runner.reach(manifest, applying)
+
+    pod = pod_of(space.get("Deployment"))
+    assert [it["name"] for it in pod["initContainers"]] == ["feast-init"]
+    assert ("podAffinity" in pod.get("affinity", {})) == (way == "with a claim")

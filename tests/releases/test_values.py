@@ -68,6 +68,17 @@ def test_a_rebuild_that_was_left_undone_is_made_by_the_next_release(project):
     assert (served(project), project.step("plan")["obsolete"]) == (expected(v=A), [])
 
 
+def test_a_rebuild_that_was_left_undone_is_not_forgotten_when_the_way_back_fails(on_redis):
+    on_redis.release(defining(v=B))
+    on_redis.step("apply", defining(v=A), allow_rebuild=["v"])
+    on_redis.step("apply", defining(v=B), allow_rebuild=["v"], attempt="one")
+    on_redis.step("undo", attempt="one")
+
+    on_redis.release(defining(v=A), allow_rebuild=["v"])
+
+    assert served(on_redis) == expected(v=A)
+
+
 @pytest.mark.parametrize("is_first", [True, False])
 def test_a_new_view_has_no_row_of_a_failed_release(project, is_first):
     known = {} if is_first else {"v": A}
@@ -155,14 +166,39 @@ def test_an_online_store_that_has_been_out_of_use_is_brought_up_to_date(on_redis
     assert served(on_redis) == {"v": {"rate": [5.0, 0.2, 6.0]}}
 
 
-def test_a_view_that_was_offline_for_a_while_keeps_its_pushed_values(project):
+def test_the_schedule_skips_no_rows_after_a_move_that_was_undone(on_redis, stores):
+    address = stores["redis"]["connection_string"]
+    on_redis.release(defining(v=A))
+    on_redis.python(
+        "import pandas as pd; old = pd.read_parquet('a.parquet')\n"
+        "new = old[:2].assign(rate=9.0, at=pd.Timestamp.now('UTC') - pd.to_timedelta(['5h', '1h']))\n"
+        "pd.concat([old, new], ignore_index=True).to_parquet('a.parquet'); print(0)"
+    )
+    on_redis.configure(online_store={"connection_string": f"{address},db=1"})
+    on_redis.step("apply", attempt="one")
+    on_redis.step("undo", attempt="one")
+    on_redis.configure(online_store={"connection_string": address})
+
+    on_redis.python(
+        "import datetime as d; from feast_materialize.command import Command\n"
+        "assert Command(store, d.datetime.now(d.timezone.utc)).run(); print(0)"
+    )
+
+    assert served(on_redis) == {"v": {"rate": [9.0, 9.0, None]}}
+
+
+def test_a_view_that_is_offline_keeps_its_pushed_values_until_it_is_deleted(project):
     project.release(defining(v=A))
     push(project, "v", 1, rate=99.0)
     project.release(defining(v=A), "v.online = False\n")
 
     project.release(defining(v=A))
-
     assert served(project) == {"v": {"rate": [99.0, 0.2, None]}}
+    project.release(defining(v=A), "v.online = False\n")
+    project.release(defining(), allow_deletion=["v"])
+    project.release(defining(v=A))
+
+    assert served(project) == expected(v=A)
 
 
 def test_rows_that_no_release_has_written_go_only_with_consent(project):

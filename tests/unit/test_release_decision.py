@@ -170,6 +170,41 @@ def test_when_schedules_go_on_beside_a_release(ledger, wanted, job, shares):
     assert (move.pin.suspends, move.pin.shares, move.starts) == (True, shares, None)
 
 
+OBSOLETE, CHECK_FAILS = Report(obsolete=[("rows", "v")]), Report(error="check")
+REPAIRING = WANTED.but(retries=("again",))
+
+
+def after(ledger, wanted, *jobs):
+    """Return the ledger once the attempt's Jobs have been in those states, and it needs a further one or has ended."""
+    states = list(jobs)
+    for _move in range(20):
+        needs_job = program_due(ledger, wanted)
+        if needs_job and not states:
+            break
+        ledger = next_step(ledger, wanted, Observed(now=0, job=states.pop(0) if needs_job else NoJob())).ledger
+        if not (ledger.attempt or states):
+            break
+    return ledger
+
+
+@pytest.mark.parametrize(
+    ("start", "wanted", "jobs"),
+    [
+        (SERVING, WANTED, [OBSOLETE, Report(error="down")]),
+        (SERVING, WANTED, [OBSOLETE, RUNNING]),
+        (Ledger(released=NEW), REPAIRING, [CHECK_FAILS]),
+    ],
+    ids=["a failed rebuild", "a rebuild that an edit stops", "a failed repair"],
+)
+def test_what_the_serving_revision_has_left_undone_outlasts_another_that_fails(start, wanted, jobs):
+    edited = EDITED.but(retries=wanted.retries)
+    ledger = after(after(after(start, wanted, *jobs), edited, CHECK_FAILS), edited, CHECK_FAILS)
+    assert (ledger.released.id, ledger.failed.revision.base) == (NEW.id, EDITED.base)
+
+    assert told(next_step(ledger, wanted, Observed(now=0))) == "disarm 0"
+    assert wanted.is_served(after(ledger, wanted, OBSOLETE, Report()))
+
+
 def test_a_rollback_keeps_the_setup_of_the_attempt_that_it_undoes():
     begun = next_step(SERVING, WANTED, Observed(now=0)).ledger
     rolling = begun.but(attempt=begun.attempt.but(step="roll"))

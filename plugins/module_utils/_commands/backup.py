@@ -186,6 +186,7 @@ class _Restore:
                 raise StoreError(
                     "a release is unfinished, and could undo a restore; let it end, or deploy again to end it"
                 )
+            target.refuse_if_replaced()
             stack.enter_context(lock.suspended(client, owner))
             worker = stack.enter_context(working(target, with_repository=bool(start) and not self._fills_in_pod))
             lock.wait_out(other_writer, target.clock)

@@ -18,7 +18,7 @@ from .._live.status import Status
 from .._observe.logs import Masker, Materialized, log_end, progress_in
 from .._observe.masking import mask, readable, secret_values
 from .._reconcile.plan import Settings
-from .._release.ledger import Attempt, Ledger, LedgerClient, Setback, job_ref, ledger_ref
+from .._release.ledger import Attempt, Ledger, LedgerClient, job_ref, ledger_ref
 from .._release.rerun import Rerun
 from .._render.commands import MARK, REFUSED, assignments, follow_claims, has_program, job_spec, launching, strictly
 from .._render.objects import claims_in
@@ -131,6 +131,7 @@ class _Command:
             self._give_way()  # A release may have begun while it waited.
             if not request.materializes:
                 lock.wait_out(backfill, clock)
+            self._target.refuse_if_replaced()
             if self._store.is_released_by_default and request.command == "teardown":
                 _note_teardown(LedgerClient(client, owner))
             yield
@@ -256,8 +257,7 @@ def _with_release(store: Store, release: Release) -> Store:
 
 def _note_teardown(books: LedgerClient) -> None:
     """Have the next deploy release the serving revision again, as its definitions are about to be torn down."""
-    ledger = books.read()
-    if not books.write(ledger.but(failed=Setback(revision=ledger.released, inputs="", cause="It was torn down"))):
+    if not books.write(books.read().but(is_unfinished=True, failed=None)):
         raise StoreError("a release has just begun; run this when it has ended")
 
 

@@ -104,6 +104,11 @@ class Target:
         if is_paused(Manifest(self.store.id, ""), self.live, removing=True):
             raise StoreError(f'it is paused by the annotation {PAUSED}: "true"; take that off to {verb} it')
 
+    def refuse_if_replaced(self) -> None:
+        """Fail if the servers have other pods by now. Work made from the old ones could go to the old stores."""
+        if dig(self.client.get(Ref.of(self.deployment)), "spec", "template", "spec") != self.pod_spec:
+            raise StoreError("it has been deployed anew while this run was waiting for its turn; run again")
+
     def serving_pod(self) -> Object:
         """Return the newest pod that is ready. Under a rollout that is stuck, that is an old one."""
 

@@ -123,7 +123,7 @@ class _Turn:
         ledger, revision, failed = ledger.but(unresolved=None), wanted.revision(ledger, commit), ledger.failed
         has_failed = failed is not None and failed.revision is not None and failed.revision.id == revision.id
         is_released = ledger.released is not None and ledger.released.id == revision.id
-        if is_released and not has_failed and not wanted.is_asked_again(ledger):
+        if is_released and not has_failed and not wanted.is_due_again(ledger):
             return Move(ledger.but(released=revision, failed=None))
         if failed and has_failed and failed.inputs == wanted.inputs and not wanted.tries_again:
             return Move(ledger)
@@ -135,7 +135,8 @@ class _Turn:
             setup=wanted.setup,
             image=wanted.image,
         )
-        return Move(ledger.but(attempt=attempt, attempts=ledger.attempts + 1, failed=None, retries=wanted.retries))
+        ledger = ledger.but(is_unfinished=ledger.is_unfinished or is_released, retries=wanted.retries)
+        return Move(ledger.but(attempt=attempt, attempts=ledger.attempts + 1, failed=None))
 
     def go_on(self, attempt: Attempt) -> Move:
         if attempt.step == "undo":
@@ -173,7 +174,7 @@ class _Turn:
     def _roll(self, attempt: Attempt) -> Move:
         rollout, overdue = self.seen.rollout, self.seen.overdue
         if not rollout:
-            return self._enter("delete", attempt, released=attempt.revision)
+            return self._enter("delete", attempt, released=attempt.revision, is_unfinished=True)
         if not (self.cause or overdue):
             return self._stay(attempt, rollout.doing)
         late = f"{overdue} it was still waiting for {rollout.doing}; mend the cause, or raise wait_timeout"
@@ -184,7 +185,7 @@ class _Turn:
         if isinstance(report := self._run("delete", attempt) if attempt.obsolete else Report(), Move):
             return report
         if not report.error:
-            return self._end(attempt)
+            return Move(self._end(attempt).ledger.but(is_unfinished=False))
         cause = f"What {attempt.revision} no longer has could not be deleted: {report.error}"
         return replace(self._end(attempt, cause), withdraws=True)
 

@@ -129,6 +129,8 @@ class Resolved(_Entry):
 
 class Ledger(_Entry):
     released: Revision | None = None
+    is_unfinished: bool = False
+    """Whether that revision still needs an attempt to pass: its last step or a repair has not, or it was torn down."""
     retries: tuple[str, ...] = ()
     """Digests of the values that `feast.dev/retry` had when the last attempt began."""
     attempt: Attempt | None = None
@@ -259,12 +261,13 @@ class Wanted(Frozen):
         packages = ledger.released.packages if ledger.released else ""
         return Revision(base=self.base, commit=commit, source=self.source, settings=self.settings, packages=packages)
 
-    def is_asked_again(self, ledger: Ledger) -> bool:
-        return not set(self.retries) <= set(ledger.retries)
+    def is_due_again(self, ledger: Ledger) -> bool:
+        """Say whether the revision that serves is to be released once more, if it is the wanted one."""
+        return ledger.is_unfinished or not set(self.retries) <= set(ledger.retries)
 
     def is_served(self, ledger: Ledger) -> bool:
         """Say whether nothing is due, unless the spec's branch has a new commit."""
-        is_quiet = not (ledger.attempt or ledger.failed or ledger.unresolved or self.is_asked_again(ledger))
+        is_quiet = not (ledger.attempt or ledger.failed or ledger.unresolved or self.is_due_again(ledger))
         commit = self.known_commit(ledger)
         released = ledger.released if is_quiet and self.covers(ledger.released) else None
         return released is not None and commit in (None, released.commit)

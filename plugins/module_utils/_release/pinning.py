@@ -24,6 +24,7 @@ from .._reconcile.steps import Frozen, sealed
 from .._render.children import cron_jobs_of
 from .._render.commands import has_program, launching, only_materializes
 from .._render.containers import main_server
+from .._render.deployment import rolls_unasked
 from .._render.objects import SOURCES_DIGEST, all_containers, pod_templates
 from .._render.releases import SETTINGS_DIGEST, base_of, given_commit, pinned, revision_in, settings_of, source_of
 from .._render.runtime import launch
@@ -76,6 +77,13 @@ class Pinner:
             found = Pinned(holding.hold(draft, rendered, context))
         marked = [it for it in lock.writing_cron_jobs(context.snapshot, draft.owner) if annotation(it, SUSPENDED)]
         if marked and lock.holder(context.snapshot.client, draft.id) == "restore":
+            wanted = {Ref.of(it): it for it in found.rendered.objects}
+            draft.warnings += (
+                f"CronJob {Ref.of(it).name} has not got this run's changes, as a restore has suspended it; "
+                "deploy again when that has ended"
+                for it in marked
+                if not found.is_partial and _is_edited(it, wanted.get(Ref.of(it)))
+            )
             return replace(found, interim=found.interim | dict.fromkeys(map(Ref.of, marked)))
         return found
 
@@ -178,6 +186,10 @@ def _read_ledger(draft: Draft, snapshot: Snapshot) -> Ledger:
     return Ledger.of(live if live and is_ours(live, draft.owner) else None)
 
 
+def _is_edited(live: Object, wanted: Object | None) -> bool:
+    return not wanted or annotation(stamped(wanted), DIGEST) != annotation(live, DIGEST)
+
+
 def _check_turning_off(draft: Draft, rendered: Rendered, ledger: Ledger) -> None:
     """Fail if a store that was released would quietly go back to applying as pods start, or leave a release undone."""
     deployed = draft.owner.status.store(draft.id)
@@ -236,7 +248,7 @@ def _kept_servers(owner: Owner, rendered: Rendered, live: Object, snapshot: Snap
     if harms and applies(template):
         others = [it for it in template["spec"]["initContainers"] if not writes_definitions([it])]
         template = deepcopy(merge_patch(template, {"spec": {"initContainers": others or None}}))
-        if dig(live, "spec", "strategy", "type") == "Recreate" and mounted_by(live):
+        if mounted_by(live) and (rolls_unasked(rendered.store) or live["spec"]["strategy"]["type"] == "Recreate"):
             share_node(template["spec"], rendered.store)
         if not rendered.held and not launching(template["spec"]):  # These pods are to end soon, and should drain.
             launch(template["spec"], list(rendered.store.servers), rendered.store)
@@ -244,14 +256,15 @@ def _kept_servers(owner: Owner, rendered: Rendered, live: Object, snapshot: Snap
     if _has_settings(template, wanted):
         sources = {SOURCES_DIGEST: annotation(templates.of(wanted), SOURCES_DIGEST)}
         template = merge_patch(_with_config(template, wanted, owner.id), {"metadata": {"annotations": sources}})
-    is_noted = kept or rendered.held or takeover.wrote(live) or not holding.is_of_other_version(live)
+    looks_held = holding.is_of_other_version(live) or holding.Mark.of(live).held
+    is_noted = kept or rendered.held or takeover.wrote(live) or not looks_held
     if is_noted and template == own and wanted["spec"].get("replicas") in (None, live["spec"]["replicas"]):
         return None
     # It is still what the deployed spec gives, which `featurestore_job` tells by this digest.
     deployed = owner.status.deployed and owner.status.deployed.deployment_digest
     marks = {key: annotation(live, key) for key in (RENDERED, UPGRADE)}
     if not (kept or rendered.held):  # So that the next run does not take these pods for ones to hold.
-        marks[RENDERED] = annotation(holding.Mark(shipped().digest, "unreleased").on(live), RENDERED)
+        marks[RENDERED] = annotation(holding.Mark(shipped().digest, digest(["kept", template])).on(live), RENDERED)
     marks[DIGEST] = deployed or annotation(live, DIGEST) or "none"
     manifest: Object = merge_patch(wanted, {"metadata": {"annotations": marks}})
     return manifest | {"spec": wanted["spec"] | {"template": template}}
