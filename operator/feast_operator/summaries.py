@@ -21,7 +21,7 @@ MOST_SOURCES = 100
 """Of a store that names more objects, a change to the others waits for its next run."""
 WITH_STATUS = ("Deployment", "Service")
 """The kinds that are watched whole. Of all others, metadata is enough."""
-_LARGE_CHARACTERS, _LONGEST_DIGEST = 50_000, 64
+_LARGE_CHARACTERS, _LARGE_BULK, _LONGEST_DIGEST = 50_000, 250_000, 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +55,7 @@ class Resource:
     def of(cls, item: Object) -> Resource:
         identity, status, wanted = owners.identity_of(item), Status.of(item), owners.manifest_of(item).store
         deployed, metadata, overall = status.store(identity), item["metadata"], status.condition()
+        characters = len(compact_json([item.get("spec"), item.get("status")]))
         return cls(
             inputs=digest([metadata.get(key) for key in ("uid", "generation", "annotations", "deletionTimestamp")]),
             has_finalizer=_labels.FINALIZER in metadata.get("finalizers", ()),
@@ -69,7 +70,7 @@ class Resource:
             queued=bool(overall and overall.message == QUEUED),
             sources=_sources(wanted) if wanted else frozenset(),
             info=_info(deployed) if deployed else (),
-            is_large=len(compact_json([item.get("spec"), item.get("status")])) > _LARGE_CHARACTERS,
+            is_large=characters > _LARGE_CHARACTERS or bool(wanted and wanted.bulk > _LARGE_BULK),
             harmful=harmful_annotations(metadata.get("annotations", {})),
         )
 

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._input.settings_text import lost_credential, read_settings
-from ansible_collections.feastops.k8s.plugins.module_utils._spec import embedded, pod_patch
+from ansible_collections.feastops.k8s.plugins.module_utils._spec import credentials, embedded, pod_patch
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.modules import call, config_text, pod_of, refusal, render
 
@@ -122,3 +122,39 @@ def test_a_configuration_may_just_fill_its_variable():
     assert "the feature_store.yaml of Deployment feast-demo becomes a variable of 131,07" in line
     assert "shorten its largest block, online_store" in line
     assert "canary" not in line
+
+
+def with_jobs(count):
+    jobs = [{"name": f"j{number}", "schedule": "@daily", "args": ["version"]} for number in range(count)]
+    return store(services(ui={"env": [{"name": "BIG", "value": "x" * 50_000}]}), {"extensions": {"jobs": jobs}})
+
+
+def with_secret_named(count):
+    sources = [{"prefix": f"P{number}_", "secretRef": {"name": "big"}} for number in range(count)]
+    return store(services(ui={"envFrom": sources})), secret("big", canary="x" * 50_000)
+
+
+def with_variable_used(count):
+    settings = {"extensions": {"featureStoreYaml": {"online_store": {"path": "${BIG}" * count}}}}
+    online = services(onlineStore={"server": {"envFrom": [{"secretRef": {"name": "big"}}]}})
+    return store(online, settings), secret("big", BIG="x" * 50_000)
+
+
+@pytest.mark.parametrize(
+    ("documents", "cause"),
+    [
+        (lambda count: [with_jobs(count)], "spec: its size, times the number of entries in extensions.jobs"),
+        (with_secret_named, "spec.services: the servers' variables from Secrets take"),
+        (with_variable_used, "spec: the variables in feature_store.yaml stand for"),
+    ],
+)
+def test_a_small_spec_may_not_grow_large_by_repeating_things(documents, cause):
+    assert "Deployment/feast-demo" in render(*documents(20))
+    assert cause in (message := refusal(*documents(100)))
+    assert "more than the limit of 4 MiB" in message
+
+
+def test_many_settings_of_git_are_searched_for_credentials_in_one_pass():
+    env = [{"name": f"V{number}", "value": "canary"} for number in range(20_000)]
+    settings = [f"url.{number}.insteadOf=https://user:${{V{number}}}@git.example" for number in range(0, 20_000, 2)]
+    assert credentials.with_credentials(env, settings) == dict.fromkeys(range(0, 20_000, 2), True)

@@ -30,6 +30,11 @@ MAX_ALIASED = 32 * 1024 * 1024
 SIZE_OF_A_VALUE = 16
 """What each value counts towards MAX_ALIASED beside its length, so that empty ones count too."""
 
+MAX_REPEATED = 4 * 2**20
+"""Characters that one store may come to by repeating its settings, or Secrets' values. A large one has 100,000."""
+
+TOO_REPEATED = f"more than the limit of {MAX_REPEATED // 2**20} MiB"
+
 
 def too_large(origin: str) -> InputError:
     return InputError(f"{origin}: is larger than the limit of {MAX_BYTES // 2**20} MiB; split it")

@@ -16,7 +16,7 @@ from .._render.objects import SOURCES_DIGEST, pod_templates
 from .._render.releases import revision_in
 from .._render.runtime import RUNTIME_VOLUME
 from .._render.volumes import REPOSITORY_VOLUME
-from .._spec.credentials import has_credential, starred_for_git
+from .._spec.credentials import starred_for_git, with_credentials
 from .._spec.launcher import SCRIPT
 from .._spec.references import named_in
 from .._spec.release import writes_definitions
@@ -171,9 +171,9 @@ def exposed_texts(workload: Object) -> set[str]:
     """Return the texts of a workload's pod template that have the configuration or git's credentials in clear."""
     found = {it["value"] for it in literal_configs(workload)}
     for fetching in (it for it in _pod(workload).get("initContainers") or () if it["name"] == "feast-init"):
-        words = fetching.get("args", ())
+        words, env = fetching.get("args", ()), fetching.get("env", ())
         found |= {word for word in words if starred_for_git(word) != word}
-        found |= {it["value"] for it in fetching.get("env", ()) if has_credential(it, words)}
+        found |= {env[number]["value"] for number in with_credentials(env, words)}
     return found
 
 

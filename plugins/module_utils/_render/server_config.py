@@ -5,10 +5,13 @@ from __future__ import annotations
 import base64
 import json
 import re
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
 from .._data import Object, compact_json, dig, digest, filled, leaves, merge_patch, present, to_base64, without
+from .._errors import Problem, SpecError
+from .._input.limits import MAX_REPEATED, TOO_REPEATED
 from .._input.settings_text import as_number, is_credential, quoting_credentials, read_settings, write_settings
 from .._spec.defaults import ONLINE_FILE, REGISTRY_FILE, Facts
 from .._spec.feast_versions import KEYS, Keys
@@ -97,7 +100,11 @@ def config_secret(store: Store, config: Object, referenced: Referenced) -> Objec
     rolls the pods, and old pods keep what they started with.
     """
     content = to_base64(text := write_settings(config))
-    behind = [referenced.variables[it] for it in _VARIABLE.findall(text) if it in referenced.variables]
+    used = [it for it in _VARIABLE.findall(text) if it in referenced.variables]
+    if sum(count * len(str(referenced.variables[it])) for it, count in Counter(used).items()) > MAX_REPEATED:
+        fault = f"the variables in feature_store.yaml stand for {TOO_REPEATED}; use fewer, or shorten their values"
+        raise SpecError([Problem(("spec",), fault)])
+    behind = [referenced.variables[it] for it in used]
     behind += ([value] for value in store.credentials.variables.values())
     name = store.id.child(f"config-{digest([content, behind] if behind else content)}")
     data = {key: to_base64(value) for key, value in {CONFIG_KEY: content, **store.credentials.variables}.items()}

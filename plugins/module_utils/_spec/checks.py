@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from .._data import leaves
-from .._errors import Findings, Lacking, Problem, about, dotted, spell
+from .._errors import Findings, Lacking, Problem, about, dotted
+from .._input.limits import MAX_REPEATED, TOO_REPEATED
 from .._labels import BACKUP, PROBE
 from . import launcher
 from .connections import connection_problems
@@ -49,9 +50,16 @@ def name_problems(identity: Identity) -> Findings:
 def store_problems(store: Store) -> Iterator[Problem]:
     of_spec = (_rest_name, _online, _roles, _lineage, _packaged, path_problems, _remote, _unnamed, _unfit_names)
     of_extensions = (_idle_exposures, _hosts, _metadata, _alerts, _probe, _access, _settings, job_problems)
-    of_parts = (package_problems, patch_problems, connection_problems, _backup, release_problems)
+    of_parts = (package_problems, patch_problems, connection_problems, _backup, release_problems, _bulk)
     for check in (*of_spec, *of_extensions, *of_parts):
         yield from check(store)
+
+
+@about("spec")
+def _bulk(store: Store) -> Findings:
+    if store.bulk > MAX_REPEATED:
+        lists = "extensions.jobs, extensions.python.paths, authz.kubernetes.roles and cronJob's commands"
+        yield "", f"its size, times the number of entries in {lists}, is {TOO_REPEATED}; list fewer, or shorten it"
 
 
 @about("metadata")
@@ -138,8 +146,9 @@ def _unfit_names(store: Store) -> Iterator[Problem]:
     for role, claim in store.claims.items():
         names[f"{STORE_PATHS[role]}.persistence.file.pvc.ref.name"] = claim.ref.name if claim.ref else ""
     volumes = {"services.volumes": store.spec.services.volumes, "extensions.podPatch": store.extensions.pod_patch}
-    names |= {spell(path): str(name) for path, name in leaves(volumes, ("spec",)) if path[-2:] == _CLAIM_NAME}
-    yield from (Problem(dotted(path), NOT_A_NAME) for path, name in names.items() if not fits_in_url(name))
+    found = {dotted(path): name for path, name in names.items()}
+    found |= {path: str(name) for path, name in leaves(volumes, ("spec",)) if path[-2:] == _CLAIM_NAME}
+    yield from (Problem(path, NOT_A_NAME) for path, name in found.items() if not fits_in_url(name))
 
 
 def exposure_path(name: str) -> str:

@@ -6,6 +6,7 @@ In the git settings, a variable stands in for each. In `featureStoreYaml`, stars
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,8 +18,11 @@ STARS = "***"
 
 _VARIABLE = "FEAST_RUNTIME_CREDENTIAL_"
 _CREDENTIAL_NAME = re.compile(
-    r".*(token|password|secret|account_key|apikey|authorization|private_key_content|\.account\.key\..*)", re.IGNORECASE
+    r".*(token|password|secret|account_key|apikey|authorization|private_key_content|\.account\.key\..*)",
+    re.IGNORECASE | re.DOTALL,
 )
+_LONG_USER = 20
+"""In a URL, a user with so many characters is taken for a token."""
 _SETTING = "(?:password|pwd|token|secret|accountkey|accesskey|[?&]sig)"
 # A variable that is taken for a credential by mistake still reaches git, so this may match too much.
 _CREDENTIAL_VARIABLE = re.compile(
@@ -31,7 +35,7 @@ _IN_TEXT = [
         r"(://[^/@\s:]*+:)(?!\$)([^/\s]+)(?=@)",
         # Drivers take a slash in a password, although no URL may have one there. The bound keeps the time linear.
         r"(://[^/@\s:\[]*+:)(?!\$|\d*+/)([^@\s]{1,1000}+)(?=@)",
-        r"(https?://)(?!\$)([^/@\s:]{20,}+)(?=@|:[^/\s@]*+@)",
+        rf"(https?://)(?!\$)([^/@\s:]{{{_LONG_USER},}}+)(?=@|:[^/\s@]*+@)",
         r"((?:authorization: *+\w++|(?:token|key|cookie):) ++)(?!\$)([^\s\"']++)",
         *(rf"({_SETTING} ?= ?{quote})(?!\$)([^{quote}\n]++)(?={quote})" for quote in "\"'"),
         rf"({_SETTING}=)(?!\$)(\{{[^{{}}\n]*+\}}|[^,;&\s\"']++)",
@@ -47,6 +51,7 @@ _IN_GIT = [
         r"(proxy=[\"']?[^/@\s:=]*+:)(?!//|\$)(\S{1,1000})(?=@)",
     )
 ] + _IN_TEXT
+_USE, _MARK = re.compile(r"\$\{([^{}$]++)\}|\$(\w++)"), re.compile(r"used\d++here")
 # In a connection string, a password with no quotes may hold spaces and separators. It ends where a setting starts.
 _REST_OF_PASSWORD = re.compile(
     rf"(?<=={re.escape(STARS)})(?:(?: ++(?![\w.-]++ ?=)|[;&]++(?![\w .-]++=) *+)[^,;&\s\"']++)++"
@@ -104,22 +109,37 @@ def starred_for_git(text: str) -> str:
 def holds_credentials(config: Object) -> bool:
     """Say whether a configuration has a credential, once Feast has filled in its variables."""
     found = ((str(path[-1]), it.replace("$", "") if isinstance(it, str) else it) for path, it in leaves(config))
-    return any(_of_settings(value, key) != value for key, value in found)
+    return any(_of_settings(value, is_secret=_names_credential(key)) != value for key, value in found)
 
 
-def has_credential(variable: Object, settings: Iterable[str]) -> bool:
-    """Say whether an entry of git's `env` has a credential in clear. `settings` are the URL and the `configs`."""
-    if not (value := variable.get("value")) or "$(" in value:
-        return False
-    return _is_all_credential(variable, settings) or _in_git(value, lambda _value: STARS, variable["name"]) != value
+def with_credentials(env: Iterable[Object], settings: Iterable[str]) -> dict[int, bool]:
+    """Find the entries of git's `env` that have a credential in clear. `settings` are the URL and the `configs`.
+
+    Return, by its position, whether each is nothing but a credential.
+    """
+    plain = {number: it for number, it in enumerate(env) if it.get("value") and "$(" not in it["value"]}
+    placed = _in_place_of_credentials({it.get("name", ""): it["value"] for it in plain.values()}, settings)
+    found = {}
+    for number, variable in plain.items():
+        name, value = variable.get("name", ""), variable["value"]
+        is_whole = name in placed or bool(_CREDENTIAL_VARIABLE.search(name))
+        if is_whole or _in_git(value, lambda _value: STARS, name) != value:
+            found[number] = is_whole
+    return found
 
 
-def _is_all_credential(variable: Object, settings: Iterable[str]) -> bool:
-    """Say whether a variable has a credential's name, or stands where a setting would have one."""
-    name = variable.get("name", "")
-    used, text = re.compile(rf"\$\{{{re.escape(name)}\}}|\${re.escape(name)}\b"), "x" * len(variable["value"])
-    filled_in = (starred_for_git(used.sub(text, it)).count(STARS) > starred_for_git(it).count(STARS) for it in settings)
-    return bool(_CREDENTIAL_VARIABLE.search(name)) or any(filled_in)
+def _in_place_of_credentials(values: dict[str, str], settings: Iterable[str]) -> set[str]:
+    """Return the variables that stand where a setting would have a credential. A mark stands in for each value."""
+    marks = {name: f"used{number}here" for number, name in enumerate(values)}
+
+    def marked(use: re.Match[str]) -> str:
+        name = use[1] or use[2]
+        return marks[name].ljust(min(len(values[name]), _LONG_USER), "x") if name in marks else use[0]
+
+    hidden: set[str] = set()
+    for text in (_USE.sub(marked, it) for it in settings):
+        hidden.update(Counter(_MARK.findall(text)) - Counter(_MARK.findall(starred_for_git(text))))
+    return {name for name, mark in marks.items() if mark in hidden}
 
 
 def _replaced(text: str, by: Callable[[str], str], patterns: Iterable[re.Pattern[str]]) -> str:
@@ -135,8 +155,8 @@ def _in_git(value: str, by: Callable[[str], str], name: str) -> str:
 
 
 def _of_git(git: Object, variable: Callable[[str], str]) -> Object:
-    configs = git.get("configs") or {}
-    settings = [str(git.get("url")), *(f"{key}={value}" for key, value in configs.items())]
+    configs, env = git.get("configs") or {}, git.get("env") or ()
+    exposed = with_credentials(env, [str(git.get("url")), *(f"{key}={value}" for key, value in configs.items())])
 
     def for_script(text: object, name: str = "") -> str:
         return _in_git(str(text), lambda value: f"${{{variable(value)}}}", name)
@@ -144,25 +164,29 @@ def _of_git(git: Object, variable: Callable[[str], str]) -> Object:
     def for_kubelet(value: str) -> str:
         return f"$({variable(value.replace('$$', '$'))})"
 
-    def entry(given: Object) -> Object:
-        if not has_credential(given, settings):
+    def entry(number: int, given: Object) -> Object:
+        if number not in exposed:
             return given
-        value, is_whole = given["value"], _is_all_credential(given, settings)
+        value, is_whole = given["value"], exposed[number]
         return given | {"value": for_kubelet(value) if is_whole else _in_git(value, for_kubelet, given["name"])}
 
     return git | filled(
         url=git.get("url") and for_script(git["url"]),
         configs={for_script(key): for_script(value, key) for key, value in sorted(configs.items())},
-        env=list(map(entry, git.get("env") or ())),
+        env=[entry(*it) for it in enumerate(env)],
     )
 
 
-def _of_settings(node: Any, key: str = "") -> Any:
+def _names_credential(key: str) -> bool:
+    return is_credential(key.replace(".", "_")) or bool(_CREDENTIAL_NAME.fullmatch(key))
+
+
+def _of_settings(node: Any, *, is_secret: bool = False) -> Any:
     if isinstance(node, dict):
-        return {name: _of_settings(value, name) for name, value in node.items()}
+        return {key: _of_settings(value, is_secret=_names_credential(key)) for key, value in node.items()}
     if isinstance(node, list):
-        return [_of_settings(item, key) for item in node]
+        return [_of_settings(item, is_secret=is_secret) for item in node]
     is_value = node not in (None, "") and not isinstance(node, bool) and not str(node).startswith("$")
-    if is_value and (is_credential(key.replace(".", "_")) or _CREDENTIAL_NAME.fullmatch(key)):
+    if is_value and is_secret:
         return STARS
     return _REST_OF_PASSWORD.sub("", starred(node)) if isinstance(node, str) else node

@@ -15,7 +15,7 @@ Version = tuple[int, ...]
 OLDEST_TESTED = (0, 58)
 
 # A mirror keeps the last part of the name. A tag far from Feast's own numbers is some other project's.
-_TAGGED = re.compile(r"(.*/)?(feastdev[-_])?feature-server:v?(?P<version>0\.[3-9][0-9]\.[0-9]{1,3})([-@].*)?")
+_TAGGED = re.compile(r"(?s)(.*/)?(feastdev[-_])?feature-server:v?(?P<version>0\.[3-9][0-9]\.[0-9]{1,3})([-@].*)?")
 
 
 @dataclass(frozen=True)

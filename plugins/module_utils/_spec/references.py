@@ -9,6 +9,7 @@ from typing import Any
 
 from .._data import Object, dig, digest, filled, leaves
 from .._errors import InputError, Lacking, Path, Problem, SpecError, capped, dotted
+from .._input.limits import MAX_REPEATED, TOO_REPEATED
 from .._input.settings_text import is_credential, lost_credential, read_settings_with_warnings
 from . import connections
 from .defaults import Facts
@@ -139,6 +140,7 @@ def _from_secrets(store: Store) -> Iterator[Object]:
 
 def _variables(store: Store, lookup: Lookup) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
+    size = 0
     for entry in _from_secrets(store):
         single = dig(entry, "valueFrom", "secretKeyRef")
         secret = lookup("Secret", (single or entry["secretRef"])["name"])
@@ -146,6 +148,9 @@ def _variables(store: Store, lookup: Lookup) -> dict[str, list[str]]:
             if not single or key == single.get("key"):
                 name = entry.get("name", "") if single else entry.get("prefix", "") + key
                 found.setdefault(name, []).append(base64.b64decode(encoded).decode(errors="replace"))
+                if (size := size + len(name) + len(encoded)) > MAX_REPEATED:
+                    text = f"the servers' variables from Secrets take {TOO_REPEATED}; name fewer in env and envFrom"
+                    raise SpecError([Problem(dotted("spec.services"), text)])
     return found
 
 

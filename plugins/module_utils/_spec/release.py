@@ -23,7 +23,8 @@ MAX_RELEASES, MAX_RELEASES_VARIABLE = 8, "FEAST_MAX_RELEASES"
 ONLY_RELEASES = "in a store with releases, only a release changes the registry"
 
 _RELEASE = "extensions.release"
-_WRITING_COMMAND = re.compile(rf"\bfeast(\s+-\S+(\s+[^-\s]\S*)?)*\s+({'|'.join(WRITING)})\b")
+# Feast has only a few options before its command, and the bound keeps the time linear.
+_WRITING_COMMAND = re.compile(rf"\bfeast(\s++-\S++(\s++[^-\s]\S*+)?){{0,16}}\s++({'|'.join(WRITING)})\b")
 _APPLY = re.compile(r"\bapply\b")
 _SHORTEST_POLL = 10
 

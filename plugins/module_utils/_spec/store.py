@@ -9,6 +9,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Literal
 
+from .._data import compact_json
 from .._input.repository import steps_up
 from .credentials import Credentials
 from .models.extensions import Check, Extensions, Python, Release
@@ -215,6 +216,13 @@ class Store:
     def cron_commands(self) -> list[str]:
         cron = self.spec.cron_job
         return cron.container_configs.commands if cron and cron.container_configs else []
+
+    @cached_property
+    def bulk(self) -> int:
+        """The spec's size, times the entries of the lists in which each gets a copy of other settings."""
+        lists = (self.extensions.jobs, self.cron_commands, self.listed_roles, self.python.paths)
+        copies = sum(map(len, lists))
+        return copies and copies * len(compact_json(self.spec.model_dump(by_alias=True, exclude_unset=True)))
 
     @property
     def probe_checks(self) -> list[Check]:
