@@ -110,6 +110,8 @@ options:
 notes:
   - The connection options are those of the collection kubernetes.core. Each but O(request_timeout) falls back to the
     environment variable C(K8S_AUTH_<NAME>), under its name or its alias, as AWX's bearer-token credential sets them.
+  - O(context) and O(kubeconfig) are refused if E(K8S_AUTH_HOST) gives the server. So is O(context) with O(host) and a
+    credential.
 """
 
     INPUT = r"""

@@ -79,7 +79,7 @@ options:
     description:
       - A name that marks the input's stores as one set. Give each input its own, within one cluster.
       - The result names the fleet's stores that the input no longer has. With O(namespace), only that namespace is
-        searched for them.
+        searched for them. If a store takes its namespace from the context, other contexts' copies are left out.
       - A store that another fleet holds is refused. In a run without this option, a store stays in its fleet.
       - It cannot be combined with O(from_cluster).
     type: str

@@ -6,6 +6,7 @@ It imports the engine once a run, before Ansible forks a worker for each task.
 from __future__ import annotations
 
 import contextlib
+import difflib
 import gc
 import importlib
 import os
@@ -64,6 +65,8 @@ if not missing_libraries():
 _COLLECTION = Path(__file__).resolve().parents[2]
 _VARIABLE_PREFIX = "featurestore_"
 _STAGE_OPTIONS = ("stages", "plan")
+_GUARDED_OPTIONS = ("context", "kubeconfig", "namespace", "waves")
+"""Without one of these, a run goes to another place than was meant, or to all stores at once."""
 _ROLE_DEFAULTS = {"wait": True}
 """Where the role differs from the module, if neither a variable nor module_defaults set the option."""
 
@@ -105,6 +108,7 @@ class ModuleAction(ActionBase):
         spec = self.module.argument_spec
         names = [name for name in spec if name not in _STAGE_OPTIONS and (scope == "all" or name in CONNECTION)]
         variables = {name: task_vars[key] for name in names if (key := _VARIABLE_PREFIX + name) in task_vars}
+        _refuse_misspelt(task_vars, [name for name in _GUARDED_OPTIONS if name in spec])
         given = answered(self._templated(variables))
         aliases = [alias for name in given for alias in spec[name].get("aliases", ())]
         return {**(_ROLE_DEFAULTS if scope == "all" else {}), **without(arguments, *aliases), **given}
@@ -192,6 +196,17 @@ class ModuleAction(ActionBase):
         finally:
             os.environ.clear()
             os.environ.update(before)
+
+
+def _refuse_misspelt(task_vars: Object, options: Sequence[str]) -> None:
+    """Fail if one of those options has no variable, and another variable has nearly that name."""
+    names = [name.removeprefix(_VARIABLE_PREFIX) for name in task_vars if name.startswith(_VARIABLE_PREFIX)]
+    for option in (it for it in options if it not in names):
+        for name in difflib.get_close_matches(option, names, n=1, cutoff=0.77):
+            raise InputError(
+                f"{_VARIABLE_PREFIX}{name}: is unknown; did you mean {_VARIABLE_PREFIX}{option}? "
+                "If not, set that too, if only to empty text"
+            )
 
 
 def _without_omitted(node: Any, placeholder: str) -> Any:

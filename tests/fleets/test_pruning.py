@@ -1,6 +1,7 @@
 """Removing the stores that a fleet's input no longer has, and every reason not to."""
 
 import pytest
+import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._labels import FLEET
 from tests.support.fleets import HUB, kept, member, members, pruned, running, save, uses
@@ -178,3 +179,28 @@ def test_a_broken_link_to_a_teams_folder_prunes_nothing(space, tmp_path, pattern
 
     assert (pruned(result), running(space)) == ([], [*"abc"])
     assert "stores/y is a broken link" in kept(result)["c"]
+
+
+def test_one_input_under_two_contexts_of_a_cluster_does_not_prune_the_others_stores(kube, space):
+    production = kube.new_namespace()
+    production.deploy(member("a"), fleet=space.name)
+    config = yaml.safe_load(kube.kubectl("config", "view", "--flatten", "--minify"))
+    config["contexts"][0]["context"]["namespace"] = space.name
+    options = PRUNING | {"fleet": space.name, "kubeconfig": config, "namespace": None}
+
+    result = space.deploy(member("a"), **options)
+
+    assert (pruned(result), running(production)) == ([], ["a"])
+    assert f"{production.name}/a" in result["warnings"][0]
+    assert pruned(space.deploy(member("b"), **options)) == ["a"]
+    assert (running(space), running(production)) == (["b"], ["a"])
+
+
+def test_a_paused_store_of_the_input_counts_as_ready_only_if_it_was(space):
+    pause = {"annotations": {"feast.dev/paused": "true"}}
+    space.deploy(*members("ab"), **PRUNING)
+
+    for check in (True, False):
+        renamed = space.deploy(member("a"), member("c", **pause), **PRUNING, check=check)
+        assert f"{space.name}/c is paused" in kept(renamed).get("b", "")
+    assert pruned(space.deploy(member("a", **pause), **PRUNING)) == ["b"]

@@ -187,3 +187,17 @@ def test_no_stage_can_go_around_the_waves(space):
     result = roll(space, *members("ab"), stages=["plan", "access"], fails=True)
 
     assert "stages: access cannot run while waves still has changes" in result["msg"]
+
+
+def test_a_wave_does_not_start_if_a_store_of_it_has_been_paused_or_changed_since_the_plan(fleet):
+    stores = members("abc", NEW)
+    plan = roll(fleet, *stores, stages=["plan"])["plan"]
+    fleet.kubectl("annotate", "configmap", "feast-b-state", "feast.dev/paused=true")
+    fleet.deploy(member("c", image("newest")))
+
+    result = roll(fleet, *stores, plan=plan, fails=None)
+
+    assert images(fleet) == ["new", "old", "newest"]
+    assert outcome(result)["not_started"] == ["b", "c"]
+    assert f"{fleet.name}/b has been paused since the plan" in result["msg"]
+    assert f"{fleet.name}/c has been changed by another run since the plan" in result["msg"]

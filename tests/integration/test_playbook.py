@@ -258,6 +258,12 @@ def test_a_variable_that_cannot_be_templated_stops_the_run(space, play):
     assert space.get("Deployment") is None
 
 
+def test_a_misspelt_variable_does_not_send_the_run_to_the_current_context(space, play):
+    output = play(definition=store(), contex="staging", fails=True).output
+    assert "featurestore_contex: is unknown; did you mean featurestore_context?" in output
+    assert space.get("Deployment") is None
+
+
 def test_a_call_that_fails_early_does_not_leave_the_result_of_the_one_before(play, tmp_path):
     def saving(name):
         return {"ansible.builtin.copy": {"content": "{{ featurestore_result | to_json }}", "dest": name}}

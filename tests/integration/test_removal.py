@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import services, store
-from tests.support.modules import call
+from tests.support.modules import call, changes
 from tests.support.proxy import answer
 from tests.support.snapshots import CLAIM
 
@@ -91,3 +91,16 @@ def test_a_failed_search_for_dependants_stops_no_removal(space, proxy):
 
     assert space.names("Deployment") == []
     assert "other stores may name it in feastRef, which could not be checked" in result["warnings"][0]
+
+
+def test_a_pause_in_the_manifest_also_stops_a_removal_by_name_until_the_manifest_drops_it(space):
+    paused = store(services(ui={}), annotations={"feast.dev/paused": "true"})
+    space.deploy(store())
+
+    preview, first, second = space.deploy(paused, check=True), space.deploy(paused), space.deploy(paused)
+
+    assert not space.remove()["changed"]
+    assert (changes(preview), changes(first), changes(second)) == (*[["configured ConfigMap/feast-demo-state"]] * 2, [])
+    assert space.deploy(store(), state="absent", check=True)["changed"]
+    assert changes(space.deploy(store())) == changes(first)
+    assert space.remove()["changed"]

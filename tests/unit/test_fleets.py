@@ -95,6 +95,7 @@ def read(**options):
     [
         ("b.yaml", "", "b.yaml is empty"),
         ("b.yaml", "# kind: FeatureStore\n", "b.yaml is empty"),
+        ("b.yaml", "apiVersion: v1\nkind: List\nitems: []\n", "b.yaml:1 is empty"),
         ("b.yaml", "<<<<<<< HEAD\n: [", "b.yaml cannot be read as YAML"),
         ("b.yaml", "apiVersion: fe", "b.yaml is no Kubernetes object"),
         ("b.yam", STORE, "b.yam is not named .yaml, .yml or .json"),

@@ -69,7 +69,20 @@ def connection_options(params: Mapping[str, Any]) -> Object:
     found["proxy_headers"] = answered(headers) | answered(found["proxy_headers"] or {})
     if found["request_timeout"] is not None and found["request_timeout"] <= 0:
         raise InputError("request_timeout: must be above 0; give the seconds that one request may take")
+    _refuse_two_servers(answered(params), found)
     return found
+
+
+def _refuse_two_servers(given: Object, found: Object) -> None:
+    """Fail if `host` would send the run to another server than that of a context or a kubeconfig which it names."""
+    named = next(filter(given.get, ("context", "kubeconfig")), None)
+    if named and found["host"] and "host" not in given:
+        raise InputError(
+            f"{named}: the variable K8S_AUTH_HOST names a server too, which may be another cluster's; "
+            f"unset that and its credential, or remove {named}"
+        )
+    if named == "context" and found["host"] and any(map(found.get, ("api_key", "password", "client_cert"))):
+        raise InputError("context: has no effect if host and a credential are set; remove either those or context")
 
 
 def fact_options(params: Mapping[str, Any]) -> dict[str, str]:

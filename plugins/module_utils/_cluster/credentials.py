@@ -85,6 +85,8 @@ def _of_options(options: Mapping[str, Any]) -> Object:
             given[name] = Path(options[name]).expanduser().read_bytes()
         except (OSError, RuntimeError, ValueError):  # The error would quote a key that was pasted in place of its path.
             raise InputError(f"{name}: is not the path of a file that can be read; correct it") from None
+    if "ca_cert" in given:  # As with kubectl, it ends a kubeconfig's insecure-skip-tls-verify.
+        given.setdefault("validate_certs", True)
     if token := options.get("api_key"):
         given["authorization"] = _bearer(token.strip().removeprefix("Bearer "))
     elif options.get("password"):
@@ -125,7 +127,7 @@ def _of_context(context: Context, audience: Audience, *, persist: bool) -> Crede
             host=cluster["server"],
             namespace=context.namespace or "default",
             ca_cert=_pem(cluster, "certificate-authority"),
-            validate_certs=not cluster.get("insecure-skip-tls-verify"),
+            validate_certs=cluster.get("insecure-skip-tls-verify") is not True,
             server_name=cluster.get("tls-server-name"),
             proxy=cluster.get("proxy-url"),
             user=user,

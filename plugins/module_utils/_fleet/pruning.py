@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
@@ -19,7 +19,7 @@ from .._live.owners import RECORDS, SPARED_KEY, Record, identity_of, is_ours, re
 from .._live.status import STALLED, Published, Status
 from .._observe.stores import list_stores
 from .._reconcile.applying.stages import run_stage
-from .._reconcile.plan import Remove, Settings
+from .._reconcile.plan import Leave, Remove, Settings
 from .._reconcile.planning.planner import make_plan
 from .._reconcile.planning.switches import is_paused
 from .._reconcile.progress import Pass
@@ -28,10 +28,15 @@ from .._reconcile.steps import Frozen, Step
 from .._release.pinning import Pinner
 from .._spec.manifest import Input, Manifest
 from .._spec.store import PAUSED, Identity
+from .waves import listed
 
 _MOST_NAMED = 5
 _WHOLE_OR_BY_NAME = "give all of it, or remove these stores by name, with state: absent"
 _WAS_SPARED = f"an earlier input lacked too many stores to be this whole fleet; {_WHOLE_OR_BY_NAME}"
+_OF_OTHER_CONTEXTS = (
+    "will not be pruned: the input leaves namespaces to the context, so another context may have made them; "
+    "set namespace, or name it in each manifest"
+)
 
 
 class Fleet(Frozen):
@@ -64,6 +69,9 @@ def plan_fleet(client: Client, settings: Settings, given: Input, *, prune: bool)
             f'fleet "{settings.fleet}": only the namespaces of the input were searched for stores to prune; '
             "to search them all, grant the right to list ConfigMaps in the whole cluster, or else set namespace"
         )
+    if copies := _of_other_contexts(members.keys(), present, given.placed_by_context):
+        members = {store: record for store, record in members.items() if store not in copies}
+        given.warnings += [f'fleet "{settings.fleet}": {listed(copies)} {_OF_OTHER_CONTEXTS}'] if prune else []
     missing = sorted(members.keys() - present, key=str)
     records = {identity: members[identity] for identity in missing}
     staying, on_hold = len(members) - len(missing), dict(paused(records))
@@ -89,6 +97,16 @@ def plan_fleet(client: Client, settings: Settings, given: Input, *, prune: bool)
     )
     is_pruned = fleet.prune and not fleet.unread
     return fleet, [records[it] for it in missing if not is_pruned or it in on_hold or it in spared]
+
+
+def _of_other_contexts(members: Set[Identity], present: Set[Identity], by_context: Set[Identity]) -> list[Identity]:
+    """Return the missing stores that the same input may have made under a context with another namespace."""
+    if not by_context:
+        return []
+    missing, names = members - present, {store.name for store in by_context}
+    with_namesakes = {store.namespace for store in missing if store.name in names}
+    own = {store.namespace for store in present} - with_namesakes
+    return sorted((store for store in missing if store.namespace not in own), key=str)
 
 
 def store_marks(fleet: Fleet, client: Client) -> Fleet:
@@ -127,12 +145,12 @@ def _members(
     It searches the run's namespace, or else the cluster. If that is forbidden, it searches the namespaces of `stores`.
     """
 
-    def listed(place: str) -> list[Object]:
+    def search(place: str) -> list[Object]:
         return client.list("ConfigMap", place, f"{RECORDS},{FLEET}={fleet}")
 
-    found = listed(namespace) if namespace else if_allowed(lambda: listed(""), None)
+    found = search(namespace) if namespace else if_allowed(lambda: search(""), None)
     homes = sorted({store.namespace for store in stores}) if found is None else []
-    pages = concurrently(lambda place: if_allowed(lambda: listed(place), list[Object]()), homes)
+    pages = concurrently(lambda place: if_allowed(lambda: search(place), list[Object]()), homes)
     return {identity_of(it): it for it in itertools.chain(found or (), *pages) if _is_member(it, fleet)}, found is None
 
 
@@ -188,6 +206,9 @@ def _reason_to_keep_all(fleet: Fleet, current: Pass, client: Client, probe: Prob
         return _HAS_FAILED
     if any(it.queued or (store.goes_ahead and not it.is_complete(store)) for store, it in current.stores):
         return "some stores still have changes to make; run again to finish those"
+    left = (store for store in current.plan.stores if isinstance(store.intent, Leave))
+    if unready := next((store.id for store in left if store.owner.status.phase != "Ready"), None):
+        return f"nothing is pruned until every store is Ready, and {unready} is paused before that; take the pause off"
     if current.plan.check_mode:  # It takes it that every rollout ends.
         return None
     if pending := next((store for store, status in statuses.items() if status.phase != "Ready"), None):

@@ -22,7 +22,7 @@ from .._reconcile.applying.stages import run_stage
 from .._reconcile.plan import Failure, Plan, Settings, StorePlan, described
 from .._reconcile.planning.planner import make_plan, read_stores
 from .._reconcile.progress import Pass, Progress
-from .._reconcile.reporting.finish import conclude, report, warn_of_applies
+from .._reconcile.reporting.finish import conclude, record_pauses, report, warn_of_applies
 from .._reconcile.reporting.status import store_wave_mark
 from .._reconcile.steps import Step
 from .._release.pinning import Due, Pinner
@@ -30,7 +30,7 @@ from .._release.stage import look_ahead, run_releases
 from .._spec.store import Identity
 from .._work.rollouts import until_ready
 from .pruning import Fleet, Probe, Pruning, plan_fleet, prune, store_marks
-from .waves import Waves, WaveSize, is_in_wave, listed, plan_waves
+from .waves import Waves, WaveSize, is_in_wave, listed, overtaken, plan_waves
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,11 @@ class Run:
             self._halt(*waves.obstacles)
         if not state.has_wave_to_start:
             return steps
-        wave, state.started = state.order[state.started], state.started + 1
+        wave = state.order[state.started]
+        if causes := overtaken(self._client, [self.current.plan_of[store] for store in wave]):
+            self._halt(*causes)
+            return steps
+        state.started += 1
         if not self._settings.check_mode:
             self._settings.progress(f"Wave {state.started} of {len(state.order)}: {listed(wave)}")
         for store in wave:
@@ -206,6 +210,7 @@ class Run:
                 current.progress_of[store].unready = Failure.of(error)
             report(client, [it for it in stores if it[0].id in pending])
         warn_of_applies(client, stores)
+        record_pauses(client, stores, check_mode=settings.check_mode)
         if not settings.check_mode:
             ready = {it.id for it, its in stores if its.status and its.status.phase == "Ready" and not its.error}
             self._store_marks([store for store in self.state.marked if store in ready], in_wave=False)

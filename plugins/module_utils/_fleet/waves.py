@@ -11,16 +11,18 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._cluster.client import Client
+from .._cluster.client import Client, concurrently
 from .._data import Object
-from .._errors import InputError
+from .._errors import FeastOpsError, InputError, contained
 from .._live.conditions import unfinished
 from .._live.owners import Owner, Record, identity_of
 from .._observe import workloads
 from .._observe.snapshot import Snapshot
-from .._reconcile.plan import Deploy, Leave, Refuse, StorePlan
+from .._reconcile.plan import Deploy, Leave, Refuse, StorePlan, described
+from .._reconcile.planning.switches import is_paused
 from .._reconcile.steps import Frozen
 from .._release.pinning import Due
+from .._spec.manifest import Manifest
 from .._spec.store import Identity
 
 _MOST_NAMED = 10
@@ -172,6 +174,25 @@ def _obstacles(client: Client, stores: Sequence[StorePlan], missing: list[Object
             found.append((owner.id, remedy))
     for identity, remedy in found:
         yield f"FeatureStore {identity} has not been Ready since an earlier wave moved it, and {remedy}"
+
+
+def overtaken(client: Client, wave: Iterable[StorePlan]) -> list[str]:
+    """Return a message for each store whose plan is out of date. The waves before may have taken long."""
+
+    def look(store: StorePlan) -> str | None:
+        try:
+            with contained():
+                live = client.get(store.owner.ref)
+                before, now = store.owner, Record.of(store.id, live)
+                if is_paused(Manifest(store.id, ""), live, removing=False):
+                    return f"FeatureStore {store.id} has been paused since the plan; run again to go on without it"
+        except FeastOpsError as error:
+            return described(store.id, store.origin, str(error))
+        if (before.uid, before.status.wanted) != (now.uid, now.status.wanted) or now.in_wave > is_in_wave(before):
+            return f"FeatureStore {store.id} has been changed by another run since the plan; run the newest input again"
+        return None
+
+    return list(filter(None, concurrently(look, wave)))
 
 
 def is_in_wave(owner: Owner) -> bool:

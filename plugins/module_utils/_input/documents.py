@@ -122,6 +122,8 @@ def _objects(parsed: list[tuple[str, Any]], name: str) -> Iterator[Document]:
         is_export = isinstance(data, Mapping) and str(data.get("kind")).endswith("List") and "items" in data
         if isinstance(items := (data["items"] or []) if is_export else data, list):
             yield from (_object(item, f"{origin}, item {number}", name) for number, item in enumerate(items, 1))
+            if not items:
+                yield Document(origin, unread=_EMPTY)
         else:
             yield _object(data, origin, name)
 

@@ -156,10 +156,12 @@ class Remove(Frozen):
 
 
 class Leave(Frozen):
-    """Nothing of the store is to be written, not even its status."""
+    """None of the store's objects is to be written, and neither is its status."""
 
     intent: Literal["leave"] = "leave"
     because: Literal["Paused", "Orphaned"]
+    records_pause: bool = False
+    """Whether the record lacks the manifest's pause. Pruning, a restore and a removal by name see no manifest."""
 
 
 class Refuse(Frozen):

@@ -79,6 +79,8 @@ class Input:
     """By namespace and a Secret's name, the skipped document from which some controller makes that Secret."""
     unread: list[str] = field(default_factory=list)
     """What was passed over and may have been a store, each with the reason."""
+    placed_by_context: set[Identity] = field(default_factory=set)
+    """The stores whose namespace neither their manifest nor the run names."""
 
 
 def read_input(documents: Iterable[Document], namespace: str | None, fallback: str, *, specs: bool = True) -> Input:
@@ -103,6 +105,8 @@ def read_input(documents: Iterable[Document], namespace: str | None, fallback: s
             result.companions.append(item)
         else:
             result.manifests.append(read_manifest(document, Identity(name, home), specs=specs))
+            if not (namespace or _metadata(document, "namespace")):
+                result.placed_by_context.add(Identity(name, home))
     if (more := len(result.warnings) - MAX_PROBLEMS) > 0:
         result.warnings[MAX_PROBLEMS:] = [f"{more:,} more of the input's documents were skipped"]
     if not result.manifests:

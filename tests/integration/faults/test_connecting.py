@@ -166,6 +166,26 @@ def test_the_variables_that_awx_sets(kube, token, monkeypatch):
     assert who() == "operator"
 
 
+def test_a_context_that_is_named_is_never_passed_over_for_another_server(kube, config, token, monkeypatch):
+    given = config({"token": token})
+    assert "context: has no effect" in refusal(context="staging", host=kube.cluster.server, api_key=token)
+    monkeypatch.setenv("K8S_AUTH_HOST", kube.cluster.server)
+    assert "kubeconfig: the variable K8S_AUTH_HOST" in refusal(kubeconfig=given)
+    monkeypatch.setenv("K8S_AUTH_API_KEY", token)
+    assert "context: the variable K8S_AUTH_HOST" in refusal(context="staging")
+
+
+def test_the_server_is_checked_unless_that_is_clearly_waived(kube, config, token):
+    wrong = str(kube.cluster.client_ca_cert)
+
+    def skipping(value):
+        return config({"token": token}, **{"certificate-authority": wrong, "insecure-skip-tls-verify": value})
+
+    assert who(kubeconfig=skipping(value=True)) == "operator"
+    assert "cannot trust" in refusal(kubeconfig=skipping("false"))
+    assert "cannot trust" in refusal(kubeconfig=skipping(value=True), ca_cert=wrong)
+
+
 def test_client_certificates(kube, config, certificate, tmp_path):
     inline = config(as_data(*certificate))
     with connect(kubeconfig=inline) as first:

@@ -13,7 +13,7 @@ from ..._errors import FeastOpsError, InputError, SpecError, StoreError, contain
 from ..._input import limits
 from ..._kinds import CHILD_KINDS, Ref, by_name
 from ..._labels import OPERATOR_HOME
-from ..._live.metadata import is_being_deleted
+from ..._live.metadata import annotation, is_being_deleted
 from ..._live.owners import Record, Resource, identity_of, manifest_of, resource_ref
 from ..._live.status import Published, is_too_deep
 from ..._observe.snapshot import COMMON_KINDS, Snapshot
@@ -167,8 +167,9 @@ def _draft(manifest: Manifest, live: Object | None, context: Context) -> Draft:
             raise failure
         draft.warnings += map(str, () if draft.removing else switches.doubts(manifest, live))
         if switches.is_paused(manifest, live, removing=draft.removing):
-            draft.notes.append(f'it is paused by the annotation {PAUSED}: "true", so nothing was written')
-            draft.intent = Leave(because="Paused")
+            draft.notes.append(f'it is paused by the annotation {PAUSED}: "true", so it was left as it is')
+            is_new = bool(live) and annotation(live, PAUSED) != "true"
+            draft.intent = Leave(because="Paused", records_pause=is_new and not draft.removing)
         elif manifest.problems:
             raise SpecError(manifest.problems)
         elif live and not draft.removing and is_too_deep(live):

@@ -23,7 +23,7 @@ _NO = ("false", "no", "off", "0", "")
 
 def is_paused(manifest: Manifest, live: Object | None, *, removing: bool) -> bool:
     """Say whether the store is paused, and fail if someone seems to have meant it to be."""
-    values = _values(PAUSED, manifest, live, with_earlier=removing)
+    values = _values(PAUSED, manifest, live, with_earlier=removing and not manifest.has_spec)
     if "true" in values:
         return True
     problems = [_unclear(PAUSED)] if any(value.strip().lower() not in _NO for value in values) else []

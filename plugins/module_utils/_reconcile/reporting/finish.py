@@ -61,6 +61,16 @@ def warn_of_applies(client: Client, stores: Collection[Tracked]) -> None:
     concurrently(lambda it: look(*it), due)
 
 
+def record_pauses(client: Client, stores: Collection[Tracked], *, check_mode: bool) -> None:
+    """Put each pause that only a manifest has on the store's record."""
+    for store, progress in stores:
+        if isinstance(store.intent, Leave) and store.intent.records_pause:
+            with progress.failing_alone():
+                if not check_mode:
+                    status.store_pause(client, store.owner.ref, store.owner.uid)
+                progress.changes.append(Change(**store.owner.ref._asdict(), action="configured"))
+
+
 def conclude(client: Client, stores: Collection[Tracked]) -> None:
     """Do what is left once the stores have their last status: delete unsafe revisions, and emit events."""
 

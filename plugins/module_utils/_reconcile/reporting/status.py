@@ -9,13 +9,15 @@ from collections.abc import Callable
 
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError
-from ..._data import compact_json, dig, filled, without
+from ..._data import compact_json, dig, filled, merge_patch, without
 from ..._kinds import Ref
-from ..._labels import MANAGER
+from ..._labels import DIGEST, MANAGER
 from ..._live import conditions
 from ..._live.conditions import Readiness, Seen, condition
+from ..._live.managed_fields import applied_part
 from ..._live.owners import FINISHED, SPARED_KEY, UNFINISHED, WAVE_KEY, Owner, Resource
 from ..._live.status import NEWER_KEYS, OVERALL, Condition, Deployed, LastReady, Part, Reason, SpecVersion, Status
+from ..._spec.store import PAUSED
 from ..plan import Deploy, StorePlan
 from ..progress import StoreProgress
 
@@ -179,6 +181,14 @@ def store_wave_mark(client: Client, record: Ref, uid: str, *, in_wave: bool) -> 
 def store_spared_mark(client: Client, record: Ref, uid: str, *, is_spared: bool) -> None:
     """Note in a record that a refusal to prune has spared the store, or that an input has had it since."""
     _set_keys(client, record, "pruning", {SPARED_KEY: "true"} if is_spared else {}, uid=uid)
+
+
+def store_pause(client: Client, record: Ref, uid: str) -> None:
+    """Add a manifest's pause to the rest that manifests have given the record. The next deploy then takes it off."""
+    marks = {PAUSED: "true", DIGEST: "paused"}  # With the digest it had, the record would count as unchanged.
+    metadata = {"name": record.name, "namespace": record.namespace, "uid": uid, "annotations": marks}
+    if live := client.get(record):
+        client.apply(merge_patch(applied_part(live), {"apiVersion": "v1", "kind": record.kind, "metadata": metadata}))
 
 
 def _set_keys(client: Client, record: Ref, topic: str, data: dict[str, str], **guards: str | None) -> None:
