@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -220,7 +220,7 @@ class Store:
     @cached_property
     def bulk(self) -> int:
         """The spec's size, times the entries of the lists in which each gets a copy of other settings."""
-        lists = (self.extensions.jobs, self.cron_commands, self.listed_roles, self.python.paths)
+        lists: tuple[Sized, ...] = (self.extensions.jobs, self.cron_commands, self.listed_roles, self.python.paths)
         copies = sum(map(len, lists))
         return copies and copies * len(compact_json(self.spec.model_dump(by_alias=True, exclude_unset=True)))
 
