@@ -116,6 +116,9 @@ def test_a_store_of_an_unfinished_wave_holds_the_rest_though_it_is_paused_invali
     for first, said in (([paused], "is paused"), ([], "is no longer in"), ([member("a", {"x": 1})], "has failed")):
         result = roll(fleet, *first, *members("bc", BROKEN), fleet="blue", fails=True)
         assert f"{fleet.name}/a has not been Ready since an earlier wave moved it, and {said}" in result["msg"]
+    # The manifest's pause outlasts the manifest, so the store will not be pruned.
+    roll(fleet, *members("bc", BROKEN), fleet="blue", prune=True, fails=True)
+    fleet.kubectl("annotate", "configmap", "feast-a-state", "feast.dev/paused-")
     # With a part of the input unread, it will not be pruned either.
     roll(fleet, "", *members("bc", BROKEN), fleet="blue", prune=True, fails=True)
     assert images(fleet) == ["broken", "old", "old"]
