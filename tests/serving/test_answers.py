@@ -107,11 +107,15 @@ def servers(request, tmp_path_factory):
 
 def with_python_column(port, question, answer):
     """Add the column that plain Feast leaves out up to 0.66, as it gives that under its short name."""
-    is_asked = question.get("feature_service") == "mixed" or "in_python:total" in question.get("features", ())
-    if is_asked and question["full_feature_names"] and "in_python__total" not in answer["metadata"]["feature_names"]:
+    asked, names = question.get("features", []), answer["metadata"]["feature_names"]
+    is_asked = question.get("feature_service") == "mixed" or "in_python:total" in asked
+    if is_asked and question["full_feature_names"] and "in_python__total" not in names:
         _status, alone = ask(port, {"features": ["in_python:total"], "entities": question["entities"]})
-        answer["metadata"]["feature_names"].append("in_python__total")
-        answer["results"].append(by_name(alone)["results"]["total"])
+        # On-demand views come last, in the order asked.
+        goes_first = [it for it in asked if it.startswith("in_")] == ["in_python:total", "in_pandas:scaled"]
+        place = names.index("in_pandas__scaled") if goes_first else len(names)
+        names.insert(place, "in_python__total")
+        answer["results"].insert(place, by_name(alone)["results"]["total"])
     return answer
 
 
