@@ -70,7 +70,8 @@ def plan_fleet(client: Client, settings: Settings, given: Input, *, prune: bool)
             "to search them all, grant the right to list ConfigMaps in the whole cluster, or else set namespace"
         )
     if copies := _of_other_contexts(members.keys(), present, given.placed_by_context):
-        members = {store: record for store, record in members.items() if store not in copies}
+        for store in copies:
+            del members[store]
         given.warnings += [f'fleet "{settings.fleet}": {listed(copies)} {_OF_OTHER_CONTEXTS}'] if prune else []
     missing = sorted(members.keys() - present, key=str)
     records = {identity: members[identity] for identity in missing}
