@@ -38,8 +38,9 @@ def scheduled(work: str) -> int:
 
 
 def pack(work: str) -> int:
-    root = Path(__file__).parent
-    files = {str(it.relative_to(root)): it.read_text() for it in root.glob("feast_*/*.py")}
+    from feast_runtime import sources
+
+    files = sources.of("feast_programs", "feast_materialize", "feast_stores", "feast_runtime")
     Path(work, "input").write_text(f"{json.dumps(files)}\n{os.environ['FEAST_BACKUPS']}\n")
     return 0
 

@@ -21,6 +21,8 @@ from dataclasses import astuple, dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
+sys.path.insert(1, str(Path(__file__).with_name("packages.zip")))
+
 from feast_runtime import PACKAGES, TERMINATION_LOG
 
 MARK = "feast-packages: "

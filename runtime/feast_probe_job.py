@@ -7,7 +7,10 @@ from __future__ import annotations
 
 import json
 import sys
+from pathlib import Path
 from typing import Any
+
+sys.path.insert(1, str(Path(__file__).with_name("packages.zip")))
 
 from feast_probe import asking, views
 

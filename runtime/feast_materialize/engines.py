@@ -25,6 +25,7 @@ from unittest import mock
 
 from feast.infra.passthrough_provider import PassthroughProvider
 
+from feast_runtime import sources
 from feast_stores.online_stores import open_online
 from feast_stores.rows import traits_of
 from feast_stores.views import is_derived
@@ -150,9 +151,7 @@ class Cluster(Engine, ABC):
 
 def portable(function: Callable[..., Any]) -> Callable[..., bytes]:
     """Return a function that a worker can run though it lacks our files. What that returns is pickled."""
-    root, packed = Path(__file__).parents[1], pickle.dumps(function)
-    packages = ("feast_materialize", "feast_stores", "feast_runtime")
-    files = {str(it.relative_to(root)): it.read_text() for name in packages for it in (root / name).glob("*.py")}
+    files, packed = sources.of("feast_materialize", "feast_stores", "feast_runtime"), pickle.dumps(function)
 
     # Ray and Spark send an inner function as code. It may use only what every Python has.
     def call(*arguments: Any) -> bytes:

@@ -187,8 +187,8 @@ def test_the_code_of_a_backups_job_cannot_be_edited(space, tmp_path):
     def look(_line):
         (job,) = space.kube.client.list("Job", space.name)
         volumes = {it["name"]: it for it in pod_of(job)["volumes"]}
-        names = [it["configMap"]["name"] for it in volumes["feast-runtime"]["projected"]["sources"]]
-        seen.extend((job["spec"]["parallelism"], space.get("ConfigMap", it).get("immutable")) for it in names)
+        code = space.get("ConfigMap", volumes["feast-runtime"]["configMap"]["name"])
+        seen.append((job["spec"]["parallelism"], code.get("immutable")))
 
     with every_report():
         refused(space, "take", dest=tmp_path, deadline=2, progress=look)

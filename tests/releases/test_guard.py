@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from lab import runtime
 from tests.support import samples
 from tests.support.features import features, function, view
 from tests.support.paths import ROOT
@@ -132,7 +133,7 @@ def launched(version, folder, *words, **settings):
     """Run a command as a pod would, through the launcher."""
     path = f"{ROOT / '.cache' / version / 'bin'}{os.pathsep}{os.defpath}"
     env = {"PATH": path, "HOME": str(folder), "FEAST_RUNTIME_APPLY": json.dumps(settings)}
-    command = ["python3", "-S", ROOT / "runtime" / "feast_launcher.py", *words]
+    command = ["python3", "-S", runtime.mounted() / "feast_launcher.py", *words]
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False)
 
 

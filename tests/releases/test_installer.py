@@ -10,6 +10,7 @@ import zlib
 
 import pytest
 
+from lab import runtime
 from tests.support.index import Index, wheel
 from tests.support.modules import leaks
 from tests.support.paths import ROOT
@@ -32,7 +33,7 @@ class Pod:
         if isinstance(requirements, str):
             (self.repository / file).write_text(requirements, encoding)
         given = json.dumps(requirements if isinstance(requirements, list) else file)
-        command = [BIN / "python", ROOT / "runtime" / "feast_packages.py", *arguments]
+        command = [BIN / "python", runtime.mounted() / "feast_packages.py", *arguments]
         released = {} if lock is None else {"FEAST_RUNTIME_LOCK": lock}
         ended = self._run(command, FEAST_RUNTIME_REQUIREMENTS=given, **released)
         assert ended.returncode == fails, ended.stdout
@@ -40,7 +41,7 @@ class Pod:
         return ended.stdout
 
     def python(self, code):
-        ended = self._run([BIN / "python", "-S", ROOT / "runtime" / "feast_launcher.py", "python3", "-c", code])
+        ended = self._run([BIN / "python", "-S", runtime.mounted() / "feast_launcher.py", "python3", "-c", code])
         return ended.stdout.strip()
 
     @property

@@ -68,8 +68,6 @@ class Containers:
         return place / mount.get("subPath", "")
 
     def _files_of(self, volume):
-        if projected := volume.get("projected"):
-            return {path: it for source in projected["sources"] for path, it in self._files_of(source).items()}
         if source := volume.get("configMap"):
             data = self._data("ConfigMap", source)
         elif source := volume.get("secret"):

@@ -2,11 +2,13 @@
 
 import base64
 import gzip
+import io
 import json
 import os
 import re
 import subprocess
 import sys
+import zipfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +59,12 @@ def warnings(*documents, **options):
 
 def pod_of(workload):
     return workload["spec"].get("jobTemplate", workload)["spec"]["template"]["spec"]
+
+
+def files_in(config_map):
+    """The text of each file of the runtime's ConfigMap, with those in its archive."""
+    with zipfile.ZipFile(io.BytesIO(base64.b64decode(config_map["binaryData"]["packages.zip"]))) as archive:
+        return config_map["data"] | {name: archive.read(name).decode() for name in archive.namelist()}
 
 
 def config_text(objects, deployment="Deployment/feast-demo"):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import yaml
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import merge_patch
+from lab import runtime
 from tests.support import tokens
 from tests.support.features import DATA, features, function, view
 from tests.support.paths import ROOT
@@ -39,7 +40,7 @@ MATERIALIZE = "import datetime as d; store.materialize(d.datetime(2025, 1, 1), d
 @contextmanager
 def forking(feast, *drivers, path=(), enter=()):
     """Yields a function that runs Python with that Feast, and returns what it prints. `enter` starts that."""
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [ROOT / "runtime", *path]))}
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [runtime.mounted(), *path]))}
     command = [*enter, ROOT / ".cache" / feast / "bin" / "python", tokens.CALLERS / "forking.py"]
     command += [
         "feast_programs.release",

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import NO_AUTH, SHARED_STORES, case, extensions, secret, services, store
-from tests.support.modules import call, pod_of, refusal, render
+from tests.support.modules import call, files_in, pod_of, refusal, render
 from tests.support.paths import ROOT
 
 START = ["python3", "-S", "/opt/feast-runtime/feast_launcher.py"]
@@ -31,13 +31,12 @@ def warnings(*patches, **metadata):
 def test_each_server_starts_through_the_launcher_and_finds_the_projects_own_files():
     objects = render(*case("own-all-servers"))
     pod = pod_of(objects["Deployment/feast-demo"])
-    sources = [it["configMap"] for it in pod["volumes"][-1]["projected"]["sources"]]
-    maps = [(objects[f"ConfigMap/{it['name']}"], it["items"]) for it in sources]
+    runtime = objects[f"ConfigMap/{pod['volumes'][-1]['configMap']['name']}"]
 
     assert [before_feast(it) for it in pod["containers"]] == [[*START, "--drain=10", "--check-tokens"]] * 4
     assert {it["volumeMounts"][-1]["mountPath"] for it in pod["containers"]} == {"/opt/feast-runtime"}
-    assert {(it["immutable"], it["metadata"]["labels"]["feast.dev/name"]) for it, _items in maps} == {(True, "demo")}
-    assert {it["path"]: runtime["data"][it["key"]] for runtime, items in maps for it in items} == {
+    assert (runtime["immutable"], runtime["metadata"]["labels"]["feast.dev/name"]) == (True, "demo")
+    assert files_in(runtime) == {
         name: path.read_text()
         for path in (ROOT / "runtime").rglob("*.py")
         if not (name := str(path.relative_to(ROOT / "runtime"))).startswith(

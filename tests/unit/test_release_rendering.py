@@ -9,7 +9,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.extensio
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.release import poll_seconds
 from tests.support.features import check
 from tests.support.manifests import extensions, services, store
-from tests.support.modules import call, pod_of, refusal, render
+from tests.support.modules import call, files_in, pod_of, refusal, render
 from tests.support.paths import ROOT
 from tests.support.releases import RATE, SECRETS, plain, released
 
@@ -103,14 +103,15 @@ def test_a_revision_follows_the_image_and_the_configuration_and_not_what_only_st
     assert template(checks=[check(RATE)], allowDeletion=["old"], pollInterval="1h") == template()
 
 
-def test_the_jobs_get_all_of_the_projects_runtime_in_config_maps_that_kubectl_can_apply():
+def test_the_jobs_get_all_of_the_projects_runtime_in_a_config_map_that_kubectl_can_apply():
     objects = render(*SECRETS, released(extensions(backup={"schedule": "@daily", "url": "s3://backups/feast"})))
     (volume,) = (it for it in pod_of(objects["CronJob/feast-demo-backup"])["volumes"] if it["name"] == "feast-runtime")
-    maps = [objects[f"ConfigMap/{it['configMap']['name']}"] for it in volume["projected"]["sources"]]
+    mounted = files_in(objects[f"ConfigMap/{volume['configMap']['name']}"])
 
     files = [it for it in (ROOT / "runtime").rglob("*.py") if "feast_probe" not in str(it.relative_to(ROOT))]
 
-    assert sorted(text for it in maps for text in it["data"].values()) == sorted(it.read_text() for it in files)
+    assert mounted.pop("registry_file.py") == mounted["feast_programs/registry_file.py"]
+    assert mounted == {str(it.relative_to(ROOT / "runtime")): it.read_text() for it in files}
     # kubectl copies each object into an annotation, with six characters for each of these.
     assert max(len(re.sub("[<>&]", "......", json.dumps(it))) for it in objects.values()) < 256 * 1024
 

@@ -13,8 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._data import Object
-from ansible_collections.feastops.k8s.plugins.module_utils._render.backups import FILE_PROGRAM
-from ansible_collections.feastops.k8s.plugins.module_utils._render.runtime import PROGRAMS, files_of
+from ansible_collections.feastops.k8s.plugins.module_utils._render.runtime import FILE_PROGRAM, PROGRAMS, files_of
 from tests.support import backends, releases
 from tests.support.manifests import NO_AUTH, SQL, services, store
 from tests.support.modules import call

@@ -16,13 +16,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from lab import cache
+from lab import runtime
 from lab.control_plane import LOOPBACK
 from lab.errors import LabError
 from lab.node import type_checks
 from lab.processes import tail
 
-LAUNCHER = (sys.executable, "-S", str(cache.CHECKOUT / "runtime" / "feast_launcher.py"))
+LAUNCHER = (sys.executable, "-S", str(runtime.mounted() / "feast_launcher.py"))
 PROJECT = "features"
 QUESTION = {"features": ["driver_hourly_stats:conv_rate"], "entities": {"driver_id": [1001]}}
 

@@ -20,7 +20,7 @@ from .._observe.workloads import now
 from .._reconcile.reporting.status import store_status_part
 from .._release.ledger import LedgerClient
 from .._release.observing import capped
-from .._render.commands import has_guard
+from .._render.runtime import has_runtime
 from .._spec.release import applies_by_itself
 from .._spec.sharing import has_durable_registry, private_stores, why_no_backup
 from .._spec.store import RETRY, Identity
@@ -242,7 +242,7 @@ class _Restore:
     def _warnings(self) -> Iterator[str]:
         """Yield what could undo the restore, and what it has left undone."""
         store = self._store
-        is_harmless = store.has_demo and has_guard(self._target.pod_spec)  # It keeps the demo off other definitions.
+        is_harmless = store.has_demo and has_runtime(self._target.pod_spec)  # It keeps the demo off other definitions.
         if store.applies_on_start and not is_harmless:
             yield (
                 "its next pod to start applies the repository over what is restored; put the same definitions there, "

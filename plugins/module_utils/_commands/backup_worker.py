@@ -18,9 +18,9 @@ from .._labels import BACKUP
 from .._live.pods import KILLED, Done, Running
 from .._observe.logs import explained, log_end, masker, progress_in, progress_of
 from .._observe.masking import readable
-from .._render.backups import FILE_PROGRAM, PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
+from .._render.backups import PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
 from .._render.containers import main_server
-from .._render.runtime import MATERIALIZING, PROGRAMS, SERVERS, files_of, runtime_config_maps
+from .._render.runtime import FILE_PROGRAM, MATERIALIZING, PROGRAMS, SERVERS, files_of, runtime_config_map
 from .._spec.launcher import RUNTIME_DIR
 from .._spec.sharing import has_durable_registry, has_shared_registry
 from .._work import jobs
@@ -128,7 +128,8 @@ def working(target: Target, *, with_registry: bool = True, **parts: bool) -> Ite
             if not (has_durable_registry(store) and (store.has_default_claim or "registry" in store.claims)):
                 raise
             mount_registry(spec, store, target.deployment)
-    temporary = jobs.Temporary(client, {Ref.of(it): it for it in runtime_config_maps(store, PROGRAMS)}.get)
+    programs = runtime_config_map(store, PROGRAMS)
+    temporary = jobs.Temporary(client, {Ref.of(programs): programs}.get)
     try:
         job = temporary.start(target.job(spec | {"ttlSecondsAfterFinished": _KEPT}, BACKUP))
         found, trouble = jobs.follow(client, job, target.clock, until_running=True)

@@ -20,8 +20,9 @@ from .._observe.masking import mask, readable, secret_values
 from .._reconcile.plan import Settings
 from .._release.ledger import Attempt, Ledger, LedgerClient, job_ref, ledger_ref
 from .._release.rerun import Rerun
-from .._render.commands import MARK, REFUSED, assignments, follow_claims, has_program, job_spec, launching, strictly
+from .._render.commands import MARK, REFUSED, assignments, follow_claims, job_spec, launching, strictly
 from .._render.objects import claims_in
+from .._render.runtime import has_runtime
 from .._spec.models.extensions import Release
 from .._spec.release import ONLY_RELEASES, WRITING
 from .._spec.sharing import has_durable_registry, private_stores, registry_type
@@ -55,7 +56,7 @@ class _Command:
         self._private = " and ".join(private_stores(target.store, request.arguments))
         """The stores that it needs, and whose files only the serving pod has."""
         # Our program goes on from where it was stopped. It writes only each view's marks, which SQL keeps apart.
-        self._resumes = request.materializes and not self._private and has_program(target.pod_spec)
+        self._resumes = request.materializes and not self._private and has_runtime(target.pod_spec)
         self._shares = self._resumes and registry_type(target.store) == "sql"
 
     def check(self) -> None:

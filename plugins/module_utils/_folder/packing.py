@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import io
 import json
 import os
 import re
-import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from .._archives import zipped
 from .._data import digest
 from .._errors import InputError
 from .._input.documents import STORE_KIND, Document
@@ -172,11 +171,7 @@ class _Packer:
         return dict(sorted((str(path.relative_to(self._top)), it) for path, it in contents.items()))
 
     def _zipped(self, contents: dict[Path, bytes]) -> bytes:
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, content in self._named(contents).items():
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-        return buffer.getvalue()
+        return zipped(self._named(contents))
 
     def _too_large(self, how: str, sizes: dict[Path, int]) -> InputError:
         largest = sorted(sizes, key=lambda it: -sizes[it])[:_LARGEST_NAMED]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import posixpath
 import zipfile
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from .._archives import checksums
 from .._data import dig, digest
 
 
@@ -51,7 +50,7 @@ class Repository:
     def could_have_given(self, archive: str) -> bool:
         """Say whether the same folder could have given that archive, under other rules of what is sent."""
         try:
-            old, new = _checksums(archive), _checksums(self.archive)
+            old, new = checksums(archive), checksums(self.archive)
         except (ValueError, zipfile.BadZipFile):
             return False
         left_out = set(map(PurePosixPath, self.left_out))
@@ -64,8 +63,3 @@ class Repository:
 def steps_up(path: str) -> int:
     """Return how many folders a relative path climbs."""
     return posixpath.normpath(path).split("/").count("..")
-
-
-def _checksums(archive: str) -> dict[str, tuple[int, int]]:
-    with zipfile.ZipFile(io.BytesIO(base64.b64decode(archive))) as opened:
-        return {it.filename: (it.file_size, it.CRC) for it in opened.infolist()}

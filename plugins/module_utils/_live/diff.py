@@ -55,7 +55,7 @@ def _text(item: Object, before: Object | None) -> str:
     if dig(item, "metadata", "labels", SERVICE_TYPE) == RUNTIME and "data" in item:
         # A thousand lines of our own code would drown what the user has changed.
         shown["data"] = {name: f"<code, with digest {digest(code)}>" for name, code in item["data"].items()}
-    if dig(item, "metadata", "labels", SERVICE_TYPE) == REPOSITORY and "binaryData" in item:
+    if dig(item, "metadata", "labels", SERVICE_TYPE) in (RUNTIME, REPOSITORY) and "binaryData" in item:
         shown["binaryData"] = dict.fromkeys(item["binaryData"], "<the packed folder>")
     if credentials := exposed_texts(item):
         shown = _without_variables(shown, credentials)

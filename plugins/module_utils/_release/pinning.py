@@ -22,12 +22,12 @@ from .._reconcile.planning.context import Context, Draft, Pinned
 from .._reconcile.resolve import Rendered
 from .._reconcile.steps import Frozen, sealed
 from .._render.children import cron_jobs_of
-from .._render.commands import has_program, launching, only_materializes
+from .._render.commands import launching, only_materializes
 from .._render.containers import main_server
 from .._render.deployment import rolls_unasked
 from .._render.objects import SOURCES_DIGEST, all_containers, pod_templates
 from .._render.releases import SETTINGS_DIGEST, base_of, given_commit, pinned, revision_in, settings_of, source_of
-from .._render.runtime import launch
+from .._render.runtime import has_runtime, launch
 from .._render.server_config import config_secret_name
 from .._render.volumes import share_node
 from .._shipped import shipped
@@ -155,7 +155,7 @@ def may_share(store: Store, servers: Object | None, wanted: Object) -> bool:
     Only a SQL registry takes two writers. With other settings, they would note as loaded what the new stores lack.
     """
     template = templates.of(servers) if servers and registry_type(store) == "sql" else None
-    return bool(template and has_program(template["spec"]) and _has_settings(template, wanted))
+    return bool(template and has_runtime(template["spec"]) and _has_settings(template, wanted))
 
 
 def runs_beside(cron_job: Object, wanted: Object, identity: Identity) -> bool:
@@ -164,7 +164,7 @@ def runs_beside(cron_job: Object, wanted: Object, identity: Identity) -> bool:
     if templates.works_in_server(cron_job):
         return all(map(only_materializes, all_containers(pod)))
     is_current = _with_config(cron_job, wanted, identity) == cron_job
-    return is_current and has_program(pod) and only_materializes(pod["containers"][0])
+    return is_current and has_runtime(pod) and only_materializes(pod["containers"][0])
 
 
 def applies(template: Object) -> bool:

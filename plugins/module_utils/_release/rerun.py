@@ -17,7 +17,7 @@ from .._reconcile.plan import Settings
 from .._reconcile.progress import StoreProgress
 from .._reconcile.reporting.status import store_status_part
 from .._render.releases import given_commit, pinned, revision_in
-from .._render.runtime import PROGRAMS, runtime_config_maps
+from .._render.runtime import PROGRAMS, runtime_config_map
 from .._spec.store import Store
 from .._work import lock
 from .decision import Report
@@ -54,8 +54,8 @@ class Rerun(Driver):
         self._ledger, self._suspension = ledger, ExitStack()
         self._pause = self._suspension.enter_context(ExitStack())
         """The suspension of those CronJobs that go on while the release's Job runs."""
-        programs = runtime_config_maps(store, PROGRAMS)
-        self._programs = {Ref.of(it): with_owner(it, reference(owner.ref, owner.uid)) for it in programs}
+        programs = runtime_config_map(store, PROGRAMS)
+        self._programs = {Ref.of(programs): with_owner(programs, reference(owner.ref, owner.uid))}
 
     def plan(self, git_ref: str | None) -> Report:
         """Say what the release would change, and write nothing."""

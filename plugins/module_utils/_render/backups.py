@@ -13,7 +13,7 @@ from .containers import main_server
 from .objects import CONTAINER_RESTRICTIONS, IMAGE_USER
 from .runtime import MOUNT, backup_folder, mount_backups, run_program, skip_repository
 
-PROGRAM, FILE_PROGRAM = "feast_backup.py", "feast_programs/registry_file.py"
+PROGRAM = "feast_backup.py"
 """Two files of `runtime/`. The second is all that a serving container has to run for a backup."""
 
 PYTHON = "env PYTHONSAFEPATH=1 python3"
@@ -71,7 +71,7 @@ def scheduled_backup(store: Store, facts: Facts, deployment: Object) -> Object:
         pod["initContainers"] = [worker | {"name": "pack", "command": [*worker["command"][:-2], "pack", WORK_DIR]}]
         pod["containers"] = [_kubectl(pod, store, facts, BACKUP, command)]
     else:
-        command = f"{PYTHON} - fetch <{RUNTIME_DIR}/{FILE_PROGRAM} >{WORK_DIR}/registry"
+        command = f"{PYTHON} - fetch <{RUNTIME_DIR}/registry_file.py >{WORK_DIR}/registry"
         pod.setdefault("initContainers", []).append(_kubectl(pod, store, facts, "fetch-registry", command))
     return spec
 

@@ -17,7 +17,7 @@ from .monitoring import monitoring_objects
 from .objects import labels_and_annotations, unshared
 from .rbac import access_objects, accounts_and_rights
 from .releases import with_revision
-from .runtime import PROGRAMS, SERVERS, runtime_config_maps
+from .runtime import PROGRAMS, SERVERS, runtime_config_map
 from .server_config import config_secret, lineage_config, servers_config, settings_digest
 from .services import client_config_maps, network_objects
 from .volumes import claims, repository_config_maps
@@ -46,12 +46,11 @@ def render(store: Store, facts: Facts, referenced: Referenced) -> list[Object]:
         *scaling_objects(store),
         *cron_jobs(store, facts, servers),
     ]
+    parts = {SERVERS: True, PROGRAMS: runs_programs, PROBE: store.extensions.probe}
     objects = [
         *unshared([*objects, *monitoring_objects(store, facts, objects)]),
         # These are large, and need no copy.
-        *runtime_config_maps(store, SERVERS),
-        *(runtime_config_maps(store, PROGRAMS) if runs_programs else ()),
-        *(runtime_config_maps(store, PROBE) if store.extensions.probe else ()),
+        *(runtime_config_map(store, part) for part, is_used in parts.items() if is_used),
     ]
     labels_and_annotations(objects, store)
     check_exec_limit(objects)

@@ -18,7 +18,7 @@ from .._spec.store import FILES, Store
 from .containers import CONFIG_VARIABLE, INSTALLER, inherited, like_main_server
 from .init_script import at_ref
 from .objects import as_env, claims_in, merged_env, preferring, unreserved, verbatim, with_servers
-from .runtime import MOUNT, SERVERS, files_of, mounts_file
+from .runtime import MOUNT, SERVERS, files_of, has_runtime
 
 MARK = "feast-apply: "
 """Starts the line in which the guard says what it has left undone."""
@@ -74,14 +74,10 @@ def strictly(store: Store, pod: Object, consent: Sequence[str]) -> list[str]:
     Held pods may be from before the guard, and so may the Jobs that are made from them. The words then carry its files.
     """
     settings = _settings(store, consent=[*store.allow_deletion, *consent], is_strict=True)
-    if has_guard(pod):
+    if has_runtime(pod):
         return ["env", f"{_SETTINGS}={settings}", *START]
     packed = base64.b64encode(bz2.compress(compact_json(files_of(SERVERS)).encode())).decode()
     return ["env", f"{_SETTINGS}={settings}", "python3", "-I", "-S", "-c", _UNPACK, packed]
-
-
-def has_guard(pod: Object) -> bool:
-    return mounts_file(pod, "feast_runtime/guard.py")
 
 
 def _settings(store: Store, **more: object) -> str:
@@ -89,13 +85,8 @@ def _settings(store: Store, **more: object) -> str:
     return compact_json(settings) if settings else ""
 
 
-def has_program(pod: Object) -> bool:
-    """Say whether a pod materializes with our program. Held pods may be from before it, and run Feast's own."""
-    return mounts_file(pod, "feast_materialize/command.py")
-
-
 def _variables(store: Store) -> dict[str, str]:
-    """Return that program's settings. Commands get them and servers do not, so that a change restarts no pod."""
+    """Return the settings of materializing. Commands get them and servers do not, so that a change restarts no pod."""
     return {} if (seconds := store.extensions.lookback) is None else {_LOOKBACK: str(seconds)}
 
 

@@ -1,16 +1,17 @@
 """How the files of `runtime/` reach a pod, and how servers and Jobs start through them.
 
-They come in immutable ConfigMaps that are named for their content. The launcher is added after `podPatch`, so that a
-patch cannot lose a part of it.
+They come in an immutable ConfigMap that is named for them: the scripts as they are, and the packages in a zip file that
+each script imports from. The launcher is added after `podPatch`, so that a patch cannot lose a part of it.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
+import base64
 from functools import cache
-from itertools import accumulate
+from pathlib import PurePosixPath
 
-from .._data import Object, compact_json, dig, digest, leaves, present
+from .._archives import zipped
+from .._data import Object, compact_json, dig, digest, present
 from .._errors import Problem, SpecError, dotted
 from .._labels import PROBE
 from .._shipped import Shipped, shipped
@@ -38,8 +39,8 @@ _PARTS = {
 }
 """By the first name in a file's path. Any other file is for the Jobs of releases and backups."""
 
-_PIECE = 200_000
-"""The characters in one ConfigMap, roughly. `kubectl apply` copies that into an annotation, which holds 256 KiB."""
+FILE_PROGRAM = "feast_programs/registry_file.py"
+"""This also runs by itself, from a container that has no Python. So it lies beside the scripts too."""
 
 
 def files_of(*parts: str) -> dict[str, str]:
@@ -47,59 +48,64 @@ def files_of(*parts: str) -> dict[str, str]:
     return _files(shipped(), *parts)
 
 
-def runtime_config_maps(store: Store, part: str) -> list[Object]:
-    names = (_name(store, suffix) for suffix in _mounted(shipped(), part))
-    return [child(store, "ConfigMap", it, RUNTIME, immutable=True, data=runtime_data(it)) for it in names]
+def runtime_config_map(store: Store, part: str) -> Object:
+    return child(store, "ConfigMap", _name(store, part), RUNTIME, immutable=True, **content_of(part))
 
 
-def runtime_data(name: str) -> Object | None:
-    """Return the data of the ConfigMap of that name, or None if the name is not of this collection's files."""
-    for part in (SERVERS, PROGRAMS, PROBE):
-        if files := _mounted(shipped(), part).get(name.rpartition("-")[2]):
-            return {_key(path): text for path, text in files.items()}
-    return None
+def content_of(part: str) -> Object:
+    """Return the `data` and the `binaryData` of a part's ConfigMap."""
+    return _content(shipped(), part)
+
+
+def content_named(name: str) -> Object | None:
+    """Return the same for the ConfigMap of that name, or None if that is another collection's."""
+    named = (part for part in (SERVERS, PROGRAMS, PROBE) if name.endswith(_digest(shipped(), part)))
+    return next(map(content_of, named), None)
 
 
 def runtime_volume(store: Store, part: str) -> Object:
-    sources = [
-        {"configMap": {"name": _name(store, suffix), "items": [{"key": _key(it), "path": it} for it in files]}}
-        for suffix, files in _mounted(shipped(), part).items()
-    ]
-    return {"name": RUNTIME_VOLUME, "projected": {"sources": sources}}
+    return {"name": RUNTIME_VOLUME, "configMap": {"name": _name(store, part)}}
 
 
-def mounts_file(pod: Object, path: str) -> bool:
-    """Say whether a pod has that file of `runtime/`. One that another version has made may not."""
-    volume: Object = next((it for it in pod.get("volumes", ()) if it["name"] == RUNTIME_VOLUME), {})
-    return any(value == path for _place, value in leaves(volume))
+def has_runtime(pod: Object) -> bool:
+    """Say whether a pod has the guard, and the program that materializes.
+
+    Held pods may be from before them. Those mount nothing of ours, or a few files that their volume lists.
+    """
+    return any(it["name"] == RUNTIME_VOLUME and not dig(it, "configMap", "items") for it in pod.get("volumes", ()))
 
 
-def _name(store: Store, suffix: str) -> str:
-    return store.id.child(f"{RUNTIME}-{suffix}")
+def _name(store: Store, part: str) -> str:
+    return store.id.child(f"{RUNTIME}-{_digest(shipped(), part)}")
 
 
 @cache
-def _mounted(collection: Shipped, part: str) -> dict[str, dict[str, str]]:
-    """Return the files that a pod mounts, by the digest that names their ConfigMap.
+def _digest(collection: Shipped, part: str) -> str:
+    return digest([part, _mounted(collection, part)])
+
+
+@cache
+def _content(collection: Shipped, part: str) -> Object:
+    files = _mounted(collection, part)
+    scripts = {
+        PurePosixPath(path).name: text for path, text in files.items() if "/" not in path or path == FILE_PROGRAM
+    }
+    packages = zipped({path: text.encode() for path, text in files.items() if "/" in path})
+    return {"data": scripts, "binaryData": {"packages.zip": base64.b64encode(packages).decode()}}
+
+
+def _mounted(collection: Shipped, part: str) -> dict[str, str]:
+    """Return the files that a pod gets.
 
     Jobs, but for the probe's, start through the launcher. They share no ConfigMap with servers, which may be held.
     """
-    files = _files(collection, part) if part == PROBE else _files(collection, SERVERS, MATERIALIZING, part)
-    pieces: dict[int, dict[str, str]] = defaultdict(dict)
-    for (path, text), size in zip(files.items(), accumulate(map(len, files.values())), strict=True):
-        pieces[size // _PIECE][path] = text
-    return {digest([part, piece]): piece for piece in pieces.values()}
+    return _files(collection, part) if part == PROBE else _files(collection, SERVERS, MATERIALIZING, part)
 
 
 def _files(collection: Shipped, *parts: str) -> dict[str, str]:
     return {
         path: text for path, text in collection.runtime.items() if _PARTS.get(path.split("/")[0], PROGRAMS) in parts
     }
-
-
-def _key(path: str) -> str:
-    """Turn a path into a ConfigMap's key, which cannot have a slash."""
-    return path.replace("/", ".")
 
 
 _DRAIN = 10

@@ -18,7 +18,7 @@ from ..._live.metadata import with_metadata
 from ..._live.owners import is_named_for_content, not_ours
 from ..._observe.snapshot import Snapshot
 from ..._render.children import config_secrets
-from ..._render.runtime import RUNTIME, runtime_data
+from ..._render.runtime import RUNTIME, content_named
 from ..._spec.defaults import with_defaults
 from ..._spec.manifest import read_input
 from ..._spec.store import Identity
@@ -184,9 +184,9 @@ class Contents:
         if not recipe or not is_named_for_content(step.ref, identity):
             return unsealed(step.manifest, self._snapshot.client, identity)
         if dig(step.manifest, "metadata", "labels", SERVICE_TYPE) == RUNTIME:
-            if not (data := runtime_data(step.ref.name)):
+            if not (content := content_named(step.ref.name)):
                 raise _has_changed(step.ref)
-            return {**step.manifest, "data": data}
+            return content | step.manifest
         if step.ref.kind != "Secret":
             return step.manifest
         store = with_defaults(recipe.store(identity, self._snapshot.client, self._settings), recipe.facts)

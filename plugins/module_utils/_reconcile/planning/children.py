@@ -28,7 +28,7 @@ from ..._spec.store import UPGRADE, Identity
 from ..resolve import Rendered
 from ..steps import ApplyStep, Delete, Step, UpdateDeployment, sealed
 from . import claims
-from .compare import stamped
+from .compare import as_packed, stamped
 from .context import Context, Draft, Pinned
 from .holding import applied
 from .remove import deletions, unlabelled
@@ -67,7 +67,7 @@ def plan_children(draft: Draft, pinned: Pinned, context: Context) -> Children:
 
     record = _record(owner, draft, needed, context) if isinstance(owner, Record) else None
     compare = partial(_child, owner, rendered, live, context)
-    outcomes = concurrently(lambda item: compare(stamped(item)), wanted.values())
+    outcomes = concurrently(lambda ref: compare(stamped(as_packed(wanted[ref], live.get(ref)))), wanted)
     draft.warnings += (it.warning for it in outcomes if it.warning)
     draft.notes += (it.note for it in outcomes if it.note)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from ..._archives import has_same_files
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError
 from ..._data import Object, dig, digest, merge_patch, without
@@ -17,7 +18,7 @@ from ..._live.diff import diff
 from ..._live.metadata import annotation, is_being_deleted, with_annotations, with_owner
 from ..._live.owners import being_deleted
 from ..._observe.snapshot import STAND_IN_NAMESPACE
-from ..._render.runtime import RUNTIME
+from ..._render.runtime import RUNTIME, content_named
 from ..steps import Action, Apply, ApplyStep, CreateClaim, Delete, Replace, UpdateDeployment
 
 _ORDERS_IN_A_STAGE = 10
@@ -27,12 +28,26 @@ Value = TypeVar("Value")
 
 def stamped(manifest: Object) -> Object:
     """Return the manifest with its own digest as an annotation."""
-    return with_annotations(manifest, {DIGEST: digest(_without_code(manifest))})
+    return with_annotations(manifest, {DIGEST: digest(without(manifest, *_code_in(manifest)))})
 
 
-def _without_code(manifest: Object) -> Object:
-    """Leave out the runtime's files, which are large. Their ConfigMap's name tells what they are."""
-    return without(manifest, "data") if dig(manifest, "metadata", "labels", SERVICE_TYPE) == RUNTIME else manifest
+def _code_in(manifest: Object) -> Object:
+    """Return the runtime's files, if this is their ConfigMap. They are large, and its name tells what they are."""
+    is_runtime = dig(manifest, "metadata", "labels", SERVICE_TYPE) == RUNTIME
+    return (is_runtime and content_named(manifest["metadata"]["name"])) or {}
+
+
+def as_packed(desired: Object, live: Object | None) -> Object:
+    """Return the manifest with the live object's archives, if another machine has packed the same files there."""
+    ours, found = desired.get("binaryData"), dig(live, "binaryData") or {}
+    if (
+        ours
+        and ours != found
+        and ours.keys() == found.keys()
+        and all(has_same_files(ours[it], found[it]) for it in ours)
+    ):
+        return desired | {"binaryData": found}
+    return desired
 
 
 @dataclass(frozen=True)
@@ -152,6 +167,9 @@ class Comparer:
     def _common(self, action: Action, desired: Object, live: Object | None, after: Object) -> dict[str, Any]:
         ref = Ref.of(desired)
         child, service_type = CHILDREN[ref.kind], dig(desired, "metadata", "labels", SERVICE_TYPE)
+        known = (
+            ["data"] if ref.kind == "Secret" else [key for key, it in _code_in(desired).items() if desired[key] == it]
+        )
         return {
             "ref": ref,
             "action": action,
@@ -159,7 +177,7 @@ class Comparer:
             "order": child.order,
             "component": {"ServiceMonitor": None, "CronJob": "cronjob"}.get(ref.kind, service_type),
             "diff": diff(ref, live, after) if self.with_diff else {},
-            "manifest": without(desired, "data") if ref.kind == "Secret" else _without_code(desired),
+            "manifest": without(desired, *known),
         }
 
 

@@ -24,10 +24,10 @@ from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content,
 from ..._live.status import Status
 from ..._observe.snapshot import Snapshot
 from ..._render.children import cron_jobs_of
-from ..._render.commands import has_guard
 from ..._render.deployment import rolls_unasked
 from ..._render.rbac import binding_names
 from ..._render.releases import pinned, revision_in, source_of
+from ..._render.runtime import has_runtime
 from ..._render.volumes import ARCHIVE
 from ..._shipped import shipped
 from ..._spec import launcher
@@ -184,7 +184,7 @@ def note(rendered: Rendered, servers: Object | None) -> str:
     gains: dict[str, object] = {}
     if rendered.held and servers:
         is_released = revision_in(templates.of(servers))
-        is_guarded = is_released or has_guard(templates.of(servers)["spec"])
+        is_guarded = is_released or has_runtime(templates.of(servers)["spec"])
         gains = {
             "releases": rendered.store.release and not is_released,
             "a guard that keeps `feast apply` from deleting data": not is_guarded,

@@ -1,0 +1,1 @@
+"""The requests of a probe, which need no Feast."""
