@@ -22,11 +22,10 @@ from .._live.status import Status
 from .._live.templates import as_deployed
 from .._observe import stores, workloads
 from .._observe.snapshot import Snapshot
-from .._reconcile.planning.switches import is_paused
+from .._reconcile.planning.switches import is_owner_paused
 from .._render.containers import main_server
 from .._render.objects import child, labels_and_annotations
 from .._render.server_config import config_in, config_secret_name
-from .._spec.manifest import Manifest
 from .._spec.sharing import located
 from .._spec.store import PAUSED, Identity, Store
 from .._work import jobs
@@ -101,7 +100,7 @@ class Target:
         return dict(self.deployment["spec"]["template"]["spec"])
 
     def refuse_if_paused(self, verb: str) -> None:
-        if is_paused(Manifest(self.store.id, ""), self.live, removing=True):
+        if is_owner_paused(self.store.id, self.live):
             raise StoreError(f'it is paused by the annotation {PAUSED}: "true"; take that off to {verb} it')
 
     def refuse_if_replaced(self) -> None:

@@ -21,7 +21,7 @@ from .._observe.stores import list_stores
 from .._reconcile.applying.stages import run_stage
 from .._reconcile.plan import Leave, Remove, Settings
 from .._reconcile.planning.planner import make_plan
-from .._reconcile.planning.switches import is_paused
+from .._reconcile.planning.switches import is_owner_paused
 from .._reconcile.progress import Pass
 from .._reconcile.reporting.status import store_spared_mark
 from .._reconcile.steps import Frozen, Step
@@ -132,7 +132,7 @@ def paused(records: Mapping[Identity, Object]) -> Iterator[tuple[Identity, str]]
     """Yield each store that a pause on its record keeps from being pruned, with the reason in words."""
     for store, record in records.items():
         try:
-            if is_paused(Manifest(store, ""), record, removing=True):
+            if is_owner_paused(store, record):
                 yield store, f'the annotation {PAUSED}: "true" pauses it; take that off its record to let it go'
         except SpecError as error:
             yield store, f"it seems to be meant to be paused: on its record, {error}"

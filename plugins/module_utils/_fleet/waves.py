@@ -19,10 +19,9 @@ from .._live.owners import Owner, Record, identity_of
 from .._observe import workloads
 from .._observe.snapshot import Snapshot
 from .._reconcile.plan import Deploy, Leave, Refuse, StorePlan, described
-from .._reconcile.planning.switches import is_paused
+from .._reconcile.planning.switches import is_owner_paused
 from .._reconcile.steps import Frozen
 from .._release.pinning import Due
-from .._spec.manifest import Manifest
 from .._spec.store import Identity
 
 _MOST_NAMED = 10
@@ -184,7 +183,7 @@ def overtaken(client: Client, wave: Iterable[StorePlan]) -> list[str]:
             with contained():
                 live = client.get(store.owner.ref)
                 before, now = store.owner, Record.of(store.id, live)
-                if is_paused(Manifest(store.id, ""), live, removing=False):
+                if is_owner_paused(store.id, live, removing=False):
                     return f"FeatureStore {store.id} has been paused since the plan; run again to go on without it"
         except FeastOpsError as error:
             return described(store.id, store.origin, str(error))

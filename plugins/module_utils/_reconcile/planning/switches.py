@@ -14,7 +14,7 @@ from ..._live.managed_fields import applied_by, owns_annotation
 from ..._live.metadata import annotation
 from ..._spec.embedded import likely_key
 from ..._spec.manifest import Manifest
-from ..._spec.store import ALLOW_DELETION, DELETE_DATA, EPHEMERAL, PAUSED, PROTECTED, RETRY, UPGRADE
+from ..._spec.store import ALLOW_DELETION, DELETE_DATA, EPHEMERAL, PAUSED, PROTECTED, RETRY, UPGRADE, Identity
 
 _PREFIX = "feast.dev/"
 _STEERING = (PAUSED, DELETE_DATA, PROTECTED, RETRY, UPGRADE, ALLOW_DELETION, EPHEMERAL)
@@ -32,6 +32,11 @@ def is_paused(manifest: Manifest, live: Object | None, *, removing: bool) -> boo
     if problems:
         raise SpecError(problems)
     return False
+
+
+def is_owner_paused(identity: Identity, live: Object | None, *, removing: bool = True) -> bool:
+    """Do as `is_paused`, for work that has no manifest."""
+    return is_paused(Manifest(identity, ""), live, removing=removing)
 
 
 def deletes_data(manifest: Manifest, live: Object | None, *, option: bool) -> tuple[bool, str | None]:
