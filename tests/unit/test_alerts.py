@@ -151,8 +151,8 @@ CASES = [
 ]
 
 
-def rules_of(*patches):
-    rule = render(secret(), store(*patches), service_monitors=True)["PrometheusRule/feast-demo"]
+def rules_of(*patches, **options):
+    rule = render(secret(), store(*patches), service_monitors=True, **options)["PrometheusRule/feast-demo"]
     return {it["alert"]: it for it in rule["spec"]["groups"][0]["rules"]}
 
 
@@ -207,6 +207,44 @@ def test_each_fault_fires_its_own_alert_and_no_other(every_rule, tmp_path):
     assert {alert for _changed, alert in CASES} == {None, *ALL}
     suite = {"rule_files": ["rules"], "evaluation_interval": "5m", "tests": tests}
     promtool(tmp_path, "test", "rules", "tests", rules=every_rule, tests=suite)
+
+
+@pytest.mark.parametrize(("interval", "seconds"), [("30s", 30), ("3m20s", 200), ("300000ms", 300), ("20m", 1200)])
+def test_alerts_on_feasts_metrics_hold_steady_at_any_scrape_interval(tmp_path, interval, seconds):
+    settings = {"maxViewAgeSeconds": 3600, "maxAgeSecondsByView": {"daily": 90000}}
+    rules = rules_of(METRICS, extensions(alerts=settings, serviceMonitor={"interval": interval}), namespace="ml")
+    faults = [
+        ({}, None),
+        ({UP: 0}, "FeastMetricsMissing"),
+        ({ERRORS: "0+6x30"}, "FeastRequestsFailing"),
+        ({QUICK: "0+980x30"}, "FeastRequestsSlow"),
+        ({QUICK_IN_STORE: "0+980x30"}, "FeastOnlineStoreSlow"),
+        ({AGE: 3700}, "FeastViewStale"),
+        ({DAILY: None}, "FeastViewStale"),
+    ]
+
+    def case(changed, alert):
+        series = {name: f"{it}+0x30" if isinstance(it, int) else it for name, it in (WELL | changed).items()}
+        inputs = [
+            {"series": name, "values": values.replace("x30", f"x{7200 // seconds}")}
+            for name, values in series.items()
+            if values and ONLINE in name
+        ]
+        minutes_firing = {
+            "expr": 'count_over_time(count by (alertname) (ALERTS{alertstate="firing"})[59m30s:1m])',
+            "eval_time": "2h",
+            "exp_samples": [{"labels": f'{{alertname="{alert}"}}', "value": 60}] if alert else [],
+        }
+        return {
+            "name": str(changed),
+            "interval": interval,
+            "input_series": inputs,
+            "promql_expr_test": [minutes_firing],
+        }
+
+    suite = {"rule_files": ["rules"], "evaluation_interval": "1m", "tests": [case(*it) for it in faults]}
+    group = {"name": "feast", "rules": list(rules.values())}
+    assert "SUCCESS" in promtool(tmp_path, "test", "rules", "tests", rules={"groups": [group]}, tests=suite)
 
 
 def test_each_alert_has_a_runbook_where_it_says():

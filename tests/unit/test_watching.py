@@ -118,6 +118,15 @@ def test_a_registry_that_cannot_be_read_fails_the_probe_with_no_password(monkeyp
     assert capsys.readouterr().out == "FAILED: the registry cannot be read (FileNotFoundError)\n"
 
 
+@pytest.mark.parametrize(("settings", "step"), [({}, ""), ({"interval": "2m30s"}, "150s")])
+def test_each_rate_of_the_dashboard_tells_grafana_the_scrape_interval(settings, step):
+    objects = render(store(METRICS, extensions(dashboard={}, serviceMonitor=settings)), service_monitors=True)
+    (text,) = objects["ConfigMap/feast-demo-dashboard"]["data"].values()
+    queries = [query for panel in json.loads(text)["panels"] for query in panel["targets"]]
+
+    assert {it.get("interval", "") for it in queries if "rate(" in it["expr"]} == {step}
+
+
 def test_each_store_has_a_dashboard_of_its_own():
     def found(namespace, **settings):
         item = render(store(extensions(dashboard=settings)), namespace=namespace)["ConfigMap/feast-demo-dashboard"]

@@ -1,6 +1,6 @@
 """Builds the model of a store's dashboard with Grafana's Foundation SDK, so that users need no such library.
 
-`_render/monitoring.py` fills in the store's names: $namespace, $store, $servers, $failed_release, $cronjobs and $uid.
+`_render/monitoring.py` fills in $namespace, $store, $servers, $failed_release, $cronjobs, $scrape_interval and $uid.
 """
 
 from __future__ import annotations
@@ -100,5 +100,7 @@ def _graph(title: str, unit: str, queries: dict[str, str]) -> timeseries.Panel:
     """Return a panel of half the width. `queries` are by their legends."""
     panel = timeseries.Panel().title(title).unit(unit).min(0).span(12).height(8)
     for letter, (legend, query) in zip("ABC", queries.items(), strict=False):
-        panel.with_target(prometheus.Dataquery().ref_id(letter).expr(query).legend_format(legend))
+        target = prometheus.Dataquery().ref_id(letter).expr(query).legend_format(legend)
+        # Grafana works a rate's window out from the query's least step, or else from its data source's setting.
+        panel.with_target(target.interval("$scrape_interval") if "$__rate_interval" in query else target)
     return panel

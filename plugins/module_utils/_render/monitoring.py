@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from .._data import Object, digest, filled
 from .._labels import BACKUP, FAILED_RELEASE, PROBE, SERVICE_TYPE, selector
 from .._spec.defaults import Facts
 from .._spec.models.extensions import AlertName, Alerts, Dashboard, ServiceMonitor
+from .._spec.scalars import prometheus_duration
 from .._spec.store import Store
 from .dashboard_model import MODEL
 from .objects import add_metadata, child, claims_in, pod_templates
@@ -19,6 +21,8 @@ from .objects import add_metadata, child, claims_in, pod_templates
 RUNBOOKS = "https://github.com/feastops/k8s/blob/main/docs/monitoring.md"
 
 _LONGEST_UID = 40
+_SLOW_SCRAPES = 240
+"""From this many seconds on, the last scrape may be older than the five minutes that a query looks back."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,12 @@ def _service_monitor(store: Store, settings: ServiceMonitor) -> Object:
     return add_metadata(monitor, labels=settings.labels)
 
 
+def _scrape_seconds(store: Store) -> int:
+    """Return the time between scrapes of Feast's metrics, or 0 if the spec leaves that to Prometheus."""
+    monitor = store.extensions.service_monitor
+    return prometheus_duration(monitor.interval if monitor else "") or 0
+
+
 def _dashboard(store: Store, settings: Dashboard, objects: list[Object]) -> Object:
     """Return a ConfigMap that Grafana's sidecar finds by its label."""
     # The sidecar writes the files of all namespaces into one folder.
@@ -61,6 +71,7 @@ def _dashboard(store: Store, settings: Dashboard, objects: list[Object]) -> Obje
         servers=store.id.child(),
         failed_release=store.id.child(FAILED_RELEASE),
         cronjobs="|".join(sorted(it["metadata"]["name"] for it in objects if it["kind"] == "CronJob")),
+        scrape_interval=f"{seconds}s" if (seconds := _scrape_seconds(store)) else "",
         uid=unique if len(unique) <= _LONGEST_UID else f"feast_{digest(unique)}",
     )
     item = child(store, "ConfigMap", store.id.child("dashboard"), "dashboard", data={f"{unique}.json": model})
@@ -133,17 +144,27 @@ def _of_deployments(store: Store, names: list[str]) -> Iterator[_Alert]:
 def _of_requests(store: Store, settings: Alerts) -> Iterator[_Alert]:
     """Yield the alerts on Feast's own metrics, which a ServiceMonitor labels with their namespace and Service."""
     ours = f'namespace="{store.id.namespace}", service="{store.id.child("online")}"'
-    missing = f"absent(up{{{ours}}} == 1)"
+    interval = _scrape_seconds(store)
+    # A rate needs two samples. With four, it outlasts a scrape that fails.
+    window = f"{max(5, math.ceil(4 * interval / 60))}m"
+
+    def until_next_scrape(query: str) -> str:
+        return f"last_over_time(({query})[{interval}s:1m])" if interval >= _SLOW_SCRAPES else query
+
+    missing = f"absent({until_next_scrape(f'up{{{ours}}} == 1')})"
     yield _Alert("FeastMetricsMissing", "Prometheus gets no metrics from it", missing, "10m", "critical")
     percent = 5 if settings.error_percent is None else settings.error_percent
-    requests = "sum(rate(feast_feature_server_request_total{{{}}}[5m]))".format
-    failed = requests(f'{ours}, status="error"')
-    failing = f"100 * {failed} / {requests(ours)} > {percent}"
+
+    def rate(metric: str, matchers: str) -> str:
+        return f"rate(feast_feature_server_{metric}{{{matchers}}}[{window}])"
+
+    failed = rate("request_total", f'{ours}, status="error"')
+    failing = f"100 * sum({failed}) / sum({rate('request_total', ours)}) > {percent}"
     yield _Alert("FeastRequestsFailing", f"more than {percent}% of its requests fail", failing, severity="critical")
     limit = settings.latency_milliseconds or 500
 
     def slow(histogram: str, *matchers: str) -> str:
-        rates = " or ".join(f"rate(feast_feature_server_{histogram}_seconds_bucket{{{it}}}[5m])" for it in matchers)
+        rates = " or ".join(rate(f"{histogram}_seconds_bucket", it) for it in matchers)
         return f"histogram_quantile(0.99, sum by (le) ({rates})) > {limit / 1000}"
 
     # A ServiceMonitor sets the label `endpoint` itself, and Prometheus then renames Feast's.
@@ -155,7 +176,7 @@ def _of_requests(store: Store, settings: Alerts) -> Iterator[_Alert]:
     if settings.age_setting:
         age = "{{ if lt $value 0.0 }}has no known age{{ else }}is {{ $value | humanizeDuration }} old{{ end }}"
         summary = f"the data of {{{{ $labels.feature_view }}}} {age}"
-        yield _Alert("FeastViewStale", summary, " or ".join(_too_old(ours, settings)), "15m")
+        yield _Alert("FeastViewStale", summary, until_next_scrape(" or ".join(_too_old(ours, settings))), "15m")
 
 
 def _too_old(ours: str, settings: Alerts) -> Iterator[str]:

@@ -18,7 +18,17 @@ from .pod_patch import patch_problems
 from .python import package_problems, path_problems
 from .references import read_for_config
 from .release import check_findings, release_problems
-from .scalars import DNS_LABEL, DNS_NAME, MAX_CRON_JOB_NAME, MAX_LABEL, NOT_A_NAME, duration, fits_in_url, is_dns_label
+from .scalars import (
+    DNS_LABEL,
+    DNS_NAME,
+    MAX_CRON_JOB_NAME,
+    MAX_LABEL,
+    NOT_A_NAME,
+    duration,
+    fits_in_url,
+    is_dns_label,
+    prometheus_duration,
+)
 from .sharing import private_stores, why_no_backup
 from .store import FILES, SERVER_PATHS, STORE_PATHS, Identity, Store
 
@@ -27,7 +37,6 @@ _CLAIM_NAME = ("persistentVolumeClaim", "claimName")
 _REMOTE, _EXTENSIONS = "spec.services.registry.remote", "spec.extensions"
 _LABEL = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
 _KEY = re.compile(rf"([A-Za-z0-9][-A-Za-z0-9.]{{0,252}}/)?{_LABEL.pattern}", re.ASCII)
-_PROMETHEUS_DURATION = re.compile(r"([0-9]+(y|w|d|h|ms|m|s))+")
 _PROMETHEUS_LABEL = re.compile(r"(?!__)[A-Za-z_][A-Za-z0-9_]*")
 _OWN_ALERT_LABELS = ("alertname", "namespace", "featurestore")
 _LEAST_AGE = 60
@@ -276,7 +285,7 @@ def _settings(store: Store) -> Findings:
     account, monitor = store.extensions.service_account, store.extensions.service_monitor
     if account and account.name in map(store.id.child, ("cronjob", "batch-driver")):
         yield "serviceAccount.name", "is one of the store's own accounts; remove it, or name another"
-    if monitor and monitor.interval and not _PROMETHEUS_DURATION.fullmatch(monitor.interval):
+    if monitor and monitor.interval and prometheus_duration(monitor.interval) is None:
         yield "serviceMonitor.interval", "is not a duration; write one such as 30s or 1m"
     if (settings := store.extensions.materialize) and settings.lookback and duration(settings.lookback) is None:
         text = "is not a duration; write one such as 30m, 3h or 2d, or 0s to look for no late rows"

@@ -77,14 +77,20 @@ def to_int_or_text(value: Any) -> int | str:
         raise ValueError(f"is {kind_of(value)}; write a whole number, or a percentage such as 25%") from None
 
 
-_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_SECONDS = {"y": 31_536_000, "w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 def duration(text: str) -> int | None:
     """Return the seconds of a text such as `1h30m`, or None if it is no duration."""
-    if not re.fullmatch("([0-9]{1,5}[dhms]){1,4}", text):
+    return prometheus_duration(text) if re.fullmatch("([0-9]{1,5}[dhms]){1,4}", text) else None
+
+
+def prometheus_duration(text: str) -> int | None:
+    """Return the seconds, rounded up, of a text that may also have the units `y`, `w` and `ms`, or else None."""
+    part = "([0-9]{1,9})(ms|[ywdhms])"
+    if not re.fullmatch(f"({part})+", text):
         return None
-    return sum(int(number) * _SECONDS[unit] for number, unit in re.findall("([0-9]+)([dhms])", text))
+    return math.ceil(sum(int(number) * _SECONDS[unit] for number, unit in re.findall(part, text)))
 
 
 _KINDS = {bool: "a boolean", int: "a number", float: "a decimal number", str: "text", list: "a list", dict: "a mapping"}
