@@ -5043,7 +5043,7 @@ spec:
                           type: integer
                           format: int32
                       runbookUrl:
-                        description: The page with the runbooks, if you keep your own. Each alert adds its anchor.
+                        description: A page of runbooks. Each alert links to it, with its own name as the anchor.
                         type: string
                   dashboard:
                     description: A dashboard for Grafana, as a ConfigMap.

@@ -7,7 +7,6 @@ import typing
 import pytest
 import yaml
 
-from ansible_collections.feastops.k8s.plugins.module_utils._render.monitoring import RUNBOOKS
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.models.extensions import AlertName
 from lab import programs
 from tests.support.manifests import SHARED_STORES, extensions, secret, services, store
@@ -20,6 +19,7 @@ ALL = set(typing.get_args(AlertName))
 METRICS = services(onlineStore={"server": {"metrics": True}})
 FILL = {"name": "fill", "schedule": "@hourly", "args": ["materialize-incremental"]}
 PROBE = {"schedule": "* * * * *"}
+MANUAL = "docs/monitoring.md of the Ansible collection feastops.k8s"
 TEAM = '{{ $labels.x }} "ml"'
 
 ONLINE = 'namespace="ml", service="feast-demo-online"'
@@ -193,7 +193,7 @@ def test_each_fault_fires_its_own_alert_and_no_other(every_rule, tmp_path):
     def worded(changed, view, words):
         labels = {"severity": "warning", "namespace": "ml", "featurestore": "demo", "feature_view": view, "team": TEAM}
         summary = f"FeatureStore ml/demo: the data of {view} {words}"
-        annotations = {"summary": summary, "runbook_url": f"{RUNBOOKS}#feastviewstale"}
+        annotations = {"summary": summary, "runbook": f"See FeastViewStale in {MANUAL}"}
         expected = [{"exp_labels": labels, "exp_annotations": annotations}]
         test = {"eval_time": "30m", "alertname": "FeastViewStale", "exp_alerts": expected}
         return case(changed, "FeastViewStale") | {"alert_rule_test": [test]}
@@ -247,8 +247,11 @@ def test_alerts_on_feasts_metrics_hold_steady_at_any_scrape_interval(tmp_path, i
     assert "SUCCESS" in promtool(tmp_path, "test", "rules", "tests", rules={"groups": [group]}, tests=suite)
 
 
-def test_each_alert_has_a_runbook_where_it_says():
-    page = ROOT / RUNBOOKS.partition("/blob/main/")[2]
+def test_each_alert_has_a_runbook_where_it_says_and_no_link_unasked(every_rule):
+    for rule in every_rule["groups"][0]["rules"]:
+        assert rule["annotations"].keys() == {"summary", "runbook"}
+        assert rule["annotations"]["runbook"] == f"See {rule['alert']} in {MANUAL}"
+    page = ROOT / "docs/monitoring.md"
     assert set(re.findall(r"^### (Feast\w+)$", page.read_text(), re.MULTILINE)) == ALL
 
 

@@ -18,8 +18,6 @@ from .._spec.store import Store
 from .dashboard_model import MODEL
 from .objects import add_metadata, child, claims_in, pod_templates
 
-RUNBOOKS = "https://github.com/feastops/k8s/blob/main/docs/monitoring.md"
-
 _LONGEST_UID = 40
 _SLOW_SCRAPES = 240
 """From this many seconds on, the last scrape may be older than the five minutes that a query looks back."""
@@ -100,15 +98,15 @@ def before_release(rule: Object) -> Object:
 
 def _rule(alert: _Alert, store: Store, settings: Alerts) -> Object:
     labels = {"severity": alert.severity, **{name: _literal(value) for name, value in settings.alert_labels.items()}}
+    runbook = {"runbook": f"See {alert.name} in docs/monitoring.md of the Ansible collection feastops.k8s"}
+    if settings.runbook_url:
+        runbook = {"runbook_url": f"{_literal(settings.runbook_url)}#{alert.name.lower()}"}
     return {
         "alert": alert.name,
         "expr": alert.expression,
         "for": alert.lasting,
         "labels": {**labels, "namespace": store.id.namespace, "featurestore": store.id.name},
-        "annotations": {
-            "summary": f"FeatureStore {store.id}: {alert.summary}",
-            "runbook_url": f"{_literal(settings.runbook_url) or RUNBOOKS}#{alert.name.lower()}",
-        },
+        "annotations": {"summary": f"FeatureStore {store.id}: {alert.summary}", **runbook},
     }
 
 

@@ -66,7 +66,7 @@ class Alerts(Model):
     max_age_seconds_by_view: Annotated[dict[str, int], typed("{}int32")] = optional(
         "Limits for single views, by name, in place of `maxViewAgeSeconds`. Each is at least 60.", {}
     )
-    runbook_url: Text = optional("The page with the runbooks, if you keep your own. Each alert adds its anchor.", "")
+    runbook_url: Text = optional("A page of runbooks. Each alert links to it, with its own name as the anchor.", "")
 
     @property
     def age_setting(self) -> str:
