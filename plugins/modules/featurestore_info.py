@@ -138,7 +138,7 @@ stores:
       description:
         - Its CronJobs, each with C(name), C(schedule), C(suspended), C(running), C(last_start) and C(last_success).
         - If the last run that has ended has failed, C(last_failure) says when, also while the next one runs.
-          C(failure) then tells of a lack of memory or of failed views, or else how its log ends.
+          C(failure) then tells of a lack of memory, failed views or replaced runs, or else how its log ends.
       type: list
       elements: dict
     children:

@@ -29,11 +29,20 @@ def job(name, success):
     return {"name": name, "schedule": "@daily", "suspended": False, "running": False, **times}
 
 
+def with_no_run_left(status, metadata=None, **spec):
+    """The entry of a CronJob whose Jobs have all been deleted."""
+    metadata = {"name": "feast-demo-fill", "uid": "1", "creationTimestamp": "2025-01-01T00:00:00Z", **(metadata or {})}
+    cron_job = {"metadata": metadata, "spec": {"schedule": "@hourly", **spec}, "status": status}
+    return info._schedule(SimpleNamespace(list=lambda *_which: []), Identity("demo", "ml"), cron_job)
+
+
 def test_a_failed_job_and_an_unreadable_registry_need_attention():
-    late = job("fill", DAY_AGO) | {"last_start": HOUR_AGO}
+    late = {"lastScheduleTime": HOUR_AGO, "lastSuccessfulTime": DAY_AGO}
     stores = [
-        described("failed", jobs=[late]),
-        described("busy", jobs=[late | {"running": True}], views_error="the server has 20 MiB to spare"),
+        described("failed", jobs=[with_no_run_left(late)]),
+        described(
+            "busy", jobs=[with_no_run_left(late | {"active": [{}]})], views_error="the server has 20 MiB to spare"
+        ),
         described("damaged", views_error="the registry cannot be read: DecodeError"),
     ]
 
@@ -42,6 +51,47 @@ def test_a_failed_job_and_an_unreadable_registry_need_attention():
         "  ml/failed: the scheduled job fill did not succeed when it ran 1h ago; see its log",
         "  ml/damaged: the registry cannot be read: DecodeError",
     ]
+
+
+def written(time, **more):
+    return {"managedFields": [{"manager": "someone", "time": time, **more}]}
+
+
+@pytest.mark.parametrize(
+    ("schedule", "success", "metadata", "is_told"),
+    [
+        ("@hourly", DAY_AGO, {}, True),
+        ("@hourly", None, {}, True),
+        ("@hourly", "2026-03-10T10:20:00Z", {}, False),
+        ("* * * * *", "2026-03-10T10:57:30Z", {}, True),
+        ("*/10 * * * *", "2026-03-10T10:35:00Z", {}, True),
+        ("*/10 * * * *", "2026-03-10T10:51:00Z", {}, False),
+        ("0,1 * * * *", "2026-03-10T10:01:30Z", {}, False),
+        ("@every 20m", "2026-03-10T10:05:00Z", {}, True),
+        ("@every 90m", "2026-03-10T09:35:00Z", {}, False),
+        ("0 */6 * * ?", DAY_AGO, {}, True),
+        ("* 10-11 * * *", DAY_AGO, {}, False),
+        ("0 11 * * *", "2026-03-07T11:05:00Z", {}, True),
+        ("0 11 * * *", "2026-03-08T12:05:00Z", {}, False),  # A change of the clocks can skip a run.
+        ("0 11 * * TUE", "2026-03-03T11:05:00Z", {}, False),
+        ("0 11 * * TUE", None, {}, True),
+        ("0 11 10 * *", "2026-02-10T11:05:00Z", {}, False),
+        ("0 11 10 * *", None, {}, True),
+        ("0 11 10 3 *", None, {}, False),
+        # This is its first run since it was made, resumed or given this schedule.
+        ("@hourly", None, {"creationTimestamp": "2026-03-10T10:30:00Z"}, False),
+        ("@hourly", DAY_AGO, written("2026-03-10T10:30:00Z"), False),
+        ("@hourly", DAY_AGO, written(HOUR_AGO, subresource="status"), True),
+    ],
+)
+def test_a_job_whose_runs_replace_each_other_needs_attention(schedule, success, metadata, is_told):
+    status = {"active": [{}], "lastScheduleTime": HOUR_AGO, "lastSuccessfulTime": success}
+
+    entry = with_no_run_left(status, metadata, schedule=schedule, concurrencyPolicy="Replace")
+
+    causes = needing_attention([described("demo", jobs=[entry])], NOW, strict=True)
+    assert ["concurrencyPolicy: Replace" in it for it in causes] == [True] * is_told
+    assert entry.get("last_failure") == (HOUR_AGO if is_told else None)
 
 
 def after_a_failed_run(name, service_type, failed, **status):

@@ -170,17 +170,15 @@ def _serving(snapshot: Snapshot, identity: Identity, deployment: Object) -> str:
 
 def _schedule(snapshot: Snapshot, identity: Identity, cron_job: Object) -> Object:
     name = cron_job["metadata"]["name"]
-    entry = {
+    return {
         "name": name.removeprefix(f"{identity.child()}-"),
         "schedule": cron_job["spec"]["schedule"],
         "suspended": cron_job["spec"].get("suspend", False),
         "running": bool(dig(cron_job, "status", "active")),
         "last_start": dig(cron_job, "status", "lastScheduleTime"),
         "last_success": dig(cron_job, "status", "lastSuccessfulTime"),
+        **scheduled_failure(snapshot, identity, cron_job),
     }
-    start, success = entry["last_start"] or "", entry["last_success"] or ""
-    since = success if entry["running"] else start
-    return entry | (scheduled_failure(snapshot, identity, cron_job, since) if start > success else {})
 
 
 def _with_ca(config: str, path: str) -> str:

@@ -130,8 +130,7 @@ def _failed_jobs(store: Object, now: datetime.datetime) -> Iterator[str]:
     """Yield a cause for each CronJob whose last finished run had no success. For backups, status has one itself."""
     has_backups = dig(store, "status", "applied", "extensions", "backup", "schedule")
     for job in store.get("jobs", ()):
-        ran = job.get("last_failure") if job["running"] else job["last_start"]
-        if (ran or "") > (job["last_success"] or "") and not (has_backups and job["name"] == BACKUP):
+        if (ran := job.get("last_failure")) and not (has_backups and job["name"] == BACKUP):
             why = f": {job['failure']}" if job.get("failure") else "; see its log"
             yield f"the scheduled job {job['name']} did not succeed when it ran {ago(ran, now)}{why}"
 

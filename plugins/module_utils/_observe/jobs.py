@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
+from datetime import datetime
 from typing import TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
@@ -14,12 +16,27 @@ from .._labels import BACKUP, MANAGED, SERVICE_TYPE, query
 from .._live.metadata import owned_by
 from .._live.pods import Done, Lost, Outcome, outcome
 from .._live.status import BackupStatus, Status
+from .._spec.scalars import duration
 from .._spec.store import Identity
 from .logs import explained, last_line, masker, read_log, why_failed
 from .snapshot import Snapshot
 from .workloads import jobs, replica_sets
 
 Model = TypeVar("Model", bound=BaseModel)
+
+_PERIODS = {
+    r"\*(?:/([0-9]{1,2}))? \* \* \* \*": 60,
+    r"@hourly|\S+ \*(?:/([0-9]{1,2}))? \* \* \*": 3600,
+    r"@daily|@midnight|\S+ \S+ \* \* \*": 86_400,
+    r"@weekly|\S+ \S+ \* \* \S+": 7 * 86_400,
+    r"@monthly|\S+ \S+ \S+ \* \S+": 31 * 86_400,
+}
+"""The seconds within which a schedule of each form comes round again. A group is a step, which multiplies them."""
+
+_REPLACED = (
+    "with concurrencyPolicy: Replace, each run is ended when the next is due; "
+    "set cronJob.concurrencyPolicy: Forbid, or leave more time between runs"
+)
 
 
 def pods_of(client: Client, job: Object) -> list[Object]:
@@ -79,8 +96,42 @@ def backups_now(snapshot: Snapshot, identity: Identity, status: Status) -> Backu
     return known if known != BackupStatus() else None
 
 
-def scheduled_failure(snapshot: Snapshot, identity: Identity, cron_job: Object, since: str) -> Object:
-    """Say when and why a run of a CronJob last failed, if since that time. If the run does not tell, its log does."""
+def scheduled_failure(snapshot: Snapshot, identity: Identity, cron_job: Object) -> Object:
+    """Say when a CronJob's last finished run failed, if it did, and why, if that is known."""
+    start, success = (dig(cron_job, "status", key) or "" for key in ("lastScheduleTime", "lastSuccessfulTime"))
+    if start <= success:
+        return {}
+    if not dig(cron_job, "status", "active"):
+        return _failed_run(snapshot, identity, cron_job, start) or {"last_failure": start}
+    replaced = {"last_failure": start, "failure": _REPLACED} if _replaces_its_runs(cron_job, start, success) else {}
+    return _failed_run(snapshot, identity, cron_job, success) or replaced
+
+
+def _replaces_its_runs(cron_job: Object, start: str, success: str) -> bool:
+    """Say whether the run of that start has replaced another. That leaves no Job behind, so the schedule must tell.
+
+    It takes two periods with no success, as one run may be skipped. Nothing before the CronJob's last edit counts,
+    as it may have been suspended or have had another schedule.
+    """
+    metadata, spec = cron_job["metadata"], cron_job["spec"]
+    if spec.get("concurrencyPolicy") != "Replace" or not (period := _period(spec["schedule"])):
+        return False
+    edits = (it.get("time", "") for it in metadata.get("managedFields", ()) if not it.get("subresource"))
+    since = max(success, metadata["creationTimestamp"], *edits)
+    return (datetime.fromisoformat(start) - datetime.fromisoformat(since)).total_seconds() > 2 * period
+
+
+def _period(schedule: str) -> int | None:
+    """Return the seconds within which a schedule comes round again, or None if it is only for certain months."""
+    schedule = " ".join(schedule.replace("?", "*").split())
+    for form, seconds in _PERIODS.items():
+        if found := re.fullmatch(form, schedule):
+            return seconds * int(found[1] if found.lastindex else 1)
+    return duration(schedule.removeprefix("@every "))
+
+
+def _failed_run(snapshot: Snapshot, identity: Identity, cron_job: Object, since: str) -> Object:
+    """Say when and why a Job of a CronJob last failed, if since that time. If the Job does not tell, its log does."""
     told: Object = {}
     with suppress(ClusterError):  # Whoever may see a store may not be allowed to read its logs or Secrets.
         failed = _newest(owned_by(cron_job, snapshot.list("Job", identity.namespace, query(MANAGED))), "Failed")
