@@ -18,6 +18,8 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._data import Object, dig
 from ..module_utils._errors import InputError
+from ..module_utils._kinds import Ref
+from ..module_utils._labels import FAILED_RELEASE
 
 _MOST_BYTES = 64_000
 """GitHub takes 65,536 characters. The rest is for what a workflow adds."""
@@ -27,6 +29,9 @@ _ROOMS = (20_000, 4_000, 1_000, 400)
 
 _ROOM_OF_THE_RUN = 3_000
 _WIDTH, _LONGEST_LINE, _LONGEST_NAME = 100, 300, 130
+
+_LEFTOVER = re.compile(rf"ReplicaSet .*|(Secret|ConfigMap) .*-([0-9a-f]{{12}}|{FAILED_RELEASE})")
+"""What earlier revisions leave behind: their pods' sets, what is named for its content, and the flag of a failure."""
 
 _STATES = {
     "consent": ("needs consent", "needs consent"),
@@ -172,18 +177,22 @@ def _blocks(store: Object) -> Iterator[_Block]:
     yield _Block("Restarts", _listed(f"the pods of Deployment {name}" for name in review["restarts"]))
     yield _Block("Claims that are kept, and no longer used", _listed(store["unused_claims"]))
     yield _Block(f"Notes{planned}", _listed(it for it in store["notes"] if it not in (*notes, *review["limits"])))
-    yield _Block("Objects", _listed(map(_change, store["changes"])), is_folded=True)
+    yield _Block("Objects", _listed(_change(it, store["namespace"]) for it in store["changes"]), is_folded=True)
 
 
 def _deleted(store: Object) -> Iterator[str]:
-    """Yield the objects that go, but for what earlier revisions have left."""
-    for change in store["changes"]:
-        if change["action"] == "deleted" and change["kind"] not in ("Secret", "ConfigMap", "ReplicaSet"):
-            yield f"{change['kind']} {change['name']}"
+    """Name the objects that go, but for what earlier revisions have left."""
+    gone = (_object(it, store["namespace"]) for it in store["changes"] if it["action"] == "deleted")
+    return (it for it in gone if not _LEFTOVER.fullmatch(it))
 
 
-def _change(change: Object) -> str:
-    return f"{change['action']} {change['kind']} {change['name']}"
+def _change(change: Object, home: str = "") -> str:
+    return f"{change['action']} {_object(change, home)}"
+
+
+def _object(change: Object, home: str) -> str:
+    """Name the object of a change, with its namespace unless that is `home`."""
+    return str(Ref(change["kind"], "" if change["namespace"] == home else change["namespace"], change["name"]))
 
 
 def _name(store: Object) -> str:

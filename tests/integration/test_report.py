@@ -1,11 +1,14 @@
 """The report for reviewers on a real API server, and previews by accounts that may not deploy."""
 
+import json
+
 import pytest
 import yaml
 
 from tests.support.manifests import SHARED_STORES, extensions, secret, services, store
 from tests.support.modules import changes, leaks, playbook
 from tests.support.paths import EXAMPLES
+from tests.support.proxy import Proxy
 from tests.support.reports import entries, headings, report_of
 from tests.support.snapshots import settle
 
@@ -27,7 +30,7 @@ def test_a_preview_and_the_run_after_it_tell_the_same_and_no_password(space):
         assert found["Feast's settings"] == SETTINGS
         assert found["Restarts"] == ["the pods of Deployment feast-demo"]
         assert found["Deletions"] == ["Service feast-demo-ui"]
-        assert found["Other objects"] == ["configured Secret stores"]
+        assert found["Other objects"] == [f"configured Secret {space.name}/stores"]
     assert not leaks(preview + run)
 
 
@@ -120,6 +123,22 @@ def test_each_host_gets_a_report_also_if_the_input_cannot_be_read(play, tmp_path
     reports = {it.name: it.read_text() for it in (tmp_path / "out").iterdir()}
     assert reports.keys() == {"plan.a.md", "plan.b.md"}
     assert all("missing.yaml" in entries(it)["Why"][0] for it in reports.values())
+
+
+def test_a_probe_that_went_to_another_server_fails_the_report_too(space, tmp_path):
+    variables = {"definition": store(), "wait": False, "probe": True, "report": "plan.md"}
+    with Proxy(space.kube.cluster) as other:
+        defaults = {"feastops.k8s.featurestore": space.connection, "feastops.k8s.featurestore_info": other.options}
+        play = {"hosts": "localhost", "gather_facts": False, "module_defaults": defaults}
+        (tmp_path / "play.yml").write_text(json.dumps([play | {"roles": ["feastops.k8s.featurestore"]}], default=str))
+        given = {f"featurestore_{name}": value for name, value in variables.items()}
+
+        output = playbook("play.yml", variables=given, cwd=tmp_path, fails=True).output
+
+    report, cause = (tmp_path / "plan.md").read_text(), f"the probe went to {other.url}"
+    assert cause in output
+    assert headings(report)[0] == "Feast: run, which fails"
+    assert cause in entries(report)["Errors"][0]
 
 
 def test_a_report_that_cannot_be_written_stops_the_run_before_it_writes(play, space, tmp_path):

@@ -14,7 +14,7 @@ LISTS = ("settings", "restarts", "fills", "losses", "consents", "notes", "limits
 
 def entry(name, *lines, outcome="Pending", **more):
     """A store with those lines in every place where a result has text."""
-    changes = [{"action": "deleted", "kind": "Service", "name": it} for it in lines]
+    changes = [{"action": "deleted", "kind": "Service", "name": it, "namespace": "ml"} for it in lines]
     texts = {key: list(lines) for key in ("definitions", "warnings", "notes", "unused_claims")}
     review = {key: list(lines) for key in LISTS} | {"outcome": outcome}
     found = {"name": name, "namespace": "ml", "status": {"phase": outcome}, "changes": changes, "review": review}
@@ -31,7 +31,7 @@ def changing(name):
     found = entry(name, *(f"line {number} of {name}" for number in range(20)))
     return (
         found
-        | {"changes": [{"action": "created", "kind": "Job", "name": name}]}
+        | {"changes": [{"action": "created", "kind": "Job", "name": name, "namespace": "ml"}]}
         | {"review": found["review"] | {"consents": [], "losses": []}}
     )
 
@@ -66,6 +66,37 @@ def test_users_text_is_only_ever_code(text):
         assert all(re.fullmatch(r"<details><summary>\w+</summary>|</details>", it) for it in html)
         assert report.replace("\n", "").isprintable()
         assert "evil" not in text or "evil" in report or "[cut]" in report
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "is_a_loss"),
+    [
+        ("ConfigMap", "feast-demo-dashboard", True),
+        ("ConfigMap", "feast-demo-client-ca", True),
+        ("ConfigMap", "feast-demo-runtime-0123456789ab", False),
+        ("ConfigMap", "feast-demo-release-failed", False),
+        ("Secret", "feast-demo-config-0123456789ab", False),
+        ("ReplicaSet", "feast-demo-5d8f7", False),
+        ("CronJob", "feast-demo-0123456789ab", True),
+    ],
+)
+def test_each_deletion_is_shown_but_for_what_earlier_revisions_have_left(kind, name, is_a_loss):
+    change = {"action": "deleted", "kind": kind, "name": name, "namespace": "ml"}
+
+    report = report_of(result([entry("demo", changes=[change])]))
+
+    assert entries(report).get("Deletions", []) == [f"{kind} {name}"] * is_a_loss
+    assert headings(report)[1].endswith("with deletions") == is_a_loss
+
+
+def test_an_object_that_is_not_beside_its_store_is_named_with_its_namespace():
+    objects = [("Secret", "ml", "db"), ("Secret", "shop", "db"), ("Namespace", "", "shop")]
+    changes = [{"action": "created", "kind": kind, "namespace": place, "name": name} for kind, place, name in objects]
+
+    found = entries(report_of(result([entry("demo", changes=changes)]) | {"changes": changes}))
+
+    assert found["Other objects"] == ["created Secret ml/db", "created Secret shop/db", "created Namespace shop"]
+    assert found["Objects"] == ["created Secret db", "created Secret shop/db", "created Namespace shop"]
 
 
 def test_a_fleet_is_cut_to_fit_and_what_needs_a_reviewer_stays():

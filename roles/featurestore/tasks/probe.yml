@@ -11,11 +11,14 @@
   register: __featurestore_probed
   failed_when: "'stores' not in __featurestore_probed"
 
-- name: probe | Fail if those were the stores of another cluster
-  ansible.builtin.fail:
-    msg: >-
-      featurestore_probe: the stores are on {{ __featurestore_run.server }}, and the probe went to
-      {{ __featurestore_probed.server }}; set module_defaults for group/feastops.k8s.k8s, and not for one module
+# The last task fails with this message, and the report shows it.
+- name: probe | Put an error in their place if those were the stores of another cluster
+  ansible.builtin.set_fact:
+    __featurestore_probed:
+      stores: []
+      msg: >-
+        featurestore_probe: the stores are on {{ __featurestore_run.server }}, and the probe went to
+        {{ __featurestore_probed.server }}; set module_defaults for group/feastops.k8s.k8s, and not for one module
   when: __featurestore_probed.server != __featurestore_run.server
 
 - name: probe | Keep the probed stores
@@ -25,8 +28,9 @@
 - name: probe | Show how the stores are doing
   ansible.builtin.debug:
     msg: "{{ __featurestore_probed.summary }}"
+  when: "'summary' in __featurestore_probed"
 
-- name: probe | Fail if a store has failed the probe
+- name: probe | Fail if the probe has failed
   ansible.builtin.fail:
     msg: "{{ __featurestore_probed.msg }}"
   when: "'msg' in __featurestore_probed"
