@@ -10,7 +10,7 @@ from ansible_collections.feastops.k8s.plugins.module_utils._spec.sharing import 
 from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity, Store
 from feast_operator.schedule import Places
 from tests.support.manifests import REDIS, SHARED_STORES, SQL, extensions, secret, services, store
-from tests.support.modules import pod_of, render, warnings
+from tests.support.modules import pod_of, refusal, render, warnings
 from tests.support.releases import SECRETS, plain
 
 CLAIM = "PersistentVolumeClaim/feast-demo-files"
@@ -127,6 +127,51 @@ def test_the_default_claim_does_not_replace_a_volume_that_the_user_has_patched_i
 
     assert (CLAIM in objects, volume in pod_of(objects["Deployment/feast-demo"])["volumes"]) == (False, True)
     assert bool(in_empty_dir(Store(Identity("demo", "ml"), Spec.model_validate(manifest["spec"])))) == is_lost
+
+
+OWN = {"name": "own", "persistentVolumeClaim": {"claimName": "own"}}
+MOUNT = {"name": "own", "mountPath": "/own"}
+IN_OWN = services(onlineStore={"persistence": {"file": {"path": "/own/online.db"}}}, registry=SQL)
+MOUNTED = services(volumes=[OWN], onlineStore={"server": {"volumeMounts": [MOUNT]}})
+
+
+def mounting(container="online", **mount):
+    return {"containers": [{"name": container, "image": "feast", "volumeMounts": [MOUNT | mount]}]}
+
+
+@pytest.mark.parametrize(
+    ("spec", "pod", "is_lost"),
+    [
+        ([IN_OWN], {"volumes": [OWN], **mounting()}, False),
+        ([IN_OWN, services(volumes=[OWN])], mounting(), False),
+        ([IN_OWN, services(onlineStore={"server": {"volumeMounts": [MOUNT]}})], {"volumes": [OWN]}, False),
+        ([services(registry=SQL)], {"volumes": [OWN], **mounting(mountPath="/feast-data")}, False),
+        ([IN_OWN], {"volumes": [OWN], **mounting("sidecar")}, True),
+        ([IN_OWN, services(offlineStore={"server": {}})], {"volumes": [OWN], **mounting("offline")}, True),
+        ([IN_OWN], {"volumes": [{"name": "own"}], **mounting()}, True),
+        # A patch can take a volume away too.
+        ([services(registry=SQL)], {"volumes": [{"name": "feast-data", "$patch": "delete"}]}, True),
+        ([IN_OWN, MOUNTED], {"volumes": [{"name": "own", "emptyDir": {}, "$patch": "replace"}]}, True),
+        ([IN_OWN, MOUNTED], mounting(**{"$patch": "delete"}), True),
+        (
+            [services(onlineStore=on_claim("/own"), registry=SQL)],
+            {"volumes": [{"name": "own", "emptyDir": {}}], **mounting()},
+            True,
+        ),
+    ],
+)
+def test_data_is_where_the_patched_pod_keeps_it(spec, pod, is_lost):
+    manifest = store(*spec, extensions(podPatch={"spec": pod}))
+
+    found = in_empty_dir(Store(Identity("demo", "ml"), Spec.model_validate(manifest["spec"])))
+
+    assert found == "the online store" * is_lost
+    assert CLAIM not in render(secret(), manifest, default_storage_class=True)
+
+
+@pytest.mark.parametrize("pod", [{"volumes": [None]}, {"volumes": 1}, {"containers": [{"volumeMounts": [{}]}]}])
+def test_a_faulty_patch_is_named_also_where_the_place_of_data_is_checked(pod):
+    assert "spec.extensions.podPatch.spec" in refusal(store(NIGHTLY, extensions(podPatch={"spec": pod})))
 
 
 @pytest.mark.parametrize(("patch", "shares"), [({}, True), ({"replicas": 2}, False)])

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from .._data import Object, dig, merge_patch
+from .pod_patch import patch_problems, patched_outline
 from .store import DATA_DIR, DATA_VOLUME, STORE_PATHS, Place, Store
 
 TITLES = {"registry": "the registry", "online": "the online store", "offline": "the offline store"}
@@ -31,6 +32,7 @@ _SHARED_PATH = re.compile(r"(?!sqlite|file)[\w+]+://.*|\$\{?\w+\}?")
 _FILE_SCHEME = re.compile(r"^(sqlite[\w+]*:///|file://)")
 _OFFLINE_FILES = ("dask", "duckdb", "file")
 _IN_MEMORY = ":memory:"
+_A_CLAIM = {"persistentVolumeClaim": {"claimName": "any"}}
 _WITH_VALUE = ("-c", "--chdir", "--log-level", "-f", "--feature-store-yaml", "-v", "--views", "--version")
 
 
@@ -59,12 +61,12 @@ def located(store: Store, config: Object) -> Store:
     registry = registry if isinstance(registry, dict) else {"path": registry}
     path, kind = registry.get("path"), registry.get("registry_type") or "file"
     is_file = not _SHARED_PATH.fullmatch(str(path)) if kind == "file" else str(path).lstrip().startswith("sqlite")
-    online_stores = [online, *_parts(online)]
+    online_files, may_share = map(_file_of, [online, *_parts(online)]), dig(online, "type") != "sqlite"
     has_offline_files = store.spec.services.offline_store and dig(config, "offline_store", "type") in _OFFLINE_FILES
     offline_without_claim = Place.EMPTY_DIR if has_offline_files else Place.OUTSIDE
     found = {
-        "registry": _place(store, path if is_file else None, may_share=kind != "file"),
-        "online": min(_place(store, _file_of(it), may_share=dig(online, "type") != "sqlite") for it in online_stores),
+        "registry": _place(store, "registry", path if is_file else None, may_share=kind != "file"),
+        "online": min(_place(store, "online", it, may_share=may_share) for it in online_files),
         "offline": Place.CLAIM if "offline" in store.claims else offline_without_claim,
     }
     return replace(store, places=found)
@@ -173,30 +175,45 @@ def _file_of(online: object) -> object:
     return None if _SHARED_PATH.match(str(path).strip()) else path
 
 
-def _place(store: Store, path: object, *, may_share: bool) -> Place:
-    """Return the place of the data in that file. With no file, a server has it.
+def _place(store: Store, role: str, path: object, *, may_share: bool) -> Place:
+    """Return the place of a role's data in that file. With no file, a server has it.
 
     Jobs mount the user's own claims and shares too. With `may_share`, a file there counts as outside the pod.
     """
     if not isinstance(path, str) or not path:
         return Place.OUTSIDE
-    file, mounts = PurePosixPath(store.repo_dir, _FILE_SCHEME.sub("", path.strip())), _mounts(store)
-    volume: Object = next((mounts[it] for it in (file, *file.parents) if it in mounts), {"emptyDir": {}})
-    if path.endswith(_IN_MEMORY) or {"emptyDir", "ephemeral"} & volume.keys():
+    file, mounts = PurePosixPath(store.repo_dir, _FILE_SCHEME.sub("", path.strip())), _mounts(store, role)
+    volume: Object = next((mounts[it] for it in (file, *file.parents) if it in mounts), {})
+    sources = _sources(volume)
+    if path.endswith(_IN_MEMORY) or not sources or "ephemeral" in sources:
         return Place.EMPTY_DIR
-    return Place.OUTSIDE if may_share and {"persistentVolumeClaim", "nfs", "csi"} & volume.keys() else Place.CLAIM
+    is_users = volume["name"] not in (DATA_VOLUME, *map(store.id.child, store.claims))
+    is_shared = is_users and {"persistentVolumeClaim", "nfs", "csi"} & sources
+    return Place.OUTSIDE if may_share and is_shared else Place.CLAIM
 
 
-def _mounts(store: Store) -> dict[PurePosixPath, Object]:
-    """Return the user's volumes by the path at which the servers mount them. A store's own claim is an empty one."""
-    volumes = {it["name"]: it for it in store.spec.services.volumes}
-    mounts = (it for server in store.data_servers for it in server.volume_mounts if it["name"] in volumes)
-    found = {it["mountPath"]: volumes[it["name"]] for it in mounts}
-    own: dict[str, Object] = {}
-    patched = (it for it in dig(store.extensions.pod_patch, "spec", "volumes") or () if it.get("name") == DATA_VOLUME)
-    if sources := {key for it in patched for key in it if it[key]} - {"name", "$patch", "emptyDir"}:
-        own = {DATA_DIR: dict.fromkeys(sources & {"ephemeral"})}
-    elif store.has_default_claim:
-        own = {DATA_DIR: {}, f"{DATA_DIR}/{store.spec.feast_project}": {"emptyDir": {}}}
-    claims: dict[str, Object] = {claim.mount_path: {} for claim in store.claims.values()}
-    return {PurePosixPath(path): it for path, it in (*own.items(), *found.items(), *claims.items())}
+def _sources(volume: Object) -> set[str]:
+    """Return what backs a volume. An emptyDir has nothing, and Kubernetes takes a volume with no source for one."""
+    return volume.keys() - {"name", "emptyDir"}
+
+
+def _mounts(store: Store, role: str) -> dict[PurePosixPath, Object]:
+    """Return the volumes by their paths in a role's server, or else in the first one, once `podPatch` is merged in."""
+    server = role if role in store.servers else next(iter(store.servers), role)
+    claims = {store.id.child(name): claim.mount_path for name, claim in store.claims.items()}
+    own = claims | ({DATA_VOLUME: DATA_DIR} if len(claims) < len(STORE_PATHS) else {})
+    mounts = [{"name": name, "mountPath": path} for name, path in own.items()]
+    mounts += store.servers[server].volume_mounts if store.servers else ()
+    volumes = [{"name": DATA_VOLUME}, *({"name": it, **_A_CLAIM} for it in claims), *store.spec.services.volumes]
+    # A faulty patch is reported by its own check, which does not stop the others.
+    patch = {} if any(patch_problems(store)) else store.extensions.pod_patch
+    pod = patched_outline({"containers": [{"name": server, "volumeMounts": mounts}], "volumes": volumes}, patch)
+
+    by_name = {it["name"]: it for it in pod.get("volumes", ())}
+    found: dict[str, Object] = {}
+    if store.has_default_claim and DATA_VOLUME in by_name and not _sources(by_name[DATA_VOLUME]):
+        by_name[DATA_VOLUME] = {"name": DATA_VOLUME, **_A_CLAIM}
+        found[f"{DATA_DIR}/{store.spec.feast_project}"] = {}
+    for container in (it for it in pod.get("containers", ()) if it["name"] == server):
+        found |= {it["mountPath"]: by_name.get(it.get("name"), {}) for it in container.get("volumeMounts", ())}
+    return {PurePosixPath(path): volume for path, volume in found.items()}
