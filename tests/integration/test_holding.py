@@ -281,6 +281,11 @@ def test_an_edit_that_writes_out_a_new_default_is_warned_of(space, tmp_path, edi
     assert templates(space) == before
 
 
+def test_removing_a_setting_that_was_the_default_in_1_0_0_is_warned_of(space, tmp_path):
+    Released.install("1.0.0", tmp_path).deploy(space, *SECRETS, plain(services(runFeastApplyOnInit=True)))
+    assert "that edit is waiting" in str(space.deploy(*SECRETS, plain())["warnings"])
+
+
 def test_held_pods_with_a_claim_are_not_left_to_roll_onto_another_node(space, tmp_path):
     documents = *SECRETS, plain(services(volumes=[{"name": "files", "persistentVolumeClaim": {"claimName": "files"}}]))
     Released.install("1.1.0", tmp_path).deploy(space, *documents)

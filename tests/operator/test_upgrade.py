@@ -16,6 +16,7 @@ from tests.support.cluster import Space, eventually, running
 from tests.support.manifests import EXTENDED, NO_AUTH, case, namespace, secret, services, store
 from tests.support.modules import ansible_environment, call, changes, playbook, pod_of
 from tests.support.paths import ROOT
+from tests.support.releases import SECRETS, plain
 from tests.support.resources import OUR_CRD
 from tests.support.versions import COMMITS, Released
 
@@ -152,6 +153,27 @@ def test_an_edit_in_the_first_run_is_refused_and_is_made_after_one_with_the_old_
     assert "configured Deployment/feast-demo" in changes(run(edited))
     assert "DEBUG" in pod_of(space.get("Deployment"))["containers"][0]["command"]
     space.kubectl("delete", "feast/demo" if mode == "operator" else "configmap/feast-demo-state")
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_resource_that_would_get_releases_hears_of_an_edit_only_if_it_has_one(kube, released, is_edited):
+    """The edit removes a setting that was the default, so the deployed spec is the same in both cases."""
+    space = kube.new_namespace()
+    options = {**space.connection, "from_cluster": True}
+    space.create(*SECRETS)
+    space.kubectl("apply", "-f-", given=plain(services(runFeastApplyOnInit=True) if is_edited else {}))
+    assert released.call("featurestore", **options)["changed"]
+    before = pod_of(space.get("Deployment"))
+    space.kubectl("apply", "-f-", given=plain())
+
+    result = call("featurestore", **options, fails=None)
+
+    after = pod_of(space.get("Deployment"))
+    space.kubectl("delete", "feast/demo")
+    told = f"{result.get('msg')} {result.get('warnings')}"
+    assert ("that edit is waiting" in told or "spec: is edited" in told) == is_edited
+    assert is_edited or "An upgrade brings releases" in str(result["stores"][0]["notes"])
+    assert after == before
 
 
 def test_under_the_released_crd_no_pod_changes_and_every_result_is_still_there(kube, version, fleet):

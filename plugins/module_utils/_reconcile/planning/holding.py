@@ -21,7 +21,6 @@ from ..._live.claims import mounted_by
 from ..._live.managed_fields import applied_part
 from ..._live.metadata import annotation, with_annotations
 from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content, is_ours, servers_ref
-from ..._live.status import Status
 from ..._observe.snapshot import Snapshot
 from ..._render.children import cron_jobs_of
 from ..._render.deployment import rolls_unasked
@@ -124,11 +123,17 @@ def running_deployments(owner: Owner, snapshot: Snapshot) -> dict[Ref, Object]:
     return {ref: item for ref, item in found.items() if is_ours(item, owner) or is_adoptable(item, owner, item)}
 
 
+def _has_deployed_generation(owner: Owner) -> bool:
+    """Say whether the owner is a custom resource whose generation shows that it has not been edited."""
+    status = owner.status
+    generation = status.deployed.generation if status.deployed else status.is_settled and status.generation
+    return isinstance(owner, Resource) and owner.generation == generation
+
+
 def _is_spec_edited(owner: Owner, manifest: Manifest, rendered: Rendered) -> bool:
     """Say whether the spec is known to be another than the one that is deployed, in more than its `access`."""
     status = owner.status
-    generation = status.deployed.generation if status.deployed else status.is_settled and status.generation
-    if not (status.applied and manifest.store) or (isinstance(owner, Resource) and owner.generation == generation):
+    if not (status.applied and manifest.store) or _has_deployed_generation(owner):
         return False
     if status.deployed and status.deployed.spec_digest:
         return status.deployed.spec_digest not in (manifest.spec_digest, *manifest.digests_with_access(status.applied))
@@ -137,14 +142,17 @@ def _is_spec_edited(owner: Owner, manifest: Manifest, rendered: Rendered) -> boo
     return _shows_edit(written, with_access(status.applied, None), with_access(rendered.applied, None))
 
 
-def _may_be_edited(status: Status, rendered: Rendered) -> bool:
+def _may_be_edited(owner: Owner, rendered: Rendered) -> bool:
     """Say whether a spec with no digest has changed in a way that either an edit or a new default explains."""
 
     def plain(spec: Object) -> str:
         """Leave out what is never held, and the newer default image, which the note on the upgrade names."""
         return compact_json(with_access(spec, None)).replace(GO_OPERATORS_IMAGE, FEATURE_SERVER_IMAGE)
 
-    return bool(status.applied and not status.deployed and plain(status.applied) != plain(rendered.applied))
+    status = owner.status
+    if not status.applied or status.deployed or _has_deployed_generation(owner):
+        return False
+    return plain(status.applied) != plain(rendered.applied)
 
 
 def _shows_edit(written: Any, before: Any, now: Any) -> bool:
@@ -241,7 +249,7 @@ def hold(
     if main in held:
         held |= _cron_jobs(rendered, live, live[main], is_edited=is_edited)
     rendered = _with_held(replace(rendered, held=main in held), objects, held, live)
-    if rendered.pending and (is_edited or _may_be_edited(owner.status, rendered)):
+    if rendered.pending and (is_edited or _may_be_edited(owner, rendered)):
         draft.warnings.append(_EDIT_IN_DOUBT)
     return rendered
 
