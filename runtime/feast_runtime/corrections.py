@@ -51,8 +51,8 @@ _SERVERS = {
         "stopping.flight",
         "materializing.serve_meanwhile",
     ),
-    "serve_registry": ("protocols.registry", "stopping.http", "stopping.grpc"),
-    "serve_ui": ("protocols.ui", "remote_registry.read_registry", "stopping.http"),
+    "serve_registry": ("protocols.registry", "refusals.keep_status", "stopping.http", "stopping.grpc"),
+    "serve_ui": ("protocols.ui", "remote_registry.read_registry", "refusals.keep_status", "stopping.http"),
     "start_lineage_server": ("protocols.lineage", "stopping.http"),
 }
 _installed: set[str] = set()

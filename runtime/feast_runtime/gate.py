@@ -8,6 +8,7 @@ The faults, in Feast 0.58 to 0.69:
 - From 0.66, a caller can choose whose permissions count, with `?project=`. Here the server's own always count, and
   those of a project that a request to the registry names can only take away.
 - Up to 0.68, a permission's `required_tags` restrict nothing.
+- From 0.66, a list of all projects' objects is refused whole if one project refuses its part.
 """
 
 from __future__ import annotations
@@ -49,6 +50,8 @@ class Admitted(NamedTuple):
 
     user: Any
     permissions: list[Any]
+    spans_projects: bool = False
+    """Whether its route has listed the projects, as one does before it lists the objects of each."""
 
 
 ADMITTED: ContextVar[Admitted] = ContextVar("admitted")
@@ -143,9 +146,14 @@ class Gate:
         actions = actions if isinstance(actions, list) else [actions]
         named = None if self.is_online or not hasattr(manager, "_current_project") else manager._current_project.get()
         is_other = isinstance(named, str) and named != self.project  # In 0.66, ApplyProject names a whole message.
-        for permissions in (call.permissions, is_other and named and self._permissions(named)):
-            if permissions:
+        theirs = self._permissions(named) if is_other and named else []
+        for permissions in filter(None, (call.permissions, theirs)):
+            if filter_only and is_other and call.spans_projects:
+                allowed = _those_allowed(permissions, allowed, actions)
+            else:
                 allowed = enforce_policy(permissions, call.user, allowed, actions, filter_only)
+        if filter_only and resources and isinstance(resources[0], Project):
+            ADMITTED.set(call._replace(spans_projects=True))
         if resources and not allowed and isinstance(resources[0], Permission):
             # A server that asks would take its project to have none.
             raise FeastPermissionError("No permission lets this caller describe permissions")
@@ -162,11 +170,7 @@ class Gate:
         """Return those of another project's objects that its permissions let the caller describe."""
         if not items or project == self.project or not (permissions := self._permissions(project)):
             return items
-        kept = []
-        for item in items:
-            with suppress(FeastPermissionError):
-                kept += enforce_policy(permissions, ADMITTED.get().user, [item], [AuthzedAction.DESCRIBE], True)
-        return kept
+        return _those_allowed(permissions, items, [AuthzedAction.DESCRIBE])
 
     def _permissions(self, project: str) -> list[Any]:
         return list(self._store.registry.list_permissions(project=project))
@@ -184,6 +188,15 @@ class Gate:
             known.read_now()  # The first request may come during an outage.
         load = lru_cache(1)(pickle.loads)
         return lambda: load(known.get())
+
+
+def _those_allowed(permissions: list[Any], items: list[Any], actions: list[Any]) -> list[Any]:
+    """Return the items on which the caller may act. Asked of all at once, Feast may refuse the whole list for one."""
+    kept = []
+    for item in items:
+        with suppress(FeastPermissionError):
+            kept += enforce_policy(permissions, ADMITTED.get().user, [item], actions, True)
+    return kept
 
 
 def _matches(feasts_own: Function, permission: Any, resource: Any) -> bool:

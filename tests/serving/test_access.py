@@ -287,6 +287,40 @@ def test_the_whole_registry_lacks_what_another_projects_permissions_close(space,
     assert shown == {"salaries", "empty"} | (set() if is_oldest else {"shown_view"})
 
 
+def test_a_list_of_all_projects_leaves_out_what_another_project_refuses(space, servers):
+    if servers.feast == "feast-oldest":
+        pytest.skip("It knows only the permissions of the server's own project.")
+    become(space, servers, has_access=True, has_permissions=False)
+    reader = tokens.issued(space.readers, "model")
+    paths = [it.removeprefix("GET ") for it in servers.routes["rest"] if it.endswith("/all")]
+
+    for server in ("rest", "ui"):
+        answers = {it: servers.get(reader, server, f"/api/v1{it}") for it in paths}
+        assert {path: it.status for path, it in answers.items()} == dict.fromkeys(paths, 200)
+        shown = {
+            path: re.findall(r'"name":"(driver|shown_view|closed_\w+|theirs)"', answers[path].data.decode())
+            for path in ("/entities/all", "/feature_services/all", "/feature_views/all")
+        }
+        assert {path: set(it) for path, it in shown.items()} == {
+            "/entities/all": {"driver"},
+            "/feature_services/all": set(),
+            "/feature_views/all": {"shown_view"},
+        }
+        assert servers.get(reader, server, "/api/v1/entities?project=partly").status == 403
+
+
+def test_a_refusal_within_a_route_is_no_error_of_the_server(space, servers):
+    if servers.feast == "feast-oldest":
+        pytest.skip("It has no routes for these datasets, and asks no other project.")
+    become(space, servers, has_access=False, has_permissions=False)
+    dataset = DATASET | {"name": "new", "project": "other", "features": ["theirs:conv_rate"]}
+    calls = [(it, "POST /api/v1/saved_datasets/create", dataset) for it in ("rest", "ui")]
+    calls += [(it, "GET /api/v1/saved_datasets/data/theirs?project=other") for it in ("rest", "ui")]
+    calls += [(it, "GET /api/v1/metrics/popular_tags?project=other") for it in ("rest", "ui")]
+
+    assert servers.ask(tokens.issued(space, "own"), *calls) == [403] * 6
+
+
 def test_with_a_sql_registry_a_project_can_be_applied_and_a_new_view_is_closed_at_once(space, servers, tmp_path):
     space.deploy(store())
     registry = {"registry_type": "sql", "path": f"sqlite:///{tmp_path}/registry.db", "cache_ttl_seconds": 600}

@@ -17,6 +17,7 @@ import pandas
 from feast import Entity, FeatureStore, FeatureView, Field, FileSource, Project, PushSource, ValueType, ui_server
 from feast.api.registry.rest.rest_registry_server import RestRegistryServer
 from feast.feature_server import get_app
+from feast.feature_service import FeatureService
 from feast.infra.offline_stores.file_source import SavedDatasetFileStorage
 from feast.offline_server import OfflineServer
 from feast.permissions.action import READ, AuthzedAction
@@ -51,9 +52,11 @@ store.registry.apply_entity(Entity(name="closed_entity", value_type=ValueType.IN
 store.registry.apply_feature_view(FeatureView(name="shown_view", source=source, **common), "partly")
 everyone = GroupBasedPolicy(groups=["system:authenticated"])
 store.registry.apply_permission(Permission(name="views", types=[Project, FeatureView], policy=everyone), "partly")
-# Without one for their kind, Feast refuses a list of all projects' entities, and does not just leave these out.
-entities = Permission(name="entities", types=[Entity], name_patterns=["open"], policy=everyone)
-store.registry.apply_permission(entities, "partly")
+# No permission covers that entity, and the one for this service is for others.
+service = FeatureService(name="closed_service", features=[FeatureView(name="shown_view", source=source, **common)])
+store.registry.apply_feature_service(service, "partly")
+services = Permission(name="services", types=[FeatureService], policy=RoleBasedPolicy(roles=["others"]))
+store.registry.apply_permission(services, "partly")
 shutil.copy("registry.db", "no-permissions.db")
 
 reading = [AuthzedAction.DESCRIBE, *READ]
