@@ -23,7 +23,7 @@ from feast.errors import FeatureViewNotFoundException
 
 from feast_runtime.corrections import around
 from feast_stores import ProgramError
-from feast_stores.rows import in_utc, traits_of, type_of
+from feast_stores.rows import in_utc, life_of, traits_of, type_of
 
 from . import planning, say
 from .loading import Loader, Task, depends_on_window, is_on_demand, marks_of
@@ -169,7 +169,7 @@ class Command:
         # With another engine or such a store, the rows of the lookback would replace newer ones that were pushed.
         looks_back = self._loader.engine and traits_of(self._store.config).reads_by_key and not depends_on_window(view)
         lookback = timedelta(seconds=int(os.getenv(_LOOKBACK) or 3600)) if looks_back else None
-        life = getattr(self._store.config.online_store, "key_ttl_seconds", None) or 0
+        life = life_of(self._store.config, view) or 0
         start = planning.incremental_start(marks_of(view), view.ttl, datetime.now(timezone.utc), lookback, life)
         task = Task(view, Window(start, self._end), is_incremental=True)
         # With no mark, the start moves with the clock. An earlier run's position holds only for its own.

@@ -39,6 +39,7 @@ PAUSES = (1, 4, 10)
 """The seconds before each further try, after an error that may pass."""
 
 _SHOW_SECONDS, _KILLED = 5, 137
+_ALWAYS = datetime.min.replace(tzinfo=timezone.utc)
 # Each driver has classes of its own, but they agree on the names.
 _PASSING = {
     "ConnectionError", "TimeoutError", "OperationalError", "InterfaceError", "ReadOnlyError", "ClusterDownError",
@@ -62,7 +63,8 @@ class Task:
     leaves_mark: bool = True
 
     def writer(self, config: Any) -> Writer:
-        return Writer.of(config, self.view, self.added, self.asked, renews=not self.is_incremental)
+        ends = (it.end for it in marks_of(self.view)) if self.is_incremental else ()
+        return Writer.of(config, self.view, self.added, self.asked, renews_from=max(ends, default=_ALWAYS))
 
 
 def is_on_demand(view: Any) -> bool:

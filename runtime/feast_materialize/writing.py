@@ -63,22 +63,24 @@ class Writer:
 
     config: bytes
     view: tuple[Any, bytes, int | None]
-    added: tuple[str, ...] = ()
+    added: tuple[str, ...]
     """The columns that the stored rows lack."""
-    asked: frozenset[bytes] | None = None
+    asked: frozenset[bytes] | None
     """For a trial, which writes nothing: the entities whose rows are returned."""
-    renews: bool = False
-    """Whether stored rows may live longer for it. Those of a lookback must not, as Feast would not load them again."""
+    renews_from: datetime
+    """The event time from which stored rows live longer for it. Feast would not load those of a lookback again."""
 
     @classmethod
-    def of(cls, config: Any, view: Any, added: tuple[str, ...], asked: frozenset[bytes] | None, renews: bool) -> Writer:
+    def of(
+        cls, config: Any, view: Any, added: tuple[str, ...], asked: frozenset[bytes] | None, renews_from: datetime
+    ) -> Writer:
         """Workers get the view without its functions, whose modules they may lack."""
         entry = changed(view, materialization_intervals=[]).to_proto()
         for found, _value in entry.spec.ListFields():
             if found.name in FUNCTIONS:
                 entry.spec.ClearField(found.name)
         version = getattr(view.projection, "version_tag", None)
-        return cls(pickle.dumps(config), (type(view), entry.SerializeToString(), version), added, asked, renews)
+        return cls(pickle.dumps(config), (type(view), entry.SerializeToString(), version), added, asked, renews_from)
 
     def __call__(self, table: Any) -> Written:
         return self.write(view := view_from(*self.view), rows_of(table, view))
@@ -91,10 +93,7 @@ class Writer:
     def write(self, view: Any, rows: Sequence[Row]) -> Written:
         if self.asked is None:
             try:
-                online = _online(self.config, os.getpid())
-                online.put(view, rows, self.added)
-                if self.renews:
-                    online.renew(rows)
+                _online(self.config, os.getpid()).put(view, rows, self.added, self.renews_from)
             except Exception:
                 _online.cache_clear()  # The next try connects anew.
                 raise

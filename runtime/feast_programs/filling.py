@@ -22,7 +22,7 @@ from feast_materialize.planning import Window
 from feast_materialize.writing import SAMPLE, rows_of
 from feast_stores import ProgramError, views
 from feast_stores.online_stores import open_online
-from feast_stores.rows import Row, id_of, in_utc, plain_value
+from feast_stores.rows import Row, id_of, in_utc, life_of, plain_value
 
 from . import failing_as
 from .records import Note
@@ -97,7 +97,7 @@ class Filler:
         if not fill.start or note.is_lacking:
             return not fill.start
         lost = self.online.lacking(view, list(map(Row.of_witness, note.witnesses)))
-        expires = getattr(self._store.config.online_store, "key_ttl_seconds", 0)
+        expires = life_of(self._store.config, view)
         if note.settings == self._settings and (not lost if note.witnesses else note.empty_until == str(last)):
             return True
         if lost and self.keeps_pushed and not expires:

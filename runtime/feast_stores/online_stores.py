@@ -30,9 +30,10 @@ from feast.infra.online_stores.helpers import _mmh3, _redis_key
 from feast.protos.feast.types.Value_pb2 import Value
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from .rows import KEY_PART, Row, Table, id_of, in_utc, is_versioned, plain_value, quoted, traits_of, type_of
+from .rows import KEY_PART, Row, Table, id_of, in_utc, is_versioned, life_of, plain_value, quoted, traits_of, type_of
 
 BATCH = 500
+NEVER = datetime.max.replace(tzinfo=timezone.utc)
 _SECOND = timedelta(seconds=1)
 _WORD = 4
 
@@ -70,24 +71,29 @@ class Online:
             if not old or (self.traits.writes_columns and old.time < in_utc(row.time) - _SECOND)
         ]
 
-    def put(self, view: Any, rows: Sequence[Row], added: Collection[str] = ()) -> None:
-        """Write rows of a view. A newer stored row stays, and only gains the `added` columns that it lacks."""
+    def put(self, view: Any, rows: Sequence[Row], added: Collection[str] = (), renews_from: datetime = NEVER) -> None:
+        """Write rows of a view. A newer stored row stays, and only gains the `added` columns that it lacks.
+
+        If rows expire, those from the event time `renews_from` on are written even if they are stored already.
+        """
         if (self._compares and not added) or not self.traits.reads_by_key:
             self.write(view, rows)
             return
+        renews_from = NEVER if life_of(self._config, view) == 0 else renews_from
         for part in (rows[start : start + BATCH] for start in range(0, len(rows), BATCH)):
             with self._alone():
-                whole, amended = self.sort(part, self.read(view, [it.key for it in part]), added)
+                whole, amended = self.sort(part, self.read(view, [it.key for it in part]), added, renews_from)
                 self.amend(view, amended, whole)
 
     def sort(
-        self, rows: Sequence[Row], stored: Sequence[Row | None], added: Collection[str]
+        self, rows: Sequence[Row], stored: Sequence[Row | None], added: Collection[str], renews_from: datetime = NEVER
     ) -> tuple[list[Row], list[Row]]:
         """Return the rows to write whole, and the values to put into stored rows that are no older."""
         whole, amended = [], []
         for row, old in zip(rows, stored, strict=True):
             time = in_utc(row.time)
-            if not old or old.time < time - self.traits.rounding:
+            is_renewed = old and time >= renews_from and old.time <= time + self.traits.rounding
+            if not old or old.time < time - self.traits.rounding or is_renewed:
                 whole.append(row)
                 continue
             lacking = (name for name in added if plain_value(old.values.get(name)) is None)
@@ -105,9 +111,6 @@ class Online:
     def amend(self, view: Any, amended: Sequence[Row], whole: Sequence[Row]) -> None:
         """Write values into stored rows, which keep their time, and write whole rows too."""
         self.write(view, [*amended, *whole])
-
-    def renew(self, rows: Sequence[Row]) -> None:
-        """Let rows that are loaded again live longer, where Feast would."""
 
     def occupied(self, tables: Sequence[Table]) -> set[str]:
         """Return the names of those that are known to hold rows."""
@@ -192,6 +195,16 @@ class Redis(Online):
         except ResponseError:
             return False
 
+    def put(self, view: Any, rows: Sequence[Row], added: Collection[str] = (), renews_from: datetime = NEVER) -> None:
+        """Write rows. Only with `skip_dedup` does Feast let a stored one live longer, which here needs no write."""
+        super().put(view, rows, added)
+        settings = self._config.online_store
+        if settings.key_ttl_seconds and getattr(settings, "skip_dedup", False):
+            with self._client.pipeline(transaction=False) as pipeline:
+                for row in (it for it in rows if in_utc(it.time) >= renews_from):
+                    pipeline.expire(self._key(row), settings.key_ttl_seconds)
+                pipeline.execute()
+
     def write(self, view: Any, rows: Sequence[Row]) -> None:
         if not self._compares:
             super().write(view, rows)
@@ -214,14 +227,6 @@ class Redis(Online):
                 values = {fields[name]: it.SerializeToString() for name, it in row.values.items()}
                 pipeline.hset(self._key(row), mapping=values)
             pipeline.execute()
-
-    def renew(self, rows: Sequence[Row]) -> None:
-        settings = self._config.online_store
-        if settings.key_ttl_seconds and getattr(settings, "skip_dedup", False):
-            with self._client.pipeline(transaction=False) as pipeline:
-                for row in rows:
-                    pipeline.expire(self._key(row), settings.key_ttl_seconds)
-                pipeline.execute()
 
     def _key(self, row: Row) -> bytes:
         return bytes(_redis_key(self._config.project, row.key, self._config.entity_key_serialization_version))

@@ -69,6 +69,18 @@ def traits_of(config: Any) -> Traits:
     return _TRAITS.get(type_of(config.online_store), Traits())
 
 
+def life_of(config: Any, view: Any) -> int | None:
+    """Return the seconds that a view's row lasts after it is written: 0 if for ever, and None if they are not known."""
+    kind = type_of(settings := config.online_store).lower()
+    if "scylladb" in kind:  # This type and `hybrid` may be named by their classes.
+        return int(view.ttl.total_seconds()) if getattr(view, "ttl", None) else 0
+    if "hybrid" in kind or kind == "remote":
+        return None
+    if kind == "aerospike":  # With none, its namespace's setting counts.
+        return getattr(settings, "ttl_seconds", None)
+    return getattr(settings, "key_ttl_seconds", None) or 0
+
+
 class Row(NamedTuple):
     """One entity's values, as Feast's `online_write_batch` takes them."""
 

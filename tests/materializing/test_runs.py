@@ -235,6 +235,19 @@ def test_with_skip_dedup_a_backfill_prolongs_the_life_of_keys_and_the_lookback_d
     assert 0 < lives[1] <= 1000 < lives[2] <= 5000
 
 
+def test_with_skip_dedup_an_incremental_run_prolongs_the_life_of_a_row_that_was_pushed_too(new, redis):
+    now = datetime.now(UTC)
+    pushed = (A, [ROWS[0] | {"at": now - timedelta(minutes=1)}])
+    project = new(online_store=redis | {"key_ttl_seconds": 5000, "skip_dedup": True}).add(pushed)
+    project.feast("materialize", START, now - timedelta(minutes=2))
+    project.push(pushed)
+    project.python(SHORTEN_LIFE)
+
+    project.feast("materialize-incremental", now)
+
+    assert 1000 < project.python(SHORTEN_LIFE) <= 5000
+
+
 def test_the_lookback_does_not_bring_back_the_expired_keys_of_a_source_that_has_stalled(new, redis):
     project = new(online_store=redis | {"key_ttl_seconds": 5000}).add((A, ROWS[:1]))
     project.feast("materialize", START, END)
