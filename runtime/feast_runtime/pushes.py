@@ -37,12 +37,11 @@ def keep_integers(_store: Any) -> None:
 
 def _frame(columns: dict[str, Any]) -> Any:
     frame = pandas.DataFrame(columns)
-    if with_nulls := [name for name, column in frame.items() if column.dtype == float and column.hasnans]:
-        sent = pandas.DataFrame(columns, dtype=object)
-        for name in with_nulls:
-            if pandas.api.types.infer_dtype(sent[name]) == "integer":
-                with suppress(OverflowError, TypeError):  # Only a float can hold it.
-                    frame[name] = sent[name].astype("Int64")
+    for name in [name for name, column in frame.items() if column.dtype == float and column.hasnans]:
+        sent = pandas.Series(columns[name], frame.index, dtype=object)
+        if pandas.api.types.infer_dtype(sent) == "integer":
+            with suppress(OverflowError, TypeError):  # Only a float can hold it.
+                frame[name] = sent.astype("Int64")
     return frame
 
 

@@ -189,6 +189,16 @@ def test_pushed_integers_stay_whole_beside_a_null(ours):
     assert served(ours, {"user_id": [1, 2]}, features=["latest:order_id", "latest:paid"]) == [*columns.items()]
 
 
+def test_pushed_integers_stay_whole_in_columns_that_name_their_rows(ours):
+    rows = {"user_id": {"a": 1, "b": 2}, "order_id": {"b": 2**53 + 1}, "paid": {"b": None, "a": 1_700_000_000}}
+    rows["at"] = dict.fromkeys("ab", datetime.now(UTC).isoformat())
+
+    assert post(ours, "push", {"push_source_name": "latest", "df": rows}).status == 200
+
+    answer = served(ours, {"user_id": [1, 2]}, features=["latest:order_id", "latest:paid"])
+    assert answer == [("order_id", [None, 2**53 + 1]), ("paid", [1_700_000_000, None])]
+
+
 def test_what_is_pushed_to_a_view_with_no_entity_is_served(ours):
     push(ours, "totals", sold=[7])
 
