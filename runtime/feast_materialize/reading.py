@@ -64,7 +64,7 @@ class Reader:
     """The most that a batch has."""
     room: int
     """The bytes of memory that are free."""
-    cores: int = 1
+    cores: int
     _queries: ExitStack = field(default_factory=ExitStack)
 
     def close(self) -> None:

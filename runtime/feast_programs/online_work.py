@@ -10,12 +10,13 @@ A view is in one of four cases:
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
 from feast_materialize.engines import writes_our_way
-from feast_stores import ProgramError, project_copy, rows, views
+from feast_stores import ProgramError, rows, views
 from feast_stores.project_copy import ProjectCopy
 
 from . import Request, changes, failing_as
@@ -156,7 +157,7 @@ class OnlineWork:
                 with failing_as(f"view {name} could not be filled"):
                     filler.try_source(self.fills[name])
         elif self._request.checks or self.stale:
-            copy = project_copy.clone(final)
+            copy = deepcopy(final)
             for service in (it for it in copy.feature_services if views.has_field(it, "precompute_online")):
                 service.spec.precompute_online = False
             Filler(Rehearsal(copy).store()).try_checks(self._request.checks, self.fills.values(), self.new, self.stale)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from copy import deepcopy
 
 from pydantic import BaseModel
 
@@ -28,7 +29,7 @@ def save_snapshot(
 
     A list that it has no use for names the attempt, all that it creates, and the views that it has `filled`.
     """
-    kept = project_copy.clone(before)
+    kept = deepcopy(before)
     kept.project_metadata.add(project_uuid=attempt)
     known = project_copy.entries(before)
     for kind, name in project_copy.entries(after):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import random
-import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 import feast
 from feast import FeatureStore
 from feast.repo_config import load_repo_config
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random
 
 from feast_materialize.books import Books
 from feast_materialize.engines import engine_type
@@ -34,7 +33,14 @@ _COLUMN, _ROWS = "columns", "rows"
 
 # Their workers look a view up in the real registry, so it must be there before it can be filled.
 _REMOTE_ENGINES = ("k8s", "spark_application")
-_TRIES = 5
+
+_racing = Retrying(
+    retry=retry_if_exception(lambda error: "already exists" in str(error)),
+    stop=stop_after_attempt(5),
+    wait=wait_random(0, 1),
+    reraise=True,
+)
+"""Calls a function that creates tables, in a database in which other projects' first releases may create the same."""
 
 
 class Release:
@@ -226,18 +232,6 @@ class Release:
         distinct = {(record.feature_view_name, record.version_number): record for record in history}
         merged = project_copy.assemble(project_copy.entries(others) | found, distinct.values())
         self._registry.write(project_copy.at_rest(merged))
-
-
-def _racing(create: Callable[[], Any]) -> Any:
-    """Create tables in a database in which other projects' first releases may be creating the same ones."""
-    for _try in range(_TRIES - 1):
-        try:
-            return create()
-        except Exception as error:
-            if "already exists" not in str(error):
-                raise
-            time.sleep(random.random())
-    return create()
 
 
 def _without(project: ProjectCopy, obsolete: Collection[Key]) -> ProjectCopy:

@@ -77,19 +77,15 @@ def remember_look_ups(store: Any) -> None:
         return function(*(list(it) if isinstance(it, tuple) else it for it in arguments), **keywords)
 
     @around(feature_server, "run_in_threadpool")
-    def run(original: Function, function: Function, *arguments: Any, **keywords: Any) -> Any:
+    async def run(original: Function, function: Function, *arguments: Any, **keywords: Any) -> Any:
         nonlocal remembered_for
         if function is feature_server.convert_response_to_dict:
-            return _done(function(*arguments))
+            return function(*arguments)
         if function not in look_ups or not keywords.get("allow_cache") or not registry.is_cache_valid():
-            return original(function, *arguments, **keywords)
+            return await original(function, *arguments, **keywords)
         registry.list_entities(store.project, allow_cache=True)  # This makes Feast notice a file that has changed.
         if remembered_for is not (definitions := registry.cached_registry_proto):
             remembered.cache_clear()
             remembered_for = definitions
         key = tuple(tuple(it) if isinstance(it, list) else it for it in arguments)
-        return _done(remembered(function, key, **keywords))
-
-
-async def _done(result: Any) -> Any:
-    return result
+        return remembered(function, key, **keywords)

@@ -9,6 +9,7 @@ The faults:
 
 from __future__ import annotations
 
+import copy
 import os
 import shutil
 import tempfile
@@ -63,10 +64,10 @@ def write_whole(original: Function, store: Any, registry: Any) -> None:
     if not path.exists() or not os.access(path.parent, os.W_OK) or os.path.ismount(path):
         original(store, registry)
         return
-    settled = settle(type(registry).FromString(registry.SerializeToString()))
+    settled = settle(copy.deepcopy(registry))
     # Beside it, so that it is on the same volume.
     with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
-        draft = object.__new__(type(store))
+        draft = copy.copy(store)
         draft._filepath = Path(folder, path.name)
         original(draft, settled)
         shutil.copymode(path, draft._filepath)

@@ -15,7 +15,6 @@ from .corrections import around
 
 
 def connect_to_ray_late(module: Any) -> None:
-    """Connect to Ray only when there is work for it, and with this Feast on its workers."""
     kind, connect = module.RayComputeEngine, module.RayComputeEngine._ensure_ray_initialized
 
     def connected(original: Function, engine: Any, *arguments: Any, **keywords: Any) -> Any:

@@ -7,8 +7,9 @@ always do.
 from __future__ import annotations
 
 import sys
-import time
 from typing import Any
+
+from tenacity import Retrying, stop_after_delay, wait_fixed
 
 from . import say
 from .corrections import try_apart
@@ -28,12 +29,8 @@ def read_registry(store: Any) -> None:
 
 
 def _read(store: Any) -> None:
-    deadline = time.monotonic() + _REGISTRY_PATIENCE
-    while True:
-        try:
-            store.registry.list_entities(store.project, allow_cache=True)
-            return
-        except Exception as error:  # noqa: BLE001 - gRPC's errors and Feast's have no common type.
-            if time.monotonic() > deadline:
-                sys.exit(f"{type(error).__name__}: {error}")
-        time.sleep(1)
+    patiently = Retrying(stop=stop_after_delay(_REGISTRY_PATIENCE), wait=wait_fixed(1), reraise=True)
+    try:
+        patiently(lambda: store.registry.list_entities(store.project, allow_cache=True))
+    except Exception as error:  # noqa: BLE001 - gRPC's errors and Feast's have no common type.
+        sys.exit(f"{type(error).__name__}: {error}")

@@ -6,6 +6,7 @@ Messages are copied and never turned into Python objects, so a copy needs none o
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,10 +40,6 @@ def new(**fields: Any) -> ProjectCopy:
     return Registry(registry_schema_version="1", **fields)
 
 
-def clone(message: Any) -> Any:
-    return type(message).FromString(message.SerializeToString())
-
-
 def entries(project: ProjectCopy, kinds: Collection[str] = KINDS) -> dict[Key, Any]:
     return {(kind, spec_of(it).name): it for kind in KINDS if kind in kinds for it in getattr(project, kind)}
 
@@ -68,7 +65,7 @@ def without(project: ProjectCopy, keys: Collection[Key]) -> ProjectCopy:
 
 def at_rest(project: ProjectCopy) -> ProjectCopy:
     """Return the copy with no view marked as being materialized. Feast serves no such view."""
-    return settle(clone(project))
+    return settle(deepcopy(project))
 
 
 def is_empty(project: ProjectCopy) -> bool:

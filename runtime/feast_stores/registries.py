@@ -12,6 +12,7 @@ import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from copy import deepcopy
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -272,7 +273,7 @@ class FileRegistry:
             entry = own or whole.project_metadata.add(project=self._project)
             entry.project_uuid = noted[_UUID] if noted.keys() == {_UUID} else json.dumps(noted)
         for target, source in zip(_lists(whole), _lists(wanted), strict=True):
-            others = [project_copy.clone(entry) for entry in target if _owner(entry) != self._project]
+            others = [deepcopy(entry) for entry in target if _owner(entry) != self._project]
             del target[:]
             target.extend([*others, *source])
         self._file.update_registry_proto(whole)

@@ -8,6 +8,8 @@ from datetime import datetime, timezone
 from hashlib import sha256
 from typing import Any
 
+from feast.feature_view import DUMMY_ENTITY_ID
+
 from feast_runtime.definitions import plain
 
 from . import project_copy
@@ -31,7 +33,6 @@ _NO_BEARING = {
 """The fields that change no stored value, wherever in a definition they stand."""
 
 _BY_NAME = ("entity_columns", "source_views", "sources", "field_mapping")
-_ENTITYLESS = "__dummy_id"
 
 
 def views_in(project: ProjectCopy) -> dict[str, Any]:
@@ -83,7 +84,7 @@ def table_of(entry: Any, config: Any, version: int | None = None) -> Table:
     """Return where a view's rows are. With versioning, each version but the first has a place of its own."""
     version = getattr(entry.meta, "current_version_number", 0) if version is None else version
     suffix = f"_v{version}" if version and is_versioned(config) else ""
-    join_keys = tuple(it.name for it in entry.spec.entity_columns) or (_ENTITYLESS,)
+    join_keys = tuple(it.name for it in entry.spec.entity_columns) or (DUMMY_ENTITY_ID,)
     # Of an on-demand view, Feast stores the join keys as columns too.
     stored = (*columns(entry), *(join_keys if hasattr(entry.spec, "sources") else ()))
     return Table(entry.spec.name + suffix, join_keys, stored)
