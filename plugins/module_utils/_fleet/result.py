@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from .._data import Object
+from .._kinds import Ref
 from .._live.status import STALLED, Status
 from .._reconcile.plan import Deploy, Leave, Remove, StorePlan, described
 from .._reconcile.progress import Effects, Pass, StoreProgress
@@ -167,7 +168,8 @@ def _summary(current: Pass, outcomes: list[_Outcome]) -> list[str]:
     if len(outcomes) > len(shown):
         lines.append(f"And {len(outcomes) - len(shown)} more stores; the result lists them all")
     if current.progress.changes:
-        lines += [f"Other objects: {_counted(current.progress.changes)}", *_named(current.progress.changes)]
+        others = current.progress.changes
+        lines += [f"Other objects: {_counted(others)}", *_named(others, in_full=True)]
     return lines
 
 
@@ -177,11 +179,11 @@ def _counted(changes: list[Change]) -> str:
     return ", ".join(listed) or "no changes"
 
 
-def _named(changes: list[Change]) -> Iterator[str]:
+def _named(changes: list[Change], *, in_full: bool = False) -> Iterator[str]:
     """Yield a line for each action, with its objects. Where they are many, it gives their kinds."""
     for action in _ACTIONS:
         done = [change for change in changes if change.action == action]
-        names = [f"{change.kind} {change.name}" for change in done]
+        names = [str(Ref(it.kind, it.namespace if in_full else "", it.name)) for it in done]
         if len(done) > _MOST_NAMED:
             kinds = Counter(change.kind for change in done)
             names = [f"{kind} ({count})" if count > 1 else kind for kind, count in kinds.items()]
