@@ -6,6 +6,7 @@ the controller, and the module receives them with its options.
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -23,11 +24,14 @@ class Shipped:
 
 
 _received: list[Shipped] = []
+_reading = threading.Lock()
+"""A fleet's threads all ask at once, and would each read the files."""
 
 
 def shipped() -> Shipped:
     """Return the files of the collection that is running."""
-    return _received[-1] if _received else _installed()
+    with _reading:
+        return _received[-1] if _received else _installed()
 
 
 def receive(files: Shipped) -> None:

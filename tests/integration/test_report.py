@@ -22,7 +22,8 @@ SETTINGS = ["online_store.connection_string: changed", "registry.cache_ttl_secon
 def test_a_preview_and_the_run_after_it_tell_the_same_and_no_password(space):
     space.deploy(secret(), store(SHARED_STORES, services(ui={})))
 
-    preview, run = (report_of(space.deploy(TUNED, store(SHARED_STORES), check=it)) for it in (True, False))
+    results = [space.deploy(TUNED, store(SHARED_STORES), check=it) for it in (True, False)]
+    preview, run = map(report_of, results)
 
     assert headings(preview) == ["Feast: preview", f"`{space.name}/demo`: would change, with deletions"]
     assert headings(run) == ["Feast: run", f"`{space.name}/demo`: changed, with deletions"]
@@ -31,6 +32,7 @@ def test_a_preview_and_the_run_after_it_tell_the_same_and_no_password(space):
         assert found["Restarts"] == ["the pods of Deployment feast-demo"]
         assert found["Deletions"] == ["Service feast-demo-ui"]
         assert found["Other objects"] == [f"configured Secret {space.name}/stores"]
+    assert results[1]["summary"][-1] == f"  Configured: Secret {space.name}/stores"
     assert not leaks(preview + run)
 
 

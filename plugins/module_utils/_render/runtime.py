@@ -7,6 +7,7 @@ each script imports from. The launcher is added after `podPatch`, so that a patc
 from __future__ import annotations
 
 import base64
+import threading
 from functools import cache
 from pathlib import PurePosixPath
 
@@ -42,6 +43,8 @@ _PARTS = {
 FILE_PROGRAM = "feast_programs/registry_file.py"
 """This also runs by itself, from a container that has no Python. So it lies beside the scripts too."""
 
+_packing = threading.Lock()
+
 
 def files_of(*parts: str) -> dict[str, str]:
     """Return the files of those parts, by path."""
@@ -54,7 +57,8 @@ def runtime_config_map(store: Store, part: str) -> Object:
 
 def content_of(part: str) -> Object:
     """Return the `data` and the `binaryData` of a part's ConfigMap."""
-    return _content(shipped(), part)
+    with _packing:  # Or each of a fleet's threads would pack the files.
+        return _content(shipped(), part)
 
 
 def content_named(name: str) -> Object | None:

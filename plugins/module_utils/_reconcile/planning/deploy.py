@@ -73,6 +73,7 @@ def plan_deployment(draft: Draft, given: Store, context: Context) -> Deploy:
     mounted = {name for item in rendered.objects if item["kind"] == "Deployment" for name in mounted_by(item)}
     announced = announcement(store, facts)
     lacks_data = any(isinstance(it, Apply | Replace) and is_named_for_content(it.ref, draft.id) for it in steps)
+    may_get_new_pods = not rendered.held and (bool(steps) or pinned.is_repeated)
     draft.roles = {ref: item for ref, item in rendered.by_ref.items() if CHILDREN[ref.kind].shared}
     return Deploy(
         steps=steps,
@@ -84,7 +85,7 @@ def plan_deployment(draft: Draft, given: Store, context: Context) -> Deploy:
         exposing=[ref for ref in _exposing(rendered) if ref.kind not in snapshot.unseen[draft.id]],
         recipe=_recipe(draft, given, facts, is_whole=pinned.is_repeated) if lacks_data or pinned.is_repeated else None,
         taking_over=children.taking_over,
-        leaves_unsafe=not rendered.held and any(map(is_unsafe, running.values())),
+        leaves_unsafe=may_get_new_pods and any(map(is_unsafe, running.values())),
         applies=not store.release and has_durable_registry(store),
         installs=python.only_pods_know(store),
         release=pinned.release,
