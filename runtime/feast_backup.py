@@ -38,10 +38,9 @@ def scheduled(work: str) -> int:
 
 
 def pack(work: str) -> int:
-    from feast_runtime import sources
+    import feast_packed
 
-    files = sources.of("feast_programs", "feast_materialize", "feast_stores", "feast_runtime")
-    Path(work, "input").write_text(f"{json.dumps(files)}\n{os.environ['FEAST_BACKUPS']}\n")
+    Path(work, "input").write_text(f"{json.dumps(feast_packed.files())}\n{os.environ['FEAST_BACKUPS']}\n")
     return 0
 
 

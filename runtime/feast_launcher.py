@@ -21,8 +21,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-sys.path.insert(1, str(Path(__file__).with_name("packages.zip")))
-
+import feast_packed  # noqa: F401
 from feast_runtime import CHECK_TOKENS, DRAINING, REHEARSAL, SERVER, refuse_to_apply, refuse_to_start, say, worker_count
 
 _PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}

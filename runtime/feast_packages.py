@@ -21,8 +21,7 @@ from dataclasses import astuple, dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
-sys.path.insert(1, str(Path(__file__).with_name("packages.zip")))
-
+import feast_packed  # noqa: F401
 from feast_runtime import PACKAGES, TERMINATION_LOG
 
 MARK = "feast-packages: "

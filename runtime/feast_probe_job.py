@@ -7,11 +7,9 @@ from __future__ import annotations
 
 import json
 import sys
-from pathlib import Path
 from typing import Any
 
-sys.path.insert(1, str(Path(__file__).with_name("packages.zip")))
-
+import feast_packed  # noqa: F401
 from feast_probe import asking, views
 
 _TIMEOUT = 30

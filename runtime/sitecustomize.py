@@ -7,8 +7,7 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
 
-sys.path.insert(1, str(Path(__file__).with_name("packages.zip")))
-
+import feast_packed  # noqa: F401
 from feast_runtime import PACKAGES, PATHS
 from feast_runtime.corrections import ImportHook
 

@@ -1,4 +1,4 @@
-"""Zip files in base64, as a ConfigMap holds them."""
+"""The zip file of a folder of features. A ConfigMap holds it, in base64."""
 
 from __future__ import annotations
 

@@ -25,7 +25,6 @@ from unittest import mock
 
 from feast.infra.passthrough_provider import PassthroughProvider
 
-from feast_runtime import sources
 from feast_stores.online_stores import open_online
 from feast_stores.rows import traits_of
 from feast_stores.views import is_derived
@@ -151,7 +150,9 @@ class Cluster(Engine, ABC):
 
 def portable(function: Callable[..., Any]) -> Callable[..., bytes]:
     """Return a function that a worker can run though it lacks our files. What that returns is pickled."""
-    files, packed = sources.of("feast_materialize", "feast_stores", "feast_runtime"), pickle.dumps(function)
+    import feast_packed  # Workers import this file too, and get only the packages.
+
+    files, packed = feast_packed.files(), pickle.dumps(function)
 
     # Ray and Spark send an inner function as code. It may use only what every Python has.
     def call(*arguments: Any) -> bytes:

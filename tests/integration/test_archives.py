@@ -1,59 +1,65 @@
-"""ConfigMaps that hold a zip file: our code for the pods, and a folder of features."""
+"""ConfigMaps with packed files: our code for the pods, and a folder of features."""
 
 import base64
-import dataclasses
 import zipfile
 import zlib
 
 import pytest
 
-from ansible_collections.feastops.k8s.plugins.module_utils import _shipped
 from ansible_collections.feastops.k8s.plugins.module_utils._archives import zipped
+from ansible_collections.feastops.k8s.plugins.module_utils._render.runtime import packed
 from tests.support.folders import write
 from tests.support.manifests import extensions, store
-from tests.support.modules import files_in
+from tests.support.modules import render
+
+VIEWS = "# The views.\n" * 100
 
 
-def archives(space):
-    found = space.kube.client.list("ConfigMap", space.name)
-    return {it["metadata"]["name"]: it for it in found if "binaryData" in it}
+@pytest.fixture
+def folder(tmp_path):
+    return write(tmp_path / "features", {"views.py": VIEWS})
 
 
-def test_a_machine_with_another_zlib_finds_nothing_to_change_and_can_add_a_label(space, tmp_path, monkeypatch):
-    folder = write(tmp_path / "features", {"views.py": "# The views.\n" * 100})
+def holding(key, items):
+    (found,) = (it for it in items if key in it.get("binaryData", ()))
+    return found
+
+
+def live(space, key):
+    return holding(key, space.kube.client.list("ConfigMap", space.name))
+
+
+def test_a_machine_with_another_zlib_finds_nothing_to_change_and_can_add_a_label(space, folder, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(zipfile, "_get_compressor", lambda *_given: zlib.compressobj(0, zlib.DEFLATED, -15))
-        patch.setattr(_shipped, "_received", [dataclasses.replace(_shipped.shipped())])
         space.deploy(store(), repository=folder)
-    before = archives(space)
+    before = live(space, "repository.zip")
+    assert before["binaryData"] != holding("repository.zip", render(store(), repository=folder).values())["binaryData"]
 
     assert not space.deploy(store(), repository=folder)["changed"]
     space.deploy(store(extensions(labels={"team": "ml"})), repository=folder)
 
-    after = archives(space)
-    assert [it["metadata"]["labels"]["team"] for it in after.values()] == ["ml", "ml"]
-    assert {name: (it["metadata"]["uid"], it["binaryData"]) for name, it in after.items()} == {
-        name: (it["metadata"]["uid"], it["binaryData"]) for name, it in before.items()
-    }
+    after = live(space, "repository.zip")
+    assert after["metadata"]["labels"]["team"] == "ml"
+    assert (after["metadata"]["uid"], after["binaryData"]) == (before["metadata"]["uid"], before["binaryData"])
 
 
 @pytest.mark.parametrize(
-    "tamper",
+    ("key", "content"),
     [
-        lambda files: zipped(files | {"feast_runtime/gate.py": files["feast_runtime/gate.py"] + b"\nopen_to_all()"}),
-        lambda files: zipped(files | {"yaml/__init__.py": b""}),
-        lambda _files: b"no zip file",
+        ("packages.json.bz2", base64.b64decode(packed({"feast_runtime/gate.py": ""}))),
+        ("repository.zip", zipped({"views.py": f"{VIEWS}other()".encode()})),
+        ("repository.zip", zipped({"views.py": VIEWS.encode(), "other.py": b""})),
+        ("repository.zip", b"no zip file"),
     ],
-    ids=["longer", "added", "broken"],
+    ids=["our code", "a longer file", "another file", "no archive"],
 )
-def test_other_code_under_our_name_is_replaced(space, tamper):
-    space.deploy(store())
-    ((name, ours),) = archives(space).items()
-    packages = {path: text.encode() for path, text in files_in(ours).items() if "/" in path}
-    metadata = {key: ours["metadata"][key] for key in ("name", "namespace", "labels", "annotations", "ownerReferences")}
-    space.kubectl("delete", "configmap", name)
-    other = {"packages.zip": base64.b64encode(tamper(packages)).decode()}
-    space.kube.client.apply(ours | {"metadata": metadata, "binaryData": other})
+def test_other_files_under_our_name_are_replaced(space, folder, key, content):
+    space.deploy(store(), repository=folder)
+    ours = live(space, key)
+    metadata = {it: ours["metadata"][it] for it in ("name", "namespace", "labels", "annotations", "ownerReferences")}
+    space.kubectl("delete", "configmap", metadata["name"])
+    space.kube.client.apply(ours | {"metadata": metadata, "binaryData": {key: base64.b64encode(content).decode()}})
 
-    assert space.deploy(store())["changed"]
-    assert archives(space)[name]["binaryData"] == ours["binaryData"]
+    assert space.deploy(store(), repository=folder)["changed"]
+    assert live(space, key)["binaryData"] == ours["binaryData"]

@@ -1,14 +1,13 @@
 """Our modules, called in this process with their real argument specs, or through a real ansible-playbook."""
 
 import base64
+import bz2
 import gzip
-import io
 import json
 import os
 import re
 import subprocess
 import sys
-import zipfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,9 +61,9 @@ def pod_of(workload):
 
 
 def files_in(config_map):
-    """The text of each file of the runtime's ConfigMap, with those in its archive."""
-    with zipfile.ZipFile(io.BytesIO(base64.b64decode(config_map["binaryData"]["packages.zip"]))) as archive:
-        return config_map["data"] | {name: archive.read(name).decode() for name in archive.namelist()}
+    """The text of each file of the runtime's ConfigMap, with the packed ones."""
+    packages = bz2.decompress(base64.b64decode(config_map["binaryData"]["packages.json.bz2"]))
+    return config_map["data"] | json.loads(packages)
 
 
 def config_text(objects, deployment="Deployment/feast-demo"):

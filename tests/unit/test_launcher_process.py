@@ -67,6 +67,16 @@ def test_the_images_own_sitecustomize_and_path_still_count(tmp_path):
     assert (done.stdout, done.stderr) == ("theirs\n", "")
 
 
+def test_a_traceback_through_our_packed_files_shows_their_lines():
+    code = "import importlib, pkgutil, traceback, feast_runtime.worker_count as it\n"
+    code += "importlib.invalidate_caches(); list(pkgutil.iter_modules())\n"
+    done = run(sys.executable, "-c", f"{code}try: it.corrected(None, None)\nexcept TypeError: traceback.print_exc()")
+
+    place, line = done.stderr.split('feast_runtime/worker_count.py", line ')[1].splitlines()[:2]
+    source = (ROOT / "runtime/feast_runtime/worker_count.py").read_text().splitlines()
+    assert line.strip() == source[int(place.partition(",")[0]) - 1].strip()
+
+
 @pytest.mark.parametrize(("forgets", "status"), [("", 0), ("unset PYTHONPATH", 1)])
 def test_a_wrapper_script_starts_only_if_the_corrections_reach_feast_through_it(tmp_path, forgets, status):
     wrapper = tmp_path / "feast"

@@ -1,11 +1,12 @@
 """Input of any size gets a short answer, and what a pod could never be started with is refused."""
 
 import base64
+from unittest import mock
 
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._input.settings_text import lost_credential, read_settings
-from ansible_collections.feastops.k8s.plugins.module_utils._spec import credentials, embedded, pod_patch
+from ansible_collections.feastops.k8s.plugins.module_utils._spec import credentials, embedded, pod_patch, sharing
 from tests.support.manifests import SHARED_STORES, secret, services, store
 from tests.support.modules import call, config_text, pod_of, refusal, render
 
@@ -152,6 +153,17 @@ def test_a_small_spec_may_not_grow_large_by_repeating_things(documents, cause):
     assert "Deployment/feast-demo" in render(*documents(20))
     assert cause in (message := refusal(*documents(100)))
     assert "more than the limit of 4 MiB" in message
+
+
+def test_a_patch_is_merged_no_more_often_for_a_hybrid_store_of_many_files():
+    def merges(parts):
+        online = {"type": "hybrid", "online_stores": [{"type": "sqlite", "conf": {"path": "a.db"}}] * parts}
+        settings = {"podPatch": {"spec": {"priorityClassName": "high"}}, "featureStoreYaml": {"online_store": online}}
+        with mock.patch.object(sharing, "patched_outline", wraps=sharing.patched_outline) as merge:
+            render(store({"extensions": settings}))
+        return merge.call_count
+
+    assert 0 < merges(1) == merges(50)
 
 
 def test_many_settings_of_git_are_searched_for_credentials_in_one_pass():

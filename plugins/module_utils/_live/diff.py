@@ -52,10 +52,11 @@ def diff(ref: Ref, before: Object | None, after: Object | None) -> Object:
 def _text(item: Object, before: Object | None) -> str:
     shown = content(masked(item, before))
     shown["metadata"] = {**without(shown["metadata"], "annotations"), **filled(annotations=_annotations(item, before))}
-    if dig(item, "metadata", "labels", SERVICE_TYPE) == RUNTIME and "data" in item:
-        # A thousand lines of our own code would drown what the user has changed.
-        shown["data"] = {name: f"<code, with digest {digest(code)}>" for name, code in item["data"].items()}
-    if dig(item, "metadata", "labels", SERVICE_TYPE) in (RUNTIME, REPOSITORY) and "binaryData" in item:
+    service_type = dig(item, "metadata", "labels", SERVICE_TYPE)
+    # A thousand lines of our own code would drown what the user has changed.
+    for key in item.keys() & {"data", "binaryData"} if service_type == RUNTIME else ():
+        shown[key] = {name: f"<code, with digest {digest(code)}>" for name, code in item[key].items()}
+    if service_type == REPOSITORY and "binaryData" in item:
         shown["binaryData"] = dict.fromkeys(item["binaryData"], "<the packed folder>")
     if credentials := exposed_texts(item):
         shown = _without_variables(shown, credentials)

@@ -34,8 +34,8 @@ _PERIODS = {
 """The seconds within which a schedule of each form comes round again. A group is a step, which multiplies them."""
 
 _REPLACED = (
-    "with concurrencyPolicy: Replace, each run is ended when the next is due; "
-    "set cronJob.concurrencyPolicy: Forbid, or leave more time between runs"
+    "no run has succeeded for two periods of the schedule. With concurrencyPolicy: Replace, a run is ended when the "
+    "next is due; if they take that long, set cronJob.concurrencyPolicy: Forbid, or leave more time between runs"
 )
 
 

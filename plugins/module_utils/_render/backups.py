@@ -14,7 +14,6 @@ from .objects import CONTAINER_RESTRICTIONS, IMAGE_USER
 from .runtime import MOUNT, backup_folder, mount_backups, run_program, skip_repository
 
 PROGRAM = "feast_backup.py"
-"""Two files of `runtime/`. The second is all that a serving container has to run for a backup."""
 
 PYTHON = "env PYTHONSAFEPATH=1 python3"
 """A serving container starts in the repository, whose files must not hide modules such as `random`."""

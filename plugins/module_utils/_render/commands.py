@@ -5,8 +5,6 @@ An apply starts through the guard, and materializing gets its settings.
 
 from __future__ import annotations
 
-import base64
-import bz2
 from collections.abc import Iterable, Sequence
 
 from .._data import Object, compact_json, dig, filled, present, without
@@ -18,7 +16,7 @@ from .._spec.store import FILES, Store
 from .containers import CONFIG_VARIABLE, INSTALLER, inherited, like_main_server
 from .init_script import at_ref
 from .objects import as_env, claims_in, merged_env, preferring, unreserved, verbatim, with_servers
-from .runtime import MOUNT, SERVERS, files_of, has_runtime
+from .runtime import MOUNT, SERVERS, files_of, has_runtime, packed
 
 MARK = "feast-apply: "
 """Starts the line in which the guard says what it has left undone."""
@@ -76,8 +74,7 @@ def strictly(store: Store, pod: Object, consent: Sequence[str]) -> list[str]:
     settings = _settings(store, consent=[*store.allow_deletion, *consent], is_strict=True)
     if has_runtime(pod):
         return ["env", f"{_SETTINGS}={settings}", *START]
-    packed = base64.b64encode(bz2.compress(compact_json(files_of(SERVERS)).encode())).decode()
-    return ["env", f"{_SETTINGS}={settings}", "python3", "-I", "-S", "-c", _UNPACK, packed]
+    return ["env", f"{_SETTINGS}={settings}", "python3", "-I", "-S", "-c", _UNPACK, packed(files_of(SERVERS))]
 
 
 def _settings(store: Store, **more: object) -> str:

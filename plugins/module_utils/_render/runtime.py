@@ -1,17 +1,17 @@
 """How the files of `runtime/` reach a pod, and how servers and Jobs start through them.
 
-They come in an immutable ConfigMap that is named for them: the scripts as they are, and the packages in a zip file that
-each script imports from. The launcher is added after `podPatch`, so that a patch cannot lose a part of it.
+They come in an immutable ConfigMap that is named for them: the scripts as they are, and the packages packed into one
+file, which `feast_packed.py` reads. The launcher is added after `podPatch`, so that a patch cannot lose a part of it.
 """
 
 from __future__ import annotations
 
 import base64
+import bz2
 import threading
 from functools import cache
 from pathlib import PurePosixPath
 
-from .._archives import zipped
 from .._data import Object, compact_json, dig, digest, present
 from .._errors import Problem, SpecError, dotted
 from .._labels import PROBE
@@ -33,7 +33,9 @@ MOUNT = {"name": RUNTIME_VOLUME, "mountPath": RUNTIME_DIR, "readOnly": True}
 SERVERS, MATERIALIZING, PROGRAMS = "servers", "materializing", "programs"
 """The parts of `runtime/`, with PROBE. Servers mount the first two, so a Job's program is in no server's template."""
 
+_EVERY_PART = "all"
 _PARTS = {
+    "feast_packed.py": _EVERY_PART,
     **dict.fromkeys(("feast_launcher.py", "feast_packages.py", "sitecustomize.py", "feast_runtime"), SERVERS),
     **dict.fromkeys(("feast_materialize", "feast_stores"), MATERIALIZING),
     **dict.fromkeys(("feast_probe", "feast_probe_job.py"), PROBE),
@@ -49,6 +51,11 @@ _packing = threading.Lock()
 def files_of(*parts: str) -> dict[str, str]:
     """Return the files of those parts, by path."""
     return _files(shipped(), *parts)
+
+
+def packed(files: dict[str, str]) -> str:
+    """Compress the files, and return that in base64. Unlike zlib, bzip2 gives the same bytes on every machine."""
+    return base64.b64encode(bz2.compress(compact_json(files).encode())).decode()
 
 
 def runtime_config_map(store: Store, part: str) -> Object:
@@ -94,8 +101,8 @@ def _content(collection: Shipped, part: str) -> Object:
     scripts = {
         PurePosixPath(path).name: text for path, text in files.items() if "/" not in path or path == FILE_PROGRAM
     }
-    packages = zipped({path: text.encode() for path, text in files.items() if "/" in path})
-    return {"data": scripts, "binaryData": {"packages.zip": base64.b64encode(packages).decode()}}
+    packages = packed({path: text for path, text in files.items() if "/" in path})
+    return {"data": scripts, "binaryData": {"packages.json.bz2": packages}}
 
 
 def _mounted(collection: Shipped, part: str) -> dict[str, str]:
@@ -107,9 +114,8 @@ def _mounted(collection: Shipped, part: str) -> dict[str, str]:
 
 
 def _files(collection: Shipped, *parts: str) -> dict[str, str]:
-    return {
-        path: text for path, text in collection.runtime.items() if _PARTS.get(path.split("/")[0], PROGRAMS) in parts
-    }
+    files, wanted = collection.runtime, (*parts, _EVERY_PART)
+    return {path: text for path, text in files.items() if _PARTS.get(path.split("/")[0], PROGRAMS) in wanted}
 
 
 _DRAIN = 10

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -65,8 +65,8 @@ def located(store: Store, config: Object) -> Store:
     has_offline_files = store.spec.services.offline_store and dig(config, "offline_store", "type") in _OFFLINE_FILES
     offline_without_claim = Place.EMPTY_DIR if has_offline_files else Place.OUTSIDE
     found = {
-        "registry": _place(store, "registry", path if is_file else None, may_share=kind != "file"),
-        "online": min(_place(store, "online", it, may_share=may_share) for it in online_files),
+        "registry": _place(store, "registry", [path] if is_file else [], may_share=kind != "file"),
+        "online": _place(store, "online", online_files, may_share=may_share),
         "offline": Place.CLAIM if "offline" in store.claims else offline_without_claim,
     }
     return replace(store, places=found)
@@ -175,14 +175,19 @@ def _file_of(online: object) -> object:
     return None if _SHARED_PATH.match(str(path).strip()) else path
 
 
-def _place(store: Store, role: str, path: object, *, may_share: bool) -> Place:
-    """Return the place of a role's data in that file. With no file, a server has it.
+def _place(store: Store, role: str, paths: Iterable[object], *, may_share: bool) -> Place:
+    """Return the least safe place of a role's data in those files. With no file, a server has it."""
+    files = [it for it in paths if isinstance(it, str) and it]
+    mounts = _mounts(store, role) if files else {}
+    return min((_place_of(store, it, mounts, may_share=may_share) for it in files), default=Place.OUTSIDE)
+
+
+def _place_of(store: Store, path: str, mounts: dict[PurePosixPath, Object], *, may_share: bool) -> Place:
+    """Return the place of one file.
 
     Jobs mount the user's own claims and shares too. With `may_share`, a file there counts as outside the pod.
     """
-    if not isinstance(path, str) or not path:
-        return Place.OUTSIDE
-    file, mounts = PurePosixPath(store.repo_dir, _FILE_SCHEME.sub("", path.strip())), _mounts(store, role)
+    file = PurePosixPath(store.repo_dir, _FILE_SCHEME.sub("", path.strip()))
     volume: Object = next((mounts[it] for it in (file, *file.parents) if it in mounts), {})
     sources = _sources(volume)
     if path.endswith(_IN_MEMORY) or not sources or "ephemeral" in sources:

@@ -186,7 +186,7 @@ class Contents:
         if dig(step.manifest, "metadata", "labels", SERVICE_TYPE) == RUNTIME:
             if not (content := content_named(step.ref.name)):
                 raise _has_changed(step.ref)
-            return content | step.manifest
+            return step.manifest | content
         if step.ref.kind != "Secret":
             return step.manifest
         store = with_defaults(recipe.store(identity, self._snapshot.client, self._settings), recipe.facts)

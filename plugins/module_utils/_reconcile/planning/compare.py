@@ -18,7 +18,8 @@ from ..._live.diff import diff
 from ..._live.metadata import annotation, is_being_deleted, with_annotations, with_owner
 from ..._live.owners import being_deleted
 from ..._observe.snapshot import STAND_IN_NAMESPACE
-from ..._render.runtime import RUNTIME, content_named
+from ..._render.runtime import RUNTIME
+from ..._render.volumes import ARCHIVE
 from ..steps import Action, Apply, ApplyStep, CreateClaim, Delete, Replace, UpdateDeployment
 
 _ORDERS_IN_A_STAGE = 10
@@ -28,26 +29,20 @@ Value = TypeVar("Value")
 
 def stamped(manifest: Object) -> Object:
     """Return the manifest with its own digest as an annotation."""
-    return with_annotations(manifest, {DIGEST: digest(without(manifest, *_code_in(manifest)))})
+    return with_annotations(manifest, {DIGEST: digest(_without_code(manifest))})
 
 
-def _code_in(manifest: Object) -> Object:
-    """Return the runtime's files, if this is their ConfigMap. They are large, and its name tells what they are."""
-    is_runtime = dig(manifest, "metadata", "labels", SERVICE_TYPE) == RUNTIME
-    return (is_runtime and content_named(manifest["metadata"]["name"])) or {}
+def _without_code(manifest: Object) -> Object:
+    """Leave out the runtime's files, which are large. Their ConfigMap's name tells what they are."""
+    is_code = dig(manifest, "metadata", "labels", SERVICE_TYPE) == RUNTIME
+    return without(manifest, "data", "binaryData") if is_code else manifest
 
 
 def as_packed(desired: Object, live: Object | None) -> Object:
-    """Return the manifest with the live object's archives, if another machine has packed the same files there."""
-    ours, found = desired.get("binaryData"), dig(live, "binaryData") or {}
-    if (
-        ours
-        and ours != found
-        and ours.keys() == found.keys()
-        and all(has_same_files(ours[it], found[it]) for it in ours)
-    ):
-        return desired | {"binaryData": found}
-    return desired
+    """Return the manifest with the live object's archive, if another machine has packed the same folder there."""
+    ours, found = (dig(it, "binaryData", ARCHIVE) for it in (desired, live))
+    is_repacked = ours and found and ours != found and has_same_files(ours, found)
+    return desired | {"binaryData": {ARCHIVE: found}} if is_repacked else desired
 
 
 @dataclass(frozen=True)
@@ -167,9 +162,6 @@ class Comparer:
     def _common(self, action: Action, desired: Object, live: Object | None, after: Object) -> dict[str, Any]:
         ref = Ref.of(desired)
         child, service_type = CHILDREN[ref.kind], dig(desired, "metadata", "labels", SERVICE_TYPE)
-        known = (
-            ["data"] if ref.kind == "Secret" else [key for key, it in _code_in(desired).items() if desired[key] == it]
-        )
         return {
             "ref": ref,
             "action": action,
@@ -177,7 +169,7 @@ class Comparer:
             "order": child.order,
             "component": {"ServiceMonitor": None, "CronJob": "cronjob"}.get(ref.kind, service_type),
             "diff": diff(ref, live, after) if self.with_diff else {},
-            "manifest": without(desired, *known),
+            "manifest": without(desired, "data") if ref.kind == "Secret" else _without_code(desired),
         }
 
 
