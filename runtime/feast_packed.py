@@ -16,10 +16,10 @@ _PACKED = _FOLDER / "packages.json.bz2"
 
 @cache
 def files() -> dict[str, str]:
-    """Return the text of each of the packages' files, by its path. A run that sends them to a pod unpacks them."""
-    if _PACKED.exists():
-        return dict(json.loads(bz2.decompress(_PACKED.read_bytes())))
-    return {str(it.relative_to(_FOLDER)): it.read_text(encoding="utf-8") for it in _FOLDER.glob("feast_*/*.py")}
+    """Return the text of this file and of the packages' files, by path. Where they were sent to, they lie unpacked."""
+    unpacked = [Path(__file__), *_FOLDER.glob("feast_*/*.py")]
+    found = {str(it.relative_to(_FOLDER)): it.read_text(encoding="utf-8") for it in unpacked}
+    return found | (json.loads(bz2.decompress(_PACKED.read_bytes())) if _PACKED.exists() else {})
 
 
 class _Importer(SourceFileLoader):

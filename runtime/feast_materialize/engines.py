@@ -25,6 +25,7 @@ from unittest import mock
 
 from feast.infra.passthrough_provider import PassthroughProvider
 
+import feast_packed
 from feast_stores.online_stores import open_online
 from feast_stores.rows import traits_of
 from feast_stores.views import is_derived
@@ -150,8 +151,6 @@ class Cluster(Engine, ABC):
 
 def portable(function: Callable[..., Any]) -> Callable[..., bytes]:
     """Return a function that a worker can run though it lacks our files. What that returns is pickled."""
-    import feast_packed  # Workers import this file too, and get only the packages.
-
     files, packed = feast_packed.files(), pickle.dumps(function)
 
     # Ray and Spark send an inner function as code. It may use only what every Python has.

@@ -257,7 +257,7 @@ def test_a_new_or_edited_job_is_made_from_the_held_pods(space, later):
     configurations = [{it for _path, it in leaves(one) if "-config-" in str(it)} for one in (before[0], backup, fill)]
     assert configurations[0] == configurations[1] == configurations[2]
     mounted = {it for _path, it in leaves([backup, fill]) if str(it).startswith("feast-demo-runtime-")}
-    assert len(mounted & set(space.names("ConfigMap"))) == len(mounted) == 4
+    assert len(mounted & set(space.names("ConfigMap"))) == len(mounted) == 2
     assert changes(space.deploy(*edited)) == []
 
 
@@ -309,7 +309,7 @@ def test_a_command_runs_with_what_the_held_pods_have(held):
         return {it for _path, it in leaves(pod_of(workload)) if re.search("-(config|runtime)-", str(it))}
 
     assert named_for_content(started) == named_for_content(held.get("Deployment"))
-    assert len(named_for_content(started) & {*held.names("Secret"), *held.names("ConfigMap")}) == 3
+    assert len(named_for_content(started) & {*held.names("Secret"), *held.names("ConfigMap")}) == 2
 
 
 def test_each_value_of_the_annotation_counts_once(space, later):

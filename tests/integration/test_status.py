@@ -109,7 +109,7 @@ def test_info_describes_a_store_and_gives_a_client_configuration(space):
         "registry": f"feast-demo-registry.{host}:80",
     }
     assert {"kind": "Deployment", "namespace": space.name, "name": "feast-demo"} in found["children"]
-    assert len(found["children"]) == 17
+    assert len(found["children"]) == 16
     config = yaml.safe_load(found["client_config"])
     assert config["online_store"] == {
         "path": f"https://feast-demo-online.{host}:443",

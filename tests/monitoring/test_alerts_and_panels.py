@@ -62,6 +62,7 @@ _AS_IN_A_POD = """
 import os, pathlib, runpy, socket, sys
 token, port, *sys.argv = sys.argv[1:]
 sys.path.insert(0, os.path.dirname(sys.argv[0]))
+import feast_packed
 from feast_probe import calls
 calls._TOKEN = pathlib.Path(token)
 look_up = socket.getaddrinfo

@@ -169,6 +169,14 @@ def test_data_is_where_the_patched_pod_keeps_it(spec, pod, is_lost):
     assert CLAIM not in render(secret(), manifest, default_storage_class=True)
 
 
+@pytest.mark.parametrize("beside", [{"offlineStore": {"server": {}}}, {"registry": {"local": {"server": {}}}}])
+def test_a_registry_is_on_a_volume_that_only_the_main_server_mounts(beside):
+    in_own = services(registry={"local": {"persistence": {"file": {"path": "/own/registry.db"}}}})
+    manifest = store(IN_OWN, services(registry=None), in_own, MOUNTED, services(**beside))
+
+    assert in_empty_dir(Store(Identity("demo", "ml"), Spec.model_validate(manifest["spec"]))) == ""
+
+
 @pytest.mark.parametrize("pod", [{"volumes": [None]}, {"volumes": 1}, {"containers": [{"volumeMounts": [{}]}]}])
 def test_a_faulty_patch_is_named_also_where_the_place_of_data_is_checked(pod):
     assert "spec.extensions.podPatch.spec" in refusal(store(NIGHTLY, extensions(podPatch={"spec": pod})))

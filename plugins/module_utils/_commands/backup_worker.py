@@ -19,7 +19,6 @@ from .._live.pods import KILLED, Done, Running
 from .._observe.logs import explained, log_end, masker, progress_in, progress_of
 from .._observe.masking import readable
 from .._render.backups import PROGRAM, PYTHON, WORK_DIR, backup_spec, mount_registry
-from .._render.containers import main_server
 from .._render.runtime import FILE_PROGRAM, MATERIALIZING, PROGRAMS, SERVERS, files_of, runtime_config_map
 from .._spec.launcher import RUNTIME_DIR
 from .._spec.sharing import has_durable_registry, has_shared_registry
@@ -41,7 +40,7 @@ class Container:
 
     @classmethod
     def serving(cls, target: Target) -> Container:
-        return cls(target, target.serving_pod(), main_server(target.store))
+        return cls(target, target.serving_pod(), target.store.main_server)
 
     def ask(self, request: str, **arguments: object) -> Object:
         """Send a request, and return its answer. A server is sent the program first, as it has none."""

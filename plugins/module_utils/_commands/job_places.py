@@ -19,7 +19,6 @@ from .._live.pods import KILLED, MOST_STARTS, UNEXPLAINED_KILL, Done, Lost, caus
 from .._observe.jobs import pods_of
 from .._observe.logs import Masker, progress_in
 from .._render.commands import command_container, feast_command
-from .._render.containers import main_server
 from .._work import jobs, lock
 from .target import Target
 
@@ -131,7 +130,7 @@ def run_in_pod(target: Target, pod: Object, commands: list[list[str]], start: Se
     for arguments in commands:
         command = [*target.until_deadline(grace=_TO_STOP), *start, *feast_command(arguments)]
         limit = max(1, math.ceil(clock.left)) + _TO_STOP + _TO_ANSWER
-        ended = execute(target.client, ref, main_server(target.store), command, limit, alive)
+        ended = execute(target.client, ref, target.store.main_server, command, limit, alive)
         outcome.outputs.append(ended.output)
         outcome.started, outcome.rc = outcome.started + 1, ended.code
         if ended.code in (_TIMED_OUT, KILLED) and clock.expired:

@@ -23,7 +23,6 @@ from .._live.templates import as_deployed
 from .._observe import stores, workloads
 from .._observe.snapshot import Snapshot
 from .._reconcile.planning.switches import is_owner_paused
-from .._render.containers import main_server
 from .._render.objects import child, labels_and_annotations
 from .._render.server_config import config_in, config_secret_name
 from .._spec.sharing import located
@@ -113,7 +112,7 @@ class Target:
 
         def has_started(pod: Object) -> bool:
             containers = dig(pod, "status", "containerStatuses") or ()
-            return any(it["name"] == main_server(self.store) and it.get("started") for it in containers)
+            return any(it["name"] == self.store.main_server and it.get("started") for it in containers)
 
         pods = workloads.all_pods(Snapshot(self.client, [self.store.id]), self.store.id, self.deployment)
         # A server that is too busy for its probe still has its files.

@@ -23,7 +23,6 @@ from .._reconcile.resolve import Rendered
 from .._reconcile.steps import Frozen, sealed
 from .._render.children import cron_jobs_of
 from .._render.commands import launching, only_materializes
-from .._render.containers import main_server
 from .._render.deployment import rolls_unasked
 from .._render.objects import SOURCES_DIGEST, all_containers, pod_templates
 from .._render.releases import SETTINGS_DIGEST, base_of, given_commit, pinned, revision_in, settings_of, source_of
@@ -231,7 +230,7 @@ def _wanted(draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) 
 def images_and_setup(store: Store, deployment: Object) -> tuple[str, Setup]:
     """Return the main server's image, and what the Jobs that are made from the Deployment run with."""
     images = {it["name"]: it["image"] for it in all_containers(_pod_of(deployment))}
-    return images[main_server(store)], Setup(images=images, config=config_secret_name(deployment) or "")
+    return images[store.main_server], Setup(images=images, config=config_secret_name(deployment) or "")
 
 
 def _kept_servers(owner: Owner, rendered: Rendered, live: Object, snapshot: Snapshot, pin: Pin) -> Object | None:

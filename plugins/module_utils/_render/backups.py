@@ -9,7 +9,6 @@ from .._spec.launcher import RUNTIME_DIR
 from .._spec.sharing import has_shared_registry
 from .._spec.store import DATA_VOLUME, Store
 from .commands import follow_claims, job_spec
-from .containers import main_server
 from .objects import CONTAINER_RESTRICTIONS, IMAGE_USER
 from .runtime import MOUNT, backup_folder, mount_backups, run_program, skip_repository
 
@@ -82,7 +81,7 @@ def _kubectl(pod: Object, store: Store, facts: Facts, name: str, command: str) -
     return filled(
         name=name,
         image=(configs and configs.image) or facts.cron_job_image,
-        command=["bash", "-c", f"kubectl exec deploy/{store.id.child()} -c {main_server(store)} -i -- {command}"],
+        command=["bash", "-c", f"kubectl exec deploy/{store.id.child()} -c {store.main_server} -i -- {command}"],
         resources=pod["containers"][0].get("resources"),
         securityContext=CONTAINER_RESTRICTIONS | ({} if has_user else {"runAsUser": IMAGE_USER}),
         volumeMounts=[MOUNT, _WORK],

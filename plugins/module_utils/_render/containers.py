@@ -32,14 +32,9 @@ _WORKER_FLAGS = {
 }
 
 
-def main_server(store: Store) -> str:
-    """Return the role, and so the container, whose image is the likeliest to have every store's driver."""
-    return "online" if "online" in store.servers else next(iter(store.servers))
-
-
 def like_main_server(pod: Object, store: Store) -> Object:
     """Return the settings with which another container runs Feast as that server does."""
-    main = next(it for it in pod["containers"] if it["name"] == main_server(store))
+    main = next(it for it in pod["containers"] if it["name"] == store.main_server)
     shared = ("image", "imagePullPolicy", "workingDir", "resources", "securityContext", "volumeMounts")
     return filled(**{key: main.get(key) for key in shared})
 

@@ -176,19 +176,23 @@ def _file_of(online: object) -> object:
 
 
 def _place(store: Store, role: str, paths: Iterable[object], *, may_share: bool) -> Place:
-    """Return the least safe place of a role's data in those files. With no file, a server has it."""
+    """Return the least safe place of a role's data in those files. With no file, a server has it.
+
+    The mounts of the role's own server count first. Those of the main one count too, as commands and Jobs have them.
+    """
     files = [it for it in paths if isinstance(it, str) and it]
-    mounts = _mounts(store, role) if files else {}
+    servers = [role, store.main_server] if role in store.servers else [store.main_server]
+    mounts = [_mounts(store, server) for server in dict.fromkeys(servers) if files]
     return min((_place_of(store, it, mounts, may_share=may_share) for it in files), default=Place.OUTSIDE)
 
 
-def _place_of(store: Store, path: str, mounts: dict[PurePosixPath, Object], *, may_share: bool) -> Place:
+def _place_of(store: Store, path: str, mounts: list[dict[PurePosixPath, Object]], *, may_share: bool) -> Place:
     """Return the place of one file.
 
     Jobs mount the user's own claims and shares too. With `may_share`, a file there counts as outside the pod.
     """
     file = PurePosixPath(store.repo_dir, _FILE_SCHEME.sub("", path.strip()))
-    volume: Object = next((mounts[it] for it in (file, *file.parents) if it in mounts), {})
+    volume: Object = next((its[it] for its in mounts for it in (file, *file.parents) if it in its), {})
     sources = _sources(volume)
     if path.endswith(_IN_MEMORY) or not sources or "ephemeral" in sources:
         return Place.EMPTY_DIR
@@ -202,9 +206,8 @@ def _sources(volume: Object) -> set[str]:
     return volume.keys() - {"name", "emptyDir"}
 
 
-def _mounts(store: Store, role: str) -> dict[PurePosixPath, Object]:
-    """Return the volumes by their paths in a role's server, or else in the first one, once `podPatch` is merged in."""
-    server = role if role in store.servers else next(iter(store.servers), role)
+def _mounts(store: Store, server: str) -> dict[PurePosixPath, Object]:
+    """Return the volumes by their paths in a server, once `podPatch` is merged in."""
     claims = {store.id.child(name): claim.mount_path for name, claim in store.claims.items()}
     own = claims | ({DATA_VOLUME: DATA_DIR} if len(claims) < len(STORE_PATHS) else {})
     mounts = [{"name": name, "mountPath": path} for name, path in own.items()]

@@ -153,6 +153,11 @@ class Store:
         return {role: server for role, server in found.items() if server}
 
     @property
+    def main_server(self) -> str:
+        """The role, and so the container, whose image is the likeliest to have every store's driver."""
+        return "online" if "online" in self.servers else next(iter(self.servers), "online")
+
+    @property
     def data_servers(self) -> list[Server]:
         """The servers whose environment and mounts hold the stores' credentials."""
         return [server for role, server in self.servers.items() if role != "ui"]
