@@ -21,7 +21,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import feast_packed  # noqa: F401
+import feast_packed  # noqa: F401  # pylint: disable=unused-import
 from feast_runtime import CHECK_TOKENS, DRAINING, REHEARSAL, SERVER, refuse_to_apply, refuse_to_start, say, worker_count
 
 _PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}

@@ -21,7 +21,7 @@ from dataclasses import astuple, dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
-import feast_packed  # noqa: F401
+import feast_packed  # noqa: F401  # pylint: disable=unused-import
 from feast_runtime import PACKAGES, TERMINATION_LOG
 
 MARK = "feast-packages: "

@@ -9,7 +9,7 @@ import json
 import sys
 from typing import Any
 
-import feast_packed  # noqa: F401
+import feast_packed  # noqa: F401  # pylint: disable=unused-import
 from feast_probe import asking, views
 
 _TIMEOUT = 30

@@ -7,7 +7,7 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
 
-import feast_packed  # noqa: F401
+import feast_packed  # noqa: F401  # pylint: disable=unused-import
 from feast_runtime import PACKAGES, PATHS
 from feast_runtime.corrections import ImportHook
 
