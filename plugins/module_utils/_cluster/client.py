@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import functools
 import math
 import threading
@@ -57,6 +56,11 @@ def concurrently(work: Callable[[Item], Result], items: Iterable[Item], most: in
         return list(pool.map(work, items))
 
 
+class Listing(list[Object]):
+    version = ""
+    """From which a watch can go on."""
+
+
 class Client:
     def __init__(self, options: Mapping[str, Any], connection: Connection | None = None) -> None:
         """Connect as the options say, or use a connection that is open already."""
@@ -99,35 +103,18 @@ class Client:
         fields: str = "",
         *,
         metadata_only: bool = False,
-        keep: Callable[[Object], Object] | None = None,
+        keep: Callable[[Object], Any] | None = None,
         count: Count | None = None,
-    ) -> builtins.list[Object]:
-        """List what matches the selectors. With no namespace, the whole cluster is searched."""
-        return self.list_with_version(
-            kind, namespace, labels, fields, metadata_only=metadata_only, keep=keep, count=count, page_size=PAGE_SIZE
-        )[0]
-
-    def list_with_version(
-        self,
-        kind: str,
-        namespace: str,
-        labels: str,
-        fields: str,
-        *,
-        metadata_only: bool,
-        keep: Callable[[Object], Any] | None,
-        count: Count | None = None,
-        page_size: int,
-    ) -> tuple[builtins.list[Any], str]:
-        """List as `list` does, and also return the version from which a watch can go on.
+        page_size: int | None = None,
+    ) -> Listing:
+        """List what matches the selectors. With no namespace, the whole cluster is searched.
 
         The pages get shorter where objects are large. `keep` cuts each object down as its page arrives.
         """
         table = KINDS[kind]
         doing = f"list {table.plural}" + (f" in namespace {namespace}" if namespace else "")
         headers = _METADATA_LIST if metadata_only else None
-        items: list[Any] = []
-        token, restarts, size = "", 0, page_size
+        items, token, restarts, size = Listing(), "", 0, page_size or PAGE_SIZE
         while True:
             query = filled(labelSelector=labels, fieldSelector=fields, limit=str(size), **{"continue": token})
             path, most = table.path(namespace), _MOST_PAGE_BYTES if size > 1 else math.inf
@@ -139,7 +126,7 @@ class Client:
             except ApiError as error:
                 if error.code != HTTPStatus.GONE or restarts == _LIST_RESTARTS:
                     raise
-                items, token, restarts = [], "", restarts + 1
+                items, token, restarts = Listing(), "", restarts + 1
                 continue
             found = [{**item, "apiVersion": table.api_version, "kind": kind} for item in page.get("items") or ()]
             if keep:
@@ -148,7 +135,8 @@ class Client:
                     count(len(compact_json(found)))
             items += found
             if not (token := page["metadata"].get("continue", "")):
-                return items, page["metadata"].get("resourceVersion", "")
+                items.version = page["metadata"].get("resourceVersion", "")
+                return items
 
     def apply(
         self, manifest: Object, manager: str = MANAGER, *, dry_run: bool = False, metadata_only: bool = False

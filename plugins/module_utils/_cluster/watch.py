@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.client import HTTPException
+from typing import cast
 from urllib.parse import urlencode
 
 import urllib3
@@ -41,15 +42,9 @@ class Selection:
     def read(self, connection: Connection, keep: Callable[[Object], Item]) -> tuple[list[Item], str]:
         """Return what `keep` makes of each object, and the version to watch from."""
         # A client that has found the server dead gives up for good, so each list has a new one.
-        return Client({"request_timeout": _TIMEOUT}, connection).list_with_version(
-            self.kind,
-            self.namespace,
-            self.labels,
-            self._fields,
-            metadata_only=self.metadata_only,
-            keep=keep,
-            page_size=_PAGE_SIZE,
-        )
+        client, which = Client({"request_timeout": _TIMEOUT}, connection), (self.namespace, self.labels, self._fields)
+        found = client.list(self.kind, *which, metadata_only=self.metadata_only, keep=keep, page_size=_PAGE_SIZE)
+        return cast(list[Item], found), found.version
 
     def changes(self, connection: Connection, version: str) -> Iterator[tuple[str, Object]]:
         """Yield each event's type and object, bookmarks too, until the server ends the watch.
