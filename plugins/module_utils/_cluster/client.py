@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
+import random
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import parsedate_to_datetime
@@ -177,6 +179,17 @@ class Client:
         # A CRD that is not of this version drops some fields of our status, and need not warn of each.
         query = {"fieldManager": MANAGER, "fieldValidation": "Ignore"}
         return self._json("PATCH", ref.kind, path, f"update {ref}", query, patch, headers)
+
+    def edit(self, ref: Ref, write: Callable[[Object | None], object], attempts: int) -> None:
+        """Read an object for a write that is bound to its version. Do both again if another write came between."""
+        for attempt in range(1, attempts + 1):
+            try:
+                write(self.get(ref))
+                return
+            except ApiError as error:
+                if not error.conflict or attempt == attempts:
+                    raise
+            time.sleep(random.uniform(0, 0.02 * attempt))
 
     def delete(self, ref: Ref, uid: str, *, dry_run: bool = False) -> bool:
         """Delete the object with that UID, and say whether it was still there. One that has replaced it survives."""

@@ -5,8 +5,6 @@ The discovery entries of a whole run take one write to each shared ConfigMap.
 
 from __future__ import annotations
 
-import random
-import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +13,7 @@ from typing import assert_never
 from pydantic import BaseModel, ValidationError
 
 from ..._cluster.client import WRITES_AT_ONCE, Client, concurrently
-from ..._cluster.errors import ApiError, if_allowed
+from ..._cluster.errors import if_allowed
 from ..._data import Object, dig, merge_patch, present
 from ..._errors import FeastOpsError, contained
 from ..._kinds import Ref
@@ -192,9 +190,9 @@ class _Annotation(BaseModel):
 def write_entries(client: Client, ref: Ref, changes: Mapping[Identity, str | None]) -> None:
     """Set or remove the stores' entries. The write is bound to the version read, and repeated if a run came between."""
     directory = next(it for it in DIRECTORIES if it.name == ref.name)
-    for attempt in range(1, _ATTEMPTS + 1):
-        # In this order: an entry that was read without its store would be dropped as stale.
-        live = client.get(ref)
+
+    def write(live: Object | None) -> None:
+        # These are read after the entries: one that was read without its store would be dropped as stale.
         clients = if_allowed(
             lambda: client.list("ConfigMap", labels=f"{SERVICE_TYPE}=client", metadata_only=True, keep=_in_brief), None
         )
@@ -203,17 +201,12 @@ def write_entries(client: Client, ref: Ref, changes: Mapping[Identity, str | Non
             entries = _of_live_stores(directory, ref.namespace, entries, clients)
         merged = {identity: entry for identity, entry in {**entries, **changes}.items() if entry is not None}
         data = directory.write(merged, dig(live, "data") or {})
-        try:
-            if live is None:
-                client.create(directory.config_map(ref.namespace, present(**data)))
-            elif merge_patch(live.get("data"), data) != live.get("data"):
-                client.patch(ref, {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}, "data": data})
-        except ApiError as error:
-            if not error.conflict or attempt == _ATTEMPTS:
-                raise
-            time.sleep(random.uniform(0, 0.02 * attempt))
-        else:
-            return
+        if live is None:
+            client.create(directory.config_map(ref.namespace, present(**data)))
+        elif merge_patch(live.get("data"), data) != live.get("data"):
+            client.patch(ref, {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}, "data": data})
+
+    client.edit(ref, write, _ATTEMPTS)
 
 
 def _in_brief(item: Object) -> Object:

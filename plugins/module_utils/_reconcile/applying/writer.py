@@ -98,17 +98,7 @@ def _apply_to(client: Client, manifest: Object, uid: str) -> str:
 
 def _edit(client: Client, step: ApplyStep | DisownClaim, write: Callable[[Object], object]) -> None:
     """Make a write that depends on the object's present version, which its controller may change at any moment."""
-    for attempt in range(1, _ATTEMPTS + 1):
-        live = client.get(step.ref)
-        if live is None or live["metadata"]["uid"] != step.uid:
-            return
-        try:
-            write(live)
-        except ApiError as error:
-            if not error.conflict or attempt == _ATTEMPTS:
-                raise
-        else:
-            return
+    client.edit(step.ref, lambda live: write(live) if live and live["metadata"]["uid"] == step.uid else None, _ATTEMPTS)
 
 
 def _metadata_patch(live: Object, **metadata: object) -> Object:

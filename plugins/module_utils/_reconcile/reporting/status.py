@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from ..._cluster.client import Client
 from ..._cluster.errors import ApiError
-from ..._data import compact_json, dig, filled, merge_patch, without
+from ..._data import Object, compact_json, dig, filled, merge_patch, without
 from ..._kinds import Ref
 from ..._labels import DIGEST, MANAGER
 from ..._live import conditions
@@ -156,21 +156,16 @@ def _write(client: Client, ref: Ref, uid: str, status: Status, version: str | No
 
 def store_status_part(client: Client, ref: Ref, key: str, change: Callable[[Status], Part | None]) -> None:
     """Change one block of the status alone, in a record or a custom resource that a run may be writing to as well."""
-    for tries_left in reversed(range(_TRIES)):
-        if not (live := client.get(ref)):
+
+    def write(live: Object | None) -> None:
+        if not live or not (part := change(status := Status.of(live))):
             return
-        status, version = Status.of(live), live["metadata"]["resourceVersion"]
-        if not (part := change(status)):
-            return
-        try:
-            if ref.kind == "FeatureStore":
-                client.patch(ref, [{"op": "add", "path": f"/status/{key}", "value": part.dump()}], "status")
-            else:
-                _write(client, ref, "", status.but(**{key: part}), version)
-            return
-        except ApiError as error:
-            if not (error.conflict and tries_left):
-                raise
+        if ref.kind == "FeatureStore":
+            client.patch(ref, [{"op": "add", "path": f"/status/{key}", "value": part.dump()}], "status")
+        else:
+            _write(client, ref, "", status.but(**{key: part}), live["metadata"]["resourceVersion"])
+
+    client.edit(ref, write, _TRIES)
 
 
 def store_wave_mark(client: Client, record: Ref, uid: str, *, in_wave: bool) -> None:
