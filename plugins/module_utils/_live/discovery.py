@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
+
+from pydantic import BaseModel
 
 from .._data import Object, compact_json, dig
 from .._kinds import Ref
@@ -16,10 +18,12 @@ from .._render.server_config import LINEAGE_ENDPOINT
 from .._spec.store import Identity
 
 
-class Announcement(NamedTuple):
-    """What a store tells others about itself. `lineage` is its consumer's URL, if it has one."""
+class Announcement(BaseModel):
+    """What a store tells others about itself, and in which namespace. It is empty if that is nothing."""
 
-    lineage: str | None
+    namespace: str | None = None
+    lineage: str | None = None
+    """Its consumer's URL, if it has one."""
 
 
 Entries = dict[Identity, str]
@@ -38,7 +42,7 @@ class Directory:
 
     def entry(self, announced: Announcement | None) -> str | None:
         """Return a store's entry, or None if it should have none."""
-        return announced and self.entry_of(announced)
+        return self.entry_of(announced) if announced else None
 
     def read(self, config_map: Object | None) -> Entries | None:
         """Return the ConfigMap's entries, or None if someone has broken it."""

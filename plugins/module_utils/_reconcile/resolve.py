@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .._data import Object, dig
-from .._errors import Lacking, Problem, SpecError, dotted
+from .._errors import Lacking, Problem, SpecError, capped, dotted
 from .._kinds import Ref
 from .._live.owners import servers_ref
 from .._live.status import Published, Status
-from .._render.checks import Finished, check_finished
+from .._render.checks import Finished, check_finished, sure_refusals
 from .._render.children import render
 from .._render.endpoints import service_hostnames
 from .._render.rbac import borrowable, has_access
@@ -53,7 +53,7 @@ class Rendered:
     warnings: list[Problem]
     """What is doubtful in the Secrets and ConfigMaps that it was made from, and in the finished configuration."""
     fatal: list[Problem]
-    """What no pod could start with."""
+    """What no pod could start with. A deploy refuses it. Rendering only warns, as its output may yet be patched."""
     obstacle: str | None
     """Why it is not released, if it is not."""
     lacks_claim: bool
@@ -117,7 +117,7 @@ def _rendered(given: Store, facts: Facts, get: Callable[[Ref], Object | None]) -
     store = with_defaults(given, facts) if given.has_default_claim or given.is_released_by_default else store
     objects = render(store, facts, referenced)
     finished = Finished(store, config, objects, facts)
-    verdict = check_finished(finished, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
+    warnings = check_finished(finished, lambda kind, name: get(Ref(kind, store.id.namespace, name)))
     return Rendered(
         store=located(store, config),
         given=given,
@@ -125,8 +125,8 @@ def _rendered(given: Store, facts: Facts, get: Callable[[Ref], Object | None]) -
         objects=objects,
         borrowable=borrowable(store, referenced),
         applied=store.spec.dump(),
-        warnings=[*referenced.warnings, *verdict.warnings],
-        fatal=verdict.fatal,
+        warnings=[*referenced.warnings, *warnings],
+        fatal=capped(sure_refusals(finished)),
         obstacle=obstacle,
         lacks_claim=could_have_claim and not facts.storage_class,
     )

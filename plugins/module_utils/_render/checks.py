@@ -66,15 +66,8 @@ class Finished:
         return self.store.extensions.feature_store_yaml
 
 
-@dataclass(frozen=True)
-class Verdict:
-    warnings: list[Problem]
-    fatal: list[Problem]
-    """What no pod could start with. A deploy refuses it. Rendering only warns, as its output may yet be patched."""
-
-
-def check_finished(finished: Finished, lookup: Lookup) -> Verdict:
-    """Raise SpecError if the spec contradicts its Secrets or itself."""
+def check_finished(finished: Finished, lookup: Lookup) -> list[Problem]:
+    """Return the warnings. Raise SpecError if the spec contradicts its Secrets or itself."""
     store, problems = located(finished.store, finished.config), [*_patch_problems(finished), *_freshness(finished)]
     if store.places != places(finished.store):  # A Secret has made a file of what the spec calls a database.
         problems += (*job_problems(store), *release_problems(store))
@@ -87,7 +80,7 @@ def check_finished(finished: Finished, lookup: Lookup) -> Verdict:
     warnings += (*_hyphen(finished), *_misfits(finished), *_unknown_settings(finished))
     warnings += (*_variable_cautions(finished, lookup), *_too_old(finished), *_without_driver(finished))
     warnings += (*_scaled_offline_server(finished), *_engine_cautions(finished), *unpinned(store))
-    return Verdict(capped(warnings, "warnings"), capped(_sure_refusals(finished)))
+    return capped(warnings, "warnings")
 
 
 def _patch_problems(finished: Finished) -> Iterator[Problem]:
@@ -117,7 +110,7 @@ def _freshness(finished: Finished) -> Iterator[Problem]:
         )
 
 
-def _sure_refusals(finished: Finished) -> Iterator[Problem]:
+def sure_refusals(finished: Finished) -> Iterator[Problem]:
     """Yield what the Feast in the images is known to refuse: a name that SQLite cannot have, or a key of the patch."""
     if finished.store.spec.services.disable_init_containers:
         return

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import assert_never
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from ..._cluster.client import WRITES_AT_ONCE, Client, concurrently
 from ..._cluster.errors import if_allowed
@@ -180,13 +180,6 @@ _MOST_RESTORED = 100
 """No entry is restored to a namespace that has this many, or a tenant's ConfigMaps could fill the shared one."""
 
 
-class _Annotation(BaseModel):
-    """What a client ConfigMap says of its store. It is empty if the store is not to be announced."""
-
-    namespace: str | None = None
-    lineage: str | None = None
-
-
 def write_entries(client: Client, ref: Ref, changes: Mapping[Identity, str | None]) -> None:
     """Set or remove the stores' entries. The write is bound to the version read, and repeated if a run came between."""
     directory = next(it for it in DIRECTORIES if it.name == ref.name)
@@ -229,15 +222,15 @@ def _of_live_stores(directory: Directory, namespace: str, entries: Entries, clie
             if announced is None:  # The Go operator's keeps its own entry.
                 live[identity] = entries.get(identity)
             elif announced.namespace == namespace:
-                live[identity] = directory.entry(Announcement(announced.lineage))
+                live[identity] = directory.entry(announced)
             counts[ref.namespace] += identity not in entries and live.get(identity) is not None
     return {identity: entry for identity in (*entries, *live) if (entry := live.get(identity)) is not None}
 
 
-def _announced(client_config_map: Object, identity: Identity) -> _Annotation | None:
+def _announced(client_config_map: Object, identity: Identity) -> Announcement | None:
     """Return the annotation, if we could have written it. A tenant can edit it, so it must name its own Services."""
     try:
-        announced = _Annotation.model_validate_json(annotation(client_config_map, DISCOVERY) or "")
+        announced = Announcement.model_validate_json(annotation(client_config_map, DISCOVERY) or "")
     except ValidationError:
         return None
     is_own = announced.lineage is None or _is_own_address(announced.lineage, identity)

@@ -16,7 +16,7 @@ from ..._kinds import CHILDREN, Ref
 from ..._labels import DIGEST, MANAGER, OPERATOR_HOME, query, selector
 from ..._live.claims import made_by, mounted_by
 from ..._live.conditions import Rollout, unfinished
-from ..._live.discovery import Announcement, mlflow_addresses
+from ..._live.discovery import mlflow_addresses
 from ..._live.metadata import annotation, is_being_deleted
 from ..._live.owners import Resource, being_deleted, child_ref, is_named_for_content, record_ref, servers_ref
 from ..._live.status import Published, Status
@@ -71,7 +71,6 @@ def plan_deployment(draft: Draft, given: Store, context: Context) -> Deploy:
     draft.notes += [*edit.restarts(steps), *_notes(given, rendered, servers)]
 
     mounted = {name for item in rendered.objects if item["kind"] == "Deployment" for name in mounted_by(item)}
-    announced = announcement(store, facts)
     lacks_data = any(isinstance(it, Apply | Replace) and is_named_for_content(it.ref, draft.id) for it in steps)
     may_get_new_pods = not rendered.held and (bool(steps) or pinned.is_repeated)
     draft.roles = {ref: item for ref, item in rendered.by_ref.items() if CHILDREN[ref.kind].shared}
@@ -81,7 +80,7 @@ def plan_deployment(draft: Draft, given: Store, context: Context) -> Deploy:
         deployment_digest=digest(rendered.servers),
         components=_components(store),
         was_ready=_was_ready(draft, running),
-        announcement=Announcement(announced.get("lineage")) if announced else None,
+        announcement=announcement(store, facts) or None,
         exposing=[ref for ref in _exposing(rendered) if ref.kind not in snapshot.unseen[draft.id]],
         recipe=_recipe(draft, given, facts, is_whole=pinned.is_repeated) if lacks_data or pinned.is_repeated else None,
         taking_over=children.taking_over,
