@@ -20,6 +20,7 @@ from .._observe.workloads import now
 from .._reconcile.reporting.status import store_status_part
 from .._release.ledger import LedgerClient
 from .._release.observing import capped
+from .._render.objects import pod_of
 from .._render.runtime import has_runtime
 from .._spec.release import applies_by_itself
 from .._spec.sharing import has_durable_registry, private_stores, why_no_backup
@@ -242,7 +243,8 @@ class _Restore:
     def _warnings(self) -> Iterator[str]:
         """Yield what could undo the restore, and what it has left undone."""
         store = self._store
-        is_harmless = store.has_demo and has_runtime(self._target.pod_spec)  # It keeps the demo off other definitions.
+        # The guard keeps the demo off other definitions.
+        is_harmless = store.has_demo and has_runtime(pod_of(self._target.deployment))
         if store.applies_on_start and not is_harmless:
             yield (
                 "its next pod to start applies the repository over what is restored; put the same definitions there, "

@@ -21,7 +21,7 @@ from .._reconcile.plan import Settings
 from .._release.ledger import Attempt, Ledger, LedgerClient, job_ref, ledger_ref
 from .._release.rerun import Rerun
 from .._render.commands import MARK, REFUSED, assignments, follow_claims, job_spec, launching, strictly
-from .._render.objects import claims_in
+from .._render.objects import claims_in, pod_of
 from .._render.runtime import has_runtime
 from .._spec.models.extensions import Release
 from .._spec.release import ONLY_RELEASES, WRITING
@@ -56,7 +56,7 @@ class _Command:
         self._private = " and ".join(private_stores(target.store, request.arguments))
         """The stores that it needs, and whose files only the serving pod has."""
         # Our program goes on from where it was stopped. It writes only each view's marks, which SQL keeps apart.
-        self._resumes = request.materializes and not self._private and has_runtime(target.pod_spec)
+        self._resumes = request.materializes and not self._private and has_runtime(pod_of(target.deployment))
         self._shares = self._resumes and registry_type(target.store) == "sql"
 
     def check(self) -> None:
@@ -165,7 +165,7 @@ class _Command:
             resources=request.resources,
             deadline=request.deadline + MARGIN,
             git_ref=git_ref,
-            start=self._start(target.pod_spec),
+            start=self._start(pod_of(target.deployment)),
         )
         spec["ttlSecondsAfterFinished"] = max(request.keep_failed, MARGIN)
         follow_claims(spec, store, required=self._is_tied_to_servers(spec))

@@ -23,7 +23,7 @@ from .._live.templates import as_deployed
 from .._observe import stores, workloads
 from .._observe.snapshot import Snapshot
 from .._reconcile.planning.switches import is_owner_paused
-from .._render.objects import child, labels_and_annotations
+from .._render.objects import child, labels_and_annotations, pod_of
 from .._render.server_config import config_in, config_secret_name
 from .._spec.sharing import located
 from .._spec.store import PAUSED, Identity, Store
@@ -83,7 +83,7 @@ class Target:
                 f"Deployment {identity.child()} may not be made from the spec in status.applied, as after a deploy "
                 "that has failed or has not finished; see its status, and deploy it again"
             )
-        if not set(store.servers) <= {it["name"] for it in deployment["spec"]["template"]["spec"]["containers"]}:
+        if not set(store.servers) <= {it["name"] for it in pod_of(deployment)["containers"]}:
             raise StoreError(f"Deployment {identity.child()} does not have the servers of its spec; deploy it again")
         store = as_deployed(Store.of(identity, store.spec, live["metadata"].get("annotations", {})), deployment)
         clock = Clock(deadline, lambda line: show(f"{line} (FeatureStore {identity})"))
@@ -93,18 +93,13 @@ class Target:
     def owner(self) -> Owner:
         return owner_of(self.live)
 
-    @property
-    def pod_spec(self) -> Object:
-        """That of the servers."""
-        return dict(self.deployment["spec"]["template"]["spec"])
-
     def refuse_if_paused(self, verb: str) -> None:
         if is_owner_paused(self.store.id, self.live):
             raise StoreError(f'it is paused by the annotation {PAUSED}: "true"; take that off to {verb} it')
 
     def refuse_if_replaced(self) -> None:
         """Fail if the servers have other pods by now. Work made from the old ones could go to the old stores."""
-        if dig(self.client.get(Ref.of(self.deployment)), "spec", "template", "spec") != self.pod_spec:
+        if dig(self.client.get(Ref.of(self.deployment)), "spec", "template", "spec") != pod_of(self.deployment):
             raise StoreError("it has been deployed anew while this run was waiting for its turn; run again")
 
     def serving_pod(self) -> Object:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._data import Object, dig
 from .._kinds import CHILDREN, CLAIM, Ref
 from .._labels import MANAGER, store_named_by
+from .._render.objects import claims_in, pod_of
 from .._spec.store import Identity
 from .managed_fields import entries
 from .metadata import controller, is_being_deleted
@@ -37,9 +38,7 @@ def differences(desired: Object, live: Object) -> list[str]:
 
 def mounted_by(workload: Object) -> set[str]:
     """Return the names of the claims that a pod mounts, or that a workload's pods will."""
-    spec = dig(workload, "spec", "jobTemplate", "spec") or workload["spec"]
-    volumes = (dig(spec, "template", "spec") or spec).get("volumes", ())
-    return {name for volume in volumes if (name := dig(volume, "persistentVolumeClaim", "claimName"))}
+    return set(claims_in(pod_of(workload) or workload["spec"]))
 
 
 def in_brief(workload: Object) -> Object:

@@ -12,7 +12,7 @@ from .._kinds import CLAIM, Ref
 from .._labels import REVISION, store_named_by
 from .._render.commands import is_exec
 from .._render.containers import CONFIG_VARIABLE
-from .._render.objects import SOURCES_DIGEST, pod_templates
+from .._render.objects import SOURCES_DIGEST, pod_of, pod_templates
 from .._render.releases import revision_in
 from .._render.runtime import RUNTIME_VOLUME
 from .._render.volumes import REPOSITORY_VOLUME
@@ -69,7 +69,7 @@ def differences(new: Object, old: Object) -> list[str]:
 
 def used_by(workload: Object) -> set[Ref]:
     """Return the Secrets, ConfigMaps, claims and the account that a workload's pods refer to."""
-    pod = _pod(workload)
+    pod = pod_of(workload)
     named = {*named_in(pod), *((CLAIM, name) for name in mounted_by(workload))}
     named.add(("ServiceAccount", pod.get("serviceAccountName", "default")))
     return {Ref(kind, workload["metadata"]["namespace"], name) for kind, name in named}
@@ -77,16 +77,16 @@ def used_by(workload: Object) -> set[Ref]:
 
 def folder_of(workload: Object) -> list[str]:
     """Return the name of the ConfigMap with the folder from the controller, if the workload's pods have one."""
-    volumes = _pod(workload).get("volumes", ())
+    volumes = pod_of(workload).get("volumes", ())
     return [dig(it, "configMap", "name") for it in volumes if it["name"] == REPOSITORY_VOLUME]
 
 
 def works_in_server(cron_job: Object) -> bool:
-    return is_exec(_pod(cron_job)["containers"][0])
+    return is_exec(pod_of(cron_job)["containers"][0])
 
 
 def has_default_claim(servers: Object) -> bool:
-    volume = next((it for it in _pod(servers).get("volumes", ()) if it["name"] == DATA_VOLUME), None)
+    volume = next((it for it in pod_of(servers).get("volumes", ()) if it["name"] == DATA_VOLUME), None)
     return bool(dig(volume, "persistentVolumeClaim", "claimName") == f"{servers['metadata']['name']}-{FILES}")
 
 
@@ -94,7 +94,7 @@ def as_deployed(store: Store, servers: Object) -> Store:
     """Return the store of a status with the defaults that no spec shows, as its servers' Deployment has them."""
     is_released = bool(revision_in(of(servers))) and not store.extensions.release
     # The spec of a store that is held has today's defaults, which its pods do not follow.
-    if any(it["name"] == "feast-apply" for it in _pod(servers).get("initContainers", ())):
+    if any(it["name"] == "feast-apply" for it in pod_of(servers).get("initContainers", ())):
         services = store.spec.services.model_copy(update={"run_feast_apply_on_init": True})
         store = replace(store, spec=store.spec.model_copy(update={"services": services}))
     return replace(store, is_released_by_default=is_released, has_default_claim=has_default_claim(servers))
@@ -104,14 +104,10 @@ def _with_template(workload: Object, template: Object) -> Object:
     return workload | {"spec": workload["spec"] | {WORKLOADS[workload["kind"]]: template}}
 
 
-def _pod(workload: Object) -> Object:
-    return next(pod_templates([workload]), {}).get("spec") or {}
-
-
 def _fields(workload: Object) -> dict[str, Object]:
     """Return the parts of a template under the names that people are shown, each by where it was found."""
     fields: dict[str, Object] = defaultdict(dict)
-    pod, metadata = _pod(workload), next(pod_templates([workload]), {}).get("metadata") or {}
+    pod, metadata = pod_of(workload), next(pod_templates([workload]), {}).get("metadata") or {}
     annotations = metadata.get("annotations") or {}
     volumes = pod.get("volumes", ())
     own = {
@@ -170,7 +166,7 @@ def is_unsafe(workload: Object) -> bool:
 def exposed_texts(workload: Object) -> set[str]:
     """Return the texts of a workload's pod template that have the configuration or git's credentials in clear."""
     found = {it["value"] for it in literal_configs(workload)}
-    for fetching in (it for it in _pod(workload).get("initContainers") or () if it["name"] == "feast-init"):
+    for fetching in (it for it in pod_of(workload).get("initContainers") or () if it["name"] == "feast-init"):
         words, env = fetching.get("args", ()), fetching.get("env", ())
         found |= {word for word in words if starred_for_git(word) != word}
         found |= {env[number]["value"] for number in with_credentials(env, words)}

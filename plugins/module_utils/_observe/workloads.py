@@ -15,6 +15,7 @@ from .._live.conditions import Rollout, Seen
 from .._live.metadata import is_being_deleted, owned_by
 from .._live.pods import PodState, current_replica_set
 from .._live.status import Status
+from .._render.objects import claims_in
 from .._spec.feast_versions import parsed, spelt, version_of
 from .._spec.store import Identity
 from .snapshot import Snapshot, read_ahead
@@ -94,12 +95,11 @@ def obstacles(client: Client, pod: Object) -> list[str]:
     """Name the claims, mounts and probes that hold a pod up. This costs reads, so it is asked when time has run out."""
     ref, found = Ref.of(pod), []
     try:
-        for volume in pod["spec"].get("volumes", ()):
-            if name := dig(volume, "persistentVolumeClaim", "claimName"):
-                claim = client.get(Ref("PersistentVolumeClaim", ref.namespace, name))
-                if dig(claim, "status", "phase") != "Bound":
-                    state = "is not bound; check its storage class" if claim else "does not exist; create it"
-                    found.append(f"claim {name} {state}")
+        for name in claims_in(pod["spec"]):
+            claim = client.get(Ref("PersistentVolumeClaim", ref.namespace, name))
+            if dig(claim, "status", "phase") != "Bound":
+                state = "is not bound; check its storage class" if claim else "does not exist; create it"
+                found.append(f"claim {name} {state}")
         events = client.list("Event", ref.namespace, fields=f"involvedObject.uid={pod['metadata']['uid']},type=Warning")
     except ClusterError:
         return found

@@ -24,7 +24,7 @@ from .._reconcile.steps import Frozen, sealed
 from .._render.children import cron_jobs_of
 from .._render.commands import launching, only_materializes
 from .._render.deployment import rolls_unasked
-from .._render.objects import SOURCES_DIGEST, all_containers, pod_templates
+from .._render.objects import SOURCES_DIGEST, all_containers, pod_of
 from .._render.releases import SETTINGS_DIGEST, base_of, given_commit, pinned, revision_in, settings_of, source_of
 from .._render.runtime import has_runtime, launch
 from .._render.server_config import config_secret_name
@@ -159,7 +159,7 @@ def may_share(store: Store, servers: Object | None, wanted: Object) -> bool:
 
 def runs_beside(cron_job: Object, wanted: Object, identity: Identity) -> bool:
     """Say whether a CronJob may go on where the servers could. It keeps its own revision until the release ends."""
-    pod = _pod_of(cron_job)
+    pod = pod_of(cron_job)
     if templates.works_in_server(cron_job):
         return all(map(only_materializes, all_containers(pod)))
     is_current = _with_config(cron_job, wanted, identity) == cron_job
@@ -229,7 +229,7 @@ def _wanted(draft: Draft, rendered: Rendered, context: Context, ledger: Ledger) 
 
 def images_and_setup(store: Store, deployment: Object) -> tuple[str, Setup]:
     """Return the main server's image, and what the Jobs that are made from the Deployment run with."""
-    images = {it["name"]: it["image"] for it in all_containers(_pod_of(deployment))}
+    images = {it["name"]: it["image"] for it in all_containers(pod_of(deployment))}
     return images[store.main_server], Setup(images=images, config=config_secret_name(deployment) or "")
 
 
@@ -334,16 +334,11 @@ def _applying(owner: Owner, live: Object | None, snapshot: Snapshot, pin: Pin) -
 
 def _disarmed(cron_job: Object) -> Object:
     """Return a CronJob without the commands that apply before its last one, so that it goes on materializing."""
-    pod = _pod_of(cron_job := deepcopy(cron_job))
+    pod = pod_of(cron_job := deepcopy(cron_job))
     if others := [it for it in pod.pop("initContainers", ()) if not writes_definitions([it])]:
         pod["initContainers"] = others
     return cron_job
 
 
-def _pod_of(workload: Object) -> Object:
-    pod: Object = next(pod_templates([workload]))["spec"]
-    return pod
-
-
 def _writes(cron_job: Object) -> bool:
-    return writes_definitions(all_containers(_pod_of(cron_job)))
+    return writes_definitions(all_containers(pod_of(cron_job)))

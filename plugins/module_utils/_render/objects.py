@@ -91,6 +91,11 @@ def pod_templates(objects: list[Object]) -> Iterator[Object]:
             yield template
 
 
+def pod_of(workload: Object) -> Object:
+    """Return the spec of a workload's pods. It is empty for any other object."""
+    return next(pod_templates([workload]), {}).get("spec") or {}
+
+
 def all_containers(pod: Object) -> list[Object]:
     return [*pod.get("initContainers", ()), *pod["containers"]]
 
