@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._data import Object, compact_json, filled, present, without
-from .._spec.defaults import Facts, default_image
+from .._spec.defaults import Facts, init_image
 from .._spec.launcher import RUNTIME_DIR, SCRIPT
 from .._spec.models.servers import Container, RegistryServer, Server
 from .._spec.store import Store
@@ -113,7 +113,7 @@ def lineage_container(
     env = theirs["env"] if "$" in compact_json(registry) or registry["registry_type"] == "file" else []
     port, users = endpoints(store)["lineage"].container_port, {it["name"] for it in store.spec.services.volumes}
     mounts = merged_mounts(server.volume_mounts, (mount for mount in theirs["volumeMounts"] if mount["name"] in users))
-    image, env_from = server.image or _init_image(store, facts), [*theirs["envFrom"], *(server.env_from or ())]
+    image, env_from = server.image or init_image(store, facts), [*theirs["envFrom"], *(server.env_from or ())]
     return filled(
         name="lineage",
         **copied(server) | {"image": image, "envFrom": env_from},
@@ -149,10 +149,6 @@ def inherited(servers: list[Object]) -> Object:
     }
 
 
-def _init_image(store: Store, facts: Facts) -> str:
-    return store.spec.services.init_image or default_image(store, facts)
-
-
 def init_containers(store: Store, facts: Facts, config: Object, volumes: list[Volume]) -> list[Object]:
     if store.spec.services.disable_init_containers:
         return []
@@ -161,7 +157,7 @@ def init_containers(store: Store, facts: Facts, config: Object, volumes: list[Vo
     logins = [{"name": it, "valueFrom": {"secretKeyRef": secret | {"key": it}}} for it in store.credentials.variables]
     # Until a release has looked the commit up, the ref stands in for it.
     pin = [{"name": COMMIT, "value": git.ref or "HEAD"}] if git and store.release else []
-    common = {"image": _init_image(store, facts), "resources": _resources(store)}
+    common = {"image": init_image(store, facts), "resources": _resources(store)}
     fetching = filled(
         name="feast-init",
         **common,

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 from .._data import Object, dig, filled, without
 from .._kinds import KINDS
 from .._labels import child_labels, is_reserved, selector
-from .._spec.defaults import NON_ROOT_IMAGES, Facts
+from .._spec.defaults import Facts, runs_as_non_root
 from .._spec.store import Identity, Store
 
 IMAGE_USER = 1001
@@ -161,15 +161,9 @@ def harden(pod: Object, store: Store, facts: Facts, *, with_group: bool = True) 
     if with_group and claims_in(pod) and not facts.openshift and "fsGroup" not in context:
         context = VOLUME_GROUP | context
     containers = all_containers(pod)
-    as_root = any(map(_asks_for_root, (context, *(it.get("securityContext", {}) for it in containers))))
-    as_non_root = context.get("runAsNonRoot") or context.get("runAsUser")
-    if not as_root and (as_non_root or all(it["image"] in NON_ROOT_IMAGES for it in containers)):
+    if runs_as_non_root(context, containers):
         # OpenShift adds the seccomp profile itself where it is wanted, and its `anyuid` constraint refuses any.
         context = (without(POD_RESTRICTIONS, "seccompProfile") if facts.openshift else POD_RESTRICTIONS) | context
         for container in containers:
             container["securityContext"] = CONTAINER_RESTRICTIONS | container.get("securityContext", {})
     pod |= filled(securityContext=context)
-
-
-def _asks_for_root(context: Object) -> bool:
-    return context.get("runAsUser") == 0 or context.get("runAsNonRoot") is False or bool(context.get("privileged"))

@@ -14,7 +14,7 @@ from .._errors import Findings, Problem, about, capped, dotted
 from .._labels import is_reserved
 from . import launcher
 from .checks import exposure_path, metadata_of
-from .defaults import NON_ROOT_IMAGES, Facts, default_image
+from .defaults import NON_ROOT_IMAGES, Facts, default_image, init_image, runs_as_non_root
 from .pod_patch import patched_outline
 from .scalars import magnitude
 from .sharing import has_shared_registry
@@ -142,14 +142,13 @@ def _ipv6(store: Store) -> Findings:
 
 
 def _init_containers(store: Store, facts: Facts) -> Iterator[Problem]:
-    init_image = _init_image(store, facts)
     if store.spec.services.disable_init_containers:
         yield Problem(
             dotted("spec.services.disableInitContainers"),
             "nothing writes the rendered feature_store.yaml to disk, so the stores and authz of this spec apply only "
             "if the image decodes $TMP_FEATURE_STORE_YAML_BASE64 or brings a file that matches",
         )
-    elif others := [role for role, image in _server_images(store, facts).items() if image != init_image]:
+    elif others := [role for role, it in _server_images(store, facts).items() if it != init_image(store, facts)]:
         yield Problem(
             dotted(f"{SERVER_PATHS[others[0]]}.image"),
             "differs from the image of the init containers, so `feast apply` may lack the server's drivers or run "
@@ -264,13 +263,12 @@ def _blind(store: Store) -> Findings:
 @about("spec.services.securityContext")
 def _hardening(store: Store, facts: Facts) -> Findings:
     """Warn once if a pod is left unhardened because we do not know whom one of its images runs as."""
-    init_image = _init_image(store, facts)
     init_names = [] if store.spec.services.disable_init_containers else ["feast-init"]
     init_names += ["feast-apply"] if store.applies_on_start else []
-    servers = _pod(store, _server_images(store, facts), dict.fromkeys(init_names, init_image))
+    servers = _pod(store, _server_images(store, facts), dict.fromkeys(init_names, init_image(store, facts)))
     pods = {"the servers' pod": patched_outline(servers, store.extensions.pod_patch)}
     if lineage := store.lineage_server:
-        image = (lineage.server and lineage.server.image) or init_image
+        image = (lineage.server and lineage.server.image) or init_image(store, facts)
         pods["the lineage server's pod"] = _pod(store, {"lineage": image}, {})
     if unhardened := {name: images[0] for name, pod in pods.items() if (images := _images_of_unknown_user(pod))}:
         image, which = next(iter(unhardened.values()), ""), " or ".join(unhardened)
@@ -280,10 +278,6 @@ def _hardening(store: Store, facts: Facts) -> Findings:
 
 def _server_images(store: Store, facts: Facts) -> dict[str, str]:
     return {role: server.image or default_image(store, facts) for role, server in store.servers.items()}
-
-
-def _init_image(store: Store, facts: Facts) -> str:
-    return store.spec.services.init_image or default_image(store, facts)
 
 
 def _pod(store: Store, images: dict[str, str], init_images: dict[str, str]) -> Object:
@@ -297,11 +291,7 @@ def _pod(store: Store, images: dict[str, str], init_images: dict[str, str]) -> O
 
 def _images_of_unknown_user(pod: Object) -> list[str]:
     """Return the images that are not the default one, unless the pod says whether it runs as root."""
-    context = pod.get("securityContext", {})
     containers = [*pod.get("containers", ()), *pod.get("initContainers", ())]
-    for it in (context, *(container.get("securityContext", {}) for container in containers)):
-        if it.get("runAsUser") == 0 or it.get("runAsNonRoot") is False or it.get("privileged"):
-            return []
-    if context.get("runAsNonRoot") or context.get("runAsUser"):
+    if runs_as_non_root(pod.get("securityContext", {}), containers) is not None:
         return []
     return [image for it in containers if (image := it.get("image")) and image not in NON_ROOT_IMAGES]

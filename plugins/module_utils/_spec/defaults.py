@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from .._data import Object
 from .._input.repository import Repository
 from .feast_versions import Version, parsed, version_of
 from .models.integrations import Authz, Mlflow
@@ -62,6 +63,19 @@ class Facts:
 def default_image(store: Store, facts: Facts) -> str:
     packaged = store.source.packaged
     return (packaged and packaged.image) or store.extensions.image or facts.feature_server_image
+
+
+def init_image(store: Store, facts: Facts) -> str:
+    return store.spec.services.init_image or default_image(store, facts)
+
+
+def runs_as_non_root(context: Object, containers: list[Object]) -> bool | None:
+    """Judge a pod by its security context and its containers. None says that an image of unknown user decides."""
+    for it in (context, *(container.get("securityContext", {}) for container in containers)):
+        if it.get("runAsUser") == 0 or it.get("runAsNonRoot") is False or it.get("privileged"):
+            return False
+    is_declared = context.get("runAsNonRoot") or context.get("runAsUser")
+    return True if is_declared or all(it.get("image") in NON_ROOT_IMAGES for it in containers) else None
 
 
 def with_defaults(given: Store, facts: Facts) -> Store:
