@@ -15,7 +15,7 @@ from .._data import Object, dig
 from .._errors import StoreError
 from .._kinds import Ref
 from .._live.metadata import is_being_deleted
-from .._live.pods import KILLED, MOST_STARTS, UNEXPLAINED_KILL, Done, Lost, causes, has_stopped, steps_of
+from .._live.pods import KILLED, MOST_STARTS, UNEXPLAINED_KILL, Done, Lost, causes, has_stopped, statuses, steps_of
 from .._observe.jobs import pods_of
 from .._observe.logs import Masker, progress_in
 from .._render.commands import command_container, feast_command
@@ -99,8 +99,7 @@ def run_as_job(target: Target, job: Object, *, keep_failed: bool) -> Outcome:
 def _collect(client: Client, pod: Object, outcome: Outcome) -> None:
     """Follow the containers in their order, up to the first that did not succeed. Sidecars are passed over."""
     outcome.place["pod"] = pod["metadata"]["name"]
-    statuses = (*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ()))
-    states = {status["name"]: status["state"] for status in statuses}
+    states = {name: status["state"] for name, status in statuses(pod).items()}
     steps = steps_of(pod)
     for name in (*steps, *(it["name"] for it in pod["spec"]["containers"])):
         is_command = name == command_container(outcome.started)

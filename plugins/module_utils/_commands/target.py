@@ -17,7 +17,7 @@ from .._labels import DIGEST
 from .._live import takeover
 from .._live.metadata import annotation, with_owner
 from .._live.owners import Owner, owner_of, servers_ref
-from .._live.pods import waiting_for
+from .._live.pods import statuses, waiting_for
 from .._live.status import Status
 from .._live.templates import as_deployed
 from .._observe import stores, workloads
@@ -104,14 +104,10 @@ class Target:
 
     def serving_pod(self) -> Object:
         """Return the newest pod that is ready. Under a rollout that is stuck, that is an old one."""
-
-        def has_started(pod: Object) -> bool:
-            containers = dig(pod, "status", "containerStatuses") or ()
-            return any(it["name"] == self.store.main_server and it.get("started") for it in containers)
-
         pods = workloads.all_pods(Snapshot(self.client, [self.store.id]), self.store.id, self.deployment)
         # A server that is too busy for its probe still has its files.
-        if usable := [pod for pod in pods if not waiting_for(pod)] or list(filter(has_started, pods)):
+        started = [pod for pod in pods if dig(statuses(pod), self.store.main_server, "started")]
+        if usable := [pod for pod in pods if not waiting_for(pod)] or started:
             return usable[0]
         raise StoreError(
             f"the command must run in the serving pod, and {waiting_for(pods[0]) if pods else 'there is none'}; "

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from .._clock import Clock, Waiting, wait
 from .._cluster.client import Client
 from .._cluster.errors import ApiError, ClusterError
-from .._data import Object, dig, without
+from .._data import Object, without
 from .._kinds import Ref
 from .._labels import FINALIZER, query
 from .._live import takeover
 from .._live.conditions import Readiness, unfinished
+from .._live.metadata import true_conditions
 from .._live.pods import PodState
 from .._live.takeover import able_to_operate
 from . import crd, manifests
@@ -94,9 +95,7 @@ class Installer:
         self._apply(wanted)
 
         def not_served() -> str | None:
-            conditions = dig(self.client.get(ref), "status", "conditions") or ()
-            established = any((it["type"], it["status"]) == ("Established", "True") for it in conditions)
-            return None if established else "see its conditions"
+            return None if "Established" in true_conditions(self.client.get(ref)) else "see its conditions"
 
         self._wait(f"{ref} is not established", not_served)
 

@@ -8,7 +8,7 @@ from .._labels import MANAGER, store_named_by
 from .._render.objects import claims_in, pod_of
 from .._spec.store import Identity
 from .managed_fields import entries
-from .metadata import controller, is_being_deleted
+from .metadata import controller, is_being_deleted, true_conditions
 from .owners import child_ref, record_ref, resource_ref, was_written_for, written_by_us
 
 MOUNTING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "ReplicaSet", "Pod")
@@ -43,8 +43,7 @@ def mounted_by(workload: Object) -> set[str]:
 
 def in_brief(workload: Object) -> Object:
     """Sum a workload up for `users` and `is_workload_of`, as a namespace may have thousands."""
-    ends = (it["type"] for it in dig(workload, "status", "conditions") or () if it["status"] == "True")
-    states = ends if workload["kind"] == "Job" else [dig(workload, "status", "phase")]
+    states = true_conditions(workload) if workload["kind"] == "Job" else [dig(workload, "status", "phase")]
     return {
         "ref": Ref.of(workload),
         "uid": workload["metadata"]["uid"],

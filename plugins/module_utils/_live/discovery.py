@@ -16,6 +16,7 @@ from .._render.objects import manifest
 from .._render.rbac import RBAC, binding, rule
 from .._render.server_config import LINEAGE_ENDPOINT
 from .._spec.store import Identity
+from .metadata import true_conditions
 
 
 class Announcement(BaseModel):
@@ -123,8 +124,7 @@ DIRECTORIES = (
 
 def mlflow_addresses(instance: Object) -> tuple[str, str] | None:
     """Return the tracking URI and the UI's URL, if that custom resource is ready."""
-    conditions = dig(instance, "status", "conditions") or ()
-    ready = any(it.get("type") in ("Available", "Ready") and it.get("status") == "True" for it in conditions)
+    ready = true_conditions(instance).keys() & {"Available", "Ready"}
     url = dig(instance, "status", "url") or ""
     tracking = dig(instance, "status", "address", "url") or url
     return (tracking, url) if ready and tracking else None

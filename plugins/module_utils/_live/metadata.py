@@ -1,4 +1,4 @@
-"""Reading and setting the parts of metadata that every kind has."""
+"""Reading and setting the parts of metadata and status that all kinds share."""
 
 from __future__ import annotations
 
@@ -28,6 +28,11 @@ def annotation(item: Object | None, key: str) -> str | None:
 
 def is_being_deleted(item: Object | None) -> bool:
     return bool(dig(item, "metadata", "deletionTimestamp"))
+
+
+def true_conditions(item: Object | None) -> dict[str, Object]:
+    """Return the conditions of an object's status that hold, by type."""
+    return {it.get("type"): it for it in dig(item, "status", "conditions") or () if it.get("status") == "True"}
 
 
 def seconds(timestamp: str) -> float:

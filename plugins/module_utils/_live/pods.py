@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._data import Object, dig
 from .._labels import NAME, REVISION
-from .metadata import annotation, is_being_deleted, owned_by, seconds
+from .metadata import annotation, is_being_deleted, owned_by, seconds, true_conditions
 
 PATIENCE = 30
 """Seconds that a doubtful cause may last: a Secret can be a moment late, and a quota freed by an old pod."""
@@ -105,10 +105,9 @@ def current_replica_set(deployment: Object, replica_sets: list[Object]) -> Objec
 
 def refusal(workload: Object) -> Cause | None:
     """Say why the API server refuses the pods of a ReplicaSet or a Deployment, if it does."""
-    for condition in dig(workload, "status", "conditions") or ():
-        if condition["type"] == "ReplicaFailure" and condition["status"] == "True":
-            text = f"its pods are refused: {condition.get('message')}; change the spec to suit, or the limit"
-            return Cause("Refused", text, 2 * PATIENCE)  # An old pod holds its quota until it has drained.
+    if condition := true_conditions(workload).get("ReplicaFailure"):
+        text = f"its pods are refused: {condition.get('message')}; change the spec to suit, or the limit"
+        return Cause("Refused", text, 2 * PATIENCE)  # An old pod holds its quota until it has drained.
     return None
 
 
@@ -170,6 +169,11 @@ def _trouble(label: str, container: Object) -> tuple[str, Stall | None] | None:
         return None
     stuck = _STUCK.get(reason)
     return f"{who} waiting: {reason}", stuck and Stall(reason, f"{who} {stuck[0]}; {stuck[1]}")
+
+
+def statuses(pod: Object) -> dict[str, Object]:
+    """Return the status of each container by its name, with the init containers first."""
+    return {status["name"]: status for _label, status in _containers(pod)}
 
 
 def _containers(pod: Object) -> Iterator[tuple[str, Object]]:
@@ -260,7 +264,7 @@ def outcome(job: Object, pod: Object | None, objection: str | None = None) -> Ou
     if _was_taken_away(pod) or pod["status"].get("phase") == "Failed":
         return Lost(detail=pod["status"].get("message", ""), pod=pod)
     doing = waiting_for(pod) or f"pod {pod['metadata']['name']} is running"
-    if any(it["name"] == worker and "running" in it["state"] for it in pod["status"].get("containerStatuses", ())):
+    if dig(statuses(pod), worker, "state", "running") is not None:
         return Running(doing, pod)
     found = list(causes(pod))
     if any(it.get("reason") == "Unschedulable" for it in pod["status"].get("conditions", ())):
@@ -270,8 +274,7 @@ def outcome(job: Object, pod: Object | None, objection: str | None = None) -> Ou
 
 def ending(job: Object) -> str | None:
     """Return the reason for which a Job has ended, or None if it has not."""
-    conditions = (it for it in dig(job, "status", "conditions") or () if it["status"] == "True")
-    ends = (it for it in conditions if it["type"] in ("Complete", "Failed", "FailureTarget"))
+    ends = (it for it in true_conditions(job).values() if it["type"] in ("Complete", "Failed", "FailureTarget"))
     return next((it.get("reason") or it["type"] for it in ends), None)
 
 
@@ -297,6 +300,4 @@ def _last_container(pod: Object, worker: str) -> Done | None:
 
 
 def _was_taken_away(pod: Object) -> bool:
-    conditions = pod["status"].get("conditions", ())
-    is_disrupted = any((it["type"], it["status"]) == ("DisruptionTarget", "True") for it in conditions)
-    return is_being_deleted(pod) or is_disrupted
+    return is_being_deleted(pod) or "DisruptionTarget" in true_conditions(pod)

@@ -13,7 +13,7 @@ from .._cluster.client import Client
 from .._cluster.errors import ClusterError, if_allowed
 from .._data import Object, dig
 from .._labels import BACKUP, MANAGED, SERVICE_TYPE, query
-from .._live.metadata import owned_by
+from .._live.metadata import owned_by, true_conditions
 from .._live.pods import Done, Lost, Outcome, outcome
 from .._live.status import BackupStatus, Status
 from .._spec.scalars import duration
@@ -149,12 +149,7 @@ def _failed_run(snapshot: Snapshot, identity: Identity, cron_job: Object, since:
 
 def _newest(found: list[Object], type_: str) -> tuple[Object, str] | None:
     """Return the Job that was the last to end in that way, and when it did."""
-    ended = (
-        (job, it["lastTransitionTime"])
-        for job in found
-        for it in job["status"].get("conditions", ())
-        if (it["type"], it["status"]) == (type_, "True") and it.get("lastTransitionTime")
-    )
+    ended = ((job, time) for job in found if (time := dig(true_conditions(job), type_, "lastTransitionTime")))
     return max(ended, key=lambda pair: pair[1], default=None)
 
 

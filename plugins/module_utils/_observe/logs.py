@@ -14,7 +14,7 @@ from .._cluster.errors import ClusterError
 from .._data import Object, dig
 from .._kinds import Ref
 from .._labels import MANAGED, query
-from .._live.pods import KILLED, Cause, Done
+from .._live.pods import KILLED, Cause, Done, statuses
 from .._render.commands import JOB_OF, MARK, is_exec
 from .._render.containers import INSTALLER
 from .._spec.python import import_remedy, not_pinned
@@ -94,8 +94,7 @@ def left_unpinned(snapshot: Snapshot, identity: Identity) -> list[str]:
     except ClusterError:
         return []
     newest = max(pods, key=lambda it: it["metadata"]["creationTimestamp"], default=None)
-    ended = (it for it in dig(newest, "status", "initContainerStatuses") or () if it["name"] == INSTALLER)
-    said = dig(next(ended, None), "state", "terminated", "message") or ""
+    said = dig(newest and statuses(newest), INSTALLER, "state", "terminated", "message") or ""
     chosen = said.partition(f"{INSTALLER}: ")[2][:_LONGEST]
     return [f"spec.extensions.python.requirements: {not_pinned(chosen)}"] if chosen else []
 
@@ -103,7 +102,6 @@ def left_unpinned(snapshot: Snapshot, identity: Identity) -> list[str]:
 def _in_brief(pod: Object) -> Object:
     """Keep a pod's applies that have ended well, as a namespace may have many pods."""
     containers = {it["name"]: it for it in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"])}
-    statuses = (*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ()))
     applies = [
         {
             "pod": Ref.of(pod),
@@ -112,7 +110,7 @@ def _in_brief(pod: Object) -> Object:
             "message": ended.get("message", ""),
             "is_exec": is_exec(containers[it["name"]]),
         }
-        for it in statuses
+        for it in statuses(pod).values()
         if (ended := dig(it, "state", "terminated"))
         and not ended["exitCode"]
         and writes_definitions([containers.get(it["name"], {})])

@@ -13,7 +13,7 @@ from .._kinds import Ref
 from .._live import claims, takeover
 from .._live.conditions import Rollout, Seen
 from .._live.metadata import is_being_deleted, owned_by
-from .._live.pods import PodState, current_replica_set
+from .._live.pods import PodState, current_replica_set, statuses
 from .._live.status import Status
 from .._render.objects import claims_in
 from .._spec.feast_versions import parsed, spelt, version_of
@@ -71,10 +71,8 @@ def feast_versions(snapshot: Snapshot, identity: Identity, status: Status, image
     found = {it.image: it.feast_version for it in history if it.image and it.feast_version}
     for pod in if_allowed(lambda: pods(snapshot, identity), []) if image and not version_of(image) else ():
         images = {it["name"]: it["image"] for it in pod["spec"].get("initContainers", ())}
-        for container in dig(pod, "status", "initContainerStatuses") or ():
-            told = parsed(dig(container, "state", "terminated", "message") or "")
-            if told and container["name"] == "feast-init":
-                found[images["feast-init"]] = spelt(told)
+        if told := parsed(dig(statuses(pod), "feast-init", "state", "terminated", "message") or ""):
+            found[images["feast-init"]] = spelt(told)
     return found
 
 
