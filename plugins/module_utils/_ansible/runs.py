@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Sequence
 
 from pydantic import TypeAdapter
@@ -29,12 +28,10 @@ from .._reconcile.plan import Settings
 from .._spec.defaults import Facts
 from .._spec.manifest import with_folder
 from .._spec.release import max_releases
-from .._spec.scalars import DNS_LABEL, MAX_LABEL, NOT_A_NAME, fits_in_url
+from .._spec.scalars import DNS_LABEL, LABEL_VALUE, MAX_LABEL, NOT_A_NAME, fits_in_url
 from .._spec.store import Identity
 from .options import MANIFEST_OPTIONS, connection_options, fact_options, needs_repository
 from .task import Task, unseen
-
-_LABEL_VALUE = re.compile("[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?")
 
 
 def featurestore(task: Task) -> Object:
@@ -203,7 +200,7 @@ def _check_fleet(params: Object) -> None:
         raise InputError(
             "prune needs fleet, which tells what may be removed; set that to a name for this input's stores"
         )
-    if fleet and not (_LABEL_VALUE.fullmatch(fleet) and len(fleet) <= MAX_LABEL):
+    if fleet and not LABEL_VALUE.fullmatch(fleet):
         raise InputError(
             f"fleet: cannot be a label's value; use up to {MAX_LABEL} letters, digits, -, _ and ., "
             "with a letter or digit at each end"

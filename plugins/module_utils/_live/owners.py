@@ -18,6 +18,7 @@ from .._input.documents import Document
 from .._input.parser import plain_data
 from .._kinds import CHILDREN, CLAIM, KINDS, Ref
 from .._labels import DIGEST, FLEET, MANAGED, MANAGED_BY, MANAGER, SERVICE_TYPE, child_labels, query, store_named_by
+from .._render.objects import manifest
 from .._render.rbac import CLUSTER_ROLES, cluster_binding_name
 from .._spec.credentials import without_credentials
 from .._spec.manifest import Manifest, read_manifest
@@ -107,12 +108,9 @@ class Record(_Owner):
         kept = (PAUSED, PROTECTED, DELETE_DATA, ALLOW_DELETION)
         annotations = {key: given.annotations[key] for key in kept if key in given.annotations}
         labels = {**without(given.labels, FLEET), **child_labels(self.id.name, "state"), **filled(**{FLEET: fleet})}
-        return {
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": filled(name=self.ref.name, namespace=self.id.namespace, labels=labels, annotations=annotations),
-            "data": {"format": RECORD_FORMAT, "kinds": ",".join(sorted(kinds)), **filled(fleet=fleet)},
-        }
+        metadata = {"name": self.ref.name, "namespace": self.id.namespace, "labels": labels, "annotations": annotations}
+        data = {"format": RECORD_FORMAT, "kinds": ",".join(sorted(kinds)), **filled(fleet=fleet)}
+        return manifest("ConfigMap", metadata, data=data)
 
 
 class Resource(_Owner):

@@ -14,6 +14,7 @@ from .._live.status import Published, Status
 from .._render.checks import Finished, check_finished, sure_refusals
 from .._render.children import render
 from .._render.endpoints import service_hostnames
+from .._render.objects import account_name
 from .._render.rbac import borrowable, has_access
 from .._render.releases import revision_in
 from .._render.server_config import servers_config
@@ -191,8 +192,7 @@ def _with_remote_registry(store: Store, facts: Facts, surroundings: Surroundings
 def _lacking_grant(store: Store, target: Identity, hub: Published) -> str:
     """Return a note if the store that has the registry is not known to let this one's pods in."""
     its, writes = hub.store(target), applies_by_itself(store) or bool(store.extensions.jobs or store.release)
-    named = store.extensions.service_account and store.extensions.service_account.name
-    account = Identity(named or store.id.child(), store.id.namespace)
+    account = Identity(account_name(store), store.id.namespace)
     if not its or its.auth_type != "kubernetes" or has_access(its.extensions.access, target, account, writes=writes):
         return ""
     otherwise = "" if writes else "; or in writers, if it is to materialize"

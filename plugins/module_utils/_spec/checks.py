@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from .._data import leaves
 from .._errors import Findings, Lacking, Problem, about, dotted
 from .._input.limits import MAX_REPEATED, TOO_REPEATED
+from .._kinds import CHILDREN
 from .._labels import BACKUP, PROBE
 from . import launcher
 from .connections import connection_problems
@@ -21,6 +22,7 @@ from .release import check_findings, release_problems
 from .scalars import (
     DNS_LABEL,
     DNS_NAME,
+    LABEL_VALUE,
     MAX_CRON_JOB_NAME,
     MAX_LABEL,
     NOT_A_NAME,
@@ -32,11 +34,9 @@ from .scalars import (
 from .sharing import private_stores, why_no_backup
 from .store import FILES, SERVER_PATHS, STORE_PATHS, Identity, Store
 
-_OWN_ROLES = ("", "cronjob", "batch-engine", "batch-driver")
 _CLAIM_NAME = ("persistentVolumeClaim", "claimName")
 _REMOTE, _EXTENSIONS = "spec.services.registry.remote", "spec.extensions"
-_LABEL = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
-_KEY = re.compile(rf"([A-Za-z0-9][-A-Za-z0-9.]{{0,252}}/)?{_LABEL.pattern}", re.ASCII)
+_KEY = re.compile(rf"([A-Za-z0-9][-A-Za-z0-9.]{{0,252}}/)?{LABEL_VALUE.pattern}", re.ASCII)
 _PROMETHEUS_LABEL = re.compile(r"(?!__)[A-Za-z_][A-Za-z0-9_]*")
 _OWN_ALERT_LABELS = ("alertname", "namespace", "featurestore")
 _LEAST_AGE = 60
@@ -91,7 +91,7 @@ def _online(store: Store) -> Findings:
 def _roles(store: Store) -> Findings:
     authz = store.spec.authz
     for index, role in enumerate(authz.kubernetes.roles if authz and authz.kubernetes else []):
-        if role in map(store.id.child, _OWN_ROLES):
+        if role in map(store.id.child, CHILDREN["Role"].suffixes):
             yield f"roles[{index}]", f'"{role}" is the name of one of the store\'s own Roles; choose another'
         elif not role or not fits_in_url(role):
             yield f"roles[{index}]", "is not a Role's name; write one with no / or %"
@@ -226,7 +226,7 @@ def _metadata(store: Store) -> Findings:
     for path, key, value in metadata_of(store):
         if not _KEY.fullmatch(key):
             yield f"{path}.{key}", "is no valid key; write one such as example.com/team"
-        elif path.endswith("labels") and value and not _LABEL.fullmatch(value):
+        elif path.endswith("labels") and value and not LABEL_VALUE.fullmatch(value):
             remedy = "use at most 63 letters, digits, -, _ and ., or make it an annotation"
             yield f"{path}.{key}", f"has no valid label value; {remedy}"
 

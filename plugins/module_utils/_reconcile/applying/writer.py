@@ -20,7 +20,6 @@ from ..._observe.snapshot import Snapshot
 from ..._render.children import config_secrets
 from ..._render.runtime import RUNTIME, content_named
 from ..._spec.defaults import with_defaults
-from ..._spec.manifest import read_input
 from ..._spec.store import Identity
 from ..plan import Recipe, Settings
 from ..resolve import referenced_by
@@ -187,8 +186,7 @@ class Contents:
 
     @cached_property
     def _documents(self) -> dict[Ref, Object]:
-        settings, fallback = self._settings, self._snapshot.client.connection.namespace
-        given = read_input(settings.documents(), settings.namespace, fallback, specs=False)
+        given = self._settings.read_input(self._snapshot.client, specs=False)
         return {Ref.of(item): item for item in given.companions}
 
 

@@ -21,6 +21,7 @@ from ..._live.claims import mounted_by
 from ..._live.managed_fields import applied_part
 from ..._live.metadata import annotation, with_annotations
 from ..._live.owners import Owner, Resource, is_adoptable, is_named_for_content, is_ours, servers_ref
+from ..._observe import workloads
 from ..._observe.snapshot import Snapshot
 from ..._render.children import cron_jobs_of
 from ..._render.deployment import rolls_unasked
@@ -115,11 +116,9 @@ def judge(
 
 def running_deployments(owner: Owner, snapshot: Snapshot) -> dict[Ref, Object]:
     """Return the Deployments that the store has now."""
-    found = dict(snapshot.labelled(owner.id, "Deployment"))
-    for name in owner.status.deployments(owner.id) if owner.status.applied else ():
-        ref = Ref("Deployment", owner.id.namespace, name)
-        if ref not in found and (unlabelled := snapshot.get(ref)):
-            found[ref] = unlabelled
+    names = owner.status.deployments(owner.id) if owner.status.applied else ()
+    named = workloads.deployments(snapshot, owner.id, names)
+    found = snapshot.labelled(owner.id, "Deployment") | {Ref.of(it): it for it in named.values()}
     return {ref: item for ref, item in found.items() if is_ours(item, owner) or is_adoptable(item, owner, item)}
 
 
