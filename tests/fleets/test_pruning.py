@@ -196,6 +196,15 @@ def test_one_input_under_two_contexts_of_a_cluster_does_not_prune_the_others_sto
     assert (running(space), running(production)) == (["b"], ["a"])
 
 
+def test_the_probe_before_pruning_asks_the_paused_stores_of_the_input_and_no_others(space):
+    space.deploy(*members("by"), **PRUNING)
+    space.deploy(member("a"), wait=True)
+
+    result = space.deploy(member("y", annotations={"feast.dev/paused": "true"}), **PRUNING, probe=True, fails=None)
+
+    assert f"does not serve: FeatureStore {space.name}/y" in kept(result)["b"]
+
+
 def test_a_paused_store_of_the_input_counts_as_ready_only_if_it_was(space):
     pause = {"annotations": {"feast.dev/paused": "true"}}
     space.deploy(*members("ab"), **PRUNING)

@@ -7,6 +7,7 @@ import zlib
 import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._archives import zipped
+from ansible_collections.feastops.k8s.plugins.module_utils._input.repository import Repository
 from ansible_collections.feastops.k8s.plugins.module_utils._render.runtime import packed
 from tests.support.folders import write
 from tests.support.manifests import extensions, store
@@ -63,3 +64,16 @@ def test_other_files_under_our_name_are_replaced(space, folder, key, content):
 
     assert space.deploy(store(), repository=folder)["changed"]
     assert live(space, key)["binaryData"] == ours["binaryData"]
+
+
+def test_an_archive_is_known_again_under_other_rules_also_if_it_has_folders_around_the_features():
+    def archive(*names):
+        return base64.b64encode(zipped(dict.fromkeys(names, b""))).decode()
+
+    kept = "features/views.py", "libs/shared.py"
+    now = Repository(
+        "", archive(*kept, "features/new.py"), place="features", left_out=("../libs/data",), sent_anyway=("new.py",)
+    )
+
+    assert now.could_have_given(archive(*kept, "libs/data/rows.csv"))
+    assert not now.could_have_given(archive(*kept, "libs/other.py"))

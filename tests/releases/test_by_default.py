@@ -116,8 +116,12 @@ def test_a_takeover_is_a_first_release_and_the_schedule_outlasts_its_failure(run
     eventually(lambda: space.get("Deployment")["status"].get("readyReplicas"))
     failing = kubelet.script("apply", reporting(error="a view is mistyped"))
 
-    def selector():
-        return space.get("Service", "feast-demo-online")["spec"]["selector"]
+    def selector(service="feast-demo-online"):
+        return space.get("Service", service)["spec"]["selector"]
+
+    copied = {"name": "canary", "labels": space.get("Service", "feast-demo-online")["metadata"]["labels"]}
+    canary = {"selector": selector() | {"pod-template-hash": "theirs"}, "ports": [{"port": 80}]}
+    space.create({"apiVersion": "v1", "kind": "Service", "metadata": copied, "spec": canary})
 
     disarming = kubelet.script("serve", hanging)
     runner.reach(manifest, disarming)
@@ -131,6 +135,7 @@ def test_a_takeover_is_a_first_release_and_the_schedule_outlasts_its_failure(run
     assert set(runner.servers) > {new}
     runner.release(manifest, "Failed")
     assert "pod-template-hash" not in selector()
+    assert selector("canary") == canary["selector"]
     commands = [
         it["command"][-1]
         for key in ("initContainers", "containers")

@@ -207,14 +207,15 @@ def _reason_to_keep_all(fleet: Fleet, current: Pass, client: Client, probe: Prob
         return _HAS_FAILED
     if any(it.queued or (store.goes_ahead and not it.is_complete(store)) for store, it in current.stores):
         return "some stores still have changes to make; run again to finish those"
-    left = (store for store in current.plan.stores if isinstance(store.intent, Leave))
+    left = [store for store in current.plan.stores if isinstance(store.intent, Leave)]
     if unready := next((store.id for store in left if store.owner.status.phase != "Ready"), None):
         return f"nothing is pruned until every store is Ready, and {unready} is paused before that; take the pause off"
     if current.plan.check_mode:  # It takes it that every rollout ends.
         return None
     if pending := next((store for store, status in statuses.items() if status.phase != "Ready"), None):
         return f"nothing is pruned until every store is Ready, and {pending} is not; run again, or with wait"
-    failure = probe(client, list(statuses)) if probe else ""
+    staying = [*statuses, *(store.id for store in left)]
+    failure = probe(client, staying) if probe and staying else ""
     return failure and f"nothing is pruned while a store does not serve: {failure}"
 
 

@@ -53,11 +53,14 @@ class Repository:
             old, new = checksums(archive), checksums(self.archive)
         except (ValueError, zipfile.BadZipFile):
             return False
-        left_out = set(map(PurePosixPath, self.left_out))
+        left_out = {PurePosixPath(self._in_archive(it)) for it in self.left_out}
         paths = {name: PurePosixPath(name) for name in old}
         kept = {name: it for name, it in old.items() if left_out.isdisjoint([paths[name], *paths[name].parents])}
-        optional = set(self.sent_anyway) - old.keys()
+        optional = set(map(self._in_archive, self.sent_anyway)) - old.keys()
         return kept == {name: it for name, it in new.items() if name not in optional}
+
+    def _in_archive(self, name: str) -> str:
+        return posixpath.normpath(posixpath.join(self.place, name))
 
 
 def steps_up(path: str) -> int:

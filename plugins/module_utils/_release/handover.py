@@ -10,7 +10,7 @@ from .._cluster.client import Client
 from .._data import Object, dig, merge_patch
 from .._kinds import Ref
 from .._labels import NAME
-from .._live.owners import Owner
+from .._live.owners import Owner, is_ours
 from .._observe.snapshot import Snapshot
 from .._render.commands import launching
 from .._spec.store import Store
@@ -40,5 +40,5 @@ def narrow(client: Client, owner: Owner, pods: str | None) -> None:
     """Have the servers' Services select only the pods with that hash, or with None all of them again."""
     for service in Snapshot(client, [owner.id]).labelled(owner.id, "Service").values():
         selector = service["spec"].get("selector") or {}
-        if selector.get(NAME) == owner.id.name and selector.get(_HASH) != pods:
+        if selector.get(NAME) == owner.id.name and selector.get(_HASH) != pods and is_ours(service, owner):
             client.patch(Ref.of(service), {"spec": {"selector": {_HASH: pods}}})
