@@ -8,7 +8,10 @@ import pytest
 
 from ansible_collections.feastops.k8s.plugins.module_utils._archives import zipped
 from ansible_collections.feastops.k8s.plugins.module_utils._input.repository import Repository
+from ansible_collections.feastops.k8s.plugins.module_utils._observe.snapshot import Snapshot
 from ansible_collections.feastops.k8s.plugins.module_utils._render.runtime import packed
+from ansible_collections.feastops.k8s.plugins.module_utils._spec.store import Identity
+from tests.support.fleets import members
 from tests.support.folders import write
 from tests.support.manifests import extensions, store
 from tests.support.modules import render
@@ -28,6 +31,18 @@ def holding(key, items):
 
 def live(space, key):
     return holding(key, space.kube.client.list("ConfigMap", space.name))
+
+
+def test_a_run_keeps_one_copy_of_the_code_that_its_stores_have(space):
+    space.deploy(*members("ab"))
+    stores = [Identity(name, space.name) for name in "ab"]
+    snapshot = Snapshot(space.kube.client, stores)
+
+    first, second = (holding("packages.json.bz2", snapshot.labelled(it, "ConfigMap").values()) for it in stores)
+
+    assert first["metadata"]["name"] != second["metadata"]["name"]
+    assert first["data"]["feast_launcher.py"] is second["data"]["feast_launcher.py"]
+    assert first["binaryData"]["packages.json.bz2"] is second["binaryData"]["packages.json.bz2"]
 
 
 def test_a_machine_with_another_zlib_finds_nothing_to_change_and_can_add_a_label(space, folder, monkeypatch):

@@ -87,6 +87,7 @@ class Snapshot:
         self._answers: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
         self._allowances: dict[str, Allowance] = {}
+        self._texts: dict[str, str] = {}
 
     def read_ahead(self, kinds: Collection[str], refs: Iterable[Ref] = (), more: Iterable[Read] = ()) -> None:
         """List those kinds and read those objects in two rounds: first the namespaces, and then what is in them."""
@@ -226,9 +227,15 @@ class Snapshot:
             raise
         by_store: dict[Identity, dict[Ref, Object]] = defaultdict(dict)
         for item in items:
+            self._share_texts(item)
             labels = item["metadata"]["labels"]
             by_store[Identity(store_named_by(labels) or "", namespace or labels[NAMESPACE])][Ref.of(item)] = item
         return dict(by_store)
+
+    def _share_texts(self, item: Object) -> None:
+        """Keep one copy of each file, as every store of a fleet has a ConfigMap with the same code."""
+        for files in (item.get("data", {}), item.get("binaryData", {})) if item["kind"] == "ConfigMap" else ():
+            files |= {name: self._texts.setdefault(text, text) for name, text in files.items()}
 
 
 def _is_local(kind: str) -> bool:
