@@ -10,7 +10,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from .._data import Object, dig, without
+from .._data import Object, dig, merge_patch, without
 from .._labels import MANAGER
 
 
@@ -34,6 +34,13 @@ def applied_part(live: Object) -> Object:
     """Return what our last apply still owns of an object. Applying that again changes nothing."""
     part: Object = _part(live, fields) if (fields := applied_by(live)) else {}
     return part
+
+
+def last_applied(live: Object) -> Object:
+    """Return the manifest that we last applied, for this very object."""
+    metadata = {key: live["metadata"][key] for key in ("name", "namespace", "uid")}
+    manifest: Object = merge_patch(applied_part(live), {"metadata": metadata})
+    return manifest | {key: live[key] for key in ("apiVersion", "kind")}
 
 
 def _part(value: Any, fields: Object) -> Any:

@@ -65,6 +65,8 @@ class Observed:
     """In `disarm` and `roll`, the rollout that the phase is waiting for."""
     draining: str | None = None
     """In `disarm`, the hash of the new pods, if they can take over from old ones that do not drain."""
+    keeps_old_pods: bool = False
+    """In `disarm`, whether those old ones are waiting for that."""
     servers: str | None = None
     """The revision in the servers' Deployment, if there is one."""
     overdue: str = ""

@@ -30,7 +30,7 @@ from .._spec.release import poll_seconds
 from .._spec.store import Identity, Store
 from .._work import jobs, lock
 from .decision import Move, Observed, Program, Report, next_step, program_due
-from .handover import narrow
+from .handover import let_old_pods_end, narrow
 from .ledger import DOING, Attempt, Ledger, LedgerClient, Pin, Revision, Wanted, job_ref, pin_for, set_flag, status_of
 from .observing import Observer, marked
 from .pinning import Due
@@ -170,7 +170,7 @@ class Driver(ABC):
                 if waiting := self._take_lock(to_write=True):
                     return waiting
                 continue  # What was seen before the lock may be out of date.
-            if not self._make(move, manifest, seen.draining):
+            if not self._make(move, manifest, seen):
                 return Waiting("another run's release")
             if not self._write_pin(move.pin) or move.is_last or not (is_moving or move.waiting):
                 return None
@@ -217,13 +217,13 @@ class Driver(ABC):
             )
         return move
 
-    def _make(self, move: Move, manifest: Object | None, draining: str | None) -> bool:
+    def _make(self, move: Move, manifest: Object | None, seen: Observed) -> bool:
         """Carry out a move, but for its pin. Say whether no other run has moved first."""
         before, after = self._ledger.attempt, move.ledger.attempt
         ref = Ref.of(manifest) if manifest else job_ref(self._owner.id)
         # Before the ledger moves on, so that a run which is killed here leaves the next one to widen them.
         if before and before.step == "disarm":
-            narrow(self._client, self._owner, draining if after and after.step == "disarm" else None)
+            self._hand_over(seen, goes_on=bool(after and after.step == "disarm"))
         if move.withdraws:
             self._clear({ref})
         if move.ledger != self._ledger and not self._books.write(move.ledger):
@@ -240,6 +240,13 @@ class Driver(ABC):
             elif self._settings.wait:
                 self._looks.add(ref)
         return True
+
+    def _hand_over(self, seen: Observed, *, goes_on: bool) -> None:
+        narrow(self._client, self._owner, pods := seen.draining if goes_on else None)
+        if seen.keeps_old_pods:
+            # A quota may have room for the other new pods only when an old one has ended.
+            gives_up = not goes_on or bool(seen.rollout and seen.rollout.causes)
+            let_old_pods_end(self._client, self._owner, is_narrowed=bool(pods), gives_up=gives_up)
 
     def _note_status(self) -> None:
         looking = "Looking up the commit" if self.progress.unready else ""

@@ -24,7 +24,7 @@ from .._spec.python import import_remedy
 from .._work import lock, rollouts
 from .._work.rollouts import Unfinished
 from .decision import JobState, NoJob, Observed, Report
-from .handover import new_pods
+from .handover import keeps_old_pods, new_pods
 from .ledger import Attempt
 from .pinning import applies, applying_harms, history
 
@@ -52,6 +52,7 @@ class Observer:
         is_disarming = attempt and attempt.step == "disarm"
         return Observed(
             draining=new_pods(live, history(snapshot, identity, live)) if live and is_disarming else None,
+            keeps_old_pods=bool(live and is_disarming and keeps_old_pods(live)),
             job=state,
             is_job_outdated=annotation(job, DIGEST) != annotation(manifest, DIGEST),
             rollout=self._rollout(attempt, live, snapshot) if attempt else None,

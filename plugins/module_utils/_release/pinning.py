@@ -35,7 +35,7 @@ from .._spec.release import APPLY_ON_INIT, writes_definitions
 from .._spec.sharing import has_shared_registry, registry_type
 from .._spec.store import RETRY, UPGRADE, Identity, Store
 from .._work import lock
-from .handover import overlapping
+from .handover import overlap_of, overlapping
 from .ledger import Attempt, Ledger, Pin, Setup, Wanted, kept_flag, ledger_ref, pin_for, status_of
 
 
@@ -251,7 +251,9 @@ def _kept_servers(owner: Owner, rendered: Rendered, live: Object, snapshot: Snap
             share_node(template["spec"], rendered.store)
         if not rendered.held and not launching(template["spec"]):  # These pods are to end soon, and should drain.
             launch(template["spec"], list(rendered.store.servers), rendered.store)
-            wanted = overlapping(wanted, rendered.store)
+            wanted = overlapping(wanted, live, rendered.store)
+    elif pin.disarms and overlap_of(live):
+        wanted = overlapping(wanted, live, rendered.store)
     if _has_settings(template, wanted):
         sources = {SOURCES_DIGEST: annotation(templates.of(wanted), SOURCES_DIGEST)}
         template = merge_patch(_with_config(template, wanted, owner.id), {"metadata": {"annotations": sources}})

@@ -6,10 +6,10 @@ import secrets
 from contextlib import ExitStack
 
 from .._cluster.client import Client
-from .._data import Object, merge_patch
+from .._data import Object
 from .._errors import StoreError
 from .._kinds import Ref
-from .._live.managed_fields import applied_part
+from .._live.managed_fields import last_applied
 from .._live.metadata import with_owner
 from .._live.owners import Owner, reference
 from .._observe.snapshot import Snapshot
@@ -102,7 +102,7 @@ class Rerun(Driver):
             values = (revision.base, revision.commit, revision.packages)
             for live in filter(None, [servers, *cron_jobs]):
                 if pinned(live, *values) != live:
-                    self._client.apply(pinned(_ours(live), *values))
+                    self._client.apply(pinned(last_applied(live), *values))
             self.due = self.due.but(pin=pin)
         return True
 
@@ -119,10 +119,3 @@ class Rerun(Driver):
             self._pause.close()
         elif pin.suspends and (before.shares or not before.suspends):
             self._pause.enter_context(lock.suspended(self._client, self._owner, may_go_on))
-
-
-def _ours(live: Object) -> Object:
-    """Return the manifest that we last applied, for this very object."""
-    metadata = {key: live["metadata"][key] for key in ("name", "namespace", "uid")}
-    manifest: Object = merge_patch(applied_part(live), {"metadata": metadata})
-    return manifest | {key: live[key] for key in ("apiVersion", "kind")}
