@@ -2,12 +2,14 @@
 
 from tests.support import go_operator, releases
 from tests.support.features import view
-from tests.support.manifests import NO_AUTH
+from tests.support.manifests import NO_AUTH, services
 from tests.support.modules import leaks
 from tests.support.pods import PATIENCE
 from tests.support.releases import RATE, SECRETS, STATS, commits, plain, push, views
 
 OLD = "old:conv_rate"
+# Feast would replace the old pod's worker after 1,000 requests, and that closes connections too, before any takeover.
+SAME_WORKER = services(onlineStore={"server": {"workerConfigs": {"maxRequests": 0}}})
 
 
 def rolled_out(space):
@@ -17,7 +19,7 @@ def rolled_out(space):
 def test_no_value_is_lost_to_a_takeover_a_typo_the_cron_job_an_undo_or_a_second_pod(space):
     releases.start_backends(space)
     first, manifest = push(space, view(), view("old")), plain(NO_AUTH)
-    go_operator.create(space, manifest, *SECRETS)
+    go_operator.create(space, plain(NO_AUTH, SAME_WORKER), *SECRETS)
     rolled_out(space)
     space.kubectl("exec", "deploy/feast-demo", "--", "feast", "materialize", "2025-01-01", "2025-03-01")
     space.start_client()

@@ -30,6 +30,7 @@ MISSING_IMAGE = "localhost:1/missing:1"
 QUESTION = {"features": ["driver_hourly_stats:conv_rate"], "entities": {"driver_id": [1001]}}
 
 _FOUND_CLOSED = ("BrokenPipeError", "RemoteDisconnected", "ConnectionResetError")
+_TIMELINE = ("--sort-by=.lastTimestamp", "--output=custom-columns=:.lastTimestamp,:.involvedObject.name,:.message")
 _TO_ANSWER = 300
 _REQUEST = """
 import json, ssl, sys, urllib.error, urllib.request
@@ -186,9 +187,11 @@ class PodSpace(Space):
                 yield
             finally:
                 self.kubectl("exec", "client", "--", "touch", f"/tmp/{name}.stop")
-        outcomes = json.loads(asking.result())
+        outcomes, errors = json.loads(asking.result())
         closed = sum(outcomes.pop(f"{it}, kept connection", 0) for it in _FOUND_CLOSED)
-        assert (list(outcomes), closed <= 2 * closes_idle) == (["200"], True), (outcomes, closed)
+        assert (list(outcomes), closed <= 2 * closes_idle) == (["200"], True), "\n".join(
+            [f"{outcomes}, and {closed} found closed", *errors, self.kubectl("get", "events", *_TIMELINE)]
+        )
 
     def value(self, feature, server="http://feast-demo-online", **options):
         status, body = self.request(f"{server}/get-online-features", QUESTION | {"features": [feature]}, **options)

@@ -1,4 +1,4 @@
-"""Ask the online server steadily and with no retry, until told to stop. Print how each request ended.
+"""Ask the online server steadily and with no retry, until told to stop. Print how requests ended, and when.
 
 The arguments are the server, a feature, and a file that shows that it is asking. It stops once `<file>.stop` appears.
 
@@ -16,6 +16,7 @@ from pathlib import Path
 QUESTION = json.dumps({"features": [sys.argv[2]], "entities": {"driver_id": [1001]}})
 TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token").read_text()
 HEADERS = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+errors = []
 
 
 def keep_asking(keeps_alive):
@@ -29,6 +30,7 @@ def keep_asking(keeps_alive):
             outcomes["null" if is_null else response.status] += 1
         except (OSError, http.client.HTTPException) as error:
             outcomes[f"{type(error).__name__}, {'kept' if keeps_alive else 'new'} connection"] += 1
+            errors.append(f"{time.strftime('%H:%M:%S', time.gmtime())} {error!r}")
             connection.close()
         if not keeps_alive:
             connection.close()
@@ -38,4 +40,4 @@ def keep_asking(keeps_alive):
 
 
 with ThreadPoolExecutor(4) as pool:
-    print(json.dumps(sum(pool.map(keep_asking, [True, True, False, False]), Counter())))
+    print(json.dumps([sum(pool.map(keep_asking, [True, True, False, False]), Counter()), errors[:10]]))
