@@ -1,11 +1,10 @@
 """In a takeover, the Go operator's pods cannot drain, so they end only after the Services have left them."""
 
-from datetime import UTC, datetime, timedelta
-
 import pytest
 
 from tests.support import go_operator
 from tests.support.cluster import eventually
+from tests.support.kubelet import now
 from tests.support.pod_faults import hanging
 from tests.support.pods import is_ready
 
@@ -29,8 +28,7 @@ def age_new_pods(space, old, count, seconds):
         new = [it["metadata"]["name"] for it in found if is_ready(it) and it["metadata"]["name"] not in old]
         return len(new) == count and new
 
-    since = (datetime.now(UTC) - timedelta(seconds=seconds)).strftime("%Y-%m-%dT%H:%M:%SZ")
-    status = {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": since}]}
+    status = {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": now(less=seconds)}]}
     for name in eventually(ready):
         space.kube.client.patch(space.ref("Pod", name), {"status": status}, "status")
 

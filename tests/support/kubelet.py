@@ -10,7 +10,7 @@ import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from ansible_collections.feastops.k8s.plugins.module_utils._cluster.errors import ApiError
@@ -309,8 +309,9 @@ class Pod:
             raise _StoppedError from None
 
 
-def now():
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def now(less=0):
+    """The time as Kubernetes writes it, less so many seconds."""
+    return (datetime.now(UTC) - timedelta(seconds=less)).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _running(*, ready=False):

@@ -14,7 +14,7 @@ from .._data import Object, dig, merge_patch
 from .._kinds import Ref
 from .._labels import NAME
 from .._live.managed_fields import applied_part, last_applied
-from .._live.metadata import seconds, true_conditions
+from .._live.metadata import seconds, true_conditions, with_metadata
 from .._live.owners import Owner, is_ours, servers_ref
 from .._observe import workloads
 from .._observe.snapshot import Snapshot
@@ -77,8 +77,8 @@ def let_old_pods_end(client: Client, owner: Owner, *, is_narrowed: bool, gives_u
     def write(live: Object | None) -> None:
         if live and keeps_old_pods(live) and (is_narrowed or gives_up or waited >= _grace(live)):
             spec = {"minReadySeconds": min(_OVERLAP + (waited if is_narrowed else 0), _grace(live) - 1)}
-            version = {"resourceVersion": live["metadata"]["resourceVersion"]}
-            client.apply(merge_patch(last_applied(live), {"metadata": version, "spec": spec}))
+            bound = with_metadata(last_applied(live), resourceVersion=live["metadata"]["resourceVersion"])
+            client.apply(merge_patch(bound, {"spec": spec}))
 
     client.edit(servers_ref(owner.id), write, _ATTEMPTS)
 

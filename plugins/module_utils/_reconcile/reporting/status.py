@@ -14,7 +14,7 @@ from ..._kinds import Ref
 from ..._labels import DIGEST, MANAGER
 from ..._live import conditions
 from ..._live.conditions import Readiness, Seen, condition
-from ..._live.managed_fields import applied_part
+from ..._live.managed_fields import last_applied
 from ..._live.owners import FINISHED, SPARED_KEY, UNFINISHED, WAVE_KEY, Owner, Resource
 from ..._live.status import NEWER_KEYS, OVERALL, Condition, Deployed, LastReady, Part, Reason, SpecVersion, Status
 from ..._spec.store import PAUSED
@@ -181,9 +181,8 @@ def store_spared_mark(client: Client, record: Ref, uid: str, *, is_spared: bool)
 def store_pause(client: Client, record: Ref, uid: str) -> None:
     """Add a manifest's pause to the rest that manifests have given the record. The next deploy then takes it off."""
     marks = {PAUSED: "true", DIGEST: "paused"}  # With the digest it had, the record would count as unchanged.
-    metadata = {"name": record.name, "namespace": record.namespace, "uid": uid, "annotations": marks}
     if live := client.get(record):
-        client.apply(merge_patch(applied_part(live), {"apiVersion": "v1", "kind": record.kind, "metadata": metadata}))
+        client.apply(merge_patch(last_applied(live), {"metadata": {"uid": uid, "annotations": marks}}))
 
 
 def _set_keys(client: Client, record: Ref, topic: str, data: dict[str, str], **guards: str | None) -> None:
